@@ -1,0 +1,3 @@
+from forgeonce.cli import main
+
+raise SystemExit(main())

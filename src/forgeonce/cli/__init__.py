@@ -1,0 +1,65 @@
+"""The `forgeonce` command. Each subcommand's module is imported only when it is used."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from forgeonce import __version__
+from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+
+COMMANDS = {
+    "review": "Publish findings on a merge request, one thread each.",
+    "findings": "Print what reports hold, offline.",
+    "doctor": "Say what this deployment can and cannot guarantee.",
+    "policy": "Check, test and explain a policy locally.",
+    "repo": "Publish a new repository from a template, exactly once.",
+    "serve": "Reconcile merge requests on webhooks, and serve the publication API.",
+    "demo": "Show a review on an in-memory forge, with no account or network.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"forgeonce.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="forgeonce %(version)s")
+def forgeonce() -> None:
+    """Publish to GitLab, GitHub and Gitea once, however often the job is rerun.
+
+    \b
+    Exit codes: 0 done, 1 the gate failed, 2 bad input, 3 the forge said no,
+    75 not verified (run it again).
+    """
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit code. A command reports its own by returning it."""
+    args = list(sys.argv[1:] if args is None else args)
+    try:
+        return int(forgeonce.main(args, "forgeonce", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        failure: ForgeonceError = InputError("usage", error.format_message())
+    except (click.Abort, ForgeonceError) as error:
+        interrupted = UnverifiedError("interrupted", "Interrupted. Running again is safe.")
+        failure = error if isinstance(error, ForgeonceError) else interrupted
+        click.echo(f"error: {failure.detail}", err=True)
+    if "--json" in args:
+        from forgeonce.cli.common import print_json
+
+        print_json({**failure.facts(), "error": failure.code, "detail": failure.detail})
+    return failure.exit_code

@@ -1,0 +1,34 @@
+"""Errors, sorted by what the caller does next. `code` is stable; the message is for people."""
+
+
+class ForgeonceError(Exception):
+    """Base of every error that forgeonce raises on purpose."""
+
+    exit_code = 3
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+
+    def facts(self) -> dict[str, object]:
+        """What `--json` prints beside `error` and `detail`."""
+        return {}
+
+
+class InputError(ForgeonceError):
+    """Bad usage, configuration or input. Nothing was written: fix the input."""
+
+    exit_code = 2
+
+
+class RejectedError(ForgeonceError):
+    """The forge said no, or a publication ended badly. Rerunning will not help."""
+
+    exit_code = 3
+
+
+class UnverifiedError(ForgeonceError):
+    """An outcome is unknown, or the forge was unavailable. Run again."""
+
+    exit_code = 75

@@ -1,0 +1,81 @@
+"""From the URLs that people paste to a forge, a repository and a merge request."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.forges.base import Site
+from forgeonce.model import ForgeKind
+from forgeonce.transport import Limits, Transport, check_url, segments, together
+
+KNOWN_HOSTS: dict[str, ForgeKind] = {
+    "gitlab.com": "gitlab",
+    "github.com": "github",
+    "gitea.com": "gitea",
+    "codeberg.org": "gitea",
+}
+_REQUEST_PATHS: dict[ForgeKind, str] = {
+    "gitlab": r"/(.+?/.+?)(?:/-)?/merge_requests/([0-9]{1,10})(?:/.*)?",
+    "github": r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
+    "gitea": r"/(.+/[^/]+)/pulls/([0-9]{1,10})(?:/.*)?",
+}
+
+
+async def locate_request(
+    url: str, *, kind: ForgeKind | None = None, root: str | None = None, allow_http: bool = False
+) -> tuple[Site, str, int]:
+    """The site, repository and number in a merge request's URL. Its form tells the kind of forge."""
+    check_url(url, allow_http=allow_http)
+    parts = urlsplit(url)
+    for candidate, pattern in _REQUEST_PATHS.items():
+        if kind in (None, candidate) and (match := re.fullmatch(pattern, parts.path)):
+            repository = f"{parts.scheme}://{parts.netloc}/{match[1]}"
+            site, repo = await locate_repository(repository, kind=candidate, root=root, allow_http=allow_http)
+            return site, repo, int(match[2])
+    raise InputError(
+        "bad_url",
+        f"{url!r} is not the URL of a {kind or 'merge or pull'} request. It should end in "
+        "/-/merge_requests/N (GitLab), /pull/N (GitHub) or /pulls/N (Gitea).",
+    )
+
+
+def split_repository(url: str, *, allow_http: bool = False) -> tuple[str, list[str]]:
+    """The origin of a repository's URL, and the names in its path."""
+    check_url(url, allow_http=allow_http)
+    parts = urlsplit(url)
+    names = [unquote(name) for name in parts.path.strip("/").removesuffix(".git").split("/")]
+    if len(names) < 2 or any(name in ("", ".", "..") or "/" in name for name in names):
+        raise InputError("bad_url", f"{url!r} does not name a repository as OWNER/NAME.")
+    return f"{parts.scheme}://{parts.netloc}", names
+
+
+async def locate_repository(
+    url: str, *, kind: ForgeKind, root: str | None = None, allow_http: bool = False
+) -> tuple[Site, str]:
+    """The site and path in a repository's URL. `root` is the site's own URL, where that is known."""
+    origin, names = split_repository(url, allow_http=allow_http)
+    roots = [f"{origin}/{segments('/'.join(names[:depth]))}".rstrip("/") for depth in range(len(names) - 1)]
+    if root and root.rstrip("/") in roots:
+        depth = roots.index(root.rstrip("/"))
+    elif kind != "gitlab" or len(roots) == 1:
+        depth = len(roots) - 1
+    elif urlsplit(origin).hostname in KNOWN_HOSTS:
+        depth = 0
+    else:
+        depth = await _gitlab_depth(origin, roots, allow_http)
+    return Site(kind, roots[depth]), "/".join(names[depth:])
+
+
+async def _gitlab_depth(origin: str, roots: list[str], allow_http: bool) -> int:
+    """A sub-path and a subgroup look alike, so find the API. Without the token: others may share the host."""
+    async with Transport(origin, allow_http=allow_http, limits=Limits(request=15)) as transport:
+
+        async def answers(root: str) -> bool:
+            try:
+                reply = await transport.read(f"{root}/api/v4/version", accept=(401,))
+            except ForgeonceError:
+                return False
+            return reply.headers.get("content-type", "").startswith("application/json")
+
+        found = await together(answers(root) for root in roots)
+    return found.index(True) if True in found else 0

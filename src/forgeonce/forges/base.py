@@ -1,0 +1,319 @@
+"""The one interface that every forge implements, and the records that cross it.
+
+Reads return a complete answer or raise: a failed page is never a shorter list. Writes never raise for the
+forge's answer; they return a `Write`, and no adapter sends one twice. Ids are text, as markers need them.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from forgeonce.diff import FileDiff
+from forgeonce.model import ForgeKind, MergeMethod
+from forgeonce.transport import Transport, Write
+
+
+class Site(Struct, frozen=True):
+    """One installation of a forge."""
+
+    kind: ForgeKind
+    url: str
+    """The root of its web pages, with any sub-path and no trailing slash."""
+
+
+class Abilities(Struct, frozen=True, kw_only=True):
+    """What differs between kinds of forge. What differs by server or token is on `Listing` and `Comment`."""
+
+    request_name: Literal["merge request", "pull request"]
+    body_limit: int
+    """The most UTF-8 bytes in a comment."""
+    suggestions: Literal["offset", "range", "none"]
+    """`offset`: a `suggestion:-A+B` fence on one line. `range`: a `suggestion` fence on the replaced lines."""
+
+
+class User(Struct, frozen=True):
+    id: str
+    login: str
+
+
+class MergeRequest(Struct, frozen=True, kw_only=True):
+    project: str
+    """The numeric id of the target repository."""
+    repo: str
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    draft: bool
+    fork: bool
+    author: User
+    labels: tuple[str, ...]
+    source_branch: str
+    source_repo: str | None
+    """Where the source branch lives, in a form that `Forge.branch` takes; null if that is gone."""
+    target_branch: str
+    head: str
+    """Empty while the forge is still preparing the first diff."""
+    target_hint: str | None = None
+    """A commit that the target branch was at recently. Good for a guess, never for a decision."""
+    diff_refs: tuple[str, str] | None = None
+    """GitLab's `base_sha` and `start_sha`, which positions must quote."""
+
+
+class Diff(Struct, frozen=True):
+    files: tuple[FileDiff, ...]
+    all_listed: bool = True
+    """False if the forge left changed files out."""
+
+    @property
+    def complete(self) -> bool:
+        return self.all_listed and all(file.hunks is not None for file in self.files)
+
+
+class Comment(Struct, frozen=True, kw_only=True):
+    """A published comment that opens a conversation, by anyone. Replies and system notes are left out.
+
+    On Gitea, which merges comments on one line, every submitted inline comment is one.
+    """
+
+    id: int
+    author: str
+    body: str
+    thread: str | None = None
+    """The handle for resolving; null for a plain comment."""
+    resolved: bool = False
+    can_resolve: bool = False
+    """Whether this token can resolve and unresolve it without touching any other finding."""
+    path: str | None = None
+    line: int | None = None
+
+
+class Pending(Struct, frozen=True, kw_only=True):
+    """The bot's unsubmitted review, which would block the next one or be published by it."""
+
+    id: int
+    bodies: tuple[str, ...]
+    machine: bool = False
+    """The forge says that the account is no person's, so these are nobody's drafts."""
+
+
+class Listing(Struct, frozen=True):
+    comments: tuple[Comment, ...]
+    pending: tuple[Pending, ...] = ()
+    cannot_resolve: str | None = None
+    """A permission that the token lacks for resolving, as a sentence for the operator."""
+
+
+class Anchor(Struct, frozen=True, kw_only=True):
+    """Where a new thread goes, in the head's version of a changed file."""
+
+    path: str
+    old_path: str
+    line: int | None = None
+    """Null asks for a thread that is on no line: on the file, or on the merge request."""
+    old_line: int | None = None
+    """The line's number in the base, unless it was added."""
+    first_line: int | None = None
+    """The start of a range that ends at `line`, within one hunk."""
+
+
+class Draft(Struct, frozen=True):
+    body: str
+    anchor: Anchor
+
+
+class Review(Protocol):
+    """The conversation on one merge request."""
+
+    async def request(self) -> MergeRequest:
+        """Read afresh on each call."""
+
+    async def diff(self) -> Diff:
+        """Read afresh on each call, which may be made at the same time as `request`."""
+
+    async def listing(self, authors: Sequence[str] = ()) -> Listing:
+        """Read afresh: at least every comment by the bot and by the user ids in `authors`."""
+
+    async def resolves_outdated(self) -> bool:
+        """Whether the forge itself resolves threads that a push outdates, in the pusher's name."""
+
+    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
+        """The same objects, grouped so that each group is one call of `create_threads`."""
+
+    async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
+        """One write. Calls may overlap; an adapter queues them where its forge needs that."""
+
+    def bad_anchor(self, write: Write[object]) -> bool:
+        """Whether `create_threads` was rejected, with nothing stored, because of a position."""
+
+    async def create_comment(self, body: str) -> Write[object]: ...
+
+    async def edit(self, comment: Comment, body: str) -> Write[object]: ...
+
+    async def resolve(self, comment: Comment, resolved: bool) -> Write[object]: ...
+
+    async def discard(self, pending: Pending) -> Write[object]: ...
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """An approval that still stands: not dismissed, and not followed by its author's request for changes."""
+
+    id: str
+    user: User
+    current: bool
+    """The forge proves that it was given after the merge request's present head arrived."""
+
+
+class MergeState(Struct, frozen=True, kw_only=True):
+    status: Literal["ready", "checking", "blocked", "merged"]
+    """`checking`: ask again shortly. `ready`: worth one attempt. `merged`: also if only the base shows it."""
+    reason: str = ""
+    commit: str | None = None
+    """The commit that the merge made, where the forge says."""
+
+
+class Merging(Protocol):
+    """Approving and merging one merge request."""
+
+    async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]: ...
+
+    async def resets_approvals(self, request: MergeRequest) -> bool:
+        """Whether the forge shows that a push voids approvals. Any doubt is false."""
+
+    async def state(self, request: MergeRequest) -> MergeState:
+        """Read afresh whether `request.head` can be, or has been, merged."""
+
+    async def approve(self, request: MergeRequest) -> Write[object]:
+        """Approve `request.head`. The caller has dealt with any pending review."""
+
+    async def withdraw(self, approval: Approval) -> Write[object]: ...
+
+    async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        """Merge now, pinned to `request.head`."""
+
+    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
+        """Why `approve` or `merge` was rejected. Only `checking` may pass by itself."""
+
+
+class PathChange(Struct, frozen=True, kw_only=True):
+    old_path: str | None
+    new_path: str | None
+    regular: bool
+    """Proved to be an ordinary file on each side that it has, with no change of mode, and not newly
+    executable. Symlinks and submodules are not."""
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    merge_base: str
+    changes: tuple[PathChange, ...]
+    """From the merge base to the head."""
+    complete: bool
+
+
+class OpenRequest(Struct, frozen=True, kw_only=True):
+    number: int
+    head: str
+    source_branch: str
+    target_branch: str
+    fork: bool
+    updated: str
+    """The forge's time of last change, good only for comparing with an earlier value."""
+
+
+class Repository(Struct, frozen=True, kw_only=True):
+    id: str
+    path: str
+    url: str
+    description: str
+    private: bool
+    redirected: bool = False
+    """The name asked for now leads elsewhere. The other fields may then be empty."""
+
+
+class Hosting(Protocol):
+    """Creating repositories."""
+
+    def check_path(self, path: str) -> None:
+        """Raise InputError for a name that the forge would refuse or silently rewrite."""
+
+    async def find(self, path: str) -> Repository | None: ...
+
+    async def owner(self, path: str) -> str:
+        """A handle, for `create`, on the user, organisation or group that would own `path`."""
+
+    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+        """One write, which makes an empty repository."""
+
+    def name_taken(self, write: Write[object]) -> bool: ...
+
+    async def branch(self, path: str, name: str) -> str | None:
+        """Like `Forge.branch`, and right also for an empty repository and just after its first push."""
+
+    async def commit_message(self, path: str, sha: str) -> str | None:
+        """Null if the repository lacks the commit."""
+
+    async def descends(self, path: str, commit: str, ancestor: str) -> bool:
+        """False also if the repository lacks `ancestor`."""
+
+    async def git_authorization(self) -> str:
+        """The value of the Authorization header for git over HTTP, at `{site.url}/{path}.git`."""
+
+
+class Access(Struct, frozen=True, kw_only=True):
+    """What the server and the token can do in one repository. Null means that the forge does not say."""
+
+    version: str | None
+    scopes: tuple[str, ...] | None
+    can_comment: bool | None
+    can_resolve: bool | None
+    can_merge: bool | None
+    default_branch: str
+    advice: tuple[str, ...] = ()
+    """How to mend each shortfall."""
+
+
+class Forge(Protocol):
+    """One account on one installation. `repo` is a repository's whole path, such as `acme/tools/shop`."""
+
+    @property
+    def site(self) -> Site: ...
+
+    @property
+    def abilities(self) -> Abilities: ...
+
+    @property
+    def transport(self) -> Transport: ...
+
+    def review(self, repo: str, number: int) -> Review: ...
+
+    def merging(self, repo: str, number: int) -> Merging: ...
+
+    def hosting(self) -> Hosting: ...
+
+    async def me(self) -> User:
+        """The bot. One request per forge object, however many callers ask at once."""
+
+    async def user(self, login: str) -> User | None: ...
+
+    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+        """The user's teams or groups under the repository's top-level owner, each as `owner/team`."""
+
+    async def access(self, repo: str) -> Access: ...
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        """The live tip of a branch, never of a tag with the same name."""
+
+    async def commit(self, repo: str, ref: str) -> str | None:
+        """The commit that a branch, tag or SHA names."""
+
+    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
+        """A file's bytes at a commit; null if it is not there."""
+
+    async def compare(self, repo: str, base: str, head: str) -> Comparison:
+        """Changed paths between two commits, read by SHA alone."""
+
+    async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
+        """Open merge requests into `repo`: all, or those from a source branch of that name."""
+
+    async def repositories(self) -> tuple[str, ...]:
+        """Every repository that the account is a member of, or that its installation covers."""

@@ -1,0 +1,47 @@
+"""Ways of reading that the adapters share."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+from forgeonce.errors import RejectedError
+from forgeonce.transport import together
+
+T = TypeVar("T")
+MAX_PAGES = 1000
+
+
+class Once(Generic[T]):
+    """A read that is made once, however many callers ask. A failure is not remembered."""
+
+    def __init__(self, read: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._read = read
+        self._lock = asyncio.Lock()
+        self._value: list[T] = []
+
+    async def __call__(self) -> T:
+        async with self._lock:
+            if not self._value:
+                self._value.append(await self._read())
+        return self._value[0]
+
+
+async def all_pages(
+    page: Callable[[int], Coroutine[Any, Any, tuple[list[T], int]]], *, expected: int = 1
+) -> list[T]:
+    """Every row of a numbered listing, in as few round trips as its headers allow.
+
+    `page(n)` gives the rows and the highest page number that the reply proves to exist, so a short page
+    never ends a listing. The first `expected` pages are read at once.
+    """
+    rows: list[T] = []
+    done, last = 0, expected
+    while done < last:
+        if last > MAX_PAGES:
+            raise RejectedError("listing_too_long", f"The forge lists more than {MAX_PAGES} pages.")
+        wave = await together(page(n) for n in range(done + 1, last + 1))
+        done = last
+        for found, known in wave:
+            rows += found
+            last = max(last, known)
+    return rows

@@ -1,0 +1,50 @@
+"""Reads from the checkout that the command runs in. Without git or a checkout, every answer is empty."""
+
+import io
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Checkout(Struct, frozen=True):
+    root: Path
+    head: str | None
+
+    def parents(self) -> tuple[str, ...]:
+        """The parents of HEAD, which its object names even in a shallow clone."""
+        header = (_git(self.root, "cat-file", "commit", "HEAD") or b"").partition(b"\n\n")[0]
+        return tuple(line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent "))
+
+    def files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """Those of `paths` that the clone holds at `commit`, with their committed bytes."""
+        paths = [path for path in paths if path.isprintable()]
+        names = "".join(f"{commit}:{path}\n" for path in paths).encode()
+        replies = io.BytesIO(
+            _git(self.root, "cat-file", "--batch=%(objecttype) %(objectsize)", stdin=names) or b""
+        )
+        found = {}
+        for path in paths:
+            kind, _, size = replies.readline().rstrip().partition(b" ")
+            if size.isdigit():
+                content = replies.read(int(size) + 1)[:-1]
+                if kind == b"blob":
+                    found[path] = content
+        return found
+
+
+def find_checkout(folder: Path) -> Checkout | None:
+    """The checkout that holds `folder`."""
+    if found := _git(folder, "rev-parse", "--show-toplevel", "--revs-only", "HEAD"):
+        root, _, head = found.decode(errors="surrogateescape").removesuffix("\n").partition("\n")
+        return Checkout(Path(root), head or None)
+    return None
+
+
+def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes | None:
+    try:
+        done = subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=False)
+    except OSError:
+        return None
+    return done.stdout if done.returncode == 0 else None

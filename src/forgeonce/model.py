@@ -1,0 +1,93 @@
+"""Records that reports, policy and the review share."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["info", "warning", "error"]
+Effect = Literal["comment", "challenge", "block", "require-review"]
+Decision = Literal["APPROVE", "REVIEW", "BLOCK"]
+Refusal = Literal["arming_refused", "incomplete_preconditions", "sha_moved"]
+MergeMethod = Literal["merge", "squash", "rebase"]
+ForgeKind = Literal["gitlab", "github", "gitea"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+
+
+class Edit(Struct, frozen=True, gc=False):
+    """Replace the text from one position up to, not including, another. Positions count from 1.
+
+    A null start column is the line's start. A null end column is the line's end, before its line break.
+    """
+
+    line: int
+    column: int | None
+    end_line: int
+    end_column: int | None
+    text: str
+    unit: Literal["characters", "utf-8", "utf-16"] = "characters"
+
+
+class Finding(Struct, frozen=True, gc=False):
+    """One thing that a tool reported. A field is null where the report does not say.
+
+    `path` is relative to the repository's root, with forward slashes.
+    """
+
+    source: str
+    rule: str | None
+    path: str | None
+    line: int | None
+    severity: Severity | None
+    message: str
+    column: int | None = None
+    rule_url: str | None = None
+    edits: tuple[Edit, ...] = ()
+
+    @property
+    def level(self) -> Severity:
+        """The severity that gates and policies go by: a finding that states none is a warning."""
+        return self.severity or "warning"
+
+
+class Report(Struct, frozen=True):
+    """Everything that one source found in a run that completed. No findings means clean."""
+
+    source: str
+    findings: tuple[Finding, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class RuleFinding(Struct, frozen=True, kw_only=True):
+    """A policy rule that a change did not meet."""
+
+    rule: str
+    effect: Effect
+    obligation: str | None
+    path: str
+    pointer: str
+    """JSON pointer of the field; empty for a whole file."""
+    line: int | None
+    """The field's line at the head; null where it has none, as after a deletion."""
+    message: str
+    judged: str
+    """Digest of the old and new values: a resolution holds for these alone."""
+
+
+class Judgement(Struct, frozen=True, kw_only=True):
+    """What the policy makes of a merge request. The defaults stand for a repository with no policy."""
+
+    decision: Decision = "REVIEW"
+    policy: str | None = None
+    """Digest of the policy files; null with no policy."""
+    target: str | None = None
+    """The target branch's commit that the policy was read from."""
+    findings: tuple[RuleFinding, ...] = ()
+    missing: tuple[str, ...] = ()
+    """What stands between this merge request and APPROVE: plain sentences, one per change or cause."""
+    effects: Mapping[str, Mapping[Severity, Effect]] = {}
+    """By source, the effect of a report's findings."""
+
+    def effect_of(self, finding: Finding) -> Effect:
+        return self.effects.get(finding.source, {}).get(finding.level, "comment")

@@ -1,0 +1,394 @@
+"""The one place that sends requests, and the rule for every write.
+
+A write is sent again only when it certainly had no effect: no connection was made, or the forge throttled
+it. Anything else that is not a clear yes or no is unknown, and only a read can settle it. Requests go to one
+origin: redirects and `Link` headers are never followed.
+"""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import random
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import StrEnum
+from functools import cache
+from typing import Any, Generic, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from forgeonce import __version__
+from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Params = Mapping[str, str | int]
+Credentials = Callable[[], Awaitable[Mapping[str, str]]]
+
+log = logging.getLogger("forgeonce")
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+_UNDECODABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
+
+
+class Outcome(StrEnum):
+    NOT_SENT = "not_sent"
+    THROTTLED = "throttled"
+    REJECTED = "rejected"
+    APPLIED = "applied"
+    UNKNOWN = "unknown"
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Bounds on one transport. Times are in seconds."""
+
+    in_flight: int = 32
+    request: float = 70.0
+    """Total time for a request and its reply. GitLab lets a request run for 60 s."""
+    run: float = 600.0
+    """How long one call may wait out throttling, where no `deadline` is in force."""
+    reply_bytes: int = 128 * 2**20
+    attempts: int = 4
+    backoff: float = 0.25
+    """The first pause between attempts. It doubles each time."""
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    """Looked up without regard to case."""
+    body: bytes
+    request: str
+    """Method and path, for messages."""
+
+    def decode(self, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.body, type=shape)
+        except _UNDECODABLE as error:
+            raise UnverifiedError("bad_reply", f"{self.request} gave an unexpected reply: {error}") from None
+
+
+class Write(Struct, Generic[T_co], frozen=True):
+    """What became of one write."""
+
+    outcome: Outcome
+    detail: str = ""
+    """The cause, for people, of any outcome but APPLIED."""
+    reply: Reply | None = None
+    value: T_co | None = None
+
+    @property
+    def applied(self) -> bool:
+        return self.outcome is Outcome.APPLIED
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status if self.reply else None
+
+
+Throttle = Callable[[Reply], float | None]
+
+
+def retry_after(reply: Reply, default: float = 60.0) -> float:
+    """The wait that a throttling reply asks for."""
+    told = reply.headers.get("retry-after", "")
+    if told.isdecimal():
+        return float(told)
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return max(0.0, parsedate_to_datetime(told).timestamp() - time.time())
+    except ValueError:
+        return default
+
+
+def too_many_requests(reply: Reply) -> float | None:
+    """The usual `Throttle`: how long to wait, or None if the reply is not throttling."""
+    return retry_after(reply) if reply.status == 429 else None
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    """Within this block, and the tasks that it starts, no wait for a forge goes past `seconds` from now."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def segment(text: str | int) -> str:
+    """Any text as exactly one segment of a URL's path."""
+    escaped = quote(str(text), safe="", errors="surrogateescape")
+    return escaped if escaped.strip(".") else escaped.replace(".", "%2E")
+
+
+def segments(path: str) -> str:
+    """A slash-separated name as segments of a URL's path."""
+    return "/".join(map(segment, path.split("/")))
+
+
+async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run calls at once. The first failure cancels the rest and is raised as it is."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+def check_url(url: str, *, allow_http: bool) -> None:
+    """Refuse an address that a token must not be sent to."""
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname, parts.port
+    except ValueError as error:
+        raise InputError("bad_url", f"The address is not a valid URL: {error}.") from None
+    if "@" in parts.netloc:
+        raise InputError("bad_url", "The URL holds credentials. Put the token in FORGEONCE_TOKEN instead.")
+    if parts.scheme not in ("http", "https") or not host or not url.isprintable() or " " in parts.netloc:
+        raise InputError("bad_url", f"{url!r} is not an http(s) URL.")
+    if parts.scheme == "http" and not allow_http and not _is_loopback(host):
+        raise InputError(
+            "insecure_url", f"{host} would get the token over plain HTTP. Use https, or pass --allow-http."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def ca_bundle(env: Mapping[str, str]) -> str | None:
+    """The file of trusted certificates that the environment names, if any."""
+    names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CI_SERVER_TLS_CA_FILE")
+    return next((env[name] for name in names if env.get(name)), None)
+
+
+@cache
+def _tls(scheme: str, bundle: str | None) -> ssl.SSLContext | bool:
+    if scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so spare the loading of certificates.
+    try:
+        return ssl.create_default_context(cafile=bundle) if bundle else True
+    except OSError as error:
+        raise InputError("bad_ca_bundle", f"Cannot load the certificates in {bundle}: {error}") from None
+
+
+class Transport:
+    """Requests to one origin. Every user of a transport shares its connections and its rate budget."""
+
+    def __init__(
+        self,
+        base_url: str,
+        *,
+        credentials: Credentials | None = None,
+        headers: Mapping[str, str] | None = None,
+        throttle: Throttle = too_many_requests,
+        allow_http: bool = False,
+        limits: Limits | None = None,
+    ) -> None:
+        import httpx2
+
+        check_url(base_url, allow_http=allow_http)
+        parts = urlsplit(base_url)
+        self.base_url = base_url.rstrip("/")
+        self.limits = limits or Limits()
+        self._origin = f"{parts.scheme}://{parts.netloc}"
+        self._credentials = credentials
+        self._throttle = throttle
+        self._paused_until = 0.0
+        self._slots = asyncio.Semaphore(self.limits.in_flight)
+        self._client = httpx2.AsyncClient(
+            headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
+            verify=_tls(parts.scheme, ca_bundle(os.environ)),
+            trust_env=not _is_loopback(parts.hostname or ""),
+            timeout=httpx2.Timeout(None, connect=15),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def get(self, path: str, shape: type[T], params: Params | None = None) -> T:
+        """Read and decode something that must exist."""
+        return (await self.read(path, params)).decode(shape)
+
+    async def find(self, path: str, shape: type[T], params: Params | None = None) -> T | None:
+        """Read and decode something that may be absent."""
+        reply = await self.read(path, params, accept=(404,))
+        return None if reply.status == 404 else reply.decode(shape)
+
+    async def read(
+        self,
+        path: str,
+        params: Params | None = None,
+        *,
+        query: object = None,
+        headers: Mapping[str, str] | None = None,
+        accept: tuple[int, ...] = (),
+        retry: bool = True,
+    ) -> Reply:
+        """A request that changes nothing: a GET, or a POST of `query`. Retried with backoff.
+
+        `path` follows the base URL, or is a whole URL on the same origin. Returns a 2xx reply, or one whose
+        status is in `accept`; raises otherwise.
+        """
+        method, content = ("GET", None) if query is None else ("POST", msgspec.json.encode(query))
+        again = (Outcome.NOT_SENT, Outcome.UNKNOWN, Outcome.THROTTLED) if retry else ()
+        result = await self._send(method, path, params, content, headers, again, accept)
+        if result.reply and result.applied:
+            return result.reply
+        raise failure(result)
+
+    async def write(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        shape: type[T] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Write[T]:
+        """Send one write and sort its result. Bytes go as they are; any other body goes as JSON.
+
+        With a `shape`, a 2xx that does not decode to it is unknown.
+        """
+        content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+        again = (Outcome.NOT_SENT, Outcome.THROTTLED)
+        result = await self._send(method, path, None, content, headers, again, ())
+        if shape is None or not (result.reply and result.applied):
+            return result
+        try:
+            return Write(Outcome.APPLIED, "", result.reply, result.reply.decode(shape))
+        except UnverifiedError as error:
+            return Write(Outcome.UNKNOWN, error.detail, result.reply)
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        content: bytes | None,
+        headers: Mapping[str, str] | None,
+        again: tuple[Outcome, ...],
+        accept: tuple[int, ...],
+    ) -> Write[Any]:
+        url = path if path.startswith(self._origin + "/") else f"{self.base_url}/{path.lstrip('/')}"
+        end = _deadline.get() or time.monotonic() + self.limits.run
+        failures = 0
+        while True:
+            async with self._slots:
+                while (pause := self._paused_until - time.monotonic()) > 0:
+                    if self._paused_until > end:
+                        return Write(
+                            Outcome.THROTTLED, f"Rate limited by the forge for another {pause:.0f} s."
+                        )
+                    await asyncio.sleep(pause)
+                result = await self._attempt(method, url, params, content, headers, accept)
+            if result.outcome not in again:
+                return result
+            if result.outcome is not Outcome.THROTTLED:
+                failures += 1
+                pause = self.limits.backoff * 2 ** (failures - 1) * random.uniform(0.8, 1.2)
+                if failures >= self.limits.attempts or time.monotonic() + pause > end:
+                    return result
+                log.info("%s Trying again.", result.detail)
+                await asyncio.sleep(pause)
+
+    async def _attempt(
+        self,
+        method: str,
+        url: str,
+        params: Params | None,
+        content: bytes | None,
+        extra: Mapping[str, str] | None,
+        accept: tuple[int, ...],
+    ) -> Write[Any]:
+        import httpx2
+
+        name = f"{method} {url.removeprefix(self._origin)}"
+        headers = {} if content is None else {"Content-Type": "application/json"}
+        headers.update(await self._credentials() if self._credentials else {})
+        headers.update(extra or {})
+        sent = False
+
+        async def trace(event: str, info: Mapping[str, Any]) -> None:
+            nonlocal sent
+            if event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+                sent = True
+
+        try:
+            async with (
+                asyncio.timeout(self.limits.request),
+                self._client.stream(
+                    method, url, params=params, content=content, headers=headers, extensions={"trace": trace}
+                ) as response,
+            ):
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > self.limits.reply_bytes:
+                        outcome = Outcome.REJECTED if method == "GET" else Outcome.UNKNOWN
+                        return Write(outcome, f"{name} gave more than {self.limits.reply_bytes} bytes.")
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            cause = (str(error) or type(error).__name__).rstrip(".")
+            if sent:
+                return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
+            return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {cause}.")
+        return self._sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
+
+    def _sort(self, reply: Reply, accept: tuple[int, ...], headers: Mapping[str, str]) -> Write[Any]:
+        if (wait := self._throttle(reply)) is not None:
+            if self._paused_until < time.monotonic():
+                log.info("The forge is rate limiting: it asks for a wait of %.0f s.", wait)
+            self._paused_until = max(self._paused_until, time.monotonic() + max(wait, self.limits.backoff))
+            return Write(Outcome.THROTTLED, f"{reply.request} was rate limited.", reply)
+        if 200 <= reply.status < 300 or reply.status in accept:
+            return Write(Outcome.APPLIED, "", reply)
+        said = _explanation(reply)
+        if token := headers.get("Authorization", "").rpartition(" ")[2]:
+            said = said.replace(token, "[masked]")
+        said = " ".join("".join(c if c.isprintable() else " " for c in said[:300]).split()).rstrip(".")
+        detail = f"{reply.request} answered {reply.status}{': ' if said else ''}{said}."
+        unknown = reply.status == 408 or reply.status >= 500
+        return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
+
+
+def failure(result: Write[object]) -> ForgeonceError:
+    """The error that stands for a request that did not go through."""
+    if result.outcome is not Outcome.REJECTED:
+        return UnverifiedError("forge_unavailable", result.detail)
+    code, advice = {
+        401: ("unauthorized", " The token is wrong or has expired."),
+        403: ("forbidden", " The token lacks a permission."),
+        404: ("not_found", " Check the address, and that the token may see it."),
+    }.get(result.status or 0, ("forge_rejected", ""))
+    return RejectedError(code, result.detail + advice)
+
+
+def _explanation(reply: Reply) -> str:
+    if 300 <= reply.status < 400:
+        return "a redirect, which is never followed; name the new address"
+    try:
+        fields = msgspec.json.decode(reply.body, type=dict[str, Any])
+    except _UNDECODABLE:
+        return ""
+    keys = ("message", "error", "error_description", "errors", "detail")
+    return "; ".join(str(fields[key]) for key in keys if fields.get(key))

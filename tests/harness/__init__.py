@@ -1,0 +1,1 @@
+"""Forges to test against, and the means to disturb them."""
