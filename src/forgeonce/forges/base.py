@@ -29,7 +29,7 @@ class Abilities(Struct, frozen=True, kw_only=True):
     body_limit: int
     """The most UTF-8 bytes in a comment."""
     suggestions: Literal["offset", "range", "none"]
-    """`offset`: a `suggestion:-A+B` fence on one line. `range`: a `suggestion` fence on the replaced lines."""
+    """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
 
 
 class User(Struct, frozen=True):
