@@ -1,0 +1,25 @@
+"""Woodpecker, in front of any of the three forges."""
+
+from forgeonce.ci.job import Env, Job, number_in, site_of
+from forgeonce.model import ForgeKind
+
+_KINDS: dict[str, ForgeKind] = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
+
+
+def detect(env: Env) -> Job | None:
+    if "woodpecker" not in (env.get("CI"), env.get("CI_SYSTEM_NAME")):
+        return None
+    kind = _KINDS.get(env.get("CI_FORGE_TYPE", ""))
+    repo, event = env.get("CI_REPO", ""), env.get("CI_PIPELINE_EVENT", "")
+    number = number_in(env.get("CI_COMMIT_PULL_REQUEST"))
+    branch, default = env.get("CI_COMMIT_BRANCH"), env.get("CI_REPO_DEFAULT_BRANCH")
+    return Job(
+        system="woodpecker",
+        event=event,
+        site=site_of(kind, env, env.get("CI_FORGE_URL")) if kind else None,
+        repo=repo,
+        requests=((repo, number),) if number else (),
+        branch=branch if event in ("push", "manual") and branch != default else None,
+        sha=env.get("CI_COMMIT_SHA"),
+        default_branch=default,
+    )
