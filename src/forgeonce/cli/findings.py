@@ -1,0 +1,79 @@
+"""`forgeonce findings`, and the options of every command that reads reports."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from forgeonce.cli.common import json_option, print_json, print_warnings
+from forgeonce.model import Finding
+from forgeonce.reports import read_reports
+from forgeonce.reports.formats import FORMATS
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_FIELDS = ("source", "rule", "path", "line", "severity", "message")
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {9: "\t", 10: "\n    "}
+
+
+def report_options(function: F) -> F:
+    """Adds the parameters of `read_reports`: `reports`, `commands`, `format`, `patterns` and `root`."""
+    options = [
+        click.argument("reports", nargs=-1, metavar="[[SOURCE=]REPORT]..."),
+        click.option(
+            "--exec",
+            "commands",
+            multiple=True,
+            metavar="SOURCE=COMMAND",
+            help="Run a linter, without the token, and read its output. May be repeated.",
+        ),
+        click.option(
+            "--format", metavar="NAME", help=f"Told from the content by default: {', '.join(FORMATS)}."
+        ),
+        click.option(
+            "--efm",
+            "patterns",
+            multiple=True,
+            metavar="PATTERN",
+            help="Read text with a Vim errorformat. May be repeated.",
+        ),
+        click.option("--root", metavar="FOLDER", help="The folder that the reports' paths are based on."),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@click.command("findings")
+@report_options
+@json_option
+def command(
+    reports: tuple[str, ...],
+    commands: tuple[str, ...],
+    format: str | None,
+    patterns: tuple[str, ...],
+    root: str | None,
+    as_json: bool,
+) -> int:
+    """Print what reports hold, offline. A REPORT of - is standard input."""
+    if not reports and not commands:
+        raise click.UsageError("Name a report, - for standard input, or a command with --exec.")
+    read = read_reports(reports, commands=commands, format=format, patterns=patterns, root=root)
+    print_warnings(warning for report in read for warning in report.warnings)
+    findings = [finding for report in read for finding in report.findings]
+    if as_json:
+        print_json([{field: getattr(finding, field) for field in _FIELDS} for finding in findings])
+        return 0
+    if findings:
+        click.echo("\n".join(map(_line, findings)))
+    for report in read:
+        count = len(report.findings)
+        click.echo(f"{report.source}: {count or 'no'} finding{'' if count == 1 else 's'}", err=True)
+    return 0
+
+
+def _line(finding: Finding) -> str:
+    place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
+    rule = f"{finding.source}/{finding.rule}" if finding.rule else finding.source
+    line = f"{place if finding.path else '-'}: {finding.level}: {finding.message} [{rule}]"
+    return line if line.isprintable() else line.translate(_CONTROLS)

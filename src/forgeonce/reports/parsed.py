@@ -1,0 +1,86 @@
+"""What a format's parser returns and raises."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from forgeonce.model import Finding, Severity
+
+MAX_BYTES = 512 * 2**20
+MAX_FINDINGS = 1_000_000
+MAX_LINE_NUMBER = 2**31 - 1
+
+_WORDS: dict[Severity, str] = {
+    "error": "error|fatal|fatal error|failure|blocker|critical|major|high|e|f",
+    "warning": "warning|warn|minor|medium|w",
+    "info": "info|information|note|notice|hint|help|style|suggestion|remark|low|i|n",
+}
+SEVERITY_WORDS = {word: level for level, words in _WORDS.items() for word in words.split("|")}
+
+
+class Run(Struct):
+    """The findings of one run of a tool, with no source yet, and with paths as the tool wrote them."""
+
+    findings: list[Finding]
+    tool: str | None = None
+    """Set only by a format that names its tool in a clean report too."""
+    warnings: tuple[str, ...] = ()
+
+
+class Refused(Exception):
+    """The report does not show a completed run. The text goes on from the report's name."""
+
+    code = "bad_report"
+
+
+class Failed(Refused):
+    """The report itself says that the tool failed."""
+
+    code = "failed_run"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"records a failed run: {excerpt(reason)}")
+
+
+class Unrecognised(Refused):
+    """Text with no finding in it, and no sign of success."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(
+            f"holds no finding and does not say that the tool succeeded: {excerpt(text)}\n"
+            "Run the tool with --exec, so that its exit status decides, or describe its output with --efm."
+        )
+
+
+class TooLarge(Refused):
+    code = "report_too_large"
+
+
+def severity(word: str | None) -> Severity | None:
+    return SEVERITY_WORDS.get(word.lower()) if word else None
+
+
+def position(value: int | str | None) -> int | None:
+    """A line or column number; null for the zeros, negatives and blanks that stand for none."""
+    if isinstance(value, str):
+        value = int(value) if value.isdecimal() and len(value) <= 10 else None
+    return value if value and 0 < value <= MAX_LINE_NUMBER else None
+
+
+def collect(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings as a list, stopping at the limit."""
+    found = []
+    for finding in findings:
+        found.append(finding)
+        if len(found) > MAX_FINDINGS:
+            raise TooLarge(f"holds more than {MAX_FINDINGS:,} findings.")
+    return found
+
+
+def excerpt(text: str) -> str:
+    """A tool's words on one line, short enough for an error message."""
+    text = text.strip()
+    if len(text) > 400:
+        # Cut between words, so that masking still recognises any secret that is left.
+        text = f"{text[:200].rpartition(' ')[0]} … {text[-200:].partition(' ')[2]}"
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

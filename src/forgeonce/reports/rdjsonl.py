@@ -1,0 +1,19 @@
+"""The Reviewdog Diagnostic Format, one diagnostic a line."""
+
+import io
+from collections.abc import Iterator
+
+from forgeonce.model import Finding
+from forgeonce.reports.jsonfile import decode
+from forgeonce.reports.parsed import Run, collect
+from forgeonce.reports.rdjson import Diagnostic, finding
+
+
+def parse(data: bytes) -> list[Run]:
+    return [Run(collect(_findings(data)))]
+
+
+def _findings(data: bytes) -> Iterator[Finding]:
+    for number, line in enumerate(io.BytesIO(data), 1):
+        if line.strip():
+            yield finding(decode(line, Diagnostic, f"rdjsonl at line {number}"))
