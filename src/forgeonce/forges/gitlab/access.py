@@ -1,0 +1,86 @@
+"""What a token may do in a project, from its scopes and its role."""
+
+from msgspec import Struct
+
+from forgeonce.forges.base import Access
+from forgeonce.forges.gitlab.api import project_path
+from forgeonce.transport import Transport, segment, together
+
+REPORTER, DEVELOPER = 20, 30
+_UNTOLD = (400, 401, 403, 404)
+
+
+class _Role(Struct):
+    access_level: int
+
+
+class _Project(Struct):
+    permissions: dict[str, _Role | None] = {}
+    default_branch: str | None = None
+
+
+class _Token(Struct):
+    scopes: tuple[str, ...]
+
+
+class _Version(Struct):
+    version: str
+
+
+class _Grant(Struct):
+    access_level: int | None = None
+    user_id: int | None = None
+    group_id: int | None = None
+
+
+class _Protection(Struct):
+    merge_access_levels: list[_Grant]
+
+
+async def read_access(transport: Transport, repo: str) -> Access:
+    found, version, token = await together(
+        [
+            transport.read(project_path(repo)),
+            transport.read("version", accept=_UNTOLD),
+            transport.read("personal_access_tokens/self", accept=_UNTOLD),
+        ]
+    )
+    project = found.decode(_Project)
+    branch = project.default_branch or ""
+    scopes = token.decode(_Token).scopes if token.status == 200 else None
+    # Without a role of its own, an administrator or a member of an invited group may still do everything.
+    role = max((role.access_level for role in project.permissions.values() if role), default=None)
+    can_comment = can_resolve = can_merge = None
+    advice = []
+    if scopes is not None and "api" not in scopes:
+        can_comment = can_resolve = can_merge = False
+        advice.append("Use a token with the `api` scope.")
+    elif role is not None:
+        can_comment, can_resolve = role >= REPORTER, role >= DEVELOPER
+        can_merge = can_resolve and await _may_merge(transport, repo, branch, role)
+        if not can_resolve:
+            advice.append("Give the bot the Developer role, which resolving threads needs.")
+        elif can_merge is False:
+            advice.append(f"To merge, add the bot or its role to 'Allowed to merge' on the branch {branch}.")
+    return Access(
+        version=version.decode(_Version).version if version.status == 200 else None,
+        scopes=scopes,
+        can_comment=can_comment,
+        can_resolve=can_resolve,
+        can_merge=can_merge,
+        default_branch=branch,
+        advice=tuple(advice),
+    )
+
+
+async def _may_merge(transport: Transport, repo: str, branch: str, role: int) -> bool | None:
+    """Null where only a wildcard rule, or a grant to a user or group, could tell."""
+    path = f"{project_path(repo)}/protected_branches/{segment(branch)}"
+    reply = await transport.read(path, accept=_UNTOLD)
+    if reply.status != 200 or not branch:
+        return None
+    grants = reply.decode(_Protection).merge_access_levels
+    by_role = [grant for grant in grants if not (grant.user_id or grant.group_id)]
+    if any(0 < (grant.access_level or 0) <= role for grant in by_role):
+        return True
+    return False if by_role == grants else None

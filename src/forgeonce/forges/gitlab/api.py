@@ -1,0 +1,144 @@
+"""Addresses, listings and records that several parts of the adapter use."""
+
+from itertools import pairwise
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from forgeonce.errors import UnverifiedError
+from forgeonce.forges.base import User
+from forgeonce.forges.reading import all_pages
+from forgeonce.transport import Outcome, Params, Transport, Write, failure, segment
+
+T = TypeVar("T")
+_READINGS = 4
+
+
+class Identified(Struct, gc=False):
+    id: int | str
+
+
+class Account(Struct):
+    id: int
+    username: str
+
+    def user(self) -> User:
+        return User(str(self.id), self.username)
+
+
+class Commit(Struct):
+    id: str
+    message: str = ""
+
+
+class DiffRefs(Struct):
+    base_sha: str | None = None
+    start_sha: str | None = None
+    head_sha: str | None = None
+
+
+class RequestRow(Struct, kw_only=True):
+    iid: int
+    state: Literal["opened", "locked", "merged", "closed"]
+    sha: str | None
+    source_branch: str
+    target_branch: str
+    source_project_id: int | None
+    target_project_id: int
+    updated_at: str
+
+    @property
+    def fork(self) -> bool:
+        return self.source_project_id != self.target_project_id
+
+
+class RequestDetail(RequestRow, kw_only=True):
+    web_url: str
+    draft: bool
+    author: Account
+    labels: tuple[str, ...]
+    detailed_merge_status: str
+    diff_refs: DiffRefs | None = None
+    changes_count: str | None = None
+    merge_commit_sha: str | None = None
+    squash_commit_sha: str | None = None
+
+
+class ChangedFile(Struct, gc=False):
+    old_path: str
+    new_path: str
+    new_file: bool
+    deleted_file: bool
+    a_mode: str | None = None
+    b_mode: str | None = None
+
+    @property
+    def paths(self) -> tuple[str | None, str | None]:
+        """GitLab names both sides even where one does not exist."""
+        return None if self.new_file else self.old_path, None if self.deleted_file else self.new_path
+
+
+def project_path(repo: str) -> str:
+    return f"projects/{segment(repo)}"
+
+
+def request_path(repo: str, number: int) -> str:
+    return f"{project_path(repo)}/merge_requests/{number}"
+
+
+async def read_commit(transport: Transport, repo: str, ref: str) -> Commit | None:
+    path = f"{project_path(repo)}/repository/commits/{segment(ref)}"
+    return await transport.find(path, Commit, {"stats": "false"})
+
+
+def merge_base_path(repo: str, one: str, other: str) -> str:
+    return f"{project_path(repo)}/repository/merge_base?refs[]={segment(one)}&refs[]={segment(other)}"
+
+
+async def read_file(transport: Transport, repo: str, sha: str, path: str) -> bytes | None:
+    address = f"{project_path(repo)}/repository/files/{segment(path)}/raw"
+    reply = await transport.read(address, {"ref": sha}, accept=(404,))
+    if reply.status != 404:
+        return reply.body
+    if b"404 File Not Found" in reply.body:
+        return None
+    # A missing project or commit, or a proxy that mangles %2F, must not read as "no such file".
+    raise failure(Write(Outcome.REJECTED, f"{reply.request} answered 404 for commit {sha}.", reply))
+
+
+class Pages(Generic[T]):
+    """A listing, oldest first, that is paged by offset. A later reading asks for all known pages at once.
+
+    A deletion between two pages' reads moves a row onto the page already read. The later page then reports
+    a smaller total than the one before it, and the listing is read again. Rows can repeat, too.
+    """
+
+    def __init__(
+        self, transport: Transport, path: str, shape: type[list[T]], params: Params | None = None
+    ) -> None:
+        self._transport = transport
+        self._path = path
+        self._shape = shape
+        self._params = {"per_page": 100, **(params or {})}
+        self._expected = 1
+
+    async def read(self) -> list[T]:
+        totals: dict[int, int] = {}
+
+        async def page(number: int) -> tuple[list[T], int]:
+            reply = await self._transport.read(self._path, {**self._params, "page": number})
+            total, last, following = (
+                int(value) if (value := reply.headers.get(name, "")).isdecimal() else None
+                for name in ("x-total", "x-total-pages", "x-next-page")
+            )
+            if total is not None:
+                totals[number] = total
+            self._expected = last or self._expected
+            return reply.decode(self._shape), max(last or 0, following or 0)
+
+        for _ in range(_READINGS):
+            totals.clear()
+            rows = await all_pages(page, expected=self._expected)
+            if all(totals[earlier] <= totals[later] for earlier, later in pairwise(sorted(totals))):
+                return rows
+        raise UnverifiedError("listing_unstable", f"{self._path} kept changing while it was being read.")

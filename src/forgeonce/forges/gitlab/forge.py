@@ -1,0 +1,160 @@
+"""The account, and reads from repositories."""
+
+from msgspec import Struct
+
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import (
+    Abilities,
+    Access,
+    Comparison,
+    Hosting,
+    Merging,
+    OpenRequest,
+    PathChange,
+    Review,
+    Site,
+    User,
+)
+from forgeonce.forges.gitlab.access import read_access
+from forgeonce.forges.gitlab.api import (
+    Account,
+    ChangedFile,
+    Commit,
+    Identified,
+    Pages,
+    RequestRow,
+    merge_base_path,
+    project_path,
+    read_commit,
+    read_file,
+)
+from forgeonce.forges.gitlab.hosting import GitLabHosting
+from forgeonce.forges.gitlab.merging import GitLabMerging
+from forgeonce.forges.gitlab.review import GitLabReview
+from forgeonce.forges.reading import Once
+from forgeonce.transport import Limits, Transport, segment, together
+
+
+class _Branch(Struct):
+    commit: Commit
+
+
+class _Compared(Struct):
+    diffs: list[ChangedFile]
+    compare_timeout: bool
+    """Despite its name, true whenever a limit on files, lines or bytes cut the list."""
+
+
+class _Group(Struct):
+    id: int
+    full_path: str
+
+
+class _Member(Struct):
+    membership_state: str = "active"
+
+
+class _Project(Struct):
+    path_with_namespace: str
+
+
+class GitLab:
+    abilities = Abilities(request_name="merge request", body_limit=1_000_000, suggestions="offset")
+
+    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
+        async def credentials() -> dict[str, str]:
+            return {"Authorization": f"Bearer {await token()}"}
+
+        self.site = site
+        self.transport = Transport(
+            f"{site.url}/api/v4", credentials=credentials, allow_http=allow_http, limits=limits
+        )
+        self._token = token
+        self._me = Once(lambda: self.transport.get("user", Account))
+
+    def review(self, repo: str, number: int) -> Review:
+        return GitLabReview(self.transport, repo, number)
+
+    def merging(self, repo: str, number: int) -> Merging:
+        return GitLabMerging(self.transport, repo, number)
+
+    def hosting(self) -> Hosting:
+        return GitLabHosting(self.transport, self._token)
+
+    async def me(self) -> User:
+        return (await self._me()).user()
+
+    async def user(self, login: str) -> User | None:
+        found = await self.transport.get("users", list[Account], {"username": login})
+        return next((each.user() for each in found if each.username.lower() == login.lower()), None)
+
+    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+        """Direct memberships only: by inheritance, a member of the top group would be in every team."""
+        top = f"groups/{segment(repo.partition('/')[0])}"
+        if not await self.transport.find(top, Identified, {"with_projects": "false"}):
+            return ()
+        listing = Pages(self.transport, f"{top}/descendant_groups", list[_Group], {"order_by": "id"})
+        groups = await listing.read()
+        members = await together(
+            self.transport.find(f"groups/{group.id}/members/{segment(user.id)}", _Member) for group in groups
+        )
+        pairs = zip(groups, members, strict=True)
+        return tuple(sorted({g.full_path for g, m in pairs if m and m.membership_state == "active"}))
+
+    async def access(self, repo: str) -> Access:
+        return await read_access(self.transport, repo)
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        path = f"{project_path(repo)}/repository/branches/{segment(name)}"
+        found = await self.transport.find(path, _Branch)
+        return found.commit.id if found else None
+
+    async def commit(self, repo: str, ref: str) -> str | None:
+        found = await read_commit(self.transport, repo, ref)
+        return found.id if found else None
+
+    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
+        return await read_file(self.transport, repo, sha, path)
+
+    async def compare(self, repo: str, base: str, head: str) -> Comparison:
+        ancestor, reply = await together(
+            [
+                self.transport.read(merge_base_path(repo, base, head)),
+                self.transport.read(f"{project_path(repo)}/repository/compare", {"from": base, "to": head}),
+            ]
+        )
+        compared = reply.decode(_Compared)
+        return Comparison(
+            merge_base=ancestor.decode(Commit).id,
+            changes=tuple(map(_path_change, compared.diffs)),
+            complete=not compared.compare_timeout,
+        )
+
+    async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
+        params = {"state": "opened", "order_by": "created_at", "sort": "asc"}
+        if branch is not None:
+            params["source_branch"] = branch
+        listing = Pages(self.transport, f"{project_path(repo)}/merge_requests", list[RequestRow], params)
+        return tuple(
+            OpenRequest(
+                number=row.iid,
+                head=row.sha or "",
+                source_branch=row.source_branch,
+                target_branch=row.target_branch,
+                fork=row.fork,
+                updated=row.updated_at,
+            )
+            for row in {row.iid: row for row in await listing.read()}.values()
+        )
+
+    async def repositories(self) -> tuple[str, ...]:
+        params = {"membership": "true", "simple": "true", "order_by": "id", "sort": "asc"}
+        rows = await Pages(self.transport, "projects", list[_Project], params).read()
+        return tuple(dict.fromkeys(row.path_with_namespace for row in rows))
+
+
+def _path_change(file: ChangedFile) -> PathChange:
+    old_path, new_path = file.paths
+    before = "100644" if file.new_file else file.a_mode
+    regular = before in ("100644", "100755") and (file.deleted_file or file.b_mode == before)
+    return PathChange(old_path=old_path, new_path=new_path, regular=regular)

@@ -1,0 +1,98 @@
+"""Creating projects."""
+
+import re
+from base64 import b64encode
+
+from msgspec import Struct
+
+from forgeonce.errors import InputError
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import Repository
+from forgeonce.forges.gitlab.api import Commit, Identified, merge_base_path, project_path, read_commit
+from forgeonce.transport import Transport, Write, segment
+
+_GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]{0,254}"
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,253}[A-Za-z0-9])?"
+_RESERVED = r".*\.(?:git|atom)|badges|blame|blob|builds|commits|create|create_dir|edit|files|find_file|new"
+_RESERVED += r"|preview|raw|refs|tree|update|wikis"
+_PATH_TAKEN = rb'(?i)path(?:": ?\["| )has already been taken|still being deleted'
+
+
+class _Project(Struct):
+    id: int
+    path_with_namespace: str
+    web_url: str
+    description: str | None
+    visibility: str
+
+    def repository(self, asked: str) -> Repository:
+        return Repository(
+            id=str(self.id),
+            path=self.path_with_namespace,
+            url=self.web_url,
+            description=self.description or "",
+            private=self.visibility == "private",
+            redirected=self.path_with_namespace.lower() != asked.lower(),
+        )
+
+
+class GitLabHosting:
+    def __init__(self, transport: Transport, token: TokenSource) -> None:
+        self._transport = transport
+        self._token = token
+
+    def check_path(self, path: str) -> None:
+        name = path.rpartition("/")[2]
+        if not re.fullmatch(f"(?:{_GROUP}/)+{_NAME}", path):
+            raise InputError(
+                "bad_repository_name",
+                f"GitLab would refuse {path!r}. A path is GROUP/NAME, in letters, digits, `_`, `-` and `.`. "
+                "NAME starts and ends with a letter or digit, and has at most 255 characters.",
+            )
+        if re.fullmatch(_RESERVED, name, re.IGNORECASE):
+            raise InputError("bad_repository_name", f"GitLab reserves the name {name!r}. Choose another.")
+
+    async def find(self, path: str) -> Repository | None:
+        reply = await self._transport.read(project_path(path), accept=(301, 404))
+        if reply.status == 301:
+            return Repository(id="", path="", url="", description="", private=False, redirected=True)
+        return None if reply.status == 404 else reply.decode(_Project).repository(path)
+
+    async def owner(self, path: str) -> str:
+        namespace = await self._transport.get(f"namespaces/{segment(path.rpartition('/')[0])}", Identified)
+        return str(namespace.id)
+
+    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+        name = path.rpartition("/")[2]
+        body = {
+            "namespace_id": int(owner),
+            "name": name,
+            "path": name,
+            "description": description,
+            "visibility": "private" if private else "public",
+            "initialize_with_readme": False,
+        }
+        write = await self._transport.write("POST", "projects", body, shape=_Project)
+        made = write.value.repository(path) if write.value else None
+        return Write(write.outcome, write.detail, write.reply, made)
+
+    def name_taken(self, write: Write[object]) -> bool:
+        """A clash of display names alone is an ordinary rejection: nothing is to be found at the path."""
+        return bool(write.reply and write.status == 400 and re.search(_PATH_TAKEN, write.reply.body))
+
+    async def branch(self, path: str, name: str) -> str | None:
+        # The branches endpoint trusts a cache of names, which a background job clears after a push.
+        found = await read_commit(self._transport, path, f"refs/heads/{name}")
+        return found.id if found else None
+
+    async def commit_message(self, path: str, sha: str) -> str | None:
+        found = await read_commit(self._transport, path, sha)
+        return found.message if found else None
+
+    async def descends(self, path: str, commit: str, ancestor: str) -> bool:
+        # 400 is for an unknown commit, 404 for unrelated histories.
+        reply = await self._transport.read(merge_base_path(path, commit, ancestor), accept=(400, 404))
+        return reply.status == 200 and reply.decode(Commit).id == ancestor
+
+    async def git_authorization(self) -> str:
+        return "Basic " + b64encode(f"oauth2:{await self._token()}".encode()).decode()

@@ -1,0 +1,143 @@
+"""Approvals and the merge. GitLab pins both to a head, but does not say which head an approval was for."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, project_path, request_path
+from forgeonce.model import MergeMethod
+from forgeonce.transport import Outcome, Transport, Write, together
+
+_CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
+_OBSTACLES = {
+    "ci_must_pass": "a pipeline must succeed first",
+    "ci_still_running": "the pipeline is still running",
+    "conflict": "the branches conflict",
+    "discussions_not_resolved": "threads are unresolved",
+    "draft_status": "it is a draft",
+    "need_rebase": "it needs a rebase",
+    "not_approved": "it needs more approvals",
+    "not_open": "it is not open",
+    "requested_changes": "a reviewer has requested changes",
+}
+
+
+class _Approver(Struct):
+    user: Account
+    approved_at: datetime | None = None
+
+
+class _Approvals(Struct):
+    approved_by: list[_Approver]
+    merge_request_approvers_available: bool = False
+
+
+class _Version(Struct):
+    id: int
+    head_commit_sha: str | None
+    base_commit_sha: str | None
+    created_at: datetime
+
+
+class _ApprovalSettings(Struct):
+    reset_approvals_on_push: bool | None = None
+
+
+class _MergeSettings(Struct):
+    merge_method: str
+
+
+class _Merged(Struct):
+    state: str
+
+
+class GitLabMerging:
+    def __init__(self, transport: Transport, repo: str, number: int) -> None:
+        self._transport = transport
+        self._project = project_path(repo)
+        self._path = request_path(repo, number)
+
+    async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
+        approvers = (await self._transport.get(f"{self._path}/approvals", _Approvals)).approved_by
+        if not approvers:
+            return ()
+        # Read second, so that the versions cover every push made before any of these approvals.
+        versions = await Pages(self._transport, f"{self._path}/versions", list[_Version]).read()
+        return tuple(
+            Approval(
+                id=str(each.user.id),
+                user=each.user.user(),
+                current=_given_for(request.head, each.approved_at, versions),
+            )
+            for each in approvers
+        )
+
+    async def resets_approvals(self, request: MergeRequest) -> bool:
+        settings, approvals = await together(
+            self._transport.read(f"{path}/approvals", accept=(401, 403, 404))
+            for path in (self._project, self._path)
+        )
+        # Without a licence, the setting still reads as true and does nothing.
+        return (
+            settings.status == approvals.status == 200
+            and bool(settings.decode(_ApprovalSettings).reset_approvals_on_push)
+            and approvals.decode(_Approvals).merge_request_approvers_available
+        )
+
+    async def state(self, request: MergeRequest) -> MergeState:
+        found = await self._transport.get(self._path, RequestDetail)
+        status = found.detailed_merge_status
+        if found.sha != request.head:
+            return MergeState(status="blocked", reason=f"The head has moved to {found.sha}.")
+        if found.state == "merged":
+            commit = found.merge_commit_sha or found.squash_commit_sha or found.sha
+            return MergeState(status="merged", commit=commit)
+        if found.state == "locked" or status in _CHECKING:
+            return MergeState(status="checking", reason="GitLab is still working out whether it can merge.")
+        if status == "mergeable":
+            return MergeState(status="ready")
+        obstacle = _OBSTACLES.get(status, "a merge check fails")
+        return MergeState(status="blocked", reason=f"GitLab will not merge: {obstacle} ({status}).")
+
+    async def approve(self, request: MergeRequest) -> Write[object]:
+        body = {"sha": request.head}
+        return await self._transport.write("POST", f"{self._path}/approve", body, shape=_Approvals)
+
+    async def withdraw(self, approval: Approval) -> Write[object]:
+        return await self._transport.write("POST", f"{self._path}/unapprove", shape=_Approvals)
+
+    async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        # Whether a merge commit is made is the project's setting, which no request overrides.
+        if method == "rebase":
+            settings = await self._transport.get(self._project, _MergeSettings)
+            if settings.merge_method != "ff":
+                detail = "The method `rebase` needs the project's merge method to be 'Fast-forward merge'."
+                return Write(Outcome.REJECTED, detail)
+        body = {"sha": request.head, "squash": method == "squash"}
+        write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=_Merged)
+        if write.value and write.value.state != "merged":
+            return Write(Outcome.UNKNOWN, "GitLab accepted the merge, but has not made it yet.", write.reply)
+        return write
+
+    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
+        return "moved" if write.status == 409 else "blocked"
+
+
+def _given_for(head: str, approved_at: datetime | None, versions: list[_Version]) -> bool:
+    """Whether the diff has been what it is now, at `head`, ever since the approval.
+
+    Every push makes a version stamped with the server's clock, also one that brings back an older commit.
+    Commit dates are the author's to choose, and the approval's system note is written later, by a background
+    job, so neither proves anything. Where the server gives no time, only a diff that never changed does.
+    """
+    newest_first = sorted(versions, key=lambda version: -version.id)
+    if not newest_first or newest_first[0].head_commit_sha != head:
+        return False
+    for version in newest_first:
+        if (version.head_commit_sha, version.base_commit_sha) != (head, newest_first[0].base_commit_sha):
+            return False
+        if approved_at and version.created_at < approved_at:
+            return True
+    return True
