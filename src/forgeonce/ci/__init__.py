@@ -81,7 +81,7 @@ async def open_target(
                 f"This job's branch has several open merge requests ({choices}). Choose one with --pr URL.",
             )
         if job and not own:
-            job = replace(job, sha=None, merge_sha=None, fork=False)
+            job = replace(job, requests=(), branch=None, sha=None, merge_sha=None, fork=False)
         if chosen := named or next(iter(own), None):
             sha = job.sha if job else None
             yield Target(forge=forge, repo=chosen[0], number=chosen[1], sha=sha, job=job, token=token)
