@@ -1,0 +1,176 @@
+"""GitHub's two APIs over one transport: where they are, how they page, and how they say no."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import Site, User
+from forgeonce.forges.reading import Once, all_pages
+from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, retry_after, segments
+
+T = TypeVar("T")
+PAGE = 100
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_LINKED_PAGE = re.compile(r'[?&]page=(\d{1,9})[^>]*>;\s*rel="(?:next|last)"')
+_SLOW_DOWN = re.compile(r"secondary rate|rate limit (?:already )?exceeded|submitted too quickly", re.I)
+# GraphQL error types that prove a refusal. After any other error a mutation may have been applied.
+_REFUSALS = {
+    "FORBIDDEN": "forbidden",
+    "INSUFFICIENT_SCOPES": "forbidden",
+    "NOT_FOUND": "not_found",
+    "UNPROCESSABLE": "forge_rejected",
+}
+
+
+class Problem(Struct):
+    type: str = ""
+    field: str = ""
+    message: str = ""
+
+
+class _Complaint(Struct):
+    message: str = ""
+    errors: list[Problem | str] = []
+
+
+class _Answer(Struct, Generic[T]):
+    data: T
+
+
+class _Self(Struct, rename="camel"):
+    database_id: int
+    login: str
+
+
+class _Viewer(Struct):
+    viewer: _Self
+
+
+def problems(reply: Reply | None) -> list[Problem]:
+    """What a reply complains of. REST and GraphQL both use `errors`, whose items may be bare strings."""
+    try:
+        said = msgspec.json.decode(reply.body if reply else b"{}", type=_Complaint)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return []
+    found = [said.message, *said.errors] if said.message else said.errors
+    return [Problem(message=item) if isinstance(item, str) else item for item in found]
+
+
+def says(write: Write[object], status: int, pattern: str) -> bool:
+    """Whether a write was refused with this status, for a reason that matches."""
+    return write.status == status and any(
+        re.search(pattern, f"{problem.field} {problem.message}", re.I) for problem in problems(write.reply)
+    )
+
+
+def throttle(reply: Reply) -> float | None:
+    """GitHub throttles with 429, with the 403 that also means "no permission", with 422, and with 200."""
+    if reply.status not in (403, 422, 429) and not (
+        reply.status == 200 and reply.request.endswith("/graphql")
+    ):
+        return None
+    spent = reply.headers.get("x-ratelimit-remaining") == "0"
+    if not (
+        reply.status == 429
+        or (reply.status == 403 and (spent or "retry-after" in reply.headers))
+        or any(p.type.startswith("RATE_LIMIT") or _SLOW_DOWN.search(p.message) for p in problems(reply))
+    ):
+        return None
+    reset = reply.headers.get("x-ratelimit-reset", "")
+    if spent and reset.isdecimal():
+        return retry_after(reply, max(1.0, float(reset) - time.time()))
+    return retry_after(reply)
+
+
+def endpoints(site: Site) -> tuple[str, str]:
+    """The URLs of the REST and GraphQL APIs."""
+    parts = urlsplit(site.url)
+    host = (parts.hostname or "").removeprefix("www.")
+    if host == "github.com" or host.endswith(".ghe.com"):
+        return f"https://api.{host}", f"https://api.{host}/graphql"
+    root = f"{parts.scheme}://{parts.netloc}{parts.path}"
+    return f"{root}/api/v3", f"{root}/api/graphql"
+
+
+def repo_path(repo: str) -> str:
+    return f"repos/{segments(repo)}"
+
+
+class Api:
+    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
+        rest, self._graphql = endpoints(site)
+        self.token = token
+        self.me = Once(self._viewer)
+        self.transport = Transport(
+            rest,
+            credentials=self._credentials,
+            headers=_HEADERS,
+            throttle=throttle,
+            allow_http=allow_http,
+            limits=limits,
+        )
+
+    async def _credentials(self) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {await self.token()}"}
+
+    async def _viewer(self) -> User:
+        # REST's /user answers 403 to GITHUB_TOKEN and to installation tokens.
+        viewer = (await self.query("query { viewer { databaseId login } }", {}, _Viewer)).viewer
+        return User(str(viewer.database_id), viewer.login)
+
+    async def is_app(self) -> bool:
+        """Whether the token is an installation's, as GITHUB_TOKEN is too."""
+        return (await self.me()).login.endswith("[bot]")
+
+    async def find(self, path: str, shape: type[T]) -> T | None:
+        """A git object or ref, if it exists. An empty repository answers 409, and a bad name 422."""
+        reply = await self.transport.read(path, accept=(404, 409, 422))
+        return reply.decode(shape) if reply.status == 200 else None
+
+    async def pages(
+        self, path: str, rows: Callable[[Reply], list[T]], params: Params | None = None, *, expected: int = 1
+    ) -> list[T]:
+        """A whole REST listing. `Link` only lends its page numbers, and may lack the last."""
+
+        async def page(number: int) -> tuple[list[T], int]:
+            reply = await self.transport.read(path, {**(params or {}), "per_page": PAGE, "page": number})
+            linked = _LINKED_PAGE.findall(reply.headers.get("link", ""))
+            return rows(reply), max(map(int, linked), default=0)
+
+        return await all_pages(page, expected=expected)
+
+    async def query(self, text: str, variables: Mapping[str, object], shape: type[T]) -> T:
+        """A GraphQL read. Any error fails it, since the data beside an error has holes."""
+        reply = await self.transport.read(self._graphql, query={"query": text, "variables": variables})
+        if found := problems(reply):
+            code, detail = await self._verdict(reply, found)
+            raise RejectedError(code, detail) if code else UnverifiedError("forge_unavailable", detail)
+        answer: Any = _Answer
+        data: T = reply.decode(answer[shape]).data
+        return data
+
+    async def mutate(self, text: str, variables: Mapping[str, object], shape: type[object]) -> Write[object]:
+        """A GraphQL write of one mutation, which is applied only if its data has `shape`."""
+        answer: Any = _Answer
+        body = {"query": text, "variables": variables}
+        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=answer[shape])
+        if write.reply and write.status == 200 and not write.applied and (found := problems(write.reply)):
+            code, detail = await self._verdict(write.reply, found)
+            return Write(Outcome.REJECTED if code else Outcome.UNKNOWN, detail, write.reply)
+        return write
+
+    async def _verdict(self, reply: Reply, found: list[Problem]) -> tuple[str | None, str]:
+        """The error code, if every problem is a definite refusal; and a sentence."""
+        said = "; ".join(dict.fromkeys(problem.message for problem in found))
+        said = said.replace(await self.token(), "[masked]")[:300]
+        said = "".join(c if c.isprintable() else " " for c in said).rstrip(".")
+        refused = all(problem.type in _REFUSALS for problem in found)
+        return _REFUSALS[found[0].type] if refused else None, f"{reply.request} failed: {said}."

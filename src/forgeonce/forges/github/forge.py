@@ -1,0 +1,188 @@
+"""One account on one GitHub: who it is, what it may do, and reads of repositories."""
+
+import binascii
+
+from msgspec import Struct
+
+from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.forges.base import (
+    Abilities,
+    Access,
+    Comparison,
+    Hosting,
+    Merging,
+    OpenRequest,
+    Review,
+    Site,
+    User,
+)
+from forgeonce.forges.github import trees
+from forgeonce.forges.github.api import Api, problems, repo_path
+from forgeonce.forges.github.hosting import GitHubHosting
+from forgeonce.forges.github.merging import GitHubMerging
+from forgeonce.forges.github.records import Account, ListedPull, Repo, Sha
+from forgeonce.forges.github.review import GitHubReview
+from forgeonce.forges.reading import MAX_PAGES
+from forgeonce.transport import segment, segments
+
+_TEAMS = """query($owner: String!, $login: String!, $after: String) {
+  repositoryOwner(login: $owner) { ... on Organization {
+    teams(first: 100, userLogins: [$login], after: $after) {
+      pageInfo { hasNextPage endCursor } nodes { combinedSlug }
+    }
+  } }
+}"""
+
+
+class _Team(Struct, rename="camel"):
+    combined_slug: str
+
+
+class _PageInfo(Struct, rename="camel"):
+    has_next_page: bool
+    end_cursor: str | None
+
+
+class _Teams(Struct, rename="camel"):
+    page_info: _PageInfo
+    nodes: list[_Team]
+
+
+class _Owner(Struct):
+    teams: _Teams | None = None
+
+
+class _OwnerData(Struct, rename="camel"):
+    repository_owner: _Owner
+
+
+class _Content(Struct):
+    sha: str
+    type: str = "file"
+    encoding: str = "none"
+    content: str = ""
+
+
+class _Installation(Struct):
+    repositories: list[Repo]
+
+
+class GitHub:
+    abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
+
+    def __init__(self, site: Site, api: Api) -> None:
+        self.site = site
+        self.transport = api.transport
+        self._api = api
+
+    def review(self, repo: str, number: int) -> Review:
+        return GitHubReview(self._api, repo, number)
+
+    def merging(self, repo: str, number: int) -> Merging:
+        return GitHubMerging(self._api, repo, number)
+
+    def hosting(self) -> Hosting:
+        return GitHubHosting(self._api)
+
+    async def me(self) -> User:
+        return await self._api.me()
+
+    async def user(self, login: str) -> User | None:
+        account = await self.transport.find(f"users/{segment(login)}", Account)
+        return account.user if account else None
+
+    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+        found: list[str] = []
+        variables: dict[str, object] = {"owner": repo.partition("/")[0], "login": user.login}
+        for _ in range(MAX_PAGES):
+            teams = (await self._api.query(_TEAMS, variables, _OwnerData)).repository_owner.teams
+            found += [team.combined_slug for team in teams.nodes] if teams else []
+            if not (teams and teams.page_info.has_next_page):
+                return tuple(sorted(found))
+            variables["after"] = teams.page_info.end_cursor
+        raise RejectedError("listing_too_long", f"The forge lists more than {MAX_PAGES} pages.")
+
+    async def access(self, repo: str) -> Access:
+        reply = await self.transport.read(repo_path(repo))
+        found = reply.decode(Repo)
+        # Only classic personal tokens show what they may do. `permissions` is the account's role, which
+        # bounds a fine-grained token and says nothing about an installation's.
+        granted = reply.headers.get("x-oauth-scopes")
+        scopes = None if granted is None else tuple(granted.replace(",", " ").split())
+        can_comment = None
+        if scopes is not None:
+            can_comment = "repo" in scopes or ("public_repo" in scopes and not found.private)
+        can_write = can_comment
+        advice = ["Give the token the `repo` scope."] if can_comment is False else []
+        if found.permissions and not found.permissions.push and not await self._api.is_app():
+            can_write = False
+            advice.append(f"To resolve threads and merge, give the token's account the Write role in {repo}.")
+        return Access(
+            version=reply.headers.get("x-github-enterprise-version"),
+            scopes=scopes,
+            can_comment=can_comment,
+            can_resolve=can_write,
+            can_merge=can_write,
+            default_branch=found.default_branch,
+            advice=tuple(advice),
+        )
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        return await self.hosting().branch(repo, name)
+
+    async def commit(self, repo: str, ref: str) -> str | None:
+        commit = await self._api.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha)
+        return commit.sha if commit else None
+
+    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
+        # The raw media type would answer for a folder with JSON that looks like a file's bytes.
+        reply = await self.transport.read(
+            f"{repo_path(repo)}/contents/{segments(path)}",
+            {"ref": sha},
+            headers={"Accept": "application/vnd.github.object+json"},
+            accept=(404,),
+        )
+        if reply.status == 404:
+            if any(problem.message.startswith("No commit found") for problem in problems(reply)):
+                raise UnverifiedError("forge_unavailable", f"GitHub does not show commit {sha} in {repo}.")
+            return None
+        found = reply.decode(_Content)
+        if found.type not in ("file", "symlink"):
+            return None
+        if found.encoding != "base64":  # Content above 1 MB is left out.
+            found = await self.transport.get(f"{repo_path(repo)}/git/blobs/{segment(found.sha)}", _Content)
+        try:
+            return binascii.a2b_base64(found.content)
+        except ValueError as error:
+            raise UnverifiedError("bad_reply", f"{reply.request} gave an unexpected reply: {error}") from None
+
+    async def compare(self, repo: str, base: str, head: str) -> Comparison:
+        return await trees.compare(self._api, repo, base, head)
+
+    async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
+        # The `head` filter needs the fork's owner. Oldest first, so that a new one shifts no page.
+        params = {"state": "open", "sort": "created", "direction": "asc"}
+        pulls = await self._api.pages(
+            f"{repo_path(repo)}/pulls", lambda r: r.decode(list[ListedPull]), params
+        )
+        return tuple(
+            OpenRequest(
+                number=pull.number,
+                head=pull.head.sha,
+                source_branch=pull.head.ref,
+                target_branch=pull.base.ref,
+                fork=pull.fork,
+                updated=pull.updated_at,
+            )
+            for pull in pulls
+            if branch in (None, pull.head.ref)
+        )
+
+    async def repositories(self) -> tuple[str, ...]:
+        if await self._api.is_app():
+            found = await self._api.pages(
+                "installation/repositories", lambda reply: reply.decode(_Installation).repositories
+            )
+        else:
+            found = await self._api.pages("user/repos", lambda reply: reply.decode(list[Repo]))
+        return tuple(repo.full_name for repo in found)

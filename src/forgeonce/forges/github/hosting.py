@@ -1,0 +1,98 @@
+"""Creating repositories."""
+
+import re
+from base64 import b64encode
+
+from msgspec import Struct
+
+from forgeonce.errors import InputError, RejectedError
+from forgeonce.forges.base import Repository
+from forgeonce.forges.github.api import Api, repo_path, says
+from forgeonce.forges.github.records import Account, Compared, Repo, Sha
+from forgeonce.forges.github.trees import compare_path
+from forgeonce.transport import Write, segment, segments
+
+
+class _Ref(Struct):
+    object: Sha
+
+
+class _Commit(Struct):
+    message: str
+
+
+class GitHubHosting:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._transport = api.transport
+
+    def check_path(self, path: str) -> None:
+        owner, _, name = path.partition("/")
+        if (
+            not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", owner)
+            or not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", name)
+            or name in (".", "..")
+            or name.lower().endswith((".git", ".wiki"))
+        ):
+            raise InputError(
+                "bad_repository_name",
+                f"GitHub would refuse or rewrite {path!r}. Use OWNER/NAME, where NAME has up to 100 ASCII "
+                "letters, digits, dots, hyphens and underscores, and does not end in .git or .wiki.",
+            )
+
+    async def find(self, path: str) -> Repository | None:
+        reply = await self._transport.read(repo_path(path), accept=(301, 404))
+        if reply.status == 301:
+            return Repository(id="", path="", url="", description="", private=False, redirected=True)
+        return None if reply.status == 404 else _repository(reply.decode(Repo))
+
+    async def owner(self, path: str) -> str:
+        name = path.partition("/")[0]
+        account = await self._transport.get(f"users/{segment(name)}", Account)
+        if account.type == "Organization":
+            return f"orgs/{segment(account.login)}"
+        # `user` always means the token's own account, whatever the path says.
+        if account.user.id != (me := await self._api.me()).id:
+            raise RejectedError(
+                "forbidden",
+                f"{name} is a person's account, and the token is {me.login}'s. "
+                f"Use a personal token of {name}, or name an organisation.",
+            )
+        return "user"
+
+    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+        name = path.partition("/")[2]
+        body = {"name": name, "description": description, "private": private, "auto_init": False}
+        write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
+        return Write(
+            write.outcome, write.detail, write.reply, _repository(write.value) if write.value else None
+        )
+
+    def name_taken(self, write: Write[object]) -> bool:
+        return says(write, 422, "name already exists")
+
+    async def branch(self, path: str, name: str) -> str | None:
+        ref = await self._api.find(f"{repo_path(path)}/git/ref/heads/{segments(name)}", _Ref)
+        return ref.object.sha if ref else None
+
+    async def commit_message(self, path: str, sha: str) -> str | None:
+        commit = await self._api.find(f"{repo_path(path)}/git/commits/{segment(sha)}", _Commit)
+        return commit.message if commit else None
+
+    async def descends(self, path: str, commit: str, ancestor: str) -> bool:
+        # Unrelated histories are a 404 too.
+        compared = await self._transport.find(compare_path(path, ancestor, commit), Compared, {"per_page": 1})
+        return compared is not None and compared.status in ("ahead", "identical")
+
+    async def git_authorization(self) -> str:
+        return "Basic " + b64encode(f"x-access-token:{await self._api.token()}".encode()).decode()
+
+
+def _repository(repo: Repo) -> Repository:
+    return Repository(
+        id=str(repo.id),
+        path=repo.full_name,
+        url=repo.html_url,
+        description=repo.description or "",
+        private=repo.private,
+    )

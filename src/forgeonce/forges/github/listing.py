@@ -1,0 +1,192 @@
+"""Reading a pull request's conversation. Up to 100 threads and 100 plain comments take one request.
+
+Only GraphQL knows threads. Its cursors cannot be read in parallel, so a longer list is read from both ends
+at once. Plain comments have numbered pages in REST, which all go out together.
+"""
+
+from math import ceil
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.base import Comment, Listing, Pending
+from forgeonce.forges.github.api import PAGE, Api, repo_path
+from forgeonce.forges.github.records import Account
+from forgeonce.forges.reading import MAX_PAGES
+from forgeonce.transport import together
+
+T = TypeVar("T")
+
+REVIEW_BODY = "Findings from forgeonce."
+CANNOT_RESOLVE = (
+    "The token cannot resolve threads, so they are closed by a note alone. "
+    "GitHub requires `contents: write` for that, besides `pull-requests: write`."
+)
+
+_FRAGMENTS = """
+fragment author on Actor { __typename ... on User { databaseId } ... on Bot { databaseId } }
+fragment threads on PullRequestReviewThreadConnection {
+  pageInfo { hasNextPage hasPreviousPage startCursor endCursor }
+  nodes {
+    id path line isResolved viewerCanResolve viewerCanUnresolve
+    comments(first: 1) { nodes { fullDatabaseId body state author { ...author } } }
+  }
+}"""
+_START = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100) { ...threads }
+    comments(first: 100) { totalCount nodes { fullDatabaseId body author { ...author } } }
+    reviews(first: 100, states: [PENDING]) { nodes { fullDatabaseId body author { ...author } } }
+  } }
+}"""
+_BOTH_ENDS = """query($owner: String!, $name: String!, $number: Int!, $after: String, $before: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    front: reviewThreads(first: 100, after: $after) { ...threads }
+    back: reviewThreads(last: 100, before: $before) { ...threads }
+  } }
+}"""
+
+
+class _Author(Struct, rename="camel"):
+    kind: str = field(name="__typename")
+    database_id: int | None = None
+
+
+class _Text(Struct, rename="camel"):
+    """A comment or a review."""
+
+    full_database_id: int | str
+    body: str
+    author: _Author | None
+    state: str = "SUBMITTED"
+
+    @property
+    def author_id(self) -> str:
+        return str((self.author and self.author.database_id) or "")
+
+
+class _Texts(Struct, rename="camel"):
+    nodes: list[_Text]
+    total_count: int = 0
+
+
+class _Thread(Struct, rename="camel"):
+    id: str
+    path: str
+    line: int | None
+    is_resolved: bool
+    viewer_can_resolve: bool
+    viewer_can_unresolve: bool
+    comments: _Texts
+
+
+class _PageInfo(Struct, rename="camel"):
+    has_next_page: bool
+    has_previous_page: bool
+    start_cursor: str | None
+    end_cursor: str | None
+
+
+class _Threads(Struct, rename="camel"):
+    page_info: _PageInfo
+    nodes: list[_Thread]
+
+
+class _Start(Struct, rename="camel"):
+    review_threads: _Threads
+    comments: _Texts
+    reviews: _Texts
+
+
+class _Ends(Struct):
+    front: _Threads
+    back: _Threads
+
+
+class _Repository(Struct, Generic[T], rename="camel"):
+    pull_request: T
+
+
+class _Data(Struct, Generic[T]):
+    repository: _Repository[T]
+
+
+class _RestComment(Struct):
+    id: int
+    user: Account | None
+    body: str = ""
+
+
+class Conversation:
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        owner, _, name = repo.partition("/")
+        self._api = api
+        self._repo = repo_path(repo)
+        self._number = number
+        self._where = {"owner": owner, "name": name, "number": number}
+
+    async def read(self) -> Listing:
+        data = await self._api.query(_START + _FRAGMENTS, self._where, _Data[_Start])
+        start = data.repository.pull_request
+        threads, plain = await together([self._threads(start.review_threads), self._plain(start.comments)])
+        return Listing(
+            tuple(sorted(threads + plain, key=lambda comment: comment.id)),
+            await self._pending(start.reviews.nodes),
+            None if all(thread.can_resolve for thread in threads) else CANNOT_RESOLVE,
+        )
+
+    async def _threads(self, first: _Threads) -> list[Comment]:
+        front = {thread.id: thread for thread in first.nodes}
+        back: dict[str, _Thread] = {}
+        more, after, before = first.page_info.has_next_page, first.page_info.end_cursor, None
+        for _ in range(MAX_PAGES // 2):
+            # The ends have met once they share a thread. Counting would go wrong after a deletion.
+            if not more or not front.keys().isdisjoint(back):
+                return [comment for thread in (front | back).values() if (comment := _opening(thread))]
+            cursors = {**self._where, "after": after, "before": before}
+            data = await self._api.query(_BOTH_ENDS + _FRAGMENTS, cursors, _Data[_Ends])
+            ends = data.repository.pull_request
+            front.update((thread.id, thread) for thread in ends.front.nodes)
+            back.update((thread.id, thread) for thread in ends.back.nodes)
+            more = ends.front.page_info.has_next_page and ends.back.page_info.has_previous_page
+            after, before = ends.front.page_info.end_cursor, ends.back.page_info.start_cursor
+        raise RejectedError("listing_too_long", f"The forge lists more than {MAX_PAGES} pages.")
+
+    async def _plain(self, first: _Texts) -> list[Comment]:
+        if first.total_count <= len(first.nodes):
+            return [Comment(id=int(c.full_database_id), author=c.author_id, body=c.body) for c in first.nodes]
+        rows = await self._rest_comments(f"issues/{self._number}/comments", ceil(first.total_count / PAGE))
+        return [Comment(id=c.id, author=c.user.user.id if c.user else "", body=c.body) for c in rows]
+
+    async def _pending(self, reviews: list[_Text]) -> tuple[Pending, ...]:
+        found = []
+        for review in reviews:
+            if review.author and review.author_id == (await self._api.me()).id:
+                number = int(review.full_database_id)
+                drafts = await self._rest_comments(f"pulls/{self._number}/reviews/{number}/comments")
+                own = [] if review.body in ("", REVIEW_BODY) else [review.body]
+                bodies = (*own, *(draft.body for draft in drafts))
+                found.append(Pending(id=number, bodies=bodies, machine=review.author.kind == "Bot"))
+        return tuple(found)
+
+    async def _rest_comments(self, path: str, expected: int = 1) -> list[_RestComment]:
+        rows = await self._api.pages(
+            f"{self._repo}/{path}", lambda reply: reply.decode(list[_RestComment]), expected=expected
+        )
+        return list({row.id: row for row in rows}.values())  # A deletion meanwhile can repeat a row.
+
+
+def _opening(thread: _Thread) -> Comment | None:
+    if not thread.comments.nodes or (first := thread.comments.nodes[0]).state == "PENDING":
+        return None
+    return Comment(
+        id=int(first.full_database_id),
+        author=first.author_id,
+        body=first.body,
+        thread=thread.id,
+        resolved=thread.is_resolved,
+        can_resolve=thread.viewer_can_resolve or thread.viewer_can_unresolve,
+        path=thread.path,
+        line=thread.line,
+    )

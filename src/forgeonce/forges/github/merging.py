@@ -1,0 +1,117 @@
+"""Approving and merging one pull request."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from forgeonce.errors import ForgeonceError
+from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.github.api import Api, repo_path, says
+from forgeonce.forges.github.records import Account, Created, Pull, Sha
+from forgeonce.model import MergeMethod
+from forgeonce.transport import Write, segments
+
+# An account that may bypass branch rules could merge in these states. forgeonce does not try.
+_OBSTACLES = {
+    "blocked": "A branch rule is not met, such as required reviews, checks or resolved conversations.",
+    "behind": "The branch must be brought up to date with its target.",
+    "dirty": "The pull request has conflicts.",
+    "draft": "The pull request is a draft.",
+}
+
+
+class _Review(Struct):
+    id: int
+    user: Account | None
+    state: str
+    commit_id: str | None
+    submitted_at: datetime | None = None
+
+
+class _Push(Struct):
+    after: str
+    timestamp: datetime
+
+
+class _Parameters(Struct):
+    dismiss_stale_reviews_on_push: bool = False
+
+
+class _Rule(Struct):
+    parameters: _Parameters | None = None
+
+
+class GitHubMerging:
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        self._api = api
+        self._transport = api.transport
+        self._repo = repo_path(repo)
+        self._pull = f"{self._repo}/pulls/{number}"
+
+    async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
+        standing: list[tuple[Account, _Review]] = []
+        for review in await self._api.pages(f"{self._pull}/reviews", lambda r: r.decode(list[_Review])):
+            if review.user and review.state == "APPROVED":
+                standing.append((review.user, review))
+            elif review.user and review.state in ("CHANGES_REQUESTED", "DISMISSED"):
+                standing = [pair for pair in standing if pair[0].id != review.user.id]
+        # GitHub has been seen to move a review's commit_id to a later commit, so the times must agree too.
+        on_head = {
+            r.id: r.submitted_at for _, r in standing if r.commit_id == request.head and r.submitted_at
+        }
+        arrived = await self._arrival(request) if on_head else None
+        current = {review for review, given in on_head.items() if arrived and given > arrived}
+        return tuple(Approval(id=str(r.id), user=by.user, current=r.id in current) for by, r in standing)
+
+    async def _arrival(self, request: MergeRequest) -> datetime | None:
+        """When the head was pushed, by GitHub's clock. A commit's own dates are its author's to choose."""
+        if request.source_repo is None:
+            return None
+        params = {"ref": f"refs/heads/{request.source_branch}", "direction": "desc", "per_page": "1"}
+        path = f"{repo_path(request.source_repo)}/activity"
+        reply = await self._transport.read(path, params, accept=(403, 404))
+        pushes = reply.decode(list[_Push]) if reply.status == 200 else []
+        return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
+
+    async def resets_approvals(self, request: MergeRequest) -> bool:
+        # Rulesets only: classic branch protection is hidden from all but administrators.
+        path = f"{self._repo}/rules/branches/{segments(request.target_branch)}"
+        try:
+            rules = await self._api.pages(path, lambda reply: reply.decode(list[_Rule]))
+        except ForgeonceError:
+            return False
+        return any(rule.parameters and rule.parameters.dismiss_stale_reviews_on_push for rule in rules)
+
+    async def state(self, request: MergeRequest) -> MergeState:
+        pull = await self._transport.get(self._pull, Pull)
+        if pull.head.sha != request.head:
+            return MergeState(status="blocked", reason=f"The head has moved to {pull.head.sha[:7]}.")
+        if pull.merged:
+            return MergeState(status="merged", commit=pull.merge_commit_sha)
+        if pull.state != "open":
+            return MergeState(status="blocked", reason="The pull request is closed.")
+        state = "draft" if pull.draft else "dirty" if pull.mergeable is False else pull.mergeable_state
+        if state != "draft" and (pull.mergeable is None or state == "unknown"):
+            return MergeState(status="checking", reason="GitHub is still working out whether it can merge.")
+        if state in _OBSTACLES:
+            return MergeState(status="blocked", reason=_OBSTACLES[state])
+        return MergeState(status="ready")
+
+    async def approve(self, request: MergeRequest) -> Write[object]:
+        body = {"event": "APPROVE", "commit_id": request.head}
+        return await self._transport.write("POST", f"{self._pull}/reviews", body, shape=Created)
+
+    async def withdraw(self, approval: Approval) -> Write[object]:
+        path = f"{self._pull}/reviews/{approval.id}/dismissals"
+        body = {"message": "This approval no longer holds."}
+        return await self._transport.write("PUT", path, body, shape=Created)
+
+    async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        body = {"sha": request.head, "merge_method": method}
+        return await self._transport.write("PUT", f"{self._pull}/merge", body, shape=Sha)
+
+    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
+        if write.status == 409:
+            return "moved"
+        return "checking" if says(write, 405, "base branch was modified|already in progress") else "blocked"

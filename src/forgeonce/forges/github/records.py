@@ -1,0 +1,103 @@
+"""The parts of REST replies that several modules read."""
+
+from msgspec import Struct
+
+from forgeonce.forges.base import User
+
+
+class Created(Struct):
+    id: int
+
+
+class Sha(Struct):
+    sha: str
+
+
+class Account(Struct):
+    id: int
+    login: str
+    type: str = "User"
+
+    @property
+    def user(self) -> User:
+        return User(str(self.id), self.login)
+
+
+class Permissions(Struct):
+    push: bool = False
+
+
+class Repo(Struct):
+    id: int
+    full_name: str
+    html_url: str
+    private: bool
+    description: str | None = None
+    default_branch: str = ""
+    permissions: Permissions | None = None
+
+
+class Side(Struct):
+    ref: str
+    sha: str
+    repo: Repo | None
+    """Null once a fork is deleted."""
+
+
+class Base(Struct):
+    ref: str
+    sha: str
+    repo: Repo
+
+
+class Label(Struct):
+    name: str
+
+
+class ListedPull(Struct):
+    number: int
+    head: Side
+    base: Base
+    updated_at: str
+
+    @property
+    def fork(self) -> bool:
+        return self.head.repo is None or self.head.repo.id != self.base.repo.id
+
+
+class Pull(ListedPull):
+    html_url: str
+    state: str
+    merged: bool
+    user: Account | None
+    labels: list[Label]
+    mergeable: bool | None
+    mergeable_state: str
+    changed_files: int
+    additions: int
+    deletions: int
+    draft: bool = False
+    merge_commit_sha: str | None = None
+    """A test merge, until the pull request is merged."""
+
+
+class ChangedFile(Struct):
+    filename: str
+    status: str
+    changes: int
+    previous_filename: str | None = None
+    patch: str | None = None
+
+    @property
+    def old_path(self) -> str | None:
+        return None if self.status in ("added", "copied") else self.previous_filename or self.filename
+
+    @property
+    def new_path(self) -> str | None:
+        return None if self.status == "removed" else self.filename
+
+
+class Compared(Struct):
+    status: str
+    merge_base_commit: Sha
+    files: list[ChangedFile] = []

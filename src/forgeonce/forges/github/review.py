@@ -1,0 +1,136 @@
+"""The conversation on one pull request."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
+from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
+from forgeonce.forges.github.api import Api, repo_path, says
+from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
+from forgeonce.forges.github.records import ChangedFile, Created, Pull
+from forgeonce.transport import Write
+
+BATCH = 25  # From about 30 comments, a review is stored but answered with 502.
+MAX_FILES = 3000
+
+_RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
+
+
+class _Thread(Struct):
+    id: str
+
+
+class _Payload(Struct):
+    thread: _Thread
+
+
+class _Resolved(Struct):
+    done: _Payload
+
+
+class GitHubReview:
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        self._api = api
+        self._number = number
+        self._repo = repo_path(repo)
+        self._pull = f"{self._repo}/pulls/{number}"
+        self._conversation = Conversation(api, repo, number)
+        self._writing = asyncio.Lock()  # Overlapping writes trip GitHub's secondary rate limit.
+
+    async def request(self) -> MergeRequest:
+        pull = await self._api.transport.get(self._pull, Pull)
+        return MergeRequest(
+            project=str(pull.base.repo.id),
+            repo=pull.base.repo.full_name,
+            number=pull.number,
+            url=pull.html_url,
+            state="merged" if pull.merged else "open" if pull.state == "open" else "closed",
+            draft=pull.draft,
+            fork=pull.fork,
+            author=pull.user.user if pull.user else User("", "ghost"),
+            labels=tuple(label.name for label in pull.labels),
+            source_branch=pull.head.ref,
+            source_repo=pull.head.repo.full_name if pull.head.repo else None,
+            target_branch=pull.base.ref,
+            head=pull.head.sha,
+            target_hint=pull.base.sha,
+        )
+
+    async def diff(self) -> Diff:
+        files = await self._api.pages(f"{self._pull}/files", lambda reply: reply.decode(list[ChangedFile]))
+        all_listed = all_counted = True
+        # A file with no patch and no count is binary, or lies past the size at which GitHub stops
+        # counting. Only the pull request's totals tell which.
+        if len(files) >= MAX_FILES or any(not file.patch and not file.changes for file in files):
+            pull = await self._api.transport.get(self._pull, Pull)
+            all_listed = len(files) >= pull.changed_files
+            all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
+        return Diff(
+            tuple(FileDiff(file.old_path, file.new_path, _hunks(file, all_counted)) for file in files),
+            all_listed,
+        )
+
+    async def listing(self, authors: Sequence[str] = ()) -> Listing:
+        return await self._conversation.read()
+
+    async def resolves_outdated(self) -> bool:
+        return False
+
+    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
+        on_lines = [draft for draft in drafts if draft.anchor.line is not None]
+        on_files = [[draft] for draft in drafts if draft.anchor.line is None]  # A review cannot hold these.
+        return [on_lines[at : at + BATCH] for at in range(0, len(on_lines), BATCH)] + on_files
+
+    async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
+        comments = [_position(draft) for draft in batch]
+        if batch[0].anchor.line is None:
+            (comment,) = comments
+            body = {**comment, "commit_id": request.head, "subject_type": "file"}
+            return await self._write("POST", f"{self._pull}/comments", body)
+        body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
+        return await self._write("POST", f"{self._pull}/reviews", body)
+
+    def bad_anchor(self, write: Write[object]) -> bool:
+        return says(write, 422, r"(?<![a-z])(?:line|path|position|diff|hunk)(?![a-z])")
+
+    async def create_comment(self, body: str) -> Write[object]:
+        return await self._write("POST", f"{self._repo}/issues/{self._number}/comments", {"body": body})
+
+    async def edit(self, comment: Comment, body: str) -> Write[object]:
+        kind = "pulls" if comment.thread else "issues"
+        return await self._write("PATCH", f"{self._repo}/{kind}/comments/{comment.id}", {"body": body})
+
+    async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
+        mutation = _RESOLVE % ("resolveReviewThread" if resolved else "unresolveReviewThread")
+        async with self._writing:
+            return await self._api.mutate(mutation, {"id": comment.thread}, _Resolved)
+
+    async def discard(self, pending: Pending) -> Write[object]:
+        return await self._write("DELETE", f"{self._pull}/reviews/{pending.id}")
+
+    async def _write(self, method: str, path: str, body: object = None) -> Write[object]:
+        async with self._writing:
+            return await self._api.transport.write(method, path, body, shape=Created)
+
+
+def _hunks(file: ChangedFile, all_counted: bool) -> tuple[Hunk, ...] | None:
+    if not file.patch:
+        return () if all_counted and not file.changes else None
+    try:
+        hunks = parse_hunks(file.patch)
+    except DiffError:
+        return None
+    shown = sum(line[0] in "+-" for hunk in hunks for line in hunk.lines)
+    return hunks if shown >= file.changes else None
+
+
+def _position(draft: Draft) -> dict[str, object]:
+    anchor = draft.anchor
+    comment: dict[str, object] = {"body": draft.body, "path": anchor.path}
+    if anchor.line is not None:
+        comment |= {"line": anchor.line, "side": "RIGHT"}
+        if anchor.first_line not in (None, anchor.line):  # GitHub refuses a range of one line.
+            comment |= {"start_line": anchor.first_line, "start_side": "RIGHT"}
+    return comment
