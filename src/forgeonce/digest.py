@@ -8,7 +8,12 @@ import rfc8785
 
 def digest(purpose: str, value: Any) -> str:
     """`sha256:HEX` of a JSON value in canonical form (RFC 8785), under a prefix for its purpose."""
-    return digest_bytes(f"forgeonce/{purpose}/v1\n".encode() + rfc8785.dumps(value))
+    return digest_canonical(purpose, rfc8785.dumps(value))
+
+
+def digest_canonical(purpose: str, json: bytes) -> str:
+    """The same, for JSON that is canonical already."""
+    return digest_bytes(f"forgeonce/{purpose}/v1\n".encode() + json)
 
 
 def digest_bytes(data: bytes) -> str:

@@ -1,10 +1,14 @@
 """Errors, sorted by what the caller does next. `code` is stable; the message is for people."""
 
+from typing import Any
+
 
 class ForgeonceError(Exception):
     """Base of every error that forgeonce raises on purpose."""
 
     exit_code = 3
+    receipt: Any = None
+    """For a review that got as far as the forge: its `Receipt`, with the writes and warnings so far."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
@@ -13,7 +17,9 @@ class ForgeonceError(Exception):
 
     def facts(self) -> dict[str, object]:
         """What `--json` prints beside `error` and `detail`."""
-        return {}
+        from msgspec import to_builtins
+
+        return dict(to_builtins(self.receipt) or {})
 
 
 class InputError(ForgeonceError):

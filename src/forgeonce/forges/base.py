@@ -82,6 +82,8 @@ class Comment(Struct, frozen=True, kw_only=True):
     thread: str | None = None
     """The handle for resolving; null for a plain comment."""
     resolved: bool = False
+    resolver: str | None = None
+    """The id of who resolved it, where the forge says."""
     can_resolve: bool = False
     """Whether this token can resolve and unresolve it without touching any other finding."""
     path: str | None = None

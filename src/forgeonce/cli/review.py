@@ -1,0 +1,143 @@
+"""`forgeonce review`."""
+
+from typing import Any, get_args
+
+import click
+
+from forgeonce.cli.common import (
+    allow_http_option,
+    forge_option,
+    json_option,
+    pr_option,
+    print_json,
+    print_warnings,
+    show_progress,
+)
+from forgeonce.cli.findings import report_options
+from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.reports import read_reports
+from forgeonce.review.api import publish_review
+from forgeonce.review.options import FailOn, Filter
+from forgeonce.review.receipt import Receipt
+
+_NOTE_BYTES = 16 * 2**20
+
+
+@click.command("review", context_settings={"show_default": True})
+@report_options
+@pr_option
+@forge_option
+@click.option(
+    "--sha", metavar="COMMIT", help="The commit that was judged: by default the CI job's, else HEAD."
+)
+@click.option(
+    "--filter",
+    type=click.Choice(get_args(Filter)),
+    default="added",
+    help="Which findings count: on added lines, near them, in changed files, or all.",
+)
+@click.option(
+    "--fail-on", type=click.Choice(get_args(FailOn)), default="none", help="Exit 1 on a finding this severe."
+)
+@click.option("--max-threads", metavar="N", default=50, help="The most threads; the rest go in the summary.")
+@click.option("--channel", metavar="NAME", default="forgeonce", help="Jobs that publish apart take one each.")
+@click.option("--note", metavar="FILE", help="Markdown to put in the summary; - is standard input.")
+@click.option("--merge", is_flag=True, help="Approve and merge if the policy decides APPROVE.")
+@click.option(
+    "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
+)
+@click.option("--record", metavar="FILE", help="Write the DecisionRecord here.")
+@click.option(
+    "--former-bot", "former_bots", metavar="USER", multiple=True, help="An earlier account of the bot's."
+)
+@click.option("--dry-run", is_flag=True, help="Print each planned write and send none.")
+@allow_http_option
+@json_option
+def command(
+    reports: tuple[str, ...],
+    commands: tuple[str, ...],
+    format: str | None,
+    patterns: tuple[str, ...],
+    root: str | None,
+    note: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Publish findings on a merge request: one thread each, and one summary.
+
+    Rerunning is always safe. The token comes from FORGEONCE_TOKEN, else GITLAB_TOKEN, GITHUB_TOKEN or
+    GITEA_TOKEN.
+
+    \b
+    In CI:      forgeonce review ruff.sarif
+    Anywhere:   forgeonce review --pr URL --exec 'mypy=mypy .'
+    """
+    show_progress()
+    if note == "-" and any(report.rpartition("=")[2] == "-" for report in reports):
+        raise InputError("usage", "Standard input can be a report or the note, not both.")
+    text = None if note is None else _read_note(note)
+    given = reports or commands
+    read = (
+        read_reports(reports, commands=commands, format=format, patterns=patterns, root=root) if given else []
+    )
+    try:
+        receipt = publish_review(read, note=text, **options)
+    except ForgeonceError as error:
+        if error.receipt:
+            print_warnings(error.receipt.warnings)
+            if not as_json:
+                _print_operations(error.receipt)
+        raise
+    print_warnings(receipt.warnings)
+    if as_json:
+        print_json(receipt)
+    else:
+        _print_operations(receipt)
+        click.echo("\n".join(describe(receipt, options["dry_run"])))
+    return int(receipt.gate_failed)
+
+
+def _read_note(name: str) -> str:
+    try:
+        with click.open_file(name, "rb") as file:
+            data: bytes = file.read(_NOTE_BYTES + 1)
+        if len(data) > _NOTE_BYTES:
+            raise InputError("bad_note", f"The note {name} is over {_NOTE_BYTES >> 20} MiB.")
+        return click.unstyle(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError("bad_note", f"Cannot read the note {name}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError("bad_note", f"The note {name} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _print_operations(receipt: Receipt) -> None:
+    for operation in receipt.operations:
+        subject = "" if operation.subject == "summary" else operation.subject
+        subject = "".join(c if c.isprintable() else " " for c in subject)
+        click.echo(f"{operation.outcome:9} {operation.action.replace('_', ' ')}: {subject}".rstrip(": "))
+
+
+def describe(receipt: Receipt, dry_run: bool = False) -> list[str]:
+    """The receipt's upshot, for people."""
+    lines = [
+        f"Comment {r.repaired_forge_id} duplicated {r.canonical_forge_id}: repaired." for r in receipt.repairs
+    ]
+    writes = len(receipt.operations)
+    count = f"{writes} write{'' if writes == 1 else 's'}"
+    if totals := receipt.totals:
+        lines.append(
+            f"Findings: {totals.posted} in threads, {totals.overflowing + totals.listed} only in the "
+            f"summary, {totals.filtered} filtered out."
+        )
+    if receipt.refusal:
+        lines.append(f"Refused ({receipt.refusal}):")
+    lines += [f"  {reason}" if receipt.refusal else reason for reason in receipt.reasons]
+    if dry_run:
+        lines.append(f"Dry run: {count} planned, none sent. Decision: {receipt.decision}.")
+    elif receipt.verified:
+        lines.append(f"Verified after {count}. Decision: {receipt.decision}.")
+    if receipt.merged:
+        lines.append(f"Merged as {receipt.merge_commit[:12]}." if receipt.merge_commit else "Merged.")
+    if receipt.gate_failed:
+        lines.append("The gate failed.")
+    return lines or ["Nothing was published."]

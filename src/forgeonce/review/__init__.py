@@ -1,0 +1,1 @@
+"""Publishing a review: observe, plan, apply, and observe again."""

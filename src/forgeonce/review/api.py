@@ -1,0 +1,85 @@
+"""The review as one call, set up from arguments and the environment as the command is."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from forgeonce.ci import open_target
+from forgeonce.errors import InputError
+from forgeonce.git import find_checkout
+from forgeonce.model import ForgeKind, Report
+from forgeonce.review.options import FailOn, Filter, Options
+from forgeonce.review.receipt import Receipt
+from forgeonce.review.runner import reconcile
+from forgeonce.secrets import masker
+from forgeonce.transport import Limits
+
+
+def publish_review(
+    reports: Sequence[Report] = (),
+    *,
+    pr: str | None = None,
+    forge: ForgeKind | None = None,
+    token: str | None = None,
+    sha: str | None = None,
+    filter: Filter = "added",
+    fail_on: FailOn = "none",
+    max_threads: int = 50,
+    channel: str = "forgeonce",
+    note: str | None = None,
+    merge: bool = False,
+    policy_from: str | None = None,
+    record: str | Path | None = None,
+    former_bots: Sequence[str] = (),
+    dry_run: bool = False,
+    allow_http: bool = False,
+    limits: Limits | None = None,
+) -> Receipt:
+    """Publish reports on a merge request. The arguments are those of `forgeonce review`; `note` is Markdown.
+
+    A failed gate and a refusal are on the receipt. Raises InputError if nothing was written because of the
+    input, RejectedError if the forge said no, and UnverifiedError if the call should be made again.
+    It runs an event loop of its own: from async code, call it through `asyncio.to_thread`.
+    """
+    options = Options(
+        reports=reports,
+        sha=sha,
+        filter=filter,
+        fail_on=fail_on,
+        max_threads=max_threads,
+        channel=channel,
+        note=note,
+        merge=merge,
+        policy_from=policy_from,
+        record=Path(record) if record else None,
+        former_bots=former_bots,
+        dry_run=dry_run,
+        checkout=find_checkout(Path()) if reports else None,
+    )
+
+    async def run() -> Receipt:
+        env = dict(os.environ)
+        async with open_target(
+            pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
+        ) as target:
+            if target is None:
+                notice = "This build is not for a merge request, so nothing was published."
+                return Receipt(decision="REVIEW", verified=False, operations=(), warnings=(notice,))
+            judged = sha or target.sha or (options.checkout.head if options.checkout else None)
+            if reports and not judged:
+                raise InputError(
+                    "no_commit",
+                    "Cannot tell which commit the reports are about. Pass --sha, or run in its checkout.",
+                )
+            mask = masker(env, [target.token])
+            return await reconcile(
+                target.forge,
+                target.repo,
+                target.number,
+                replace(options, sha=judged, job=target.job, env=env, mask=mask),
+            )
+
+    return asyncio.run(run())

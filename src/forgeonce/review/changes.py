@@ -1,0 +1,116 @@
+"""Where a line of the head stands in relation to the merge request's diff."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from forgeonce.diff import FileDiff
+from forgeonce.forges.base import Anchor, Diff
+from forgeonce.model import Finding
+
+
+class Reach(IntEnum):
+    """How far from the change a finding is. `--filter` names the farthest that counts."""
+
+    ADDED = 0
+    CONTEXT = 1
+    FILE = 2
+    ALL = 3
+
+
+class ChangedFile:
+    def __init__(self, path: str, diff: FileDiff) -> None:
+        self.path = path
+        self._diff = diff
+
+    @cached_property
+    def _rows(self) -> dict[int, tuple[int | None, str]]:
+        return {
+            new: (old if sign == " " else None, text.removesuffix("\r"))
+            for hunk in self._diff.hunks or ()
+            for sign, old, new, text in hunk.numbered()
+            if sign != "-"
+        }
+
+    @cached_property
+    def lines(self) -> dict[int, str]:
+        """The head's lines that the diff shows."""
+        return {number: text for number, (_, text) in self._rows.items()}
+
+    def reach(self, line: int | None) -> Reach:
+        if line is None:
+            return Reach.ADDED
+        if line not in self._rows:
+            return Reach.FILE
+        return Reach.ADDED if self._rows[line][0] is None else Reach.CONTEXT
+
+    def anchor(self, line: int | None, first_line: int | None = None) -> Anchor:
+        """On the line if the diff shows it, else on the file."""
+        anchor = Anchor(path=self.path, old_path=self._diff.old_path or self.path)
+        if line is None or line not in self._rows:
+            return anchor
+        return replace(anchor, line=line, old_line=self._rows[line][0], first_line=first_line)
+
+
+class Changes:
+    def __init__(self, diff: Diff) -> None:
+        self.files: dict[str, ChangedFile] = {}
+        self.withheld: set[str] = set()
+        self.all_listed = diff.all_listed
+        for file in diff.files:
+            if path := file.new_path or file.old_path:
+                if file.hunks is None:
+                    self.withheld.add(path)
+                else:
+                    self.files[path] = ChangedFile(path, file)
+
+    def unseen(self, path: str) -> bool:
+        """Whether the forge may have left this file's changes out."""
+        return path not in self.files and (path in self.withheld or not self.all_listed)
+
+    def anchor(self, path: str, line: int | None) -> Anchor:
+        return self.files[path].anchor(line) if path in self.files else Anchor(path=path, old_path=path)
+
+
+def split_lines(content: bytes) -> dict[int, str]:
+    lines = content.decode(errors="replace").removesuffix("\n").split("\n")
+    return {number: line.removesuffix("\r") for number, line in enumerate(lines, 1)}
+
+
+def line_map(linted: Mapping[int, str], head: Mapping[int, str]) -> dict[int, int]:
+    """From a file's line numbers in a merge commit to those of the same lines in the head."""
+    from difflib import SequenceMatcher
+
+    old, new = list(linted.values()), list(head.values())
+    # Matching is quadratic at worst, so it gets only what lies between the common start and end.
+    start = _common(old, new)
+    end = _common(reversed(old[start:]), reversed(new[start:]))
+    middle = old[start : len(old) - end], new[start : len(new) - end]
+    matcher = SequenceMatcher(None, *middle, autojunk=len(middle[1]) > 2000)
+    blocks: list[Sequence[int]] = [(0, 0, start), (len(old) - end, len(new) - end, end)]
+    blocks += [(start + a, start + b, size) for a, b, size in matcher.get_matching_blocks()]
+    return {a + step: b + step for a, b, size in blocks for step in range(1, size + 1)}
+
+
+def moved(finding: Finding, to: Mapping[int, int]) -> Finding | None:
+    """A finding on a merge commit as one on the head; None if its line is the target branch's alone."""
+    if finding.line is None:
+        return finding
+    if finding.line not in to:
+        return None
+    shift = to[finding.line] - finding.line
+    spans = (range(edit.line, min(edit.end_line, len(to) + edit.line) + 1) for edit in finding.edits)
+    intact = all(to.get(line) == line + shift for span in spans for line in span)
+    edits = tuple(replace(e, line=e.line + shift, end_line=e.end_line + shift) for e in finding.edits)
+    return replace(finding, line=finding.line + shift, edits=edits if intact else ())
+
+
+def _common(one: Iterable[str], other: Iterable[str]) -> int:
+    count = 0
+    for mine, theirs in zip(one, other, strict=False):
+        if mine != theirs:
+            break
+        count += 1
+    return count

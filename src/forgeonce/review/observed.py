@@ -1,0 +1,80 @@
+"""Step 2: what the bot has already published, read from the comments alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from forgeonce.forges.base import Comment, Listing
+from forgeonce.review import marker
+from forgeonce.review.marker import Key, Scope
+
+CLOSED = "<!-- forgeonce:closed -->"
+"""The second line of a thread that the bot closed. A stored format."""
+
+_REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
+
+
+class Posted(Struct, frozen=True):
+    comment: Comment
+    decision: str
+    former: bool
+    """Written by an earlier account of the bot's."""
+    noted: bool
+    """It carries the closing note."""
+    closed: bool
+    """The bot closed it, or began to."""
+
+    @property
+    def text(self) -> str:
+        """The body below the marker."""
+        return self.comment.body.replace("\r\n", "\n").partition("\n")[2].strip()
+
+    @property
+    def open(self) -> bool:
+        return not (self.closed or self.comment.resolved)
+
+
+class Observed(Struct, frozen=True):
+    threads: Mapping[Key, list[Posted]]
+    """Each list is in order of id, so its first is canonical."""
+    summaries: list[Posted]
+    reviewdog: Mapping[tuple[str | None, int | None], list[Comment]]
+    """The same account's reviewdog comments, by path and line."""
+    warnings: list[str]
+    listing: Listing
+
+    def reviewdog_said(self, path: str | None, line: int | None, message: str) -> Comment | None:
+        for comment in self.reviewdog.get((path, line), ()):
+            said = comment.body.replace("\r\n", "\n").partition(_REVIEWDOG)[2].strip() + "\n"
+            if said.startswith(message.strip() + "\n"):
+                return comment
+        return None
+
+
+def observe(listing: Listing, scope: Scope, bot: str, former_bots: Collection[str] = ()) -> Observed:
+    threads, summaries, reviewdog, warnings = defaultdict(list), [], defaultdict(list), []
+    ours = {c.id: c for c in listing.comments if c.author == bot or c.author in former_bots}
+    for _, comment in sorted(ours.items()):
+        try:
+            found = marker.decode(comment.body)
+        except ValueError as error:
+            warnings.append(
+                f"Comment {comment.id} was skipped: its marker is corrupt or from a newer release ({error}). "
+                "Delete the comment to end this warning."
+            )
+            continue
+        if found is None:
+            if _REVIEWDOG in comment.body:
+                reviewdog[comment.path, comment.line].append(comment)
+        elif scope.owns(found.slot):
+            former = comment.author != bot
+            noted = comment.body.partition("\n")[2].startswith(CLOSED)
+            # A former bot's comment may not be editable, and then the resolver is the only sign.
+            closed = noted or (former and comment.resolved and comment.resolver == bot)
+            posted = Posted(comment, found.decision, former, noted, closed)
+            if found.artifact.kind == "summary-comment":
+                summaries.append(posted)
+            else:
+                threads[Key(found.slot, found.occurrence)].append(posted)
+    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing)

@@ -1,0 +1,51 @@
+"""What one run of a review is asked to do."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from forgeonce.ci import Job
+from forgeonce.errors import InputError
+from forgeonce.git import Checkout
+from forgeonce.model import Report
+
+Filter = Literal["added", "context", "file", "all"]
+FailOn = Literal["none", "info", "warning", "error"]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    reports: Sequence[Report] = ()
+    sha: str | None = None
+    """The judged commit. Null judges the current head."""
+    filter: Filter = "added"
+    fail_on: FailOn = "none"
+    max_threads: int = 50
+    channel: str = "forgeonce"
+    note: str | None = None
+    merge: bool = False
+    policy_from: str | None = None
+    record: Path | None = None
+    former_bots: Sequence[str] = ()
+    dry_run: bool = False
+    checkout: Checkout | None = None
+    job: Job | None = None
+    env: Mapping[str, str] = {}
+    """The CI job's variables. Empty outside CI."""
+    mask: Callable[[str], str] = str
+    """Blanks secrets out of text that is about to be published."""
+
+    def __post_init__(self) -> None:
+        for flag, value, allowed in (("filter", self.filter, Filter), ("fail-on", self.fail_on, FailOn)):
+            if value not in get_args(allowed):
+                raise InputError(
+                    "usage", f"--{flag} is {value!r}; use one of {', '.join(get_args(allowed))}."
+                )
+        if self.sha is not None and not re.fullmatch(r"[0-9a-fA-F]{7,64}", self.sha):
+            raise InputError("usage", f"--sha is {self.sha!r}; it takes a commit's hash, 7 digits or more.")
+        if self.max_threads < 0:
+            raise InputError("usage", "--max-threads cannot be negative.")
+        if not self.channel.strip() or not self.channel.isprintable():
+            raise InputError("usage", "--channel needs a printable name.")

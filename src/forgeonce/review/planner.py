@@ -1,0 +1,218 @@
+"""Steps 3 to 8: from the desired and the observed state to the writes between them. Pure.
+
+Closing is the note and then the resolution; reopening is the reverse. So a thread that is resolved without
+the note was resolved by a person, at whatever point a run was killed.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from forgeonce.digest import digest
+from forgeonce.forges.base import Abilities, Comment, Draft
+from forgeonce.review import marker, threads
+from forgeonce.review.desired import Desired, Wanted
+from forgeonce.review.marker import Key
+from forgeonce.review.observed import Observed, Posted
+from forgeonce.review.receipt import Repair, Totals
+from forgeonce.review.summary import POINTER, summary
+
+Verb = Literal[
+    "create_summary", "update_summary", "retire_summary", "add_note", "remove_note", "resolve", "unresolve"
+]
+_MARKER_BYTES = 1200
+
+
+class Step(Struct, frozen=True):
+    """One write."""
+
+    verb: Verb
+    comment: Comment | None = None
+    body: str = ""
+
+
+class Change(Struct, frozen=True):
+    """Writes to one comment. Each is made only once the one before it is known to be applied."""
+
+    subject: int | Literal["summary"]
+    label: str
+    steps: tuple[Step, ...]
+    repair: Repair | None = None
+
+
+class Create(Struct, frozen=True):
+    subject: Key
+    label: str
+    draft: Draft
+    fallback: Draft
+    """For when the forge rejects the anchor."""
+
+
+class Plan(Struct, frozen=True):
+    creates: Sequence[Create]
+    opening: Sequence[Change]
+    closing: Sequence[Change]
+    """Only after all else, so that a forge's "all threads resolved" gate never opens midway."""
+    totals: Totals
+    summary: str
+    warnings: Sequence[str]
+
+    @property
+    def actions(self) -> list[Create | Change]:
+        return [*self.opening, *self.creates, *self.closing]
+
+
+class Conditions(Struct, frozen=True):
+    abilities: Abilities
+    resolves_outdated: bool = False
+    """The forge resolves outdated threads in the pusher's name, so a resolution may be nobody's."""
+    frozen: Collection[int] = ()
+    """A former bot's comments that turned out not to be editable."""
+
+
+def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
+    groups = {
+        key: usable for key, group in observed.threads.items() if (usable := _usable(group, conditions))
+    }
+    posted, overflow = _allot(desired, observed, groups)
+    placed = {item.key for item in posted}
+    creates: list[Create] = []
+    opening: list[Change] = []
+    closing: list[Change] = []
+    for item in posted:
+        if item.key in groups:
+            opening += _reopen(groups[item.key][0], conditions)
+        elif not _said_by_reviewdog(item, observed):
+            draft = threads.draft(item, desired, conditions.abilities)
+            creates.append(Create(item.key, _label(item), draft, threads.lineless(item, desired)))
+    for key, (canonical, *duplicates) in groups.items():
+        if key not in placed and (key not in desired.spared or canonical.closed):
+            reason = f"Outdated as of `{desired.head[:7]}`."
+            closing += _close(canonical, reason, conditions, even_resolved=conditions.resolves_outdated)
+        for duplicate in duplicates:
+            repair = Repair(str(duplicate.comment.id), str(canonical.comment.id), "close")
+            closing += _close(duplicate, f"Duplicate of comment {canonical.comment.id}.", conditions, repair)
+
+    shown = [item.shown for item in posted], [item.shown for item in overflow]
+    text = summary(desired, *shown, conditions.abilities.body_limit - _MARKER_BYTES)
+    needed = bool(desired.wanted or desired.listed or desired.note or desired.judgement.policy)
+    update, extras = _summaries(desired, observed, conditions, text, needed)
+    totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
+    closing, warnings = _possible(closing, observed)
+    return Plan(creates, update + opening, closing + extras, totals, text, warnings)
+
+
+def rests_on_a_resolution(desired: Desired, observed: Observed) -> bool:
+    """Whether the plan depends on `Conditions.resolves_outdated`, which costs a request to learn."""
+    kept = {*desired.spared, *(item.key for item in desired.wanted)}
+    unwanted = (group[0] for key, group in observed.threads.items() if key not in kept)
+    return any(thread.comment.resolved and not thread.closed for thread in unwanted)
+
+
+def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
+    """A thread that is closed beyond this token's power to reopen must not stand in for its finding."""
+
+    def sealed(thread: Posted) -> bool:
+        stuck_resolved = thread.comment.resolved and not thread.comment.can_resolve
+        return thread.closed and (stuck_resolved or (thread.noted and thread.comment.id in conditions.frozen))
+
+    return [thread for thread in group if not sealed(thread)]
+
+
+def _allot(
+    desired: Desired, observed: Observed, groups: dict[Key, list[Posted]]
+) -> tuple[list[Wanted], list[Wanted]]:
+    """Which findings get a thread. Existing threads keep their places; the worst take what is left."""
+    standing = {key for key, group in groups.items() if not group[0].closed}
+    room = desired.max_threads - sum(item.key in standing for item in desired.wanted)
+    room -= sum(groups[key][0].open for key in desired.spared if key in groups)
+    posted: list[Wanted] = []
+    overflow: list[Wanted] = []
+    for item in desired.wanted:
+        if item.key in standing or (item.key not in groups and _said_by_reviewdog(item, observed)):
+            posted.append(item)
+        else:
+            (posted if room > 0 else overflow).append(item)
+            room -= 1
+    return posted, overflow
+
+
+def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
+    finding = item.shown.finding
+    comment = observed.reviewdog_said(finding.path, finding.line, finding.message)
+    # Its resolution says nothing of the line's content, so it cannot answer a policy's challenge.
+    return comment is not None and (item.shown.effect == "comment" or not comment.resolved)
+
+
+def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
+    if thread.closed:
+        steps = [Step("unresolve", thread.comment)] if thread.comment.resolved else []
+        if thread.noted:
+            steps.append(Step("remove_note", thread.comment, threads.reopened(thread, conditions.abilities)))
+        yield _change(thread, steps)
+
+
+def _close(
+    thread: Posted,
+    reason: str,
+    conditions: Conditions,
+    repair: Repair | None = None,
+    even_resolved: bool = False,
+) -> Iterator[Change]:
+    comment = thread.comment
+    if thread.closed and (comment.resolved or not comment.can_resolve):
+        return
+    if comment.resolved and not (even_resolved and comment.id not in conditions.frozen):
+        return  # A person's dismissal, which holds if the finding comes back.
+    steps = []
+    if not thread.noted and comment.id not in conditions.frozen:
+        steps.append(Step("add_note", comment, threads.closed(thread, reason, conditions.abilities)))
+    if comment.can_resolve and not comment.resolved:
+        steps.append(Step("resolve", comment))
+    yield _change(thread, steps, repair)
+
+
+def _possible(closing: list[Change], observed: Observed) -> tuple[list[Change], list[str]]:
+    warnings = [
+        f"The {change.label} is out of date, but this account can neither edit nor resolve it."
+        for change in closing
+        if not change.steps
+    ]
+    if closing and observed.listing.cannot_resolve:
+        warnings.append(observed.listing.cannot_resolve)
+    return [change for change in closing if change.steps], warnings
+
+
+def _summaries(
+    desired: Desired, observed: Observed, conditions: Conditions, text: str, needed: bool
+) -> tuple[list[Change], list[Change]]:
+    """The write that makes the one summary right, and those that retire any others."""
+    editable = [found for found in observed.summaries if found.comment.id not in conditions.frozen]
+    summaries = [found for found in editable if not found.former] or editable
+    key = Key(desired.scope.summary(), digest("summary", text))
+    body = f"{marker.encode(key, desired.decision, 'summary-comment')}\n\n{text}"
+    if not summaries:
+        create = Change("summary", "summary", (Step("create_summary", None, body),))
+        return [create] if needed or observed.summaries else [], []
+    canonical, *extras = summaries
+    update = Change("summary", "summary", (Step("update_summary", canonical.comment, body),))
+    return [] if canonical.text == text.strip() else [update], [
+        Change(
+            extra.comment.id,
+            f"summary {extra.comment.id}",
+            (Step("retire_summary", extra.comment, POINTER),),
+            Repair(str(extra.comment.id), str(canonical.comment.id), "retire"),
+        )
+        for extra in extras
+    ]
+
+
+def _change(thread: Posted, steps: list[Step], repair: Repair | None = None) -> Change:
+    where = f" on {thread.comment.path}" if thread.comment.path else ""
+    return Change(thread.comment.id, f"thread {thread.comment.id}{where}", tuple(steps), repair)
+
+
+def _label(item: Wanted) -> str:
+    finding = item.shown.finding
+    return f"{threads.location(finding)} {finding.rule or finding.source}"

@@ -1,0 +1,70 @@
+"""What a run did. A receipt holds no clock, so two unchanged reruns print the same bytes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from forgeonce.model import Decision, Refusal
+from forgeonce.transport import Write
+
+
+class _Record(Struct, frozen=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class Operation(_Record, frozen=True):
+    """One write."""
+
+    action: str
+    subject: str
+    outcome: str
+    """`applied`, `unknown`, `rejected`, `throttled` or `not_sent`; `planned` in a dry run."""
+    detail: str = ""
+
+
+class Repair(_Record, frozen=True):
+    repaired_forge_id: str
+    canonical_forge_id: str
+    action: Literal["close", "retire"]
+
+
+class Totals(_Record, frozen=True):
+    posted: int
+    overflowing: int
+    listed: int
+    filtered: int
+
+
+class Receipt(_Record, frozen=True, kw_only=True, tag="PublicationReceipt", tag_field="kind"):
+    decision: Decision
+    verified: bool
+    """A listing showed the forge to hold exactly what was wanted."""
+    operations: tuple[Operation, ...]
+    repairs: tuple[Repair, ...] = ()
+    warnings: tuple[str, ...] = ()
+    refusal: Refusal | None = None
+    reasons: tuple[str, ...] = ()
+    """Why the run refused, or why the forge would not merge yet."""
+    totals: Totals | None = None
+    gate_failed: bool = False
+    """The decision is BLOCK, or a finding is at or above `fail_on`."""
+    merged: bool = False
+    merge_commit: str | None = None
+
+
+class Journal:
+    """Collects a run's writes and warnings, so that every way out can show them."""
+
+    def __init__(self) -> None:
+        self.operations: list[Operation] = []
+        self.repairs: list[Repair] = []
+        self.warnings: set[str] = set()
+
+    def record(self, action: str, subject: str, write: Write[object]) -> None:
+        self.operations.append(Operation(action, subject, write.outcome.value, write.detail))
+
+    def plan(self, action: str, subject: str) -> None:
+        self.operations.append(Operation(action, subject, "planned"))
+
+    def warn(self, text: str) -> None:
+        self.warnings.add(text)
