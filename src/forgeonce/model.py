@@ -67,7 +67,7 @@ class RuleFinding(Struct, frozen=True, kw_only=True):
     obligation: str | None
     path: str
     pointer: str
-    """JSON pointer of the field; empty for a whole file."""
+    """JSON pointer of the field; empty for a whole file. `#NAME` in front tells YAML documents apart."""
     line: int | None
     """The field's line at the head; null where it has none, as after a deletion."""
     message: str
@@ -88,6 +88,14 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """What stands between this merge request and APPROVE: plain sentences, one per change or cause."""
     effects: Mapping[str, Mapping[Severity, Effect]] = {}
     """By source, the effect of a report's findings."""
+    complete: bool = True
+    """False if some changed files were not seen, so that the absence of a finding says nothing."""
+    base: str | None = None
+    """The merge base that the head was compared with; null where the policy needed no comparison."""
+    paths: tuple[str, ...] = ()
+    """Every path that was judged, on either side."""
+    reviewed_by: tuple[str, ...] = ()
+    """The ids of the users whose approval met a `require-review`."""
 
     def effect_of(self, finding: Finding) -> Effect:
         return self.effects.get(finding.source, {}).get(finding.level, "comment")

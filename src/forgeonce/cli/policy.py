@@ -1,0 +1,138 @@
+"""`forgeonce policy`: working on a policy with no forge."""
+
+from pathlib import Path
+
+import click
+
+from forgeonce.cli.common import json_option, print_json
+from forgeonce.errors import InputError
+from forgeonce.policy.cases import local_policies, run_cases
+from forgeonce.policy.decide import place
+from forgeonce.policy.explain import explain
+from forgeonce.policy.file import InvalidFile
+from forgeonce.policy.gather import about
+from forgeonce.policy.load import POLICY_PATH, build_policies
+from forgeonce.policy.local import Branch, decide_on, read_local
+
+_FILE = click.Path(path_type=Path)
+_shared_option = click.option(
+    "--policy-from", "shared", type=_FILE, metavar="FILE", help="A local copy of the organisation's policy."
+)
+
+
+@click.group("policy")
+def command() -> None:
+    """Check, test and explain a policy locally."""
+
+
+@command.command("check")
+@click.argument("file", type=_FILE, default=POLICY_PATH)
+@_shared_option
+@json_option
+def check(file: Path, shared: Path | None, as_json: bool) -> None:
+    """Report a policy's errors by line, and obligations that no rule proves.
+
+    FILE is .forgeonce.yaml by default.
+    """
+    policies = local_policies(file, shared)
+    for path, layer in zip([shared, file] if shared else [file], policies.layers, strict=True):
+        if layer.unproved:
+            raise InvalidFile(str(path), list(layer.unproved))
+    rules = [rule.name for layer in policies.layers for rule in layer.rules]
+    obligations = [name for layer in policies.layers for name in layer.obligations]
+    if as_json:
+        print_json(
+            {
+                "file": str(file),
+                "rules": rules,
+                "obligations": obligations,
+                "can_approve": policies.can_approve,
+            }
+        )
+        return
+    approves = f"Approval needs: {', '.join(obligations)}." if policies.can_approve else "It never approves."
+    click.echo(f"{file} is valid, with {len(rules)} rule{'s' * (len(rules) != 1)}. {approves}")
+
+
+@command.command("test")
+@click.argument("files", metavar="[CASES]...", type=_FILE, nargs=-1)
+@json_option
+def test(files: tuple[Path, ...], as_json: bool) -> int:
+    """Run cases of base, head and expected decision.
+
+    CASES is .forgeonce.cases.yaml by default. Exits with 1 if a case fails.
+    """
+    results = [result for file in files or [Path(".forgeonce.cases.yaml")] for result in run_cases(file)]
+    failed = [result for result in results if not result.passed]
+    if as_json:
+        print_json({"passed": len(results) - len(failed), "failed": len(failed), "cases": results})
+        return bool(failed)
+    for result in results:
+        if result.passed:
+            click.echo(f"ok    {result.name}")
+            continue
+        click.echo(f"FAIL  {result.name} ({result.file}:{result.line})")
+        click.echo(f"      expected {_verdict(result.expected, result.expected_fails)}")
+        click.echo(f"      got      {_verdict(result.decision, result.fails)}")
+        for sentence in result.missing:
+            click.echo(f"      - {sentence}")
+    click.echo(f"{len(results) - len(failed)} passed, {len(failed)} failed")
+    return bool(failed)
+
+
+def _verdict(decision: str, fails: list[str] | None) -> str:
+    return decision if fails is None else f"{decision}, failing {', '.join(fails) or 'no rule'}"
+
+
+@command.command("explain")
+@click.option("--base", required=True, metavar="REF", help="The target branch, such as origin/main.")
+@click.option("--policy", "own", type=_FILE, metavar="FILE", help="Use this instead of the policy at REF.")
+@_shared_option
+@click.option("--author", default="author", metavar="LOGIN", help="For mr.author.")
+@click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
+@click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@click.option("--approved-by", multiple=True, metavar="NAME", help="A login or team that has approved.")
+@json_option
+def explain_branch(
+    base: str,
+    own: Path | None,
+    shared: Path | None,
+    author: str,
+    teams: tuple[str, ...],
+    labels: tuple[str, ...],
+    approved_by: tuple[str, ...],
+    as_json: bool,
+) -> int:
+    """Show, rule by rule, the decision on what this branch has committed.
+
+    Exits with 1 on BLOCK.
+    """
+    branch = Branch(base)
+    policies = build_policies(
+        read_local(own) if own else branch.policy(),
+        read_local(shared) if shared else None,
+        own_name=str(own or f"{base}:{POLICY_PATH}"),
+        shared_name=str(shared),
+    )
+    if not policies.layers:
+        raise InputError("policy_not_found", f"{base} has no {POLICY_PATH}. To try one, pass --policy FILE.")
+    mr = about(author, teams, branch.name, branch.target, labels)
+    decided = decide_on(policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by)
+    account = explain(policies, *decided)
+    if as_json:
+        print_json(account)
+        return account.decision == "BLOCK"
+    for rule in account.rules:
+        proves = f"proves {rule.obligation}; " if rule.obligation else ""
+        click.echo(f"{rule.rule} ({proves}otherwise {rule.otherwise}){'' if rule.changes else ': no match'}")
+        for change in rule.changes:
+            where = place(f"{change.path}:{change.line}" if change.line else change.path, change.pointer)
+            click.echo(
+                f"  {change.result}  {change.kind} {where}{f': {change.message}' * bool(change.message)}"
+            )
+    if account.assumed_clean:
+        click.echo(f"Assumed to be clean: {', '.join(account.assumed_clean)}")
+    click.echo(f"Decision: {account.decision}")
+    for sentence in account.missing:
+        click.echo(f"  - {sentence}")
+    return account.decision == "BLOCK"

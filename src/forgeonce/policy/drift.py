@@ -1,0 +1,85 @@
+"""Whether a judgement still describes what a merge would do."""
+
+from collections.abc import Coroutine, Sequence
+from itertools import compress
+from typing import Any
+
+from forgeonce.forges.base import Forge, MergeRequest
+from forgeonce.model import Judgement
+from forgeonce.policy.load import Policies, reread
+from forgeonce.transport import together
+
+_ATTEMPTS = 5
+_FEW = 16
+"""So many files are read at two commits in one round trip, however much else the target has changed."""
+
+
+class Drift:
+    """Each method gives the reasons why the judgement no longer holds: none if it does."""
+
+    def __init__(self, forge: Forge, request: MergeRequest, policies: Policies, judgement: Judgement) -> None:
+        self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
+        self._tip = policies.target
+        self._reasons: dict[str, list[str]] = {}
+
+    async def of_target(self) -> list[str]:
+        self._tip, same = await reread(self._forge, self._request, self._policies, self._tip)
+        if not same:
+            return ["The policy has changed since the decision."]
+        if self._tip not in self._reasons:
+            self._reasons[self._tip] = await self._collisions(self._tip)
+        return self._reasons[self._tip]
+
+    async def last_check(self) -> tuple[MergeRequest, list[str]]:
+        """Ends on one round trip that shows the merge request, and the target at a tip that was examined."""
+        forge, judged = self._forge, self._request
+        review = forge.review(judged.repo, judged.number)
+        for _ in range(_ATTEMPTS):
+            calls: list[Coroutine[Any, Any, Any]] = [
+                review.request(),
+                forge.branch(judged.repo, judged.target_branch),
+            ]
+            fresh, tip = await together(calls)
+            if (
+                (reasons := self._of_request(fresh))
+                or tip == self._tip
+                or (reasons := await self.of_target())
+            ):
+                return fresh, reasons
+        return fresh, ["The target branch keeps moving."]
+
+    def _of_request(self, fresh: MergeRequest) -> list[str]:
+        judged = self._request
+        if fresh.head != judged.head:
+            return [f"The head moved from {judged.head[:12]} to {fresh.head[:12]}."]
+        if fresh.target_branch != judged.target_branch:
+            return [f"The target changed from {judged.target_branch} to {fresh.target_branch}."]
+        if set(fresh.labels) != set(judged.labels) and self._policies.mention("mr"):
+            return ["The labels have changed since the decision."]
+        return []
+
+    async def _collisions(self, tip: str) -> list[str]:
+        """Merging a file that both sides changed makes contents that no rule has seen.
+
+        So the target is compared with the merge base, and not with where it stood at the decision.
+        """
+        forge, repo, base = self._forge, self._request.repo, self._judgement.base or ""
+        if tip == base:
+            return []
+        moved = tip != self._policies.target
+        if moved and (await forge.compare(repo, tip, self._request.head)).merge_base != base:
+            return ["The merge base has changed since the decision."]
+        clashes = await self._changed_among(self._judgement.paths, base, tip)
+        return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes[:20]]
+
+    async def _changed_among(self, paths: Sequence[str], base: str, tip: str) -> list[str]:
+        forge, repo = self._forge, self._request.repo
+        if len(paths) > _FEW and (since := await forge.compare(repo, base, tip)).complete:
+            touched = {path for change in since.changes for path in (change.old_path, change.new_path)}
+            return [path for path in paths if path in touched]
+
+        async def differs(path: str) -> bool:
+            one, other = await together(forge.file(repo, commit, path) for commit in (base, tip))
+            return one != other
+
+        return list(compress(paths, await together(map(differs, paths))))

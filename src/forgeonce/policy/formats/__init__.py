@@ -1,0 +1,30 @@
+"""One reader for each structured format, imported on use."""
+
+from importlib import import_module
+from typing import Literal
+
+from forgeonce.policy.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
+
+Format = Literal["yaml", "json", "toml"]
+_SUFFIXES: dict[str, Format] = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml"}
+
+
+def format_of(path: str) -> Format | None:
+    _, dot, suffix = path.rpartition(".")
+    return _SUFFIXES.get(suffix.lower()) if dot else None
+
+
+def parse(data: bytes, format: Format) -> list[Node]:
+    """A file's documents, of which there is at least one. Raises Unreadable."""
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+        documents: list[Node] = import_module(f"{__name__}.{format}").read(text)
+    except UnicodeError:
+        raise Unreadable("not valid UTF-8 text") from None
+    except RecursionError:
+        raise Unreadable(f"nested more than {MAX_DEPTH} deep") from None
+    except (ValueError, ArithmeticError):
+        raise Unreadable("a number is too large") from None
+    return documents

@@ -1,0 +1,231 @@
+"""Approving and merging exactly what was judged.
+
+Each write directly follows a look at the merge request and its target. A push after that look is stopped by
+the merge's pin; nothing can pin the target. A merge with an unknown outcome is never sent again. Whichever
+way a run ends without merging, it leaves no approval that could count for a commit that was not judged.
+"""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from forgeonce.errors import ForgeonceError, UnverifiedError
+from forgeonce.forges.base import Approval, Diff, Forge, Listing, MergeRequest, MergeState
+from forgeonce.forges.reading import Once
+from forgeonce.model import Judgement, Refusal
+from forgeonce.policy.drift import Drift
+from forgeonce.policy.load import Policies
+from forgeonce.review.pending import clear_pending
+from forgeonce.review.receipt import Journal
+from forgeonce.transport import Outcome, failure, together
+
+PATIENCE = 45.0
+"""Seconds to wait while the forge works out whether it can merge."""
+
+log = logging.getLogger("forgeonce")
+
+
+class Conclusion(Struct, frozen=True):
+    refusal: Refusal | None = None
+    reasons: tuple[str, ...] = ()
+    merged: bool = False
+    commit: str | None = None
+
+
+def request_obstacles(request: MergeRequest) -> list[str]:
+    """Why merging cannot be armed for this merge request, wherever the run takes place."""
+    reasons = {
+        "The source branch is in a fork, and forks are never merged automatically.": request.fork,
+        "It is a draft. Mark it as ready.": request.draft,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
+async def conclude(
+    forge: Forge,
+    request: MergeRequest,
+    policies: Policies,
+    judgement: Judgement,
+    *,
+    obstacles: Sequence[str],
+    listing: Listing,
+    diff: Diff,
+    dry_run: bool,
+    journal: Journal,
+) -> Conclusion:
+    """Approve and merge, or refuse, or withdraw. `obstacles` are the CI job's reasons not to arm."""
+    merger = _Merger(forge, request, policies, judgement, listing, dry_run, journal)
+    unarmed = (*request_obstacles(request), *obstacles)
+    if not (request.head and diff.complete and judgement.complete):
+        conclusion = Conclusion("incomplete_preconditions", ("The forge did not show the whole diff.",))
+    elif judgement.decision != "APPROVE":
+        conclusion = Conclusion()
+    elif unarmed:
+        conclusion = Conclusion("arming_refused", unarmed)
+    else:
+        return await merger.run()
+    await merger.withdraw()
+    return conclusion
+
+
+class _Merger:
+    def __init__(
+        self,
+        forge: Forge,
+        request: MergeRequest,
+        policies: Policies,
+        judgement: Judgement,
+        listing: Listing,
+        dry_run: bool,
+        journal: Journal,
+    ) -> None:
+        self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
+        self._listing, self._dry_run, self._journal = listing, dry_run, journal
+        self._review = forge.review(request.repo, request.number)
+        self._merging = forge.merging(request.repo, request.number)
+        self._drift = Drift(forge, request, policies, judgement)
+        self._resets = Once(lambda: self._merging.resets_approvals(request))
+        self._subject = f"commit {request.head}"
+
+    async def run(self) -> Conclusion:
+        try:
+            conclusion = await self._merge()
+        except ForgeonceError:
+            try:
+                await self._withdraw_unless_reset()
+            except ForgeonceError as error:
+                self._journal.warn(f"The bot's approval may still stand. {error.detail}")
+            raise
+        if conclusion.refusal:
+            await self.withdraw()
+        elif not conclusion.merged:
+            await self._withdraw_unless_reset()
+        return conclusion
+
+    async def _merge(self) -> Conclusion:
+        end, pause, approval_settled = time.monotonic() + PATIENCE, 0.1, False
+        while True:
+            state, approvals, ended = await self._look()
+            if ended:
+                return ended
+            waiting = state.reason
+            if state.status != "checking":
+                if not approval_settled and await self._should_approve(state, approvals):
+                    approval_settled = True
+                    if ended := await self._approve(await self._own(approvals)):
+                        return ended
+                    continue
+                if state.status == "blocked":
+                    return Conclusion(reasons=(state.reason,))
+                outcome = await self._send_merge()
+                if isinstance(outcome, Conclusion):
+                    return outcome
+                waiting = outcome
+            if time.monotonic() + pause > end:
+                raise UnverifiedError("merge_not_ready", f"{waiting} Nothing was merged; run again.")
+            log.info("%s Waiting.", waiting)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 5.0)
+
+    async def _look(self) -> tuple[MergeState, Sequence[Approval], Conclusion | None]:
+        """Everything that can have changed since the decision, and how that ends the run, if it does."""
+        request, merging = self._request, self._merging
+        reads: list[Coroutine[Any, Any, Any]] = [self._drift.of_target()]
+        reads += [merging.state(request), merging.approvals(request)]
+        moved, state, approvals = await together(reads)
+        if state.status == "merged":
+            return state, approvals, Conclusion(merged=True, commit=state.commit)
+        fresh, changed = await self._drift.last_check()
+        moved = changed or moved
+        if not set(self._judgement.reviewed_by) <= {one.user.id for one in approvals if one.current}:
+            moved = [*moved, "An approval that the decision rests on no longer stands."]
+        if moved:
+            return state, approvals, Conclusion("sha_moved", tuple(moved))
+        if unarmed := request_obstacles(fresh):
+            return state, approvals, Conclusion("arming_refused", tuple(unarmed))
+        return state, approvals, None
+
+    async def _own(self, approvals: Sequence[Approval]) -> list[Approval]:
+        me = await self._forge.me()
+        return [approval for approval in approvals if approval.user.id == me.id]
+
+    async def _should_approve(self, state: MergeState, approvals: Sequence[Approval]) -> bool:
+        if self._request.author.id == (await self._forge.me()).id:
+            return False
+        if any(approval.current for approval in await self._own(approvals)):
+            return False
+        # Behind a gate that no approval opens, one would only be withdrawn again, on every run.
+        return state.status == "ready" or _awaits_approval(state)
+
+    async def _approve(self, stale: Sequence[Approval]) -> Conclusion | None:
+        if self._dry_run:
+            self._journal.plan("approve", self._subject)
+            return None
+        if not await clear_pending(self._review, self._listing.pending, self._journal):
+            reason = "A pending review of the bot's could not be discarded, and approving would publish it."
+            return Conclusion("incomplete_preconditions", (reason,))
+        await self._take_back(stale)
+        write = await self._merging.approve(self._request)
+        self._journal.record("approve", self._subject, write)
+        if write.outcome is Outcome.REJECTED:
+            if self._merging.refusal(write) == "moved":
+                return Conclusion("sha_moved", ("The head moved before the approval arrived.",))
+            # Whether the merge needs this approval is for the forge's own gate to say.
+            self._journal.warn(f"The forge did not accept the bot's approval. {write.detail}")
+        elif not write.applied and not await self._own(await self._merging.approvals(self._request)):
+            raise failure(write)
+        return None
+
+    async def _send_merge(self) -> Conclusion | str:
+        """The end of the run, or the forge's words if it turned the merge down only for now."""
+        if self._dry_run:
+            self._journal.plan("merge", self._subject)
+            return Conclusion()
+        write = await self._merging.merge(self._request, self._policies.method)
+        self._journal.record("merge", self._subject, write)
+        if write.outcome is Outcome.REJECTED:
+            cause = self._merging.refusal(write)
+            if cause == "moved":
+                return Conclusion("sha_moved", ("The head moved before the merge arrived.",))
+            if cause == "checking":
+                return write.detail
+        with suppress(ForgeonceError):  # A read that fails settles nothing, and the write's outcome stands.
+            if (state := await self._merging.state(self._request)).status == "merged":
+                return Conclusion(merged=True, commit=state.commit)
+        if write.applied:
+            return Conclusion(merged=True)
+        if write.outcome is Outcome.UNKNOWN:
+            raise UnverifiedError("merge_unknown", f"{write.detail} The merge may yet land; run again.")
+        if write.outcome is Outcome.REJECTED and write.status not in (None, 401, 403, 404):
+            return Conclusion(reasons=(f"The forge would not merge. {write.detail}",))
+        raise failure(write)
+
+    async def _withdraw_unless_reset(self) -> None:
+        own = await self._own(await self._merging.approvals(self._request))
+        if own and not await self._resets():
+            await self._take_back(own)
+
+    async def withdraw(self) -> None:
+        await self._take_back(await self._own(await self._merging.approvals(self._request)))
+
+    async def _take_back(self, approvals: Sequence[Approval]) -> None:
+        for approval in approvals:
+            if self._dry_run:
+                self._journal.plan("withdraw", f"approval {approval.id}")
+                continue
+            write = await self._merging.withdraw(approval)
+            self._journal.record("withdraw", f"approval {approval.id}", write)
+            if not write.applied:
+                standing = await self._merging.approvals(self._request)
+                if approval.id in {one.id for one in standing}:
+                    raise failure(write)
+
+
+def _awaits_approval(state: MergeState) -> bool:
+    return re.search("approval|required reviews", state.reason) is not None
