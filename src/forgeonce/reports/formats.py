@@ -15,12 +15,20 @@ DOCUMENTS = ("sarif", "rdjson", "gitlab", "checkstyle", "junit")
 """Formats in which even a clean report has content."""
 FORMATS = (*DOCUMENTS, "rdjsonl", "github", "diff", "text")
 
-_ALIASES = {"codeclimate": "gitlab", "code-quality": "gitlab", "github-actions": "github"}
+WORKFLOW_COMMAND = (
+    r"""^(?:[ \t]*+(?=::)|[^"'`|\n]{1,300}?(?=::\w+ +\w+=))::(error|warning|notice)(?= |::|$)"""
+)
+"""A test runner's progress may come before a command. In a quoted line of code, it is no command."""
+
+_TEXT_TOOLS = """
+    ansible-lint cargo-check clippy dotnet eslint eslint-compact flake8 golangci-lint golint gosec govet
+    luacheck misspell msbuild mypy pep8 phpstan pylint rubocop staticcheck stylelint tsc yamllint
+"""
+_ALIASES = {"code-quality": "gitlab", "github-actions": "github"} | dict.fromkeys(_TEXT_TOOLS.split(), "text")
 
 _JSON = re.compile(rb'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:\{|\]\s*\Z|\[[\s\[]*(?:[\[{\]]|\Z)|\Z))')
 _XML = re.compile(rb"\s*<(?:[?!]|checkstyle|testsuite|[a-z]*\Z)")
 _XML_ROOT = re.compile(rb"<(checkstyle|testsuite)")
-_COMMAND = re.compile(rb"::(?:error|warning|notice)(?: +[A-Za-z]+=| *::)")
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
 _SARIF = re.compile(rb'\s*\{\s*(?:"version"\s*:\s*"[^"]*"\s*,\s*)?"(?:runs"|\$schema"\s*:\s*"[^"]*sarif)')
@@ -54,9 +62,14 @@ def detect(data: bytes) -> str:
         if root := _XML_ROOT.search(data):
             return "checkstyle" if root[1] == b"checkstyle" else "junit"
         raise Refused("is XML, but is cut off or is neither Checkstyle nor JUnit.")
-    if _COMMAND.search(data):
+    # Each may quote the other, so the first to appear decides.
+    diff = _DIFF.search(data) if b"--- " in data or b"diff --git " in data else None
+    before = data[: diff.start()] if diff else data
+    if re.search(rb"::(?:error|warning|notice)", before) and re.search(
+        WORKFLOW_COMMAND.encode(), before, re.M
+    ):
         return "github"
-    return "diff" if _DIFF.search(data) else "text"
+    return "diff" if diff else "text"
 
 
 def _json_format(data: bytes) -> str:

@@ -1,0 +1,75 @@
+"""Finds the severity and the rule that tools write into a message's text."""
+
+import re
+
+from forgeonce.model import Severity
+from forgeonce.reports.parsed import SEVERITY_WORDS
+
+_LEVEL = (
+    r"(?i:fatal error|fatal|error|warning|warn|information|info|note|notice|hint|style|suggestion|remark)"
+)
+_CODE = r"[A-Z]{1,8}-?\d{2,6}"
+_NAME = r"[\w@][\w@/.:-]*+"
+
+# Each is tried at the message's start. The groups are `level` and `rule`.
+_OPENINGS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?P<rule>{_CODE})\[\w+\]: (?P<level>[A-Z]+): ",  # Bandit
+        rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
+        rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?:: ?| - )",
+        rf"(?:(?P<level>{_LEVEL}) )?(?P<rule>MD\d+)/\S+ ",  # markdownlint
+        rf"\[(?:(?P<level>{_LEVEL})|(?P<rule>{_CODE})[^\]]*+)\] ",  # yamllint
+        r"(?P<level>[CRWEF]): (?:\[Correct\w+\] )?(?P<rule>\w+/[\w/]+): ",  # RuboCop
+        r"(?P<rule>[a-z]++(?:-[a-z]++)++): (?:\[\*\] )?",  # Ruff's rules that have no code
+    )
+]
+_ENDING = re.compile(
+    rf"""\ (?:
+      \[(?P<level>{_LEVEL})(?:/(?P<rule>{_NAME}))?\]                 # ESLint, Stylelint
+    | \[(?P<flag>-W[\w=+#-]*+)(?:,[^\]]*+)?\]                        # GCC, Clang
+    | \[(?P<name>{_NAME})(?:,-warnings-as-errors)?\]                 # mypy, ShellCheck, actionlint
+    | \((?P<aside>[A-Za-z@][\w@/-]*+(?:\.[A-Za-z][\w-]*+)*+)\)       # golangci-lint, Pyright, yamllint
+    )\Z""",
+    re.X,
+)
+_PYLINT: dict[str, Severity] = {
+    "C": "info",
+    "R": "info",
+    "I": "info",
+    "W": "warning",
+    "E": "error",
+    "F": "error",
+}
+
+
+def split(text: str) -> tuple[Severity | None, str | None, str]:
+    """(severity, rule, what remains)."""
+    level = rule = None
+    for opening in _OPENINGS:
+        if match := opening.match(text):
+            found = match.groupdict()
+            level, rule = found.get("level"), found["rule"] or found.get("name")
+            text = text[match.end() :]
+            break
+    severity = SEVERITY_WORDS.get(level.lower(), "info") if level else None
+    if rule:
+        if not severity and len(rule) == 5 and rule[1].isdigit():
+            severity = _PYLINT.get(rule[0])
+        return severity, rule, text
+    while not rule and text.endswith((")", "]")) and (match := _ENDING.match(text, text.rfind(" "))):
+        if match["level"]:
+            if severity:
+                break
+            severity = SEVERITY_WORDS[match["level"].lower()]
+        rule = match["rule"] or match["flag"] or match["name"] or match["aside"]
+        text = text[: match.start()].rstrip()
+    # With -Werror, GCC renames every warning.
+    return severity, rule and rule.replace("-Werror=", "-W"), text
+
+
+def without_rule(message: str, rule: str | None) -> str:
+    """A message that does not repeat its rule's name."""
+    if not rule:
+        return message
+    return message.removeprefix(f"{rule}: ").removeprefix(f"{rule} ").removesuffix(f" ({rule})")
