@@ -93,8 +93,10 @@ def _create(world, request, owner):
         raise invalid("Repository", "name", "name already exists on this account")
     if len(name) > 100:
         raise invalid("Repository", "name", "name is too long (maximum is 100 characters)")
-    if len(description) > 350 or re.search(r"[\x00-\x1f]", description):
-        raise invalid("Repository", "description", "description is too long, or has control characters")
+    if len(description) > 350:
+        raise invalid("Repository", "description", "description cannot be more than 350 characters")
+    if re.search(r"[\x00-\x1f]", description):
+        raise invalid("Repository", "description", "description control characters are not allowed")
     repo = world.add_repo(
         path,
         Bare(world.folder / f"{next(world.ids)}.git"),

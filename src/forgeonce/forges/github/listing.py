@@ -29,7 +29,7 @@ fragment author on Actor { __typename ... on User { databaseId } ... on Bot { da
 fragment threads on PullRequestReviewThreadConnection {
   pageInfo { hasNextPage hasPreviousPage startCursor endCursor }
   nodes {
-    id path line isResolved viewerCanResolve viewerCanUnresolve
+    id path line isResolved resolvedBy { databaseId } viewerCanResolve viewerCanUnresolve
     comments(first: 1) { nodes { fullDatabaseId body state author { ...author } } }
   }
 }"""
@@ -48,9 +48,13 @@ _BOTH_ENDS = """query($owner: String!, $name: String!, $number: Int!, $after: St
 }"""
 
 
-class _Author(Struct, rename="camel"):
-    kind: str = field(name="__typename")
+class _Actor(Struct, rename="camel"):
+    kind: str = field(name="__typename", default="User")
     database_id: int | None = None
+
+    @property
+    def id(self) -> str:
+        return str(self.database_id or "")
 
 
 class _Text(Struct, rename="camel"):
@@ -58,12 +62,12 @@ class _Text(Struct, rename="camel"):
 
     full_database_id: int | str
     body: str
-    author: _Author | None
+    author: _Actor | None
     state: str = "SUBMITTED"
 
     @property
     def author_id(self) -> str:
-        return str((self.author and self.author.database_id) or "")
+        return self.author.id if self.author else ""
 
 
 class _Texts(Struct, rename="camel"):
@@ -76,6 +80,7 @@ class _Thread(Struct, rename="camel"):
     path: str
     line: int | None
     is_resolved: bool
+    resolved_by: _Actor | None
     viewer_can_resolve: bool
     viewer_can_unresolve: bool
     comments: _Texts
@@ -156,8 +161,11 @@ class Conversation:
     async def _plain(self, first: _Texts) -> list[Comment]:
         if first.total_count <= len(first.nodes):
             return [Comment(id=int(c.full_database_id), author=c.author_id, body=c.body) for c in first.nodes]
-        rows = await self._rest_comments(f"issues/{self._number}/comments", ceil(first.total_count / PAGE))
-        return [Comment(id=c.id, author=c.user.user.id if c.user else "", body=c.body) for c in rows]
+        path = f"issues/{self._number}/comments"
+        rows = await self._rest_comments(path, first.total_count)
+        if len(rows) < first.total_count:  # A deletion shifts the pages, and another row may have slipped by.
+            rows |= await self._rest_comments(path, first.total_count)
+        return [Comment(id=c.id, author=c.user.user.id if c.user else "", body=c.body) for c in rows.values()]
 
     async def _pending(self, reviews: list[_Text]) -> tuple[Pending, ...]:
         found = []
@@ -166,15 +174,15 @@ class Conversation:
                 number = int(review.full_database_id)
                 drafts = await self._rest_comments(f"pulls/{self._number}/reviews/{number}/comments")
                 own = [] if review.body in ("", REVIEW_BODY) else [review.body]
-                bodies = (*own, *(draft.body for draft in drafts))
+                bodies = (*own, *(draft.body for draft in drafts.values()))
                 found.append(Pending(id=number, bodies=bodies, machine=review.author.kind == "Bot"))
         return tuple(found)
 
-    async def _rest_comments(self, path: str, expected: int = 1) -> list[_RestComment]:
+    async def _rest_comments(self, path: str, count: int = 1) -> dict[int, _RestComment]:
         rows = await self._api.pages(
-            f"{self._repo}/{path}", lambda reply: reply.decode(list[_RestComment]), expected=expected
+            f"{self._repo}/{path}", lambda r: r.decode(list[_RestComment]), expected=ceil(count / PAGE)
         )
-        return list({row.id: row for row in rows}.values())  # A deletion meanwhile can repeat a row.
+        return {row.id: row for row in rows}
 
 
 def _opening(thread: _Thread) -> Comment | None:
@@ -186,6 +194,7 @@ def _opening(thread: _Thread) -> Comment | None:
         body=first.body,
         thread=thread.id,
         resolved=thread.is_resolved,
+        resolver=thread.resolved_by.id if thread.resolved_by else None,
         can_resolve=thread.viewer_can_resolve or thread.viewer_can_unresolve,
         path=thread.path,
         line=thread.line,
