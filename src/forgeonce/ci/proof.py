@@ -17,7 +17,6 @@ Definition = dict[str, Any]
 class Proof(Struct, frozen=True):
     holds: bool
     reason: str
-    advice: str | None = None
 
 
 class Unserialized(Exception):

@@ -17,7 +17,7 @@ async def prove_serialized(target: Target, env: Env) -> Proof:
         prove = resource_group.prove if job.system == "gitlab" else concurrency.prove
         return Proof(True, await prove(target.forge, job, target.repo, target.number, env))
     except (Unclear, Unserialized) as doubt:
-        return Proof(False, str(doubt), advice(job, target.forge.site.kind))
+        return Proof(False, str(doubt))
 
 
 def advice(job: Job | None, kind: str | None) -> str:

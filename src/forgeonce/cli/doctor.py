@@ -1,0 +1,47 @@
+"""`forgeonce doctor`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from forgeonce.cli.common import allow_http_option, forge_option, json_option, pr_option, print_json
+from forgeonce.review.doctor import diagnose, diagnose_server
+
+
+@click.command("doctor")
+@pr_option
+@forge_option
+@click.option("--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, as for review.")
+@click.option("--server", metavar="URL", help="Ask a running `forgeonce serve`, with FORGEONCE_API_TOKEN.")
+@allow_http_option
+@json_option
+def command(server: str | None, allow_http: bool, as_json: bool, **options: Any) -> int:
+    """Say what this deployment can and cannot guarantee, and how to mend each shortfall.
+
+    Run it in the job that publishes. It only reads. A shortfall is no failure: the exit code is 0 unless
+    part of the report could not be found out.
+    """
+    if server and any(options.values()):
+        raise click.UsageError("--server takes no --pr, --forge or --policy-from.")
+    if server:
+        fields: dict[str, Any] = diagnose_server(server, allow_http=allow_http)
+    else:
+        fields = asdict(diagnose(allow_http=allow_http, **options))
+    exit_code: int = fields.pop("exit_code", 0)
+    if not fields.get("error"):
+        fields = {name: value for name, value in fields.items() if name not in ("error", "detail")}
+    if as_json:
+        print_json(fields)
+    else:
+        click.echo("\n".join(_lines(fields)))
+    return exit_code
+
+
+def _lines(fields: Mapping[str, object]) -> Iterator[str]:
+    """A line for each item of a list. Text from a forge or a server cannot start a line of its own."""
+    for name, value in fields.items():
+        for item in (value or ["none"]) if isinstance(value, list | tuple) else [value]:
+            text = "unknown" if item is None else ("no", "yes")[item] if isinstance(item, bool) else item
+            yield "".join(c if c.isprintable() else " " for c in f"{name}: {text}")
