@@ -114,7 +114,7 @@ def create_project(instance, request):
         errors["name"] = errors["project_namespace.name"] = ["has already been taken"]
     if instance.project(path):
         errors["path"] = ["has already been taken"]
-    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?(?<!\.git)(?<!\.atom)", slug, re.ASCII):
+    if not re.fullmatch(r"[A-Za-z0-9]+([_.-][A-Za-z0-9]+)*(?<!\.git)(?<!\.atom)", slug):
         errors["path"] = ["can only include non-accented letters, digits, '_', '-' and '.'"]
     if len(fields.get("description") or "") > 2000:
         errors["description"] = ["is too long (maximum is 2000 characters)"]
@@ -149,8 +149,7 @@ def protection(instance, request, project, name):
 @route("GET /projects/{project}/repository/branches/{name}")
 def branch(instance, request, project, name):
     store = instance.find_project(request, project).store
-    stale, store.stale_for = store.stale_for, max(0, store.stale_for - 1)
-    sha = (not stale and store.branch(name)) or refuse(404, "404 Branch Not Found")
+    sha = store.branch(name) or refuse(404, "404 Branch Not Found")
     return {"name": name, "protected": name == "main", "commit": _commit(store, sha)}
 
 

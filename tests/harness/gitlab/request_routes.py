@@ -37,6 +37,12 @@ def route(method, rest=""):
     return register
 
 
+def _fields(request):
+    """GitLab takes parameters from the query and the body alike."""
+    flags = {"true": True, "false": False}
+    return {name: flags.get(value.lower(), value) for name, value in request.query.items()} | request.json
+
+
 def _required(fields, *names):
     if missing := [name for name in names if fields.get(name) is None]:
         raise Refuse(400, {"error": ", ".join(f"{name} is missing" for name in missing)})
@@ -138,7 +144,16 @@ def show(mr, request):
 @route("GET", "/diffs")
 def list_diffs(mr, request):
     changes = mr.versions[-1].changes if mr.versions else []
-    return paged(mr.instance, request, changes, lambda change: change_json(mr.instance, change))
+    return paged(mr.instance, request, changes, lambda change: change_json(mr.instance, change), most=30)
+
+
+@route("GET", "/changes")
+def list_changes(mr, request):
+    """With raw diffs, `overflow` is false even for a cut diff."""
+    version = mr.versions[-1] if mr.versions else None
+    changes = [change_json(mr.instance, change) for change in version.changes] if version else []
+    overflow = bool(version and version.cut) and request.query.get("access_raw_diffs") != "true"
+    return {**_detail(mr), "changes": changes, "overflow": overflow}
 
 
 @route("GET", "/versions")
@@ -162,7 +177,7 @@ def show_discussion(mr, request, discussion):
 
 @route("POST", "/discussions")
 def create_discussion(mr, request):
-    fields = request.json
+    fields = _fields(request)
     if position := fields.get("position"):
         _required(position, "base_sha", "start_sha", "head_sha", "position_type")
     if mr.instance.limit_threads:
@@ -174,13 +189,13 @@ def create_discussion(mr, request):
 @route("PUT", "/discussions/{discussion}")
 def resolve(mr, request, discussion):
     found = _find_discussion(mr, discussion)
-    mr.resolve(request.user, found, _required(request.json, "resolved"))
+    mr.resolve(request.user, found, _required(_fields(request), "resolved"))
     return _discussion(found)
 
 
 @route("POST", "/discussions/{discussion}/notes")
 def reply(mr, request, discussion):
-    note = mr.reply(request.user, _find_discussion(mr, discussion), _required(request.json, "body"))
+    note = mr.reply(request.user, _find_discussion(mr, discussion), _required(_fields(request), "body"))
     return Response(201, _note(note))
 
 
@@ -195,13 +210,13 @@ def list_notes(mr, request):
 @route("POST", "/notes")
 def create_note(mr, request):
     _count_note(mr.instance, request.user)
-    return Response(201, _note(mr.add_note(request.user, _required(request.json, "body"))))
+    return Response(201, _note(mr.add_note(request.user, _required(_fields(request), "body"))))
 
 
 @route("PUT", "/notes/{note}")
 def edit_note(mr, request, note):
     found = _find_note(mr, note)
-    mr.edit(request.user, found, _required(request.json, "body"))
+    mr.edit(request.user, found, _required(_fields(request), "body"))
     return _note(found)
 
 
@@ -223,7 +238,7 @@ def approvals(mr, request):
 
 @route("POST", "/approve")
 def approve(mr, request):
-    mr.check_sha(request.json.get("sha"))
+    mr.check_sha(_fields(request).get("sha"))
     if not mr.approve(request.user):
         refuse(401, "401 Unauthorized")
     return Response(201, approvals(mr, request))
@@ -238,5 +253,5 @@ def unapprove(mr, request):
 
 @route("PUT", "/merge")
 def merge(mr, request):
-    mr.merge(request.user, request.json.get("sha"), request.json.get("squash"))
+    mr.merge(request.user, _fields(request).get("sha"), _fields(request).get("squash"))
     return _detail(mr)

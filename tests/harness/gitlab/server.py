@@ -70,6 +70,4 @@ class Server(Instance):
             project = self.add_project(path)
         if not (project and project.store.git_dir):
             return _NO_PAGE
-        if request.is_write:
-            project.store.stale_for = self.branch_cache_lag
         return git_http(request, project.store.git_dir, rest)

@@ -85,7 +85,6 @@ class Instance:
     head_lag = 0  # Reads of a merge request that still show the old diff after a push, or none at first.
     checking_reads = 0  # Reads that show `checking` after a push.
     create_lag = 0  # Reads that answer 404 after a project is created.
-    branch_cache_lag = 0  # Reads of the branches endpoint that miss a branch after a push over HTTP.
     push_to_create = True
     job_token = "glcbt-simulated-job"  # Acts as the author, on the few endpoints open to jobs.
 

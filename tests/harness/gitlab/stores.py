@@ -7,7 +7,6 @@ from harness.simulator import git
 
 class MemoryStore:
     git_dir = None
-    stale_for = 0
 
     def __init__(self, history, prefix=""):
         self.history = history
@@ -38,8 +37,6 @@ class MemoryStore:
 
 
 class DiskStore:
-    stale_for = 0  # Reads for which the cache of branch names is out of date.
-
     def __init__(self, git_dir):
         self.git_dir = git_dir
         git(git_dir.parent, "init", "--bare", "--template=", "--initial-branch=main", git_dir.name)

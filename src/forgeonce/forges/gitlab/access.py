@@ -3,20 +3,10 @@
 from msgspec import Struct
 
 from forgeonce.forges.base import Access
-from forgeonce.forges.gitlab.api import project_path
+from forgeonce.forges.gitlab.api import DEVELOPER, REPORTER, Settings, project_path
 from forgeonce.transport import Transport, segment, together
 
-REPORTER, DEVELOPER = 20, 30
 _UNTOLD = (400, 401, 403, 404)
-
-
-class _Role(Struct):
-    access_level: int
-
-
-class _Project(Struct):
-    permissions: dict[str, _Role | None] = {}
-    default_branch: str | None = None
 
 
 class _Token(Struct):
@@ -45,17 +35,15 @@ async def read_access(transport: Transport, repo: str) -> Access:
             transport.read("personal_access_tokens/self", accept=_UNTOLD),
         ]
     )
-    project = found.decode(_Project)
+    project = found.decode(Settings)
     branch = project.default_branch or ""
     scopes = token.decode(_Token).scopes if token.status == 200 else None
-    # Without a role of its own, an administrator or a member of an invited group may still do everything.
-    role = max((role.access_level for role in project.permissions.values() if role), default=None)
     can_comment = can_resolve = can_merge = None
     advice = []
     if scopes is not None and "api" not in scopes:
         can_comment = can_resolve = can_merge = False
         advice.append("Use a token with the `api` scope.")
-    elif role is not None:
+    elif (role := project.role) is not None:
         can_comment, can_resolve = role >= REPORTER, role >= DEVELOPER
         can_merge = can_resolve and await _may_merge(transport, repo, branch, role)
         if not can_resolve:

@@ -11,6 +11,7 @@ from forgeonce.forges.reading import all_pages
 from forgeonce.transport import Outcome, Params, Transport, Write, failure, segment
 
 T = TypeVar("T")
+REPORTER, DEVELOPER = 20, 30
 _READINGS = 4
 
 
@@ -29,6 +30,28 @@ class Account(Struct):
 class Commit(Struct):
     id: str
     message: str = ""
+
+
+class _Branch(Struct):
+    commit: Commit
+
+
+class _Role(Struct):
+    access_level: int
+
+
+class Settings(Struct):
+    """A project, as the token sees it."""
+
+    permissions: dict[str, _Role | None] = {}
+    default_branch: str | None = None
+    merge_method: str | None = None
+    resolve_outdated_diff_discussions: bool | None = None
+
+    @property
+    def role(self) -> int | None:
+        """Null proves nothing: an administrator, or a member of an invited group, may have none."""
+        return max((role.access_level for role in self.permissions.values() if role), default=None)
 
 
 class DiffRefs(Struct):
@@ -59,7 +82,6 @@ class RequestDetail(RequestRow, kw_only=True):
     labels: tuple[str, ...]
     detailed_merge_status: str
     diff_refs: DiffRefs | None = None
-    changes_count: str | None = None
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
 
@@ -84,6 +106,11 @@ def project_path(repo: str) -> str:
 
 def request_path(repo: str, number: int) -> str:
     return f"{project_path(repo)}/merge_requests/{number}"
+
+
+async def read_branch(transport: Transport, repo: str, name: str) -> str | None:
+    found = await transport.find(f"{project_path(repo)}/repository/branches/{segment(name)}", _Branch)
+    return found.commit.id if found else None
 
 
 async def read_commit(transport: Transport, repo: str, ref: str) -> Commit | None:
@@ -133,7 +160,7 @@ class Pages(Generic[T]):
             )
             if total is not None:
                 totals[number] = total
-            self._expected = last or self._expected
+            self._expected = last or max(self._expected, following or 0)
             return reply.decode(self._shape), max(last or 0, following or 0)
 
         for _ in range(_READINGS):

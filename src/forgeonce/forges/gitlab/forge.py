@@ -25,6 +25,7 @@ from forgeonce.forges.gitlab.api import (
     RequestRow,
     merge_base_path,
     project_path,
+    read_branch,
     read_commit,
     read_file,
 )
@@ -33,10 +34,6 @@ from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.reading import Once
 from forgeonce.transport import Limits, Transport, segment, together
-
-
-class _Branch(Struct):
-    commit: Commit
 
 
 class _Compared(Struct):
@@ -105,9 +102,7 @@ class GitLab:
         return await read_access(self.transport, repo)
 
     async def branch(self, repo: str, name: str) -> str | None:
-        path = f"{project_path(repo)}/repository/branches/{segment(name)}"
-        found = await self.transport.find(path, _Branch)
-        return found.commit.id if found else None
+        return await read_branch(self.transport, repo, name)
 
     async def commit(self, repo: str, ref: str) -> str | None:
         found = await read_commit(self.transport, repo, ref)

@@ -8,11 +8,18 @@ from msgspec import Struct
 from forgeonce.errors import InputError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Repository
-from forgeonce.forges.gitlab.api import Commit, Identified, merge_base_path, project_path, read_commit
+from forgeonce.forges.gitlab.api import (
+    Commit,
+    Identified,
+    merge_base_path,
+    project_path,
+    read_branch,
+    read_commit,
+)
 from forgeonce.transport import Transport, Write, segment
 
-_GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]{0,254}"
-_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,253}[A-Za-z0-9])?"
+_GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]*"
+_NAME = r"(?=.{1,255}$)[A-Za-z0-9]+(?:[_.-][A-Za-z0-9]+)*"
 _RESERVED = r".*\.(?:git|atom)|badges|blame|blob|builds|commits|create|create_dir|edit|files|find_file|new"
 _RESERVED += r"|preview|raw|refs|tree|update|wikis"
 _PATH_TAKEN = rb'(?i)path(?:": ?\["| )has already been taken|still being deleted'
@@ -46,8 +53,8 @@ class GitLabHosting:
         if not re.fullmatch(f"(?:{_GROUP}/)+{_NAME}", path):
             raise InputError(
                 "bad_repository_name",
-                f"GitLab would refuse {path!r}. A path is GROUP/NAME, in letters, digits, `_`, `-` and `.`. "
-                "NAME starts and ends with a letter or digit, and has at most 255 characters.",
+                f"GitLab would refuse {path!r}. A path is GROUP/NAME, where NAME has up to 255 letters and "
+                "digits, with a single `_`, `-` or `.` between them where you like.",
             )
         if re.fullmatch(_RESERVED, name, re.IGNORECASE):
             raise InputError("bad_repository_name", f"GitLab reserves the name {name!r}. Choose another.")
@@ -81,9 +88,7 @@ class GitLabHosting:
         return bool(write.reply and write.status == 400 and re.search(_PATH_TAKEN, write.reply.body))
 
     async def branch(self, path: str, name: str) -> str | None:
-        # The branches endpoint trusts a cache of names, which a background job clears after a push.
-        found = await read_commit(self._transport, path, f"refs/heads/{name}")
-        return found.id if found else None
+        return await read_branch(self._transport, path, name)
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         found = await read_commit(self._transport, path, sha)

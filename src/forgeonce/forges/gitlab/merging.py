@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.forges.base import Approval, MergeRequest, MergeState
-from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, project_path, request_path
+from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
 from forgeonce.model import MergeMethod
 from forgeonce.transport import Outcome, Transport, Write, together
 
@@ -43,10 +43,6 @@ class _Version(Struct):
 
 class _ApprovalSettings(Struct):
     reset_approvals_on_push: bool | None = None
-
-
-class _MergeSettings(Struct):
-    merge_method: str
 
 
 class _Merged(Struct):
@@ -111,10 +107,11 @@ class GitLabMerging:
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
         # Whether a merge commit is made is the project's setting, which no request overrides.
         if method == "rebase":
-            settings = await self._transport.get(self._project, _MergeSettings)
+            settings = await self._transport.get(self._project, Settings)
             if settings.merge_method != "ff":
                 detail = "The method `rebase` needs the project's merge method to be 'Fast-forward merge'."
                 return Write(Outcome.REJECTED, detail)
+        # `squash` only switches on: the author's own choice to squash stands.
         body = {"sha": request.head, "squash": method == "squash"}
         write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=_Merged)
         if write.value and write.value.state != "merged":

@@ -1,26 +1,30 @@
-"""A merge request's diff and discussions.
+"""A merge request's discussions.
 
 Each thread is one write. Draft notes would save no request, and publishing them is neither atomic nor safe
 to repeat.
 """
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.base import Anchor, Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.forges.gitlab.api import (
-    ChangedFile,
+    DEVELOPER,
     DiffRefs,
     Identified,
     Pages,
     RequestDetail,
+    Settings,
     project_path,
     request_path,
 )
-from forgeonce.transport import Outcome, Transport, Write, segment
+from forgeonce.forges.gitlab.changes import read_diff
+from forgeonce.forges.reading import Once
+from forgeonce.transport import Outcome, Transport, Write, segment, together
+
+_LOW_ROLE = "Closed threads stay unresolved, because the bot lacks the Developer role in this project."
 
 
 class _Position(Struct, gc=False):
@@ -35,6 +39,7 @@ class _Note(Struct, gc=False):
     system: bool
     resolvable: bool = False
     resolved: bool | None = None
+    resolved_by: Identified | None = None
     position: _Position | None = None
 
 
@@ -43,29 +48,17 @@ class _Discussion(Struct, gc=False):
     notes: list[_Note]
 
 
-class _Patch(ChangedFile, gc=False):
-    diff: str = ""
-    too_large: bool | None = None
-    collapsed: bool | None = None
-
-
-class _Settings(Struct):
-    resolve_outdated_diff_discussions: bool | None = None
-
-
 class GitLabReview:
     def __init__(self, transport: Transport, repo: str, number: int) -> None:
         self._transport = transport
         self._repo = repo
+        self._number = number
         self._path = request_path(repo, number)
         self._discussions = Pages(transport, f"{self._path}/discussions", list[_Discussion])
-        self._patches = Pages(transport, f"{self._path}/diffs", list[_Patch], {"per_page": 30})
-        self._reading = asyncio.Lock()
-        self._latest: RequestDetail | None = None
+        self._settings = Once(lambda: transport.get(project_path(repo), Settings))
 
     async def request(self) -> MergeRequest:
-        async with self._reading:
-            found = self._latest = await self._transport.get(self._path, RequestDetail)
+        found = await self._transport.get(self._path, RequestDetail)
         refs = found.diff_refs or DiffRefs()
         source = found.source_project_id
         return MergeRequest(
@@ -87,26 +80,19 @@ class GitLabReview:
         )
 
     async def diff(self) -> Diff:
-        # Only the merge request says whether files were left out. A `request` made meanwhile serves for that.
-        self._latest = None
-        patches = await self._patches.read()
-        async with self._reading:
-            found = self._latest or await self._transport.get(self._path, RequestDetail)
-        files = tuple(FileDiff(*patch.paths, _hunks(patch)) for patch in patches)
-        # The count is "1000+" for a cut diff, and null for one that is empty or not made yet.
-        counted = found.diff_refs is not None and (found.changes_count or "0") == str(len(files))
-        return Diff(files, all_listed=counted)
+        return await read_diff(self._transport, self._repo, self._number)
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        discussions = await self._discussions.read()
-        comments = {
-            each.id: _comment(each) for each in discussions if each.notes and not each.notes[0].system
-        }
-        return Listing(tuple(comments.values()))
+        reads: list[Coroutine[Any, Any, Any]] = [self._discussions.read(), self._settings()]
+        discussions: list[_Discussion] = (await together(reads))[0]
+        role = (await self._settings()).role
+        allowed = role is None or role >= DEVELOPER
+        opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
+        comments = tuple(_comment(each, allowed) for each in opened.values())
+        return Listing(comments, cannot_resolve=None if allowed else _LOW_ROLE)
 
     async def resolves_outdated(self) -> bool:
-        settings = await self._transport.get(project_path(self._repo), _Settings)
-        return bool(settings.resolve_outdated_diff_discussions)
+        return bool((await self._settings()).resolve_outdated_diff_discussions)
 
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         return [[draft] for draft in drafts]
@@ -139,7 +125,7 @@ class GitLabReview:
         return Write(Outcome.REJECTED, "Draft notes on GitLab block nothing, and are left alone.")
 
 
-def _comment(discussion: _Discussion) -> Comment:
+def _comment(discussion: _Discussion, may_resolve: bool) -> Comment:
     """Only the first note tells the state: a reply in a resolved thread is born resolved by its author."""
     root = discussion.notes[0]
     position = root.position or _Position()
@@ -149,7 +135,8 @@ def _comment(discussion: _Discussion) -> Comment:
         body=root.body,
         thread=discussion.id if root.resolvable else None,
         resolved=bool(root.resolved),
-        can_resolve=root.resolvable,
+        resolver=str(root.resolved_by.id) if root.resolved_by else None,
+        can_resolve=root.resolvable and may_resolve,
         path=position.new_path,
         line=position.new_line,
     )
@@ -167,12 +154,3 @@ def _position(anchor: Anchor, base: str, start: str, head: str) -> dict[str, obj
         "new_line": anchor.line,
         **({} if anchor.old_line is None else {"old_line": anchor.old_line}),
     }
-
-
-def _hunks(patch: _Patch) -> tuple[Hunk, ...] | None:
-    if not patch.diff and (patch.too_large is not False or patch.collapsed):
-        return None
-    try:
-        return parse_hunks(patch.diff)
-    except DiffError:
-        return None
