@@ -119,6 +119,7 @@ def test_teams_are_read_whole_or_not_at_all(github):
     author = github.forge.user(AUTHOR)
     assert github.forge.teams("acme/shop", author) == tuple(f"acme/team-{n:03}" for n in range(101))
     assert github.forge.teams("reviewer/shop", author) == ()
+    assert github.forge.teams("acme/shop", github.forge.me()) == ()
     github.members_read = False
     with pytest.raises(RejectedError, match="not accessible"):
         github.forge.teams("acme/shop", author)

@@ -100,7 +100,7 @@ class _Root:
 
     def _teams(self, owner, _, userLogins=(), **page):
         if self._account.name == BOT and not self._world.members_read:
-            raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
+            return _connection([], None, **page)
         rows = [
             (number, {"slug": slug, "combinedSlug": f"{owner.login}/{slug}"})
             for number, (slug, members) in enumerate(self._world.teams.items(), 1)

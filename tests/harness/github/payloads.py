@@ -53,6 +53,18 @@ def profile(world, account):
     }
 
 
+def team(world, number, slug):
+    return {
+        **_ids("T", number),
+        **_links(f"{world.url}/api/v3/teams/{number}", "html members repositories"),
+        **dict.fromkeys(("description", "parent")),
+        "name": slug,
+        "slug": slug,
+        "permission": "pull",
+        "type": "organization",
+    }
+
+
 def repository(world, repo):
     return {
         **_ids("R", repo.id),

@@ -52,6 +52,13 @@ def get_user(world, request, login):
     raise missing()
 
 
+@route("GET /orgs/{org}/teams")
+def list_teams(world, request, org):
+    if world.caller(request).name == BOT and not world.members_read:
+        raise refuse(403, NOT_ACCESSIBLE)
+    return paged(world, request, list(enumerate(world.teams, 1)), lambda row: payloads.team(world, *row))
+
+
 def _all_repositories(world, request):
     rows = [repo for repo in world.repos.values() if not getattr(repo.store, "prefix", "")]
     return len(rows), paged(world, request, rows, lambda repo: payloads.repository(world, repo))

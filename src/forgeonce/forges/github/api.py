@@ -12,7 +12,7 @@ from msgspec import Struct
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Site, User
-from forgeonce.forges.reading import Once, all_pages
+from forgeonce.forges.reading import MAX_PAGES, Once, all_pages
 from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, retry_after, segments
 
 T = TypeVar("T")
@@ -102,6 +102,10 @@ def endpoints(site: Site) -> tuple[str, str]:
 
 def repo_path(repo: str) -> str:
     return f"repos/{segments(repo)}"
+
+
+def too_long() -> RejectedError:
+    return RejectedError("listing_too_long", f"GitHub's cursors lead past {MAX_PAGES} pages.")
 
 
 class Api:

@@ -4,7 +4,7 @@ import binascii
 
 from msgspec import Struct
 
-from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.errors import UnverifiedError
 from forgeonce.forges.base import (
     Abilities,
     Access,
@@ -17,10 +17,10 @@ from forgeonce.forges.base import (
     User,
 )
 from forgeonce.forges.github import trees
-from forgeonce.forges.github.api import Api, problems, repo_path
+from forgeonce.forges.github.api import Api, problems, repo_path, too_long
 from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
-from forgeonce.forges.github.records import Account, ListedPull, Repo, Sha
+from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
 from forgeonce.forges.reading import MAX_PAGES
 from forgeonce.transport import segment, segments
@@ -38,13 +38,8 @@ class _Team(Struct, rename="camel"):
     combined_slug: str
 
 
-class _PageInfo(Struct, rename="camel"):
-    has_next_page: bool
-    end_cursor: str | None
-
-
 class _Teams(Struct, rename="camel"):
-    page_info: _PageInfo
+    page_info: PageInfo
     nodes: list[_Team]
 
 
@@ -92,15 +87,19 @@ class GitHub:
         return account.user if account else None
 
     async def teams(self, repo: str, user: User) -> tuple[str, ...]:
-        found: list[str] = []
-        variables: dict[str, object] = {"owner": repo.partition("/")[0], "login": user.login}
+        owner, found, after = repo.partition("/")[0], list[str](), None
         for _ in range(MAX_PAGES):
+            variables = {"owner": owner, "login": user.login, "after": after}
             teams = (await self._api.query(_TEAMS, variables, _OwnerData)).repository_owner.teams
-            found += [team.combined_slug for team in teams.nodes] if teams else []
-            if not (teams and teams.page_info.has_next_page):
+            if teams is None:  # The owner is a person.
+                return ()
+            found += [team.combined_slug for team in teams.nodes]
+            if not found:  # GraphQL may show no team to a token that cannot see them. REST refuses.
+                await self.transport.read(f"orgs/{segment(owner)}/teams", {"per_page": 1})
+            if not teams.page_info.has_next_page:
                 return tuple(sorted(found))
-            variables["after"] = teams.page_info.end_cursor
-        raise RejectedError("listing_too_long", f"The forge lists more than {MAX_PAGES} pages.")
+            after = teams.page_info.end_cursor
+        raise too_long()
 
     async def access(self, repo: str) -> Access:
         reply = await self.transport.read(repo_path(repo))

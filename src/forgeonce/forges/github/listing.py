@@ -9,10 +9,9 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
-from forgeonce.errors import RejectedError
 from forgeonce.forges.base import Comment, Listing, Pending
-from forgeonce.forges.github.api import PAGE, Api, repo_path
-from forgeonce.forges.github.records import Account
+from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
+from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.reading import MAX_PAGES
 from forgeonce.transport import together
 
@@ -86,15 +85,8 @@ class _Thread(Struct, rename="camel"):
     comments: _Texts
 
 
-class _PageInfo(Struct, rename="camel"):
-    has_next_page: bool
-    has_previous_page: bool
-    start_cursor: str | None
-    end_cursor: str | None
-
-
 class _Threads(Struct, rename="camel"):
-    page_info: _PageInfo
+    page_info: PageInfo
     nodes: list[_Thread]
 
 
@@ -156,7 +148,7 @@ class Conversation:
             back.update((thread.id, thread) for thread in ends.back.nodes)
             more = ends.front.page_info.has_next_page and ends.back.page_info.has_previous_page
             after, before = ends.front.page_info.end_cursor, ends.back.page_info.start_cursor
-        raise RejectedError("listing_too_long", f"The forge lists more than {MAX_PAGES} pages.")
+        raise too_long()
 
     async def _plain(self, first: _Texts) -> list[Comment]:
         if first.total_count <= len(first.nodes):

@@ -1,8 +1,15 @@
-"""The parts of REST replies that several modules read."""
+"""The parts of replies that several modules read."""
 
 from msgspec import Struct
 
 from forgeonce.forges.base import User
+
+
+class PageInfo(Struct, rename="camel"):
+    has_next_page: bool
+    end_cursor: str | None
+    has_previous_page: bool = False
+    start_cursor: str | None = None
 
 
 class Created(Struct):
