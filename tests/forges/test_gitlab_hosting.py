@@ -70,6 +70,15 @@ def test_an_old_path_is_reported_as_a_redirect(world):
     assert hosting(world, "find", "acme/shop").redirected
 
 
+def test_the_path_of_a_project_that_awaits_deletion_is_free(world):
+    world.delayed_deletion = True
+    world.create_repository("acme/shop")
+    world.delete_repository("acme/shop")
+    assert hosting(world, "find", "acme/shop") is None
+    assert [request.status for request in world.front.log] == [301, 200]
+    assert create(world, "acme/shop")[0].value == hosting(world, "find", "acme/shop")
+
+
 def test_a_push_after_a_deletion_makes_another_project(world, tmp_path):
     made = create(world, "acme/shop", private=False)[0].value
     assert not made.private

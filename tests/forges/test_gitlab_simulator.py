@@ -134,7 +134,7 @@ def test_diffs_and_files(world, pull, project, mr):
 def test_approving_and_merging_onto_a_moved_target(pull, project, mr):
     assert status_of(mr.approve, sha="0" * 40) == status_of(mr.merge, sha="0" * 40) == 409
     assert status_of(mr.unapprove) == 404
-    mr.approve(sha=pull.head)
+    project.mergerequests.get(1).approve(sha=pull.head)  # The client overwrites the object with the reply.
     assert status_of(mr.approve) == 401
     moved = pull.push_target({"other.py": "x\n"})
     assert project.mergerequests.get(1).diff_refs["start_sha"] != moved

@@ -85,6 +85,7 @@ class Instance:
     head_lag = 0  # Reads of a merge request that still show the old diff after a push, or none at first.
     checking_reads = 0  # Reads that show `checking` after a push.
     create_lag = 0  # Reads that answer 404 after a project is created.
+    delayed_deletion = False  # Whether a deleted project is only renamed, as on gitlab.com.
     push_to_create = True
     job_token = "glcbt-simulated-job"  # Acts as the author, on the few endpoints open to jobs.
 
@@ -147,4 +148,6 @@ class Instance:
         return project or refuse(404, "404 Project Not Found")
 
     def find_request(self, request, project, iid):
+        if not iid.isdecimal():
+            raise Refuse(400, {"error": "merge_request_iid is invalid"})
         return self.find_project(request, project).requests.get(int(iid)) or refuse(404, "404 Not found")

@@ -183,10 +183,12 @@ class GitLabWorld(Server):
 
     @_locked
     def delete_repository(self, path):
-        """The project is kept for a while under another name, and its path is free at once."""
         project = self.project(path)
-        self.move_project(project, f"{path}-deletion_scheduled-{project.id}")
-        self.redirects = {old: moved for old, moved in self.redirects.items() if moved is not project}
+        if self.delayed_deletion:
+            self.move_project(project, f"{path}-deletion_scheduled-{project.id}")
+        else:
+            del self.paths[path.lower()], self.projects[project.id]
+            self.redirects = {old: moved for old, moved in self.redirects.items() if moved is not project}
 
     @_locked
     def repository(self, path):

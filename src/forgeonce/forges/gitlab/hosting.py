@@ -62,8 +62,17 @@ class GitLabHosting:
     async def find(self, path: str) -> Repository | None:
         reply = await self._transport.read(project_path(path), accept=(301, 404))
         if reply.status == 301:
+            if await self._was_deleted(reply.headers.get("location", "")):
+                return None
             return Repository(id="", path="", url="", description="", private=False, redirected=True)
         return None if reply.status == 404 else reply.decode(_Project).repository(path)
+
+    async def _was_deleted(self, location: str) -> bool:
+        """Deleting a project renames it for some weeks. Its old path redirects, and yet is free."""
+        if not (moved := re.search(r"/projects/([0-9]+)$", location)):
+            return False
+        project = await self._transport.find(f"projects/{moved[1]}", _Project)
+        return project is None or project.path_with_namespace.endswith(f"-deletion_scheduled-{project.id}")
 
     async def owner(self, path: str) -> str:
         namespace = await self._transport.get(f"namespaces/{segment(path.rpartition('/')[0])}", Identified)
