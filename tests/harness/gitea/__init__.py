@@ -10,6 +10,7 @@ from harness.gitea.server import ADMIN, shared_server, wait_for
 from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, OWNER
 
+_OWNERS = 1  # The id of the first team, which comes with the organisation.
 _numbers = itertools.count(1)
 
 
@@ -24,6 +25,13 @@ def make_world(folder):
         finally:
             front.settle()
             world.tidy()
+
+
+def _shorten_hooks(git_dir):
+    """Gitea's hooks ignore its own pushes, but only after starting the whole program."""
+    for name in ("pre-receive", "update", "post-receive"):
+        hook = git_dir / "hooks" / name
+        hook.write_text(hook.read_text().replace("\n", '\n[ "$GITEA_INTERNAL_PUSH" = true ] && exit 0\n', 1))
 
 
 class GiteaWorld:
@@ -42,6 +50,8 @@ class GiteaWorld:
                 self.delete_repository(path)
         for team in self._teams.values():
             self.api("DELETE", f"teams/{team}")
+        if self._teams:
+            self.api("DELETE", f"teams/{_OWNERS}/members/{BOT}")
 
     def token(self, user=BOT):
         return self.server.tokens[user]
@@ -67,6 +77,8 @@ class GiteaWorld:
         return fork
 
     def add_to_team(self, team, user):
+        """Also makes the bot an owner of the organisation, as only owners can see into every team."""
+        self.api("PUT", f"teams/{_OWNERS}/members/{BOT}")
         if team not in self._teams:
             wanted = {"name": team, "permission": "read", "units_map": {"repo.code": "read"}}
             self._teams[team] = self.api("POST", f"orgs/{OWNER}/teams", wanted)["id"]
@@ -82,6 +94,7 @@ class GiteaWorld:
         made = self.api("POST", f"admin/users/{owner}/repos", {"name": name, "default_branch": "main"})
         if files is not None:
             folder = self.server.git_dir(path)
+            _shorten_hooks(folder)
             self.server.announce(path, ADMIN, {"main": (None, git_commit(folder, "main", files))})
             query = "SELECT 1 FROM repository WHERE id = ? AND NOT is_empty"
             wait_for(lambda: self.server.rows(query, made["id"]), "the first push")

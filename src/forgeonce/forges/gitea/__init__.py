@@ -1,0 +1,10 @@
+"""Gitea and Forgejo, through their REST API."""
+
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import Forge, Site
+from forgeonce.forges.gitea.forge import Gitea
+from forgeonce.transport import Limits
+
+
+def open_forge(site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> Forge:
+    return Gitea(site, token, allow_http=allow_http, limits=limits)

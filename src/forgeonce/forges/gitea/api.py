@@ -1,0 +1,138 @@
+"""What every part of the adapter reads: the account, the server's abilities, listings and refs."""
+
+import asyncio
+import math
+import re
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+from forgeonce.errors import ForgeonceError
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import Site, User
+from forgeonce.forges.gitea.records import Account, Pull, PullReview, Ref, Row, Version
+from forgeonce.forges.reading import Once, all_pages
+from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, segments, together
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Row)
+
+REDIRECTS = (301, 302, 307, 308)
+LAG = 5.0
+"""Seconds to wait for what Gitea does in the background after a push."""
+
+
+def route(repo: str) -> str:
+    return f"repos/{segments(repo)}"
+
+
+def total(reply: Reply) -> int:
+    told = reply.headers.get("x-total-count", "")
+    return int(told) if told.isdecimal() else 0
+
+
+async def while_lagging() -> AsyncIterator[int]:
+    """Numbers the turns of a loop that waits for Gitea: the first at once, then pauses until `LAG` is up."""
+    end, turn = time.monotonic() + LAG, 0
+    while True:
+        yield turn
+        if time.monotonic() >= end:
+            return
+        await asyncio.sleep(min(0.1 * 1.5**turn, end - time.monotonic()))
+        turn += 1
+
+
+class Api:
+    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
+        self.site = site
+        self._token = token
+        self.transport = Transport(
+            f"{site.url}/api/v1", credentials=self._credentials, allow_http=allow_http, limits=limits
+        )
+        self.me = Once(self._me)
+        self.version = Once(self._version)
+        self.resolves = Once(self._resolves)
+
+    async def authorization(self) -> str:
+        return f"token {await self._token()}"
+
+    async def _credentials(self) -> dict[str, str]:
+        return {"Authorization": await self.authorization()}
+
+    async def _me(self) -> User:
+        return (await self.transport.get("user", Account)).user()
+
+    async def _version(self) -> str:
+        return (await self.transport.get("version", Version)).version
+
+    async def _resolves(self) -> bool:
+        """Whether the server has the API for resolving, which came with Gitea 1.26."""
+        version = await self.version()
+        number = re.match(r"v?(\d{1,4})\.(\d{1,4})", version)
+        if not number or "gitea-" in version or (int(number[1]), int(number[2])) < (1, 26):
+            return False
+        if number[1] == "1":
+            return True
+        # Forgejo counts from 7, and not every build of it adds `+gitea-1.22.0`.
+        return await self.transport.find(f"{self.site.url}/api/forgejo/v1/version", Version) is None
+
+    async def pages(self, path: str, shape: type[T], params: Params | None = None) -> list[T]:
+        """Every page of a listing.
+
+        A server caps pages silently, so the first page gives their size. It is asked for by no number: some
+        listings then come whole.
+        """
+
+        async def page(number: int) -> tuple[list[T], int]:
+            paging = {"limit": 50} if number == 1 else {"limit": 50, "page": number}
+            reply = await self.transport.read(path, {**(params or {}), **paging})
+            found: list[T] = reply.decode(list[shape] | None) or []  # type: ignore[valid-type, arg-type]
+            return found, math.ceil(total(reply) / max(len(found), 1)) if number == 1 else number
+
+        return await all_pages(page)
+
+    async def rows(self, path: str, shape: type[R], params: Params | None = None) -> list[R]:
+        """A listing in order of id, without the repeats of one that came whole and counts hidden rows."""
+        found = {row.id: row for row in await self.pages(path, shape, params)}
+        return [found[id] for id in sorted(found)]
+
+    async def ref(self, repo: str, name: str) -> str | None:
+        """What `refs/NAME` points at. This asks git, where `branches` asks a database that trails it."""
+        found = await self.transport.find(f"{route(repo)}/git/refs/{segments(name)}", list[Ref] | Ref)  # type: ignore[arg-type]
+        matches = [found] if isinstance(found, Ref) else found or []  # Gitea matches by prefix.
+        return next((ref.object.sha for ref in matches if ref.ref == f"refs/{name}"), None)
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        return await self.ref(repo, f"heads/{name}")
+
+
+class PullApi:
+    """What reviewing and merging both read of one pull request."""
+
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        self._api, self._repo, self._number = api, repo, number
+        self._transport = api.transport
+        self._pull = f"{route(repo)}/pulls/{number}"
+        self._issue = f"{route(repo)}/issues/{number}"
+
+    async def _read(self) -> tuple[Pull, str]:
+        """The pull, and the head that Gitea has taken in. `head.sha` is the branch, even after a merge."""
+        reads = (
+            self._transport.get(self._pull, Pull),
+            self._api.ref(self._repo, f"pull/{self._number}/head"),
+        )
+        pull, head = await together(reads)
+        assert isinstance(pull, Pull)
+        return pull, head if isinstance(head, str) else ""
+
+    async def _reviews(self) -> list[PullReview]:
+        return await self._api.rows(f"{self._pull}/reviews", PullReview)
+
+    async def _delete_if(self, review: int, expendable: Callable[[PullReview], bool]) -> Write[object] | None:
+        """Delete a review after one more look, since its published comments would go too. None if kept."""
+        path = f"{self._pull}/reviews/{review}"
+        try:
+            found = await self._transport.find(path, PullReview)
+        except ForgeonceError as error:
+            return Write(Outcome.NOT_SENT, error.detail)
+        return None if found and not expendable(found) else await self._transport.write("DELETE", path)

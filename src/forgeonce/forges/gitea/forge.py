@@ -1,0 +1,128 @@
+"""One account on one Gitea or Forgejo server."""
+
+from typing import Any
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges import TokenSource
+from forgeonce.forges.base import (
+    Abilities,
+    Access,
+    Comparison,
+    Hosting,
+    Merging,
+    OpenRequest,
+    Review,
+    Site,
+    User,
+)
+from forgeonce.forges.gitea.api import REDIRECTS, Api, route
+from forgeonce.forges.gitea.history import find_commit, merge_base
+from forgeonce.forges.gitea.hosting import GiteaHosting
+from forgeonce.forges.gitea.merging import GiteaMerging
+from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
+from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
+from forgeonce.forges.gitea.trees import Trees
+from forgeonce.transport import Limits, segment, segments, together
+
+
+class Gitea:
+    # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
+    abilities = Abilities(request_name="pull request", body_limit=2**18, suggestions="none")
+
+    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
+        self._api = Api(site, token, allow_http=allow_http, limits=limits)
+        self._trees = Trees(self._api)
+        self.site = site
+        self.transport = self._api.transport
+
+    def review(self, repo: str, number: int) -> Review:
+        return GiteaReview(self._api, repo, number)
+
+    def merging(self, repo: str, number: int) -> Merging:
+        return GiteaMerging(self._api, repo, number)
+
+    def hosting(self) -> Hosting:
+        return GiteaHosting(self._api)
+
+    async def me(self) -> User:
+        return await self._api.me()
+
+    async def user(self, login: str) -> User | None:
+        reply = await self.transport.read(f"users/{segment(login)}", accept=(404, *REDIRECTS))
+        return reply.decode(Account).user() if reply.status == 200 else None
+
+    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+        """A rule may hinge on someone not being in a team, so a team that cannot be seen into is an error."""
+        owner = repo.partition("/")[0]
+        if (await self.transport.read(f"orgs/{segment(owner)}", accept=(404,))).status == 404:
+            return ()
+        teams = await self._api.rows(f"orgs/{segment(owner)}/teams", Named)
+        paths = (f"teams/{team.id}/members/{segment(user.login)}" for team in teams)
+        replies = await together(self.transport.read(path, accept=(403, 404)) for path in paths)
+        if any(reply.status == 403 for reply in replies):
+            raise RejectedError(
+                "forbidden",
+                f"The policy goes by teams, and Gitea shows all their members only to the owners of {owner}. "
+                "Add the bot to the Owners team, or name people by login.",
+            )
+        return tuple(
+            f"{owner}/{t.name}" for t, reply in zip(teams, replies, strict=True) if reply.status == 200
+        )
+
+    async def access(self, repo: str) -> Access:
+        """Gitea tells what the account may do, never a token's scopes, so only a no is certain."""
+        reads = (self.transport.get(route(repo), Repo), self._api.version(), self._api.resolves())
+        results: list[Any] = await together(reads)
+        found, version, resolves = results
+        branch = await self.transport.find(f"{route(repo)}/branches/{segments(found.default_branch)}", Branch)
+        merges = branch.user_can_merge if branch else found.writable
+        shortfalls = {
+            "The repository is archived. Unarchive it.": found.archived,
+            "This server cannot resolve conversations through its API, so a fixed finding is closed by "
+            "editing its comment. Gitea 1.26 and later can.": not resolves,
+            NEEDS_WRITE: resolves and not found.writable,
+            f"To merge, give the bot write access, and a place on any merge allowlist of "
+            f"{found.default_branch}.": not merges,
+        }
+        return Access(
+            version=version,
+            scopes=None,
+            can_comment=False if found.archived else None,
+            can_resolve=None if resolves and found.writable and not found.archived else False,
+            can_merge=None if merges and not found.archived else False,
+            default_branch=found.default_branch,
+            advice=tuple(advice for advice, holds in shortfalls.items() if holds),
+        )
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        return await self._api.branch(repo, name)
+
+    async def commit(self, repo: str, ref: str) -> str | None:
+        found = await find_commit(self._api, repo, ref)
+        return found.sha if found else None
+
+    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
+        return await self._trees.file(repo, sha, path)
+
+    async def compare(self, repo: str, base: str, head: str) -> Comparison:
+        ancestor, only = await merge_base(self._api, repo, base, head)
+        changes, whole = await self._trees.changes(repo, ancestor, head)
+        return Comparison(merge_base=ancestor, changes=changes, complete=only and whole)
+
+    async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
+        pulls = await self._api.rows(f"{route(repo)}/pulls", Pull, {"state": "open", "sort": "oldest"})
+        return tuple(
+            OpenRequest(
+                number=pull.number,
+                head=pull.head.sha,
+                source_branch=pull.head.label,
+                target_branch=pull.base.label,
+                fork=pull.fork,
+                updated=pull.updated_at,
+            )
+            for pull in pulls
+            if branch in (None, pull.head.label)
+        )
+
+    async def repositories(self) -> tuple[str, ...]:
+        return tuple(repo.full_name for repo in await self._api.rows("user/repos", Repo))

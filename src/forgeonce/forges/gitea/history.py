@@ -1,0 +1,39 @@
+"""Questions about commits. Gitea has no call for a merge base, and its `compare` lists no net changes."""
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.gitea.api import Api, route, total
+from forgeonce.forges.gitea.records import Commit
+from forgeonce.transport import segment, together
+
+BARE = {"stat": "false", "verification": "false", "files": "false"}
+"""Each of these costs the server a git process per commit."""
+
+
+async def find_commit(api: Api, repo: str, ref: str) -> Commit | None:
+    reply = await api.transport.read(f"{route(repo)}/git/commits/{segment(ref)}", BARE, accept=(404, 422))
+    return reply.decode(Commit) if reply.status == 200 else None
+
+
+async def commits_beyond(api: Api, repo: str, tip: str, other: str) -> list[Commit]:
+    """The commits that `tip` has and `other` lacks, newest first."""
+    return await api.pages(f"{route(repo)}/commits", Commit, {"sha": tip, "not": other, **BARE})
+
+
+async def count_beyond(api: Api, repo: str, tip: str, other: str) -> int:
+    params = {"sha": tip, "not": other, "limit": "1", **BARE}
+    return total(await api.transport.read(f"{route(repo)}/commits", params))
+
+
+async def merge_base(api: Api, repo: str, base: str, head: str) -> tuple[str, bool]:
+    """A common ancestor, and whether it is the only best one. After criss-cross merges there are several."""
+    own = await commits_beyond(api, repo, head, base)
+    if not own:
+        return head, True
+    edge = sorted({parent for commit in own for parent in commit.parent_shas} - {c.sha for c in own})
+    if not edge:
+        raise RejectedError("no_merge_base", f"Commits {base} and {head} of {repo} have no common history.")
+    if len(edge) == 1:
+        return edge[0], True
+    # The best ancestor has all the others behind it, so beyond it lie only the head's own commits.
+    counts = await together(count_beyond(api, repo, head, commit) for commit in edge)
+    return edge[counts.index(min(counts))], min(counts) == len(own)

@@ -1,0 +1,86 @@
+"""Creating repositories."""
+
+import re
+
+from forgeonce.errors import InputError, RejectedError
+from forgeonce.forges.base import Repository
+from forgeonce.forges.gitea.api import REDIRECTS, Api, route
+from forgeonce.forges.gitea.history import BARE, find_commit
+from forgeonce.forges.gitea.records import Repo, Span
+from forgeonce.transport import Write, segment, segments, together
+
+_NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
+_RESERVED = (".git", ".wiki", ".rss", ".atom")
+
+
+class GiteaHosting:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._transport = api.transport
+
+    def check_path(self, path: str) -> None:
+        owner, _, name = path.partition("/")
+        if not (_NAME.fullmatch(owner) and _NAME.fullmatch(name)) or name.lower().endswith(_RESERVED):
+            raise InputError(
+                "bad_repository_name",
+                f"Gitea would refuse {path!r}. It takes OWNER/NAME, with a name of up to 100 letters, "
+                f"digits, hyphens, underscores and single dots that does not end in {', '.join(_RESERVED)}.",
+            )
+
+    async def find(self, path: str) -> Repository | None:
+        reply = await self._transport.read(route(path), accept=(404, *REDIRECTS))
+        if reply.status == 404:
+            return None
+        if reply.status in REDIRECTS:
+            return Repository(id="", path=path, url="", description="", private=True, redirected=True)
+        return self._repository(reply.decode(Repo), path)
+
+    def _repository(self, repo: Repo, asked: str) -> Repository:
+        return Repository(
+            id=str(repo.id),
+            path=repo.full_name,
+            url=f"{self._api.site.url}/{segments(repo.full_name)}",
+            description=repo.description,
+            private=repo.private,
+            redirected=repo.full_name.lower() != asked.lower(),
+        )
+
+    async def owner(self, path: str) -> str:
+        name = path.partition("/")[0]
+        me = await self._api.me()
+        if name.lower() == me.login.lower():
+            return "user"
+        handle = f"orgs/{segment(name)}"
+        reply = await self._transport.read(handle, accept=(404, *REDIRECTS))
+        if reply.status != 200:
+            raise RejectedError(
+                "owner_not_found",
+                f"{name} is neither the account {me.login} nor an organisation that it can see.",
+            )
+        return handle
+
+    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+        wanted = {"name": path.partition("/")[2], "description": description, "private": private}
+        write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=Repo)
+        made = self._repository(write.value, path) if write.value else None
+        return Write(write.outcome, write.detail, write.reply, made)
+
+    def name_taken(self, write: Write[object]) -> bool:
+        return write.status == 409
+
+    async def branch(self, path: str, name: str) -> str | None:
+        return await self._api.branch(path, name)
+
+    async def commit_message(self, path: str, sha: str) -> str | None:
+        commit = await find_commit(self._api, path, sha)
+        return commit.commit.message if commit else None
+
+    async def descends(self, path: str, commit: str, ancestor: str) -> bool:
+        # Not `commits`, which calls a repository empty for a moment after its first push.
+        if not all(await together(find_commit(self._api, path, sha) for sha in (commit, ancestor))):
+            return False
+        span = f"{route(path)}/compare/{segment(commit)}...{segment(ancestor)}"
+        return (await self._transport.get(span, Span, BARE)).total_commits == 0
+
+    async def git_authorization(self) -> str:
+        return await self._api.authorization()

@@ -1,0 +1,161 @@
+"""Approving and merging a pull request.
+
+A client that hangs up during a merge can leave the base branch moved and the pull open, for good. Sending the
+merge again would add a second commit, so `state` looks at the base branch itself.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.gitea.api import Api, PullApi, route
+from forgeonce.forges.gitea.history import commits_beyond
+from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Push, Row
+from forgeonce.model import MergeMethod
+from forgeonce.transport import Write, segment, segments, together
+
+CHECK_TIME = 10.0
+"""Gitea shows a running check and a conflict alike. After this many seconds it is taken for a conflict."""
+
+
+def _trailer(head: str) -> str:
+    """Later releases look for this line in commits that earlier ones made."""
+    return f"Squashed-from: {head}"
+
+
+class GiteaMerging(PullApi):
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
+        self._unmergeable_since: dict[tuple[str, str], float] = {}
+
+    async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
+        verdicts = {
+            review.user.user(): review
+            for review in await self._reviews()
+            if review.user and review.state in ("APPROVED", "REQUEST_CHANGES")
+        }
+        standing = {user: r for user, r in verdicts.items() if r.state == "APPROVED" and not r.dismissed}
+        # An approval names any commit that its sender likes, and `stale` is reset when a commit comes back.
+        current = {r.id for r in standing.values() if r.commit_id == request.head and not r.stale}
+        if current:
+            current &= _reviews_since_arrival(
+                await self._api.rows(f"{self._issue}/timeline", Event), request.head
+            )
+        return tuple(
+            Approval(id=str(r.id), user=user, current=r.id in current) for user, r in standing.items()
+        )
+
+    async def resets_approvals(self, request: MergeRequest) -> bool:
+        """Only an administrator of the repository is shown its protection rules."""
+        repo = route(self._repo)
+        branch = await self._transport.find(f"{repo}/branches/{segments(request.target_branch)}", Branch)
+        if not (branch and branch.effective_branch_protection_name):
+            return False
+        path = f"{repo}/branch_protections/{segment(branch.effective_branch_protection_name)}"
+        reply = await self._transport.read(path, accept=(403, 404))
+        rule = reply.decode(Protection) if reply.status == 200 else Protection()
+        return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
+
+    async def state(self, request: MergeRequest) -> MergeState:
+        pull, head = await self._read()
+        if pull.merged and head == request.head:
+            return MergeState(status="merged", commit=pull.merge_commit_sha)
+        if pull.merged:
+            return MergeState(status="blocked", reason=f"The pull request was merged at {head}.")
+        if pull.base.sha and (commit := await self._landed(request.head, pull.base.sha)):
+            reason = f"{pull.base.label} has these changes, but Gitea did not record the merge."
+            return MergeState(status="merged", reason=reason, commit=commit)
+        if pull.state != "open":
+            return MergeState(status="blocked", reason="The pull request is closed.")
+        if pull.draft:
+            return MergeState(status="blocked", reason="The pull request is a work in progress.")
+        if pull.mergeable:
+            self._unmergeable_since.clear()
+            return MergeState(status="ready")
+        since = self._unmergeable_since.setdefault((head, pull.base.sha), time.monotonic())
+        if time.monotonic() - since < CHECK_TIME:
+            return MergeState(status="checking", reason="Gitea has not yet found the pull request mergeable.")
+        reason = f"The pull request conflicts with {pull.base.label}, or Gitea's check for that is stuck."
+        return MergeState(status="blocked", reason=reason)
+
+    async def _landed(self, head: str, base: str) -> str | None:
+        """The commit that brought `head` into the base branch, by merge, squash or rebase."""
+        ours, theirs = await together(
+            commits_beyond(self._api, self._repo, *pair) for pair in ((head, base), (base, head))
+        )
+        if not ours:
+            return next((c.sha for c in reversed(theirs) if head in c.parent_shas[1:]), head)
+        for commit in theirs:
+            if _trailer(head) in commit.commit.message.splitlines()[1:]:
+                return commit.sha
+        return await self._rebased([c for c in ours if len(c.parent_shas) < 2], theirs)
+
+    async def _rebased(self, ours: Sequence[Commit], theirs: Sequence[Commit]) -> str | None:
+        """The newest copy, if each of our commits has one. A rebase keeps author, date and changed lines."""
+        authors = {commit.commit.author for commit in ours}
+        copies = [commit for commit in theirs if commit.commit.author in authors]
+        if {commit.commit.author for commit in copies} != authors:
+            return None
+        results = await together(together(map(self._patch, commits)) for commits in (ours, copies))
+        wanted, found = set(results[0]), results[1]
+        if not wanted <= set(found):
+            return None
+        return next((copy.sha for copy, patch in zip(copies, found, strict=True) if patch in wanted), None)
+
+    async def _patch(self, commit: Commit) -> int:
+        """A commit's changed lines and files, without their places and surroundings."""
+        reply = await self._transport.read(f"{route(self._repo)}/git/commits/{commit.sha}.diff")
+        binary = b"\nBinary files " in reply.body  # Then only the `index` line tells contents apart.
+        kept = (b"+", b"-", b"diff ", b"new ", *([b"index "] if binary else []))
+        return hash(
+            (commit.commit.author, *(line for line in reply.body.split(b"\n") if line.startswith(kept)))
+        )
+
+    async def approve(self, request: MergeRequest) -> Write[object]:
+        return await self._submit({"event": "APPROVED", "commit_id": request.head})
+
+    async def withdraw(self, approval: Approval) -> Write[object]:
+        """Dismissing is for administrators. Deleting takes a review's text along, and people's replies."""
+        write = await self._delete_if(int(approval.id), lambda r: not (r.body or r.comments_count))
+        return write or await self._submit({"event": "REQUEST_CHANGES", "body": "The approval is withdrawn."})
+
+    async def _submit(self, review: dict[str, str]) -> Write[object]:
+        return await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)
+
+    async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        options: dict[str, Any] = {"Do": method, "head_commit_id": request.head}
+        if method == "squash":
+            options["MergeMessageField"] = _trailer(request.head)
+        return await self._transport.write("POST", f"{self._pull}/merge", options)
+
+    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
+        if write.status == 409 and "head out of date" in write.detail:
+            return "moved"
+        passing = ("Please try again later", "merge push out of date")
+        return "checking" if any(words in write.detail for words in passing) else "blocked"
+
+
+def _reviews_since_arrival(timeline: Sequence[Event], head: str) -> set[int]:
+    """The reviews after the last push or change of target; none unless that push brought `head`."""
+    reviews: set[int] = set()
+    arrived = True
+    for event in timeline:
+        if event.type == "review":
+            reviews.add(event.review_id)
+        elif event.type in ("pull_push", "change_target_branch"):
+            reviews.clear()
+            if event.type == "pull_push":
+                arrived = _brings(event, head)
+    return reviews if arrived else set()
+
+
+def _brings(event: Event, head: str) -> bool:
+    try:
+        push = msgspec.json.decode(event.body, type=Push)
+    except msgspec.MsgspecError:
+        return False
+    commits = push.commit_ids or []
+    return head in (commits[-1:] if push.is_force_push else commits)

@@ -1,0 +1,167 @@
+"""The parts of Gitea's replies that are used. Go writes an empty list as null."""
+
+from msgspec import Struct
+
+from forgeonce.forges.base import User
+
+Place = tuple[str | None, int | None]
+"""A path and a line."""
+
+
+class Row(Struct):
+    id: int
+
+
+class Account(Row):
+    login: str
+
+    def user(self) -> User:
+        return User(str(self.id), self.login)
+
+
+class Named(Row):
+    name: str
+
+
+class Version(Struct):
+    version: str
+
+
+class Permissions(Struct):
+    push: bool = False
+
+
+class Repo(Row):
+    full_name: str
+    description: str
+    private: bool
+    archived: bool
+    default_branch: str
+    permissions: Permissions | None = None
+
+    @property
+    def writable(self) -> bool:
+        return bool(self.permissions and self.permissions.push)
+
+
+class Side(Struct):
+    label: str
+    """The branch's name, which `ref` stops giving once the branch is deleted."""
+    sha: str
+    repo_id: int
+    repo: Repo | None = None
+
+
+class Pull(Row):
+    number: int
+    state: str
+    user: Account
+    base: Side
+    head: Side
+    merge_base: str
+    mergeable: bool
+    merged: bool
+    updated_at: str
+    draft: bool = False
+    labels: list[Named] | None = None
+    merge_commit_sha: str | None = None
+    additions: int | None = None
+    changed_files: int | None = None
+
+    @property
+    def fork(self) -> bool:
+        return self.head.repo_id != self.base.repo_id
+
+
+class PullReview(Row):
+    state: str
+    body: str
+    commit_id: str
+    stale: bool
+    dismissed: bool
+    comments_count: int
+    user: Account | None = None
+    """Null on a request for a team's review."""
+
+
+class Note(Row, gc=False):
+    """A comment, plain or inline."""
+
+    body: str
+    user: Account
+    path: str = ""
+    position: int = 0
+    resolver: Account | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.path, self.position or None
+
+
+class Event(Row):
+    type: str
+    body: str = ""
+    review_id: int = 0
+
+
+class Push(Struct):
+    is_force_push: bool = False
+    commit_ids: list[str] | None = None
+
+
+class Branch(Struct):
+    user_can_merge: bool
+    effective_branch_protection_name: str = ""
+
+
+class Protection(Struct):
+    dismiss_stale_approvals: bool = False
+    ignore_stale_approvals: bool = False
+
+
+class Pointer(Struct):
+    sha: str
+
+
+class Ref(Struct):
+    ref: str
+    object: Pointer
+
+
+class Signature(Struct, frozen=True):
+    email: str
+    date: str
+
+
+class CommitText(Struct):
+    message: str
+    author: Signature
+
+
+class Commit(Struct):
+    sha: str
+    commit: CommitText
+    parents: list[Pointer] | None = None
+
+    @property
+    def parent_shas(self) -> list[str]:
+        return [parent.sha for parent in self.parents or ()]
+
+
+class Span(Struct):
+    total_commits: int
+
+
+class Entry(Struct, gc=False):
+    path: str
+    mode: str
+    sha: str
+
+
+class Tree(Struct):
+    total_count: int
+    tree: list[Entry] | None = None
+
+
+class Blob(Struct):
+    content: bytes | None = None

@@ -1,0 +1,231 @@
+"""The conversation on a pull request.
+
+Gitea adds a review's comments one by one to the account's pending review, and submits that last. So a review
+that fails leaves drafts behind, the next one publishes them, and two at once mix their comments.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from forgeonce.diff import DiffError, FileDiff, parse_diff
+from forgeonce.errors import UnverifiedError
+from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending
+from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
+from forgeonce.forges.gitea.history import count_beyond
+from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
+from forgeonce.transport import Outcome, Write, segments, together
+
+REVIEW_BODY = "Findings from forgeonce."
+"""Without a body, a review whose comments a racing one has taken is answered with a 500."""
+REVIEW_SIZE = 50
+"""Each comment costs the server a `git blame`, and a gateway that gives up stops the review halfway."""
+NEEDS_WRITE = "Resolving conversations needs write access to the repository, which the bot's account lacks."
+
+
+class GiteaReview(PullApi):
+    def __init__(self, api: Api, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
+        self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
+        self._latest: tuple[Pull, str, bool] | None = None
+        self._first_on_line: dict[Place, int] = {}
+        self._joined: set[Place] = set()  # Lines that have an open comment after their first.
+        self._may_have_leftovers = False
+
+    async def _settled(self) -> tuple[Pull, str, bool]:
+        """The pull, its head once that has caught up with the branch, and whether that took a wait.
+
+        Callers that overlap share one reading.
+        """
+        seen = self._latest
+        async with self._reading:
+            if self._latest is seen:
+                async for turn in while_lagging():
+                    pull, head = await self._read()
+                    latest = pull, head, turn > 0
+                    if pull.state != "open" or pull.head.sha in (head, ""):
+                        break
+                self._latest = latest
+            assert self._latest
+            return self._latest
+
+    async def request(self) -> MergeRequest:
+        pull, head, _ = await self._settled()
+        return MergeRequest(
+            project=str(pull.base.repo_id),
+            repo=self._repo,
+            number=self._number,
+            url=f"{self._api.site.url}/{segments(self._repo)}/pulls/{self._number}",
+            state="merged" if pull.merged else "open" if pull.state == "open" else "closed",
+            draft=pull.draft,
+            fork=pull.fork,
+            author=pull.user.user(),
+            labels=tuple(label.name for label in pull.labels or ()),
+            source_branch=pull.head.label,
+            source_repo=pull.head.repo.full_name if pull.head.repo else None,
+            target_branch=pull.base.label,
+            head=head,
+            target_hint=pull.base.sha or None,
+        )
+
+    async def diff(self) -> Diff:
+        """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
+        results: list[Any] = await together((self._settled(), self._files()))
+        (pull, head, waited), files = results
+        async for turn in while_lagging():
+            if turn:
+                pull, head, _ = await self._settled()
+                waited = True
+            if await self._has_merge_base(pull, head):
+                break
+        added = sum(line[0] == "+" for file in files for hunk in file.hunks or () for line in hunk.lines)
+        if waited or pull.additions not in (added, None):
+            files = await self._files()
+        # The diff is streamed, so a git that dies midway still answers 200.
+        return Diff(tuple(files), all_listed=len(files) >= (pull.changed_files or 0))
+
+    async def _files(self) -> list[FileDiff]:
+        reply = await self._transport.read(f"{self._pull}.diff")
+        try:
+            return parse_diff(reply.body.decode(errors="replace"))
+        except DiffError as error:
+            raise UnverifiedError("bad_reply", f"{reply.request} gave a broken diff: {error}.") from None
+
+    async def _has_merge_base(self, pull: Pull, head: str) -> bool:
+        """Whether the stored merge base is that of this head. A rebase leaves it behind for a moment."""
+        bases = (pull.merge_base, pull.base.sha)
+        if pull.state != "open" or not all((head, *bases)) or pull.merge_base == pull.base.sha:
+            return True
+        stored, live = await together(count_beyond(self._api, self._repo, head, base) for base in bases)
+        return stored == live or not live
+
+    async def listing(self, authors: Sequence[str] = ()) -> Listing:
+        results: list[Any] = await together(
+            (self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
+        )
+        plain, inline = results
+        comments = [Comment(id=note.id, author=str(note.user.id), body=note.body) for note in plain]
+        self._may_have_leftovers = False
+        ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
+        return Listing(tuple(ordered), inline.pending, inline.cannot_resolve)
+
+    async def _inline(self, authors: Sequence[str]) -> Listing:
+        results: list[Any] = await together((self._api.me(), self._reviews()))
+        me, reviews = results
+        published, drafts = [], []
+        for review in reviews:
+            author = review.user and str(review.user.id)
+            if review.state == "PENDING":
+                if author == me.id:  # An administrator sees everyone's.
+                    drafts.append(review)
+            elif review.comments_count and author in (me.id, *authors):
+                published.append(review)
+        reads = (together(map(self._openers, published)), together(map(self._pending, drafts)))
+        results = await together((*reads, self._resolving(needed=bool(published))))
+        openers, pending, (can_resolve, shortfall) = results
+        notes = [note for found in openers for note in found]
+        return Listing(self._threads(notes, can_resolve), tuple(filter(None, pending)), shortfall)
+
+    async def _openers(self, review: PullReview) -> list[Note]:
+        """A review's own comments. People's replies are stored in it too."""
+        notes = await self._api.rows(f"{self._pull}/reviews/{review.id}/comments", Note)
+        return [note for note in notes if review.user and note.user.id == review.user.id]
+
+    async def _pending(self, review: PullReview) -> Pending | None:
+        notes = await self._transport.find(f"{self._pull}/reviews/{review.id}/comments", list[Note])
+        if notes is None:  # Another run has just discarded it.
+            return None
+        bodies = (review.body, *(note.body for note in sorted(notes, key=lambda note: note.id)))
+        built_in = bool(review.user and review.user.id < 0)  # The account behind a Gitea Actions token.
+        return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=built_in)
+
+    async def _resolving(self, *, needed: bool) -> tuple[bool, str | None]:
+        if not (needed and await self._api.resolves()):
+            return False, None
+        pull, _, _ = self._latest or await self._settled()
+        return (True, None) if pull.base.repo and pull.base.repo.writable else (False, NEEDS_WRITE)
+
+    async def resolves_outdated(self) -> bool:
+        return False
+
+    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
+        """A review has one conversation per line, so the nth draft on a line goes in an nth round."""
+        rounds: dict[int, list[Draft]] = {}
+        taken: Counter[Place] = Counter()
+        for draft in drafts:
+            if draft.anchor.line is not None:
+                place = draft.anchor.path, draft.anchor.line
+                rounds.setdefault(taken[place], []).append(draft)
+                taken[place] += 1
+        reviews = [
+            one[at : at + REVIEW_SIZE] for one in rounds.values() for at in range(0, len(one), REVIEW_SIZE)
+        ]
+        return reviews + [[draft] for draft in drafts if draft.anchor.line is None]
+
+    async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
+        if batch[0].anchor.line is None:  # Gitea has no thread without a line.
+            return await self.create_comment(batch[0].body)
+        comments = [{"path": d.anchor.path, "new_position": d.anchor.line, "body": d.body} for d in batch]
+        review = {"event": "COMMENT", "body": REVIEW_BODY, "commit_id": request.head, "comments": comments}
+        async with self._writing:
+            if self._may_have_leftovers:
+                return Write(
+                    Outcome.NOT_SENT, "An earlier review failed, and this one would publish its drafts."
+                )
+            self._may_have_leftovers = True
+            self._joined.update((draft.anchor.path, draft.anchor.line) for draft in batch)
+            write = await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)
+            self._may_have_leftovers = not write.applied
+            return write
+
+    def bad_anchor(self, write: Write[object]) -> bool:
+        return False  # Gitea accepts any line of any file.
+
+    async def create_comment(self, body: str) -> Write[object]:
+        return await self._transport.write("POST", f"{self._issue}/comments", {"body": body}, shape=Row)
+
+    async def edit(self, comment: Comment, body: str) -> Write[object]:
+        path = f"{route(self._repo)}/issues/comments/{comment.id}"
+        return await self._transport.write("PATCH", path, {"body": body}, shape=Row)
+
+    async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
+        if resolved and self._folds(comment.id, (comment.path, comment.line)):
+            return Write(Outcome.NOT_SENT, "Resolving would fold away a new finding on the same line.")
+        action = "resolve" if resolved else "unresolve"
+        return await self._transport.write(
+            "POST", f"{route(self._repo)}/pulls/comments/{comment.id}/{action}"
+        )
+
+    async def discard(self, pending: Pending) -> Write[object]:
+        write = await self._delete_if(pending.id, lambda review: review.state == "PENDING")
+        return write or Write(
+            Outcome.NOT_SENT, f"Review {pending.id} has been submitted since it was listed."
+        )
+
+    def _threads(self, notes: Sequence[Note], can_resolve: bool) -> tuple[Comment, ...]:
+        """The Files tab joins a line's comments across reviews, and folds them all with the first."""
+        first: dict[Place, int] = {}
+        joined: set[Place] = set()
+        for note in sorted(notes, key=lambda note: note.id):
+            if first.setdefault(note.place, note.id) != note.id and not note.resolver:
+                joined.add(note.place)
+        self._first_on_line, self._joined = first, joined
+        return tuple(
+            Comment(
+                id=note.id,
+                author=str(note.user.id),
+                body=note.body,
+                thread=str(note.id),
+                resolved=note.resolver is not None,
+                resolver=str(note.resolver.id) if note.resolver else None,
+                can_resolve=can_resolve and not (note.resolver is None and self._folds(note.id, note.place)),
+                path=note.path,
+                line=note.position or None,
+            )
+            for note in notes
+        )
+
+    def _folds(self, comment: int, place: Place) -> bool:
+        """Whether resolving this comment would hide another that is open."""
+        return self._first_on_line.get(place) == comment and place in self._joined
