@@ -126,6 +126,16 @@ def test_obstacles_are_named(pull, merging, read, fact, word):
     assert word in state.reason
 
 
+@pytest.mark.parametrize("decides", [True, False])
+@pytest.mark.parametrize("required", [0, 1])
+def test_a_gate_names_approval_only_if_it_wants_one(github, pull, merging, read, required, decides):
+    github.required_approvals, github.gives_review_decision = required, decides
+    github.requires_resolved_threads = True
+    pull.comment(REVIEWER, "remark", "a", 1)
+    state = merging.state(read())
+    assert (state.status, "approval" in state.reason) == ("blocked", bool(required))
+
+
 def test_a_merge_is_pinned_to_the_head(pull, merging, read):
     judged = read()
     pull.push({"a": "3\n"})

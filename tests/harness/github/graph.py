@@ -126,7 +126,17 @@ class _Root:
         def comments(_, **page):
             return _connection(pull.visible(viewer, inline=False), self._comment, **page)
 
-        return {"reviewThreads": threads, "reviews": reviews, "comments": comments}
+        def decision(_):
+            if (required := self._world.required_approvals) and self._world.gives_review_decision:
+                return "APPROVED" if len(pull.approvers()) >= required else "REVIEW_REQUIRED"
+            return None
+
+        return {
+            "reviewThreads": threads,
+            "reviews": reviews,
+            "comments": comments,
+            "reviewDecision": decision,
+        }
 
     def _text(self, made):
         return {"fullDatabaseId": str(made.id), "body": made.body, "author": _actor(made.author)}

@@ -121,6 +121,7 @@ class State:
     moves_review_commit = False
     dismisses_stale_reviews = False
     required_approvals = 0
+    gives_review_decision = True
     requires_resolved_threads = False
     restricts_dismissals = False
     base_modified = 0  # How many merges get the transient 405.

@@ -45,6 +45,14 @@ class _Answer(Struct, Generic[T]):
     data: T
 
 
+class _Repository(Struct, Generic[T], rename="camel"):
+    pull_request: T
+
+
+class _InRepository(Struct, Generic[T]):
+    repository: _Repository[T]
+
+
 class _Self(Struct, rename="camel"):
     database_id: int
     login: str
@@ -160,6 +168,16 @@ class Api:
         answer: Any = _Answer
         data: T = reply.decode(answer[shape]).data
         return data
+
+    async def query_pull(self, text: str, repo: str, number: int, shape: type[T], **variables: object) -> T:
+        """A GraphQL read of the one pull request that `$owner`, `$name` and `$number` name."""
+        owner, _, name = repo.partition("/")
+        nested: Any = _InRepository
+        data = await self.query(
+            text, {"owner": owner, "name": name, "number": number, **variables}, nested[shape]
+        )
+        pull: T = data.repository.pull_request
+        return pull
 
     async def mutate(self, text: str, variables: Mapping[str, object], shape: type[object]) -> Write[object]:
         """A GraphQL write of one mutation, which is applied only if its data has `shape`."""

@@ -5,7 +5,6 @@ at once. Plain comments have numbered pages in REST, which all go out together.
 """
 
 from math import ceil
-from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
@@ -14,8 +13,6 @@ from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.reading import MAX_PAGES
 from forgeonce.transport import together
-
-T = TypeVar("T")
 
 REVIEW_BODY = "Findings from forgeonce."
 CANNOT_RESOLVE = (
@@ -101,14 +98,6 @@ class _Ends(Struct):
     back: _Threads
 
 
-class _Repository(Struct, Generic[T], rename="camel"):
-    pull_request: T
-
-
-class _Data(Struct, Generic[T]):
-    repository: _Repository[T]
-
-
 class _RestComment(Struct):
     id: int
     user: Account | None
@@ -117,15 +106,12 @@ class _RestComment(Struct):
 
 class Conversation:
     def __init__(self, api: Api, repo: str, number: int) -> None:
-        owner, _, name = repo.partition("/")
         self._api = api
-        self._repo = repo_path(repo)
+        self._repo = repo
         self._number = number
-        self._where = {"owner": owner, "name": name, "number": number}
 
     async def read(self) -> Listing:
-        data = await self._api.query(_START + _FRAGMENTS, self._where, _Data[_Start])
-        start = data.repository.pull_request
+        start = await self._api.query_pull(_START + _FRAGMENTS, self._repo, self._number, _Start)
         threads, plain = await together([self._threads(start.review_threads), self._plain(start.comments)])
         return Listing(
             tuple(sorted(threads + plain, key=lambda comment: comment.id)),
@@ -141,9 +127,9 @@ class Conversation:
             # The ends have met once they share a thread. Counting would go wrong after a deletion.
             if not more or not front.keys().isdisjoint(back):
                 return [comment for thread in (front | back).values() if (comment := _opening(thread))]
-            cursors = {**self._where, "after": after, "before": before}
-            data = await self._api.query(_BOTH_ENDS + _FRAGMENTS, cursors, _Data[_Ends])
-            ends = data.repository.pull_request
+            ends = await self._api.query_pull(
+                _BOTH_ENDS + _FRAGMENTS, self._repo, self._number, _Ends, after=after, before=before
+            )
             front.update((thread.id, thread) for thread in ends.front.nodes)
             back.update((thread.id, thread) for thread in ends.back.nodes)
             more = ends.front.page_info.has_next_page and ends.back.page_info.has_previous_page
@@ -172,7 +158,9 @@ class Conversation:
 
     async def _rest_comments(self, path: str, count: int = 1) -> dict[int, _RestComment]:
         rows = await self._api.pages(
-            f"{self._repo}/{path}", lambda r: r.decode(list[_RestComment]), expected=ceil(count / PAGE)
+            f"{repo_path(self._repo)}/{path}",
+            lambda r: r.decode(list[_RestComment]),
+            expected=ceil(count / PAGE),
         )
         return {row.id: row for row in rows}
 

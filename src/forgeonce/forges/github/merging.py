@@ -14,11 +14,18 @@ from forgeonce.transport import Write, segments
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
 _OBSTACLES = {
-    "blocked": "A branch rule is not met, such as required reviews, checks or resolved conversations.",
+    "blocked": "A branch rule is not met, such as passing checks or resolved conversations.",
     "behind": "The branch must be brought up to date with its target.",
     "dirty": "The pull request has conflicts.",
     "draft": "The pull request is a draft.",
 }
+_DECISION = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewDecision } }
+}"""
+
+
+class _Decision(Struct, rename="camel"):
+    review_decision: str | None
 
 
 class _Review(Struct):
@@ -36,6 +43,7 @@ class _Push(Struct):
 
 class _Parameters(Struct):
     dismiss_stale_reviews_on_push: bool = False
+    required_approving_review_count: int = 0
 
 
 class _Rule(Struct):
@@ -75,13 +83,22 @@ class GitHubMerging:
         return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
-        # Rulesets only: classic branch protection is hidden from all but administrators.
+        return any(rule.dismiss_stale_reviews_on_push for rule in await self._rules(request))
+
+    async def _rules(self, request: MergeRequest) -> list[_Parameters]:
+        """Those that can be read: classic branch protection is hidden from all but administrators."""
         path = f"{self._repo}/rules/branches/{segments(request.target_branch)}"
         try:
             rules = await self._api.pages(path, lambda reply: reply.decode(list[_Rule]))
         except ForgeonceError:
-            return False
-        return any(rule.parameters and rule.parameters.dismiss_stale_reviews_on_push for rule in rules)
+            return []
+        return [rule.parameters for rule in rules if rule.parameters]
+
+    async def _lacks_approval(self, request: MergeRequest) -> bool:
+        pull = await self._api.query_pull(_DECISION, request.repo, request.number, _Decision)
+        if pull.review_decision is None:  # Null does not rule out a ruleset's requirement.
+            return any(rule.required_approving_review_count for rule in await self._rules(request))
+        return pull.review_decision == "REVIEW_REQUIRED"
 
     async def state(self, request: MergeRequest) -> MergeState:
         pull = await self._transport.get(self._pull, Pull)
@@ -94,6 +111,8 @@ class GitHubMerging:
         state = "draft" if pull.draft else "dirty" if pull.mergeable is False else pull.mergeable_state
         if state != "draft" and (pull.mergeable is None or state == "unknown"):
             return MergeState(status="checking", reason="GitHub is still working out whether it can merge.")
+        if state == "blocked" and await self._lacks_approval(request):
+            return MergeState(status="blocked", reason="A branch rule requires an approval.")
         if state in _OBSTACLES:
             return MergeState(status="blocked", reason=_OBSTACLES[state])
         return MergeState(status="ready")
