@@ -1,0 +1,89 @@
+name: forgeonce
+description: Publish linter and policy findings on a pull request, one thread each, however often the job is rerun.
+branding:
+  icon: message-square
+  color: blue
+
+inputs:
+  reports:
+    description: Report files, one a line, each as PATH or SOURCE=PATH.
+  exec:
+    description: Linters to run, one a line, each as SOURCE=COMMAND. They do not get the token.
+  filter:
+    description: Which findings to publish (added, context, file or all).
+    default: added
+  fail-on:
+    description: The lowest severity that fails the job (none, info, warning or error).
+    default: none
+  channel:
+    description: Jobs that publish apart take a channel each.
+    default: forgeonce
+  note:
+    description: A Markdown file to put in the summary.
+  args:
+    description: Further arguments of `forgeonce review`, one a line, such as --merge or --max-threads=20.
+  token:
+    description: The bot's token.
+    default: ${{ github.token }}
+  doctor:
+    description: Whether to print the report of `forgeonce doctor` first.
+    default: "false"
+  retry-delay:
+    description: Seconds to wait before each of two further runs, when an outcome is unknown (exit 75).
+    default: "30"
+  python:
+    description: The interpreter to install with, 3.11 or later.
+    default: python3
+  extras:
+    description: The package's extras. Leave empty for a smaller install, if no policy has rules.
+    default: policy
+
+runs:
+  using: composite
+  steps:
+    # -I keeps Python from importing modules that a pull request put in the working folder.
+    - name: Install forgeonce
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_EXTRAS: ${{ inputs.extras }}
+      run: |
+        "$INPUT_PYTHON" -I -m venv "$RUNNER_TEMP/forgeonce"
+        "$RUNNER_TEMP/forgeonce/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
+          "$GITHUB_ACTION_PATH${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
+
+    - name: Publish
+      shell: bash
+      env:
+        FORGEONCE_TOKEN: ${{ inputs.token }}
+        INPUT_REPORTS: ${{ inputs.reports }}
+        INPUT_EXEC: ${{ inputs.exec }}
+        INPUT_FILTER: ${{ inputs.filter }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_CHANNEL: ${{ inputs.channel }}
+        INPUT_NOTE: ${{ inputs.note }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_DOCTOR: ${{ inputs.doctor }}
+        INPUT_RETRY_DELAY: ${{ inputs.retry-delay }}
+      run: |
+        forgeonce="$RUNNER_TEMP/forgeonce/bin/forgeonce"
+        args=("--filter=$INPUT_FILTER" "--fail-on=$INPUT_FAIL_ON" "--channel=$INPUT_CHANNEL")
+        add_lines() {
+          while read -r line; do
+            if [ -n "$line" ]; then args+=("$1$line"); fi
+          done <<< "${2//$'\r'/}"
+        }
+        add_lines --exec= "$INPUT_EXEC"
+        add_lines --note= "$INPUT_NOTE"
+        add_lines "" "$INPUT_ARGS"
+        args+=(--)
+        add_lines "" "$INPUT_REPORTS"
+
+        # The review that follows meets whatever stops doctor, and retries where that helps.
+        if [ "$INPUT_DOCTOR" = true ]; then "$forgeonce" doctor || true; fi
+        for attempt in 1 2 3; do
+          status=0
+          "$forgeonce" review "${args[@]}" || status=$?
+          if [ "$status" != 75 ] || [ "$attempt" = 3 ]; then exit "$status"; fi
+          sleep "$INPUT_RETRY_DELAY"
+        done
