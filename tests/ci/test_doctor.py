@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness.front import Front, Response
-from harness.jobs import WORKFLOW, actions_env, pipeline_env, template
+from harness.jobs import WORKFLOW, actions_env, pipeline_env, pull_event, template
 from harness.world import BOT
 
 from forgeonce.cli import main
@@ -115,10 +115,19 @@ def test_a_weak_token_is_an_obstacle_with_advice(world, doctor):
     assert {"can_comment: no", "can_arm_merge: no", "advice: Use a token with the `api` scope."} <= set(lines)
 
 
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+@pytest.mark.parametrize(("name", "told"), [("pull_request", True), ("pull_request_target", False)])
+def test_a_forks_job_is_told_about_its_token(world, doctor, tmp_path, name, told):
+    pull = world.open({"a": "a\n"}, {"a": "b\n"}, fork=True)
+    _, lines = doctor(env=actions_env(world, pull, tmp_path, name, pull_event(pull, pull.source.path)))
+    assert any("read-only token" in line for line in lines) is told
+
+
 def test_with_nothing_to_look_at(doctor):
     code, lines = doctor()
     assert (code, lines[0]) == (0, UNPROVED)
     assert any("--pr URL" in line for line in lines)
+    assert {"can_arm_merge: unknown", "arming_obstacles: unknown"} <= set(lines)
 
 
 @gitlab

@@ -96,7 +96,7 @@ def job_token(kind: ForgeKind, job: Job | None, env: Env) -> str:
     except InputError as error:
         if error.code != "no_token" or job is None:
             raise
-        if job.fork and job.event not in ("workflow_run", "pull_request_target"):
+        if job.restricted:
             hint = (
                 "This job runs for a fork, and the jobs of forks are given no secrets. Publish from a job "
                 f"that the target repository runs: see Forks in docs/{kind}.md."

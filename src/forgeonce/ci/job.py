@@ -38,6 +38,11 @@ class Job(Struct, frozen=True, kw_only=True):
     problem: str | None = None
     """Why the variables cannot tell which merge request the job is for."""
 
+    @property
+    def restricted(self) -> bool:
+        """A fork started it, so it gets no secrets, and at most a read-only token."""
+        return self.fork and self.event not in ("workflow_run", "pull_request_target")
+
 
 def site_of(kind: ForgeKind, env: Env, *addresses: str | None) -> Site | None:
     """The site at FORGEONCE_FORGE_URL, else at the first of `addresses`: its own, or its API's."""

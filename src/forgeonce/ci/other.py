@@ -5,7 +5,7 @@ from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
 from forgeonce.secrets import TOKEN_VARIABLES
 
-# The systems after the first two do not set CI.
+# Several systems do not set CI, and a job that goes unnoticed would be trusted to merge.
 _SIGNS = (
     "CI",
     "CI_REPO_NAME",

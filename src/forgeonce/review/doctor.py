@@ -48,7 +48,7 @@ class Diagnosis(Struct, kw_only=True):
     policy: str | None = None
     policy_digest: str | None = None
     can_arm_merge: bool | None = None
-    arming_obstacles: tuple[str, ...] = ()
+    arming_obstacles: tuple[str, ...] | None = None
     advice: tuple[str, ...] = ()
     error: str | None = None
     """The code of the first failure that left part of the report unknown; `detail` explains each."""
@@ -98,6 +98,7 @@ class _Examination:
     def __init__(self, job: Job | None, env: Env) -> None:
         self.report = Diagnosis(ci=job.system if job else "none")
         self._env = env
+        self._obstacles: list[str] = []
 
     def advise(self, *sentences: str) -> None:
         self.report.advice += sentences
@@ -122,6 +123,11 @@ class _Examination:
     async def merge_request(self, target: Target, policy_from: str | None) -> None:
         report = self.report
         report.merge_request = target.number
+        if target.job and target.job.restricted and target.job.annotates:
+            self.advise(
+                "A fork's job usually has a read-only token, which gives annotations and no threads. "
+                "Publish from a second, trusted job: see Forks in docs/github.md."
+            )
         parts = [
             self.account(target.forge, target.repo),
             self._lock(target),
@@ -129,9 +135,9 @@ class _Examination:
         ]
         await together(map(self.attempt, parts))
         if report.can_merge is False:
-            report.arming_obstacles += ("The token may not merge.",)
-        if report.arming_obstacles:
-            report.can_arm_merge = False
+            self._obstacles.append("The token may not merge.")
+        if self._obstacles or report.error is None:
+            report.can_arm_merge, report.arming_obstacles = not self._obstacles, tuple(self._obstacles)
 
     async def _bot(self, forge: Forge) -> None:
         bot = await forge.me()
@@ -153,18 +159,17 @@ class _Examination:
         forge, report = target.forge, self.report
         request = await forge.review(target.repo, target.number).request()
         if request.state != "open":
-            report.arming_obstacles += (f"It is {request.state} already.",)
-        report.arming_obstacles += tuple(request_obstacles(request))
-        report.arming_obstacles += tuple(await arming_obstacles(forge, target.job, request, self._env))
+            self._obstacles.append(f"It is {request.state} already.")
+        self._obstacles += request_obstacles(request)
+        self._obstacles += await arming_obstacles(forge, target.job, request, self._env)
         try:
             policies = await load_policies(forge, request, policy_from)
         except InputError:
             report.policy = "invalid"
-            report.arming_obstacles += ("The policy cannot be used.",)
+            self._obstacles.append("The policy cannot be used.")
             raise
         report.policy, report.policy_digest = _describe(policies, request.target_branch), policies.digest
-        report.arming_obstacles += _policy_obstacles(policies, request.target_branch)
-        report.can_arm_merge = not report.arming_obstacles
+        self._obstacles += _policy_obstacles(policies, request.target_branch)
 
 
 def _describe(policies: Policies, branch: str) -> str:
