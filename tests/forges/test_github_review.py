@@ -366,6 +366,14 @@ def test_a_patch_that_is_cut_short_is_withheld(github, review, patch):
     assert review.diff().files[0].hunks is None
 
 
+def test_a_list_cut_at_any_length_is_noticed_afresh(github, pull, review):
+    github.max_files = 2
+    review.request()
+    assert review.diff().all_listed
+    pull.push({"b.py": "1\n"})
+    assert not review.diff().all_listed
+
+
 @pytest.mark.parametrize(("count", "all_listed"), [(3000, True), (3001, False)])
 def test_files_stop_at_3000(github, count, all_listed):
     pull = github.open({"a": ""}, {f"f{n}": f"{n}\n" for n in range(count)})

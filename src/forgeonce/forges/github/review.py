@@ -13,7 +13,6 @@ from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.transport import Write
 
 BATCH = 25  # From about 30 comments, a review is stored but answered with 502.
-MAX_FILES = 3000
 
 _RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
 
@@ -38,9 +37,12 @@ class GitHubReview:
         self._pull = f"{self._repo}/pulls/{number}"
         self._conversation = Conversation(api, repo, number)
         self._writing = asyncio.Lock()  # Overlapping writes trip GitHub's secondary rate limit.
+        self._reading = asyncio.Lock()
+        self._seen: Pull | None = None
 
     async def request(self) -> MergeRequest:
-        pull = await self._api.transport.get(self._pull, Pull)
+        async with self._reading:
+            pull = self._seen = await self._api.transport.get(self._pull, Pull)
         return MergeRequest(
             project=str(pull.base.repo.id),
             repo=pull.base.repo.full_name,
@@ -59,17 +61,16 @@ class GitHubReview:
         )
 
     async def diff(self) -> Diff:
+        self._seen = None
         files = await self._api.pages(f"{self._pull}/files", lambda reply: reply.decode(list[ChangedFile]))
-        all_listed = all_counted = True
-        # A file with no patch and no count is binary, or lies past the size at which GitHub stops
-        # counting. Only the pull request's totals tell which.
-        if len(files) >= MAX_FILES or any(not file.patch and not file.changes for file in files):
-            pull = await self._api.transport.get(self._pull, Pull)
-            all_listed = len(files) >= pull.changed_files
-            all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
+        # Only the pull request's totals show that the list was cut, or that a file with no patch and no count
+        # is not binary. A call of `request` made meanwhile has brought them.
+        async with self._reading:
+            pull = self._seen or await self._api.transport.get(self._pull, Pull)
+        all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
         return Diff(
             tuple(FileDiff(file.old_path, file.new_path, _hunks(file, all_counted)) for file in files),
-            all_listed,
+            all_listed=len(files) >= pull.changed_files,
         )
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
