@@ -38,11 +38,12 @@ class GitHubReview:
         self._conversation = Conversation(api, repo, number)
         self._writing = asyncio.Lock()  # Overlapping writes trip GitHub's secondary rate limit.
         self._reading = asyncio.Lock()
-        self._seen: Pull | None = None
+        self._seen: list[Pull] = []
 
     async def request(self) -> MergeRequest:
         async with self._reading:
-            pull = self._seen = await self._api.transport.get(self._pull, Pull)
+            pull = await self._api.transport.get(self._pull, Pull)
+            self._seen = [pull]
         return MergeRequest(
             project=str(pull.base.repo.id),
             repo=pull.base.repo.full_name,
@@ -61,12 +62,12 @@ class GitHubReview:
         )
 
     async def diff(self) -> Diff:
-        self._seen = None
+        self._seen = []
         files = await self._api.pages(f"{self._pull}/files", lambda reply: reply.decode(list[ChangedFile]))
         # Only the pull request's totals show that the list was cut, or that a file with no patch and no count
         # is not binary. A call of `request` made meanwhile has brought them.
         async with self._reading:
-            pull = self._seen or await self._api.transport.get(self._pull, Pull)
+            pull = self._seen[0] if self._seen else await self._api.transport.get(self._pull, Pull)
         all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
         return Diff(
             tuple(FileDiff(file.old_path, file.new_path, _hunks(file, all_counted)) for file in files),
