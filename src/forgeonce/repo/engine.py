@@ -1,0 +1,138 @@
+"""The publications of one state folder. The command runs this itself; `serve` runs it behind HTTP."""
+
+import asyncio
+import logging
+import shutil
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.repo import planner
+from forgeonce.repo.compiler import compile_plan
+from forgeonce.repo.ledger import Ledger
+from forgeonce.repo.plan import Plan
+from forgeonce.repo.planner import Record
+from forgeonce.repo.projection import Project, Projection, Publication
+from forgeonce.repo.runner import Destination, Runner
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+log = logging.getLogger("forgeonce")
+
+
+def other_head() -> InputError:
+    return InputError(
+        "local_plan_changed",
+        "This plan is not the one that the project's publication is bound to or, before there is one, not "
+        "the one that was pushed last. Restore that plan, or take this one to `forgeonce repo recover`.",
+    )
+
+
+def no_publication(project: str) -> InputError:
+    return InputError(
+        "no_publication", f"Project {project} has no publication. Run `forgeonce repo publish`."
+    )
+
+
+class Engine:
+    def __init__(self, state: Path) -> None:
+        self.ledger = Ledger(state)
+
+    async def retained(self, project: str, head: str | None = None) -> Record | None:
+        """The project's publication. With a `head`, it must be the one that the publication is bound to."""
+        record = await asyncio.to_thread(self.ledger.record, project)
+        if record and head and record.projection.project.head != head:
+            raise other_head()
+        return record
+
+    async def begin(
+        self, plan: Plan, head: str, to: Destination, plan_file: Path | None
+    ) -> tuple[Record, bool]:
+        """Compile, and bind a publication to the live head, or change nothing. Says if it is a new one."""
+        log.info("%s: compiling", to.path)
+        publication = Publication(str(uuid.uuid4()), "compiling")
+        git_dir, kept = self._git_dir(publication), False
+        compiling = asyncio.to_thread(
+            compile_plan,
+            plan,
+            head,
+            git_dir,
+            base=plan_file.parent if plan_file else Path(),
+            private=[self.ledger.folder, *([plan_file] if plan_file else [])],
+            login=await to.login(),
+            limits=to.forge.transport.limits,
+        )
+        try:
+            # Both run to their end, so that a template's error is never hidden by the forge's.
+            compiled, surveyed = await asyncio.gather(compiling, to.survey(), return_exceptions=True)
+            if isinstance(compiled, BaseException):
+                raise compiled
+            if surveyed:
+                raise surveyed
+            project = Project(plan.project, head, plan.repository)
+            wanted = Record(Projection(project, compiled.compilation, publication), plan)
+            kept = True  # Until the ledger says otherwise: an interrupted transaction may yet commit.
+            record = await asyncio.to_thread(self.ledger.begin, wanted)
+            kept = record == wanted
+        finally:
+            if not kept:
+                await asyncio.to_thread(shutil.rmtree, git_dir, ignore_errors=True)
+        if record is None or record.projection.project.head != head:
+            raise other_head()
+        return record, kept
+
+    async def drive(
+        self,
+        record: Record,
+        to: Destination,
+        *,
+        lag: float,
+        timeout: float,
+        stopping: Callable[[], bool] = lambda: False,
+    ) -> Projection:
+        """Take a publication as far as it goes, after waiting up to `timeout` for another that drives it."""
+        end, git_dir = time.monotonic() + timeout, self._git_dir(record.projection.publication)
+        while not (lock := await asyncio.to_thread(self._try_lock, record.plan.project)):
+            if time.monotonic() >= end:
+                raise UnverifiedError("publication_busy", "Another process is still publishing. Run again.")
+            await asyncio.sleep(0.05)
+        try:
+            record = await Runner(self.ledger, record, to, git_dir, lag).run(stopping)
+            if record.projection.final:
+                await asyncio.to_thread(shutil.rmtree, git_dir, ignore_errors=True)
+        finally:
+            lock.release()
+        return record.projection
+
+    async def read(self, project: str) -> Projection | None:
+        """An intent whose process has died is reported as the unknown that it is."""
+        record = await self.retained(project)
+        if record and planner.settle(record) != record and (lock := self._try_lock(project)):
+            try:
+                record = await asyncio.to_thread(self.ledger.change, project, planner.settle)
+            finally:
+                lock.release()
+        return record.projection if record else None
+
+    async def cancel(self, project: str) -> Projection:
+        """Takes no lock: whoever drives finds the ending when it next commits an intent."""
+        if not await self.retained(project):
+            raise no_publication(project)
+        return (await asyncio.to_thread(self.ledger.change, project, planner.cancelled)).projection
+
+    def _git_dir(self, publication: Publication) -> Path:
+        return self.ledger.folder / "commits" / publication.id
+
+    def _try_lock(self, project: str) -> "BaseFileLock | None":
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.ledger.folder / "locks" / project, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        return lock
