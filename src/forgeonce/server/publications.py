@@ -1,0 +1,229 @@
+"""The publication API: its routes, and the tasks that drive publications behind them.
+
+Mount `Publications.routes` at the root of an app that checks the bearer token for `/v1`, and run the app
+within `Publications.running()`.
+"""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from pathlib import Path
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from wcmatch import glob
+
+from forgeonce.digest import digest_bytes
+from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+from forgeonce.forges.address import locate_repository
+from forgeonce.forges.base import Forge
+from forgeonce.repo.engine import Engine, no_publication, other_head
+from forgeonce.repo.openapi import ProblemDetails, StoredPlan, describe
+from forgeonce.repo.plan import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
+from forgeonce.repo.planner import Record
+from forgeonce.repo.projection import Problem, Uuid
+from forgeonce.repo.runner import LAG, Destination
+
+log = logging.getLogger("forgeonce")
+_GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+# Whatever could make a URL lead elsewhere than a glob reads it: dot segments, escapes, queries.
+_PLAIN_URL = re.compile(r"(?!.*/\.\.?(?:/|$))[\w.:/@~+-]+", re.A)
+_STATUSES = {
+    "bad_request": 400,
+    "repository_not_allowed": 403,
+    "template_not_allowed": 403,
+    "no_publication": 404,
+    "request_timeout": 408,
+    "local_plan_changed": 412,
+    "plan_too_large": 413,
+    "precondition_required": 428,
+}
+_BODY_SECONDS = 30
+
+
+class Publications:
+    """`repositories` and `templates` are allow-lists of globs, for `OWNER/NAME` and for git URLs."""
+
+    def __init__(
+        self,
+        forge: Forge,
+        state: Path,
+        repositories: Sequence[str],
+        templates: Sequence[str],
+        *,
+        lag: float = LAG,
+    ) -> None:
+        self._forge, self._engine, self._lag = forge, Engine(state), lag
+        self._repositories, self._templates = list(repositories), list(templates)
+        self._compiling = asyncio.Semaphore(2)
+        self._drivers: dict[str, asyncio.Task[None]] = {}
+        self._wanted: dict[str, tuple[Record, Destination]] = {}
+        self._stopping = False
+        project = "/v1/projects/{id}"
+        self.routes = [
+            Route(f"{project}/plan", _endpoint({"PUT": self._put_plan}), methods=["PUT"]),
+            Route(
+                f"{project}/publication",
+                _endpoint({"PUT": self._put_publication, "GET": self._get, "HEAD": self._get}),
+                methods=["PUT", "GET"],
+            ),
+            Route(f"{project}/publication/cancel", _endpoint({"POST": self._cancel}), methods=["POST"]),
+            Route("/v1/openapi.json", lambda _: _json(describe())),
+        ]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Resume what was under way. On leaving, let writes in flight finish and start no others."""
+        for record in await asyncio.to_thread(self._engine.ledger.unfinished):
+            if not record.projection.publication.problem:
+                try:
+                    self._wake(record, await self._destination(record.plan))
+                except InputError as error:
+                    await self._rest(record.plan.project, Problem(error.code, error.detail))
+        try:
+            yield
+        finally:
+            self._stopping = True
+            await asyncio.gather(*self._drivers.values())
+
+    async def _put_plan(self, request: Request, project: str) -> Response:
+        creating = request.headers.get("if-none-match") == "*" and "if-match" not in request.headers
+        expected = None if creating else _if_match(request)
+        source = await _body(request)
+        plan = await asyncio.to_thread(parse_plan, source, "plan")
+        if plan.project != project:
+            raise InputError("bad_plan", f"The plan is for project {plan.project}, not {project}.")
+        await self._destination(plan)
+        stored, live = await asyncio.to_thread(self._engine.ledger.put_head, project, source, expected)
+        if stored:
+            response = _json(StoredPlan(project, digest_bytes(source)), 201 if creating else 200)
+        else:
+            response = problem_response(412, "stale_plan", "The project's live head is another.")
+        if live:
+            response.headers["ETag"] = f'"{live}"'
+        return response
+
+    async def _put_publication(self, request: Request, project: str) -> Response:
+        head, created = _if_match(request), False
+        if record := await self._engine.retained(project, head):
+            if record.projection.final:
+                return _json(record.projection)
+            to = await self._destination(record.plan)
+            # Whoever polls next must not take the last run's problem for this one's.
+            await self._rest(project, None)
+            record = record.having(problem=None)
+        else:
+            source = await asyncio.to_thread(self._engine.ledger.head, project)
+            if source is None or digest_bytes(source) != head:
+                raise other_head()
+            plan = await asyncio.to_thread(parse_plan, source, "plan")
+            to = await self._destination(plan)
+            async with self._compiling:
+                record, created = await self._engine.begin(plan, head, to, None)
+        self._wake(record, to)
+        return _json(record.projection, 201 if created else 200)
+
+    async def _get(self, _: Request, project: str) -> Response:
+        if record := await self._engine.retained(project):
+            return _json(record.projection)
+        raise no_publication(project)
+
+    async def _cancel(self, _: Request, project: str) -> Response:
+        return _json(await self._engine.cancel(project))
+
+    async def _destination(self, plan: Plan) -> Destination:
+        """Where the plan publishes, if this server may compile it and write there."""
+        site, template = self._forge.site, plan.template
+        if not (
+            isinstance(template, GitTemplate)
+            and _PLAIN_URL.fullmatch(template.git)
+            and glob.globmatch(template.git, self._templates, flags=_GLOB)
+        ):
+            raise InputError(
+                "template_not_allowed",
+                "This server compiles only the git templates that its --template allows.",
+            )
+        beneath = plan.repository.removeprefix(f"{site.url}/")
+        if plan.forge == site.kind and beneath != plan.repository and "/" in beneath.strip("/"):
+            found, path = await locate_repository(
+                plan.repository, kind=site.kind, root=site.url, allow_http=True
+            )
+            if found == site and glob.globmatch(path, self._repositories, flags=_GLOB | glob.IGNORECASE):
+                return Destination(self._forge, path, plan)
+        raise InputError(
+            "repository_not_allowed",
+            f"This server publishes only to {site.kind} at {site.url}, where its --repo allows.",
+        )
+
+    def _wake(self, record: Record, to: Destination) -> None:
+        """A request that comes while a driver runs gets a further run: that one may be about to rest."""
+        project = record.plan.project
+        self._wanted[project] = record, to
+        if project not in self._drivers:
+            self._drivers[project] = asyncio.create_task(self._drive(project))
+
+    async def _drive(self, project: str) -> None:
+        try:
+            while not self._stopping and (wanted := self._wanted.pop(project, None)):
+                await self._engine.drive(*wanted, lag=self._lag, timeout=60, stopping=lambda: self._stopping)
+        except Exception:
+            log.exception("The publication of project %s has stopped. A replay resumes it.", project)
+        finally:
+            del self._drivers[project]
+
+    async def _rest(self, project: str, problem: Problem | None) -> None:
+        await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))
+
+
+def problem_response(status: int, code: str, detail: str) -> Response:
+    body = msgspec.json.encode(ProblemDetails(code, detail, HTTPStatus(status).phrase, status))
+    return Response(body, status, {"Cache-Control": "no-store"}, "application/problem+json")
+
+
+def _json(document: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(document), status, {"Cache-Control": "no-store"}, "application/json")
+
+
+def _endpoint(
+    handlers: dict[str, Callable[[Request, str], Awaitable[Response]]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            project = msgspec.convert(request.path_params["id"], Uuid)
+        except msgspec.ValidationError:
+            return problem_response(400, "bad_request", "A project's id is a UUID in lower case.")
+        try:
+            return await handlers[request.method](request, project)
+        except ForgeonceError as error:
+            usual = (
+                422 if isinstance(error, InputError) else 503 if isinstance(error, UnverifiedError) else 424
+            )
+            return problem_response(_STATUSES.get(error.code, usual), error.code, error.detail)
+
+    return endpoint
+
+
+def _if_match(request: Request) -> str:
+    if (condition := request.headers.get("if-match")) is None:
+        raise InputError("precondition_required", "Send If-Match or, for a first plan, `If-None-Match: *`.")
+    if not re.fullmatch(r'"sha256:[0-9a-f]{64}"', condition):
+        raise InputError("bad_request", 'If-Match takes one ETag, of the form "sha256:HEX".')
+    return condition.strip('"')
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_PLAN_BYTES:
+                    raise InputError("plan_too_large", f"A plan has at most {MAX_PLAN_BYTES} bytes.")
+    except (TimeoutError, ClientDisconnect):
+        raise InputError("request_timeout", "The plan did not arrive in time.") from None
+    return bytes(body)
