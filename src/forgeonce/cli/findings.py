@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import click
+from msgspec import Struct
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
 from forgeonce.model import Finding
@@ -12,8 +13,16 @@ from forgeonce.reports.formats import FORMATS
 
 F = TypeVar("F", bound=Callable[..., object])
 
-_FIELDS = ("source", "rule", "path", "line", "severity", "message")
 _CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {9: "\t", 10: "\n    "}
+
+
+class _Row(Struct, gc=False):
+    source: str
+    rule: str | None
+    path: str | None
+    line: int | None
+    severity: str | None
+    message: str
 
 
 def report_options(function: F) -> F:
@@ -62,7 +71,7 @@ def command(
     print_warnings(warning for report in read for warning in report.warnings)
     findings = [finding for report in read for finding in report.findings]
     if as_json:
-        print_json([{field: getattr(finding, field) for field in _FIELDS} for finding in findings])
+        print_json([_Row(f.source, f.rule, f.path, f.line, f.severity, f.message) for f in findings])
         return 0
     if findings:
         click.echo("\n".join(map(_line, findings)))

@@ -44,6 +44,8 @@ def read_reports(
     files, jobs = [_file(report) for report in reports], [_job(command) for command in commands]
     if sum(path is None for _, path in files) > 1:
         raise InputError("usage", "Standard input can be read only once.")
+    if patterns:
+        formats.parse(b"", "efm", patterns)  # A bad pattern is an error on a clean run too.
     if not files and not jobs:
         return []
     workspace = Workspace(root, os.environ)

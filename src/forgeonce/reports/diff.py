@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_diff
 from forgeonce.model import Edit, Finding
 from forgeonce.reports import terminal
@@ -25,9 +27,13 @@ def parse(data: bytes) -> list[Run]:
         raise Refused(f"is not a whole diff: {error}.") from None
     last = text.rstrip("\n").rpartition("\n")[2]
     hunks = files[-1].hunks if files else None
-    if _OPEN_HEADER.match(last) and not (hunks and hunks[-1].lines[-1:] == (last,)):
+    ends_in_hunk, ends_in_line = hunks and hunks[-1].lines[-1:] == (last,), not text.endswith("\n")
+    if not ends_in_hunk and (_OPEN_HEADER.match(last) or (ends_in_line and hunks == ())):
         raise Refused("is not a whole diff: it ends inside a file's header.")
-    return terminal.completed(collect(finding for file in files for finding in _findings(file)), text)
+    found = collect(finding for file in files for finding in _findings(file))
+    if found and ends_in_line and last.startswith("+"):
+        found[-1] = replace(found[-1], edits=())  # The line may be cut short.
+    return terminal.completed(found, text)
 
 
 def _findings(file: FileDiff) -> Iterator[Finding]:

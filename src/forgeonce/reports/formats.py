@@ -32,6 +32,8 @@ _XML_ROOT = re.compile(rb"<(checkstyle|testsuite)")
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
 _SARIF = re.compile(rb'\s*\{\s*(?:"version"\s*:\s*"[^"]*"\s*,\s*)?"(?:runs"|\$schema"\s*:\s*"[^"]*sarif)')
+# golangci-lint prints its totals after the document.
+_TALLY = re.compile(rb"(?<=[>\n])\d++ issues[.:](?:\s++\* [\w-]++: \d++)*+\s*+\Z")
 
 
 class _Keys(Struct):
@@ -93,5 +95,7 @@ def parse(data: bytes, format: str, patterns: Sequence[str]) -> list[Run]:
         from forgeonce.reports import errorformat
 
         return errorformat.parse(data, patterns)
+    if format in DOCUMENTS and (tally := _TALLY.search(data, max(0, len(data) - 8192))):
+        data = data[: tally.start()]
     runs: list[Run] = import_module(f"forgeonce.reports.{format}").parse(data)
     return runs

@@ -16,6 +16,7 @@ _FILE = re.compile(
 _PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")
 _LINE_FIRST = re.compile(r"line (\d++), col (\d++), (?:(Error|Warning) - )?")
 _FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)
+_SCRIPT_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
 _RULE_IN_NAME = re.compile(r"org\.(?:eslint|ruff|stylelint)\.(.+)")
 _RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
@@ -90,6 +91,7 @@ def _place(body: str, case: Element, suite: Element) -> tuple[str | None, int | 
     if not path:
         frames = _FRAME.findall(body)
         own = [frame for frame in frames if _is_module(frame[0], owner or case.get("name"))]
+        own = own or [frame for frame in _SCRIPT_FRAME.findall(body) if "node_modules" not in frame[0]]
         return (own[0][0], position(own[0][1])) if own else (None, None)
     if case.get("line").isdecimal() and _is_module(path, owner):
         return path, position((line or 0) + 1)  # pytest counts from 0.

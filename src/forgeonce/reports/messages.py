@@ -1,6 +1,7 @@
 """Finds the severity and the rule that tools write into a message's text."""
 
 import re
+from functools import lru_cache
 
 from forgeonce.model import Severity
 from forgeonce.reports.parsed import SEVERITY_WORDS
@@ -43,6 +44,7 @@ _PYLINT: dict[str, Severity] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def split(text: str) -> tuple[Severity | None, str | None, str]:
     """(severity, rule, what remains)."""
     level = rule = None
@@ -72,4 +74,6 @@ def without_rule(message: str, rule: str | None) -> str:
     """A message that does not repeat its rule's name."""
     if not rule:
         return message
-    return message.removeprefix(f"{rule}: ").removeprefix(f"{rule} ").removesuffix(f" ({rule})")
+    if rule[-1].isdigit():  # A rule such as `truthy` may be the sentence's first word.
+        message = message.removeprefix(f"{rule} ")
+    return message.removeprefix(f"{rule}: ").removesuffix(f" ({rule})")

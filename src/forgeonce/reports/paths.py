@@ -20,6 +20,9 @@ from forgeonce.git import find_checkout
 
 _CI_FOLDERS = ("CI_PROJECT_DIR", "GITHUB_WORKSPACE", "CI_WORKSPACE")
 _DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")
+_DEPENDENCY = re.compile(
+    r"/(?:(?:site|dist)-packages|node_modules|pkg/mod|\.cargo)\b|^/usr/(?:include|lib)\b"
+)
 _LONGEST = 4096
 
 
@@ -116,9 +119,10 @@ class Workspace:
             if len(path) < _LONGEST and not os.path.lexists(path)  # A file that is here was not moved.
             for prefix, rest in _splits(path)
             for folder in {"", self.base}
-            if self._exists(_join(folder, rest))
+            if not _DEPENDENCY.search(prefix) and self._exists(_join(folder, rest))
         )
-        best = [place for place, count in votes.items() if count == votes.most_common(1)[0][1]]
+        most = max(votes.values(), default=0)
+        best = [place for place, count in votes.items() if count == most]
         # `/src` as the root and `/src/web` as `web` are one answer.
         answers = {
             tuple(_join(folder, _under(prefix, path) or path) for path in paths)

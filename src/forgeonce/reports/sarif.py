@@ -186,12 +186,10 @@ def _check_completed(run: _Run) -> None:
         raise Failed("`results` is absent, where a clean run has an empty list")
 
 
-def _unit(run: _Run) -> Literal["characters", "utf-8", "utf-16"]:
+def _unit(run: _Run) -> Literal["characters", "utf-16"]:
     if run.column_kind:
         return "utf-16" if run.column_kind == "utf16CodeUnits" else "characters"
     tool = run.tool.driver.name.lower()
-    if tool.startswith(("semgrep", "opengrep", "golangci")):
-        return "utf-8"
     return "utf-16" if tool.startswith(("eslint", "stylelint")) else "characters"
 
 
@@ -201,6 +199,8 @@ class _Reader:
     def __init__(self, run: _Run) -> None:
         self.run = run
         self.unit = _unit(run)
+        # Semgrep gives the columns of its match, but the text of the whole fixed lines.
+        self.linewise = run.tool.driver.name.lower().startswith(("semgrep", "opengrep"))
         self.paths: dict[tuple[str, str | None], str | None] = {}
         components = (*(run.tool.extensions or ()), run.tool.driver)
         self.components = {component.guid: component for component in components if component.guid}
@@ -310,7 +310,8 @@ class _Reader:
                     return ()
                 start, end = region.start_line, region.end_line or region.start_line
                 text = (content.text if content else None) or ""
-                edits.append(Edit(start, region.start_column, end, region.end_column, text, self.unit))
+                left, right = (None, None) if self.linewise else (region.start_column, region.end_column)
+                edits.append(Edit(start, left, end, right, text, self.unit))
         return tuple(edits)
 
 

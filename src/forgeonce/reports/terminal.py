@@ -3,7 +3,7 @@
 import re
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Run, Unrecognised
+from forgeonce.reports.parsed import Failed, Refused, Run, Unrecognised, excerpt
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
 
@@ -12,12 +12,13 @@ _CRASH = re.compile(
       Traceback\ \(most\ recent\ call\ last\): | Fatal\ Python\ error: | INTERNALERROR>
     | Exception\ in\ thread\ " | FATAL\ ERROR: | Node\.js\ v\d | Oops!\ Something\ went\ wrong
     | panic:\  | goroutine\ \d+\ \[ | thread\ '[^'\n]*+'\ (?:\(\d+\)\ )?panicked
+    | (?:\w++\ )?(?i:backtrace|stack\ ?trace|stack\ dump): | CallStack\ \(from
     | Segmentation\ fault | Aborted\ \(core | (?:Killed|Terminated)(?=\n|\Z)
     | [Uu]sage:\  | ruff\ failed | level=error\  | \[Errno\ \d
     | error:\ (?:Failed\ to\ (?:parse|format|read)|cannot\ (?:format|parse)|internal\ compiler\ error)
     | Found\ \d+\ errors?\ in\ \d+\ files?\ \(errors\ prevented
     | [\w/.][^:\n]*+:(?:
-          \ (?:fatal\ error:|error:\ INTERNAL\ ERROR|[^:\n]*+:\ open(?:Binary)?File:)
+          \ (?:fatal\ error:|error:\ INTERNAL\ ERROR|[^:\n]*+:\ (?:open|with)(?:Binary)?File:)
         | [\d:]++\ (?:internal\ compiler\ error|error:\ INTERNAL\ ERROR)
       )
     )""",
@@ -40,7 +41,9 @@ _SUCCESS = re.compile(
     re.X | re.I,
 )
 _TROUBLE = re.compile(r"^[^\w\n]*+(?:error|fatal|failed|warning: no \w+ files)\b", re.I | re.M)
-_STATES_TROUBLE = re.compile(r"\b[1-9]\d*+ (?:error|warning|problem|issue|offense)s?\b(?! \(\d+ fixed)")
+_COUNT = re.compile(
+    r"\b[1-9]\d*+ (?:code )?(?:error|problem|issue|offense|finding|violation)s?\b(?! \(\d+ fixed, 0)", re.I
+)
 
 
 def plain(data: bytes) -> str:
@@ -59,6 +62,11 @@ def check_no_crash(text: str) -> None:
 
 def completed(findings: list[Finding], text: str) -> list[Run]:
     """The run that `text` shows, given the findings that were read from it."""
+    if not findings and (count := _COUNT.search(text)):
+        raise Refused(
+            f"speaks of {count[0]}, but none could be read: {excerpt(text)}\n"
+            "Even with --exec, this needs another format, such as SARIF, or patterns given with --efm."
+        )
     if not findings and not _succeeded(text):
         raise Unrecognised(text)
     if findings and not any(finding.path for finding in findings):
@@ -72,6 +80,4 @@ def _succeeded(text: str) -> bool:
     ending = [line[:300] for line in text.rstrip()[-4000:].split("\n") if line.strip()][-3:]
     if not ending:
         return True
-    if _TROUBLE.search(text) or (_STATES_TROUBLE.search(ending[-1]) and " passed" not in ending[-1]):
-        return False
-    return any(_SUCCESS.match(line) for line in ending)
+    return not _TROUBLE.search(text) and any(_SUCCESS.match(line) for line in ending)

@@ -11,11 +11,13 @@ from forgeonce.reports.parsed import Refused, Run, collect, position, severity
 _PATH = r"(?P<path>(?:file:/*+)?(?:[A-Za-z]:[\\/])?[^:]{1,1024}+)"
 _TAG = r"\[(?P<tag>(?i:error|warn|warning|info))\] ++|(?P<letter>[ew]): |hadolint:|vet: "
 _PREFIX = rf"(?P<indent>[ \t]*+)(?:{_TAG})?"
+_RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"
 _LOCATED = [
     re.compile(_PREFIX + place + r"(?P<text>\S.*)")
     for place in (
-        _PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+(?::\d++:\d++|-[\d:.]*\d)?+(?P<gap>: *+| - | ++)",
-        r"(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)\((?P<line>\d++)(?:, ?(?P<column>\d++)[\d,]*+)?(?P<gap>\)) ?: ++",
+        _PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>: *+| - | ++)",
+        r"(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"
+        r"\((?P<line>\d++)(?:, ?(?P<column>\d++)[\d,]*+)?(?P<gap>\)) ?: ++",
         _PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
         _PATH + r":\[(?P<line>\d++),(?P<column>\d++)(?P<gap>\]) ",
     )
@@ -34,8 +36,16 @@ _CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")
 _NOT_A_FINDING = re.compile(
     r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning: |required (?:from|by) |In (?:function|inst)"
 )
-_NOT_IN_A_PATH = re.compile(r"""[|"`<>=*?;]|^\W*\d[\d/T -]*$|^(?:at|from|In file included from|-->) """)
+_NOT_IN_A_PATH = re.compile(
+    r"""
+      [|"`<>=*?;]  # code
+    | ^\W*+\d[\d/T -]*+$  # a time of day
+    | ^(?:[^/\\]*\ )?(?:at|in|from|file|pars(?:e|ing)|(?:read|load|open)(?:ing)?)\ \S++$  # prose
+    """,
+    re.X,
+)
 _EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
+_DOCUMENT = re.compile(r'"(?:runs|diagnostics|check_name|message)"\s*+:|<(?:checkstyle|testsuite)')
 _TOTAL = re.compile(r"\n(?:Found (\d{1,9}) errors?(?:\.| in )|(?:[✖×⚠] )?(\d{1,9}) problems?\b)")
 
 
@@ -48,6 +58,8 @@ def parse(data: bytes) -> list[Run]:
         raise Refused(
             f"counts {stated} findings, of which {len(found)} could be read. Is part of it missing?"
         )
+    if not found and _DOCUMENT.search(text):
+        raise Refused("holds a JSON or XML report after other text. Have the tool print the report alone.")
     return terminal.completed(found, text)
 
 

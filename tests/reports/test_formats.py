@@ -1,0 +1,260 @@
+"""The files in samples/ are real tools' output, with the checkout's folder renamed."""
+
+import codecs
+import json
+from pathlib import Path
+
+import pytest
+
+from forgeonce.errors import InputError
+from forgeonce.reports import parsed, read_reports
+
+SAMPLES = Path(__file__).parent / "samples"
+ROOT = "/builds/acme/app"
+YAMLLINT = "c.yml:1:document-start c.yml:1:colons c.yml:2:key-duplicates c.yml:2:truthy"
+HADOLINT = "Dockerfile:1:DL3006 Dockerfile:2:DL3008 Dockerfile:2:DL3015 Dockerfile:2:DL3014"
+GOLANGCI = "m.go:5:errcheck m.go:6:govet"
+FINDINGS = {
+    "clippy.txt": "src/main.rs:2: src/main.rs:5: src/main.rs:3:clippy::needless_return"
+    " src/main.rs:3:clippy::len_zero src/main.rs:3:clippy::useless_vec",
+    "codespell.txt": "a.py:3:",
+    "gofmt.diff": "m.go:2: m.go:5:",
+    "golangci-junit.xml": GOLANGCI,
+    "golangci.sarif": GOLANGCI,
+    "golangci.txt": GOLANGCI,
+    "govet.txt": "m.go:6:",
+    "hadolint-checkstyle.xml": HADOLINT,
+    "hadolint.json": HADOLINT,
+    "hadolint.txt": HADOLINT,
+    "isort.diff": "a.py:2:",
+    "javac.txt": "A.java:2: A.java:3:",
+    "markdownlint.txt": "r.md:1:MD018 r.md:1:MD041",
+    "node-junit.xml": "t.test.mjs:1:",
+    "pyright.txt": "a.py:3:reportArgumentType a.py:4: a.py:5:reportReturnType a.py:6:reportCallIssue",
+    "semgrep-junit.xml": "a.py:3:no-eval",
+    "semgrep.sarif": "a.py:3:no-eval",
+    "shellcheck.txt": "s.sh:1:SC2148 s.sh:1:SC2164 s.sh:1:SC2086 s.sh:2:SC2086 s.sh:2:SC2046 s.sh:2:SC2006",
+    "yamllint-github.txt": YAMLLINT,
+    "yamllint.txt": YAMLLINT,
+}
+
+
+def brief(report):
+    return " ".join(f"{f.path}:{f.line}:{f.rule or ''}" for f in report.findings)
+
+
+def sarif(*results, **run):
+    return json.dumps({"runs": [{"tool": {"driver": {"name": "lint"}}, "results": results, **run}]})
+
+
+def at(uri, **file):
+    return [{"physicalLocation": {"artifactLocation": {"uri": uri, **file}, "region": {"startLine": 2}}}]
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_real_output_reads_the_same_however_it_was_saved(name, read):
+    data = (SAMPLES / name).read_bytes()
+    report = read(data, root=ROOT)
+    assert brief(report) == FINDINGS[name]
+    for saved in (codecs.BOM_UTF8 + data, data.replace(b"\n", b"\r\n"), data.decode().encode("utf-16")):
+        assert read(saved, root=ROOT) == report
+
+
+@pytest.mark.parametrize("name", sorted({path.name for path in SAMPLES.iterdir()} - set(FINDINGS)))
+def test_real_crashes_and_unread_findings_are_refused(name):
+    with pytest.raises(InputError) as refusal:
+        read_reports([SAMPLES / name])
+    assert refusal.value.code == ("failed_run" if "crash" in name else "bad_report")
+
+
+@pytest.mark.parametrize(
+    "name", ["semgrep.sarif", "hadolint.json", "hadolint-checkstyle.xml", "semgrep-junit.xml"]
+)
+def test_a_document_cut_anywhere_is_refused(name, read):
+    data = (SAMPLES / name).read_bytes().rstrip()
+    for end in [*range(60), *range(60, len(data), 23), len(data) - 1]:
+        with pytest.raises(InputError):
+            read(data[:end], name)
+
+
+def test_a_diff_cut_before_its_last_line_is_refused(read):
+    first = b"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-a\n+b\n"
+    second = (
+        b"diff --git a/b.py b/b.py\nindex 1111111..2222222 100644\n--- a/b.py\n+++ b/b.py\n@@ -1 +1 @@\n-a\n"
+    )
+    for end in range(len("diff"), len(second) + 1):
+        with pytest.raises(InputError):
+            read(first + second[:end])
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("a.c:3:4: warning: unused [-Wunused]", ("a.c", 3, 4, "warning", "-Wunused", "unused")),
+        ("a.c:3:4: error: unused [-Werror=unused]", ("a.c", 3, 4, "error", "-Wunused", "unused")),
+        ("a.c:1:9: fatal error: b.h: No such file", ("a.c", 1, 9, "error", None, "b.h: No such file")),
+        ("a.ts(3,4): error TS2304: No 'x'.\n  Why.", ("a.ts", 3, 4, "error", "TS2304", "No 'x'.\n  Why.")),
+        ("a.py:3:4:3:9: error: No x  [name-defined]", ("a.py", 3, 4, "error", "name-defined", "No x")),
+        ("old a.py:3:0: C0114: No docstring", ("old a.py", 3, None, "info", "C0114", "No docstring")),
+        (".\\src\\a.py:3:4: F401 [*] unused", ("src/a.py", 3, 4, None, "F401", "unused")),
+        ("a.js:3:4: No var. [Error/no-var]", ("a.js", 3, 4, "error", "no-var", "No var.")),
+        ("a.js: line 3, col 4, Error - No var. (no-var)", ("a.js", 3, 4, "error", "no-var", "No var.")),
+        ("a.js\n  3:4  error  No var  @x/no-var", ("a.js", 3, 4, "error", "@x/no-var", "No var")),
+        ("a.css\n  3:4  ✖  Empty  block-no-empty", ("a.css", 3, 4, "error", "block-no-empty", "Empty")),
+        ("a.rb:3:4: C: [Correctable] Style/X: Use y.", ("a.rb", 3, 4, "info", "Style/X", "Use y.")),
+        ("[ERROR] src/A.java:[3,4] no symbol", ("src/A.java", 3, 4, "error", None, "no symbol")),
+        ("error[E0425]: no `y`\n --> a.rs:3:4", ("a.rs", 3, 4, "error", "E0425", "no `y`")),
+        ("a.rs:3:4: error: no std::error::Error", ("a.rs", 3, 4, "error", None, "no std::error::Error")),
+        ('a.sh:3:4: no\n3 | echo "::error file=b::c"', ("a.sh", 3, 4, None, None, "no")),
+        ("a.c:3:4: error: x\na.c:9:1: note: declared here", ("a.c", 3, 4, "error", None, "x")),
+        (
+            "F::error file=a%2Cb.py,line=3::one%0Atwo %250A",
+            ("a,b.py", 3, None, "error", None, "one\ntwo %0A"),
+        ),
+        (
+            "::warning file=c.yml,line=3::3:4 [truthy] truthy x",
+            ("c.yml", 3, None, "warning", "truthy", "truthy x"),
+        ),
+        (
+            '{"message":"m","location":{"path":"a.go","range":{"start":{"line":3}}},"severity":1}',
+            ("a.go", 3, None, "error", None, "m"),
+        ),
+    ],
+)
+def test_one_finding(line, expected, read):
+    (f,) = read(line + "\n").findings
+    assert (f.path, f.line, f.column, f.severity, f.rule, f.message) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "\n",
+        "[]",
+        "0 issues.\n",
+        "All checks passed!\n",
+        "Success: no issues found in 3 source files\n",
+        "0 errors, 0 warnings, 0 informations\n",
+        "Found 2 errors (2 fixed, 0 remaining).\n",
+        "Inspecting 2 files\n..\n\n2 files inspected, no offenses detected\n",
+        "===== 3 passed, 1 warning in 0.02s =====\n",
+        "::group::a.yml\n::endgroup::\n::notice::Done\n",
+        '{"source": {"name": "lint"}}',
+        "<testsuites></testsuites>",
+        '<testsuite name="bandit" tests="0"/>',
+        '<checkstyle><file name="a"><error severity="ignore"/></file></checkstyle>',
+    ],
+)
+def test_clean(text, read):
+    assert read(text).findings == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Checking 12 files\n",
+        "0 errors, 2 warnings\n",
+        "error: no such option\nAll checks passed!\n",
+        "12:30:45 cannot connect\n2027-01-02 10:27:12 retrying\nlocalhost:8080: refused\n",
+        "could not parse config.yml:3:1: bad indent\n",
+        "/usr/lib/x.py:3: DeprecationWarning: old\nno such option\n",
+        "TypeError: x\n    at f (/app/a.js:3:4)\n    at /app/b.js:5:6\n",
+        'a.py:1:1: E501 long\nTraceback (most recent call last):\n  File "x", line 1\nKeyError: 1\n',
+        "a.py:1:1: E501 long\nKilled\n",
+        "a.py:1:1: E501 long\nFound 3 errors.\n",
+        "a.py:3: error: bad  [syntax]\nFound 1 error in 1 file (errors prevented further checking)\n",
+        "--- a.py\n+++ a.py\n@@ -1 +1 @@\n-a\n+b\nerror: cannot format b.py: bad input\n",
+        "::error::The configuration is invalid\n",
+        "::error file=a.py,line=1::one\n::error file=a.py,li",
+        '{"message":"m","location":{"path":"a"}}\n{"message":"m","loc',
+        '{"error": "rate limited"}',
+        '{"message": "Not Found"}',
+        "{}",
+        '[{"filePath": "a.js", "messages": []}]',
+        '{"runs": []}',
+        '{"runs": [{"tool": {"driver": {"name": "x"}}}]}',
+        sarif(invocations=[{"executionSuccessful": False}]),
+        sarif(
+            invocations=[{"executionSuccessful": True, "toolExecutionNotifications": [{"level": "error"}]}]
+        ),
+        sarif(
+            {"message": {"text": "m"}, "locations": at("a", uriBaseId="A")},
+            originalUriBaseIds={"A": {"uri": "x/", "uriBaseId": "A"}},
+        ),
+        "<html><body>502 Bad Gateway</body></html>",
+        '<testsuites name="jest tests" tests="0"/>',
+        '<testsuite errors="1"><testcase name="a"/></testsuite>',
+        '<testsuite><testcase name="a"><error message="collection failure"/></testcase></testsuite>',
+        '<checkstyle><file name="a"><exception>boom</exception></file></checkstyle>',
+        '<!DOCTYPE checkstyle [<!ENTITY a "b">]><checkstyle>&a;</checkstyle>',
+        '<?xml version="1.0" encoding="nope"?><checkstyle/>',
+    ],
+)
+def test_refused(text, read):
+    with pytest.raises(InputError):
+        read(text)
+
+
+def test_an_empty_file_is_clean_only_in_a_line_format(read):
+    for options in ({"name": "a.sarif"}, {"name": "a.XML"}, {"format": "sarif"}):
+        with pytest.raises(InputError, match="is empty"):
+            read("", **options)
+    assert read("", "a.json", format="rdjsonl").findings == ()
+
+
+def test_sarif_results_resolve_against_the_run(read):
+    rule = {
+        "id": "R1",
+        "helpUri": "https://example.com/R1",
+        "defaultConfiguration": {"level": "error"},
+        "messageStrings": {"m": {"text": "{{{0}}} is set [here](1)"}},
+    }
+    text = {"message": {"text": "m"}}
+    report = read(
+        sarif(
+            {
+                "ruleIndex": 0,
+                "message": {"id": "m", "arguments": ["x"]},
+                "locations": at("a%20b.c", uriBaseId="S"),
+            },
+            {**text, "kind": "pass"},
+            {**text, "baselineState": "absent"},
+            {**text, "suppressions": [{"kind": "inSource"}]},
+            {**text, "suppressions": [{"status": "rejected"}], "locations": at("https://example.com/")},
+            tool={"driver": {"name": "lint", "rules": [rule]}},
+            originalUriBaseIds={"S": {"uri": "src/", "uriBaseId": "ROOT"}},
+        )
+    )
+    assert [(f.rule, f.path, f.severity, f.message, f.rule_url) for f in report.findings] == [
+        ("R1", "src/a b.c", "error", "{x} is set here", "https://example.com/R1"),
+        (None, None, "warning", "m", None),
+    ]
+
+
+def test_a_failed_test_reads_the_same_in_every_run(read):
+    report = """<testsuite><testcase classname="tests.test_a.TestA" name="test_b">
+    <failure message="assert &lt;A at {}&gt;">lib/x.py:3: in f\ntests/test_a.py:9: AssertionError</failure>
+    </testcase></testsuite>"""
+    first = read(report.format("0x7f3a12345678"))
+    assert first == read(report.format("0x7f9b87654321"))
+    assert brief(first) == "tests/test_a.py:9:"
+
+
+@pytest.mark.parametrize(
+    "text", ['{"runs":[],"x":' + "[" * 200_000, "<checkstyle>" + "<a>" * 200], ids=["json", "xml"]
+)
+def test_deep_nesting_is_refused(text, read):
+    with pytest.raises(InputError) as refusal:
+        read(text)
+    assert refusal.value.code == "report_too_large"
+
+
+def test_size_and_count_are_limited(tmp_path, read, monkeypatch):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(parsed.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="larger than 512 MiB"):
+        read_reports(["huge"])
+    monkeypatch.setattr(parsed, "MAX_FINDINGS", 2)
+    with pytest.raises(InputError, match="more than 2 findings"):
+        read("a.c:1:1: x\n" * 3)
