@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from forgeonce.model import Edit, Finding, Report
     from forgeonce.reports import read_reports
     from forgeonce.review.api import publish_review
+    from forgeonce.review.doctor import Diagnosis, diagnose
     from forgeonce.review.receipt import Receipt
     from forgeonce.transport import Limits
 
 __all__ = [
+    "Diagnosis",
     "Edit",
     "Finding",
     "ForgeonceError",
@@ -23,6 +25,7 @@ __all__ = [
     "RejectedError",
     "Report",
     "UnverifiedError",
+    "diagnose",
     "publish_review",
     "read_reports",
 ]
@@ -32,6 +35,7 @@ _HOMES = {
     "model": ("Edit", "Finding", "Report"),
     "reports": ("read_reports",),
     "review.api": ("publish_review",),
+    "review.doctor": ("Diagnosis", "diagnose"),
     "review.receipt": ("Receipt",),
     "transport": ("Limits",),
 }

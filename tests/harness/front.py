@@ -78,7 +78,7 @@ class Fault:
 
 
 class Front:
-    def __init__(self, handler, latency=0.0):
+    def __init__(self, handler, latency=0.0, tls=None):
         self.handler = handler
         self.latency = latency
         self.faults = []
@@ -88,7 +88,9 @@ class Front:
         self._changed = threading.Condition()
         self._server = _Server(("127.0.0.1", 0), _Connection)
         self._server.front = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):

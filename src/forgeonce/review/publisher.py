@@ -79,7 +79,7 @@ class Publisher:
                 del self._sent[key]
         left = {action.subject for action in current.actions}
         self._journal.repairs += [c.repair for c in first.closing if c.repair and c.subject not in left]
-        self._journal.warnings.update(current.warnings)
+        self._journal.warnings.update(first.warnings, current.warnings)
         if current.actions:
             raise self._shortfall(current, subjects)
         return observed
