@@ -100,6 +100,11 @@ def test_a_diff_cut_before_its_last_line_is_refused(read):
         ("a.js:3:4: No var. [Error/no-var]", ("a.js", 3, 4, "error", "no-var", "No var.")),
         ("a.js: line 3, col 4, Error - No var. (no-var)", ("a.js", 3, 4, "error", "no-var", "No var.")),
         ("a.js\n  3:4  error  No var  @x/no-var", ("a.js", 3, 4, "error", "@x/no-var", "No var")),
+        ("a.yml  \n  3:4  error  Long  (length) ", ("a.yml", 3, 4, "error", "length", "Long")),
+        (
+            "--- a.go.orig \n+++ a.go \n@@ -3 +2,0 @@\n-x",
+            ("a.go", 3, None, None, None, "This line would be removed."),
+        ),
         ("a.css\n  3:4  ✖  Empty  block-no-empty", ("a.css", 3, 4, "error", "block-no-empty", "Empty")),
         ("a.rb:3:4: C: [Correctable] Style/X: Use y.", ("a.rb", 3, 4, "info", "Style/X", "Use y.")),
         ("[ERROR] src/A.java:[3,4] no symbol", ("src/A.java", 3, 4, "error", None, "no symbol")),

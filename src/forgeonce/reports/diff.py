@@ -38,7 +38,7 @@ def parse(data: bytes) -> list[Run]:
 
 def _findings(file: FileDiff) -> Iterator[Finding]:
     if file.old_path and file.new_path and file.hunks:
-        path = _path(file.old_path, file.new_path)
+        path = _path(file.old_path.rstrip(), file.new_path.rstrip())
         for hunk in file.hunks:
             yield from _changes(path, hunk)
     else:

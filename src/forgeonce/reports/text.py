@@ -70,7 +70,7 @@ def findings(text: str) -> Iterator[Finding]:
         line = lines[at]
         if ":" not in line:
             if line and not line[0].isspace():
-                heading = line
+                heading = line.rstrip()
             continue
         finding = None
         if line[0] == " " and heading and (match := _UNDER_HEADING.match(line)):
@@ -84,7 +84,7 @@ def findings(text: str) -> Iterator[Finding]:
         if finding:
             yield finding
         elif not line[0].isspace():
-            heading = line.removesuffix(":")
+            heading = line.rstrip().removesuffix(":")
 
 
 @lru_cache(maxsize=4096)
