@@ -1,0 +1,95 @@
+"""`forgeonce serve`."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from forgeonce.cli.common import allow_http_option, forge_option
+from forgeonce.errors import InputError
+from forgeonce.model import ForgeKind
+from forgeonce.server.settings import AllowList, Settings, host_of, listen_address, locate_site
+from forgeonce.transport import check_url
+
+_EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "filelock", "jinja2")
+_SECONDS = click.FloatRange(min=0.01, max=7 * 86400)
+
+
+@click.command("serve", context_settings={"show_default": True})
+@forge_option
+@click.option(
+    "--forge-url", metavar="URL", envvar="FORGEONCE_FORGE_URL", help="The root of the forge's pages."
+)
+@click.option("--public-url", metavar="URL", help="What the forge calls itself, if --forge-url is internal.")
+@click.option(
+    "--repo", metavar="OWNER/NAME", multiple=True, required=True, help="Allow these: a name or a glob."
+)
+@click.option(
+    "--template", "templates", metavar="GLOB", multiple=True, help="Git URLs that publications may compile."
+)
+@click.option("--listen", metavar="HOST:PORT", default="127.0.0.1:8080", help="Port 0 picks a free one.")
+@click.option(
+    "--state",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    default=".forgeonce",
+    help="Holds the lock, and the ledger of publications.",
+)
+@click.option("--merge", is_flag=True, help="Approve and merge if the policy decides APPROVE.")
+@click.option(
+    "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
+)
+@click.option("--channel", metavar="NAME", default="forgeonce-serve", help="Must differ from any CI job's.")
+@click.option("--workers", type=click.IntRange(1, 256), default=8, help="Merge requests handled at once.")
+@click.option("--queue-size", type=click.IntRange(1), default=10_000, help="Any more are left to a sweep.")
+@click.option(
+    "--sweep-interval",
+    metavar="SECONDS",
+    type=_SECONDS,
+    help="Between sweeps: by default 300, or 6 for each repository if that is more.",
+)
+@click.option(
+    "--retry-pause", metavar="SECONDS", type=_SECONDS, default=5, help="After a failed run. It then doubles."
+)
+@click.option("--verbose", is_flag=True, help="Also log progress, retries and waits for a rate limit.")
+@allow_http_option
+def command(
+    forge: ForgeKind | None,
+    forge_url: str | None,
+    public_url: str | None,
+    repo: tuple[str, ...],
+    listen: str,
+    **options: Any,
+) -> int:
+    """Enforce each allowed repository's policy on webhooks, and serve the publication API.
+
+    \b
+    FORGEONCE_TOKEN           the bot's token; or, for a GitHub App,
+                              FORGEONCE_GITHUB_APP_ID and FORGEONCE_GITHUB_APP_KEY_FILE
+    FORGEONCE_WEBHOOK_SECRET  the secret of the webhook that points at /webhook
+    FORGEONCE_API_TOKEN       the bearer token for /v1, which is off without one
+
+    \b
+    forgeonce serve --forge gitea --forge-url https://git.example.com --repo 'acme/*'
+    """
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        raise InputError(
+            "missing_extra",
+            f"serve needs the server extra ({missing[0]} is missing). "
+            'Install it from a clone of forgeonce: pip install ".[server]"',
+        )
+    site = locate_site(forge, forge_url, allow_http=options["allow_http"])
+    check_url(public_url := public_url or site.url, allow_http=True)
+    settings = Settings(
+        site=site,
+        public_host=host_of(public_url),
+        repos=AllowList(repo),
+        listen=listen_address(listen),
+        **options,
+    )
+    from forgeonce.server.process import serve
+
+    serve(settings, os.environ)
+    return 0

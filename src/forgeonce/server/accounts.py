@@ -1,0 +1,52 @@
+"""The bot's way to each repository. Runs that share a `Forge` share its connections and its rate budget."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from forgeonce.forges import connect
+from forgeonce.forges.base import Forge, Site, User
+from forgeonce.secrets import forge_token
+
+
+class Accounts(Protocol):
+    bot: User | None
+    """Null only for a GitHub App that is not installed anywhere yet."""
+    itself: Forge
+    """The credentials as given. An App's reach no repository."""
+
+    async def forge(self, repo: str) -> Forge: ...
+
+    async def repositories(self) -> tuple[str, ...]:
+        """Every repository that the bot is a member of, or is installed on."""
+
+    def refused(self, repo: str) -> None:
+        """The forge did not accept the token for this repository."""
+
+
+class _OneToken:
+    def __init__(self, forge: Forge, bot: User) -> None:
+        self.itself = forge
+        self.bot: User | None = bot
+
+    async def forge(self, repo: str) -> Forge:
+        return self.itself
+
+    async def repositories(self) -> tuple[str, ...]:
+        return await self.itself.repositories()
+
+    def refused(self, repo: str) -> None:
+        """Only the operator can replace this token."""
+
+
+@asynccontextmanager
+async def open_accounts(site: Site, env: Mapping[str, str], *, allow_http: bool) -> AsyncIterator[Accounts]:
+    """Signs in, so that wrong credentials stop the server at its start."""
+    if site.kind == "github" and any(name.startswith("FORGEONCE_GITHUB_APP_") and env[name] for name in env):
+        from forgeonce.server.github_app import open_app
+
+        async with open_app(site, env, allow_http=allow_http) as app:
+            yield app
+    else:
+        async with connect(site, forge_token(site.kind, env), allow_http=allow_http) as forge:
+            yield _OneToken(forge, await forge.me())

@@ -1,0 +1,170 @@
+"""A GitHub App: one `Forge` for each installation, on a token that is replaced before it expires."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import datetime
+from pathlib import Path
+
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from msgspec import Struct
+
+from forgeonce.errors import ForgeonceError, InputError, RejectedError
+from forgeonce.forges.base import Forge, Site, User
+from forgeonce.forges.github import open_forge
+from forgeonce.forges.github.api import Api
+from forgeonce.forges.github.forge import GitHub
+from forgeonce.server.logs import log_event
+
+_MARGIN = 600.0
+"""Seconds before a token's end at which it is replaced: enough for a git push that was handed it."""
+
+
+class _Owner(Struct):
+    login: str = ""  # An enterprise has none, and its installation covers no repositories.
+
+
+class _Installation(Struct):
+    id: int
+    account: _Owner | None = None
+    suspended_at: str | None = None
+
+
+class _Grant(Struct):
+    token: str
+    expires_at: datetime
+
+
+class _Token:
+    """One installation's token. Callers that find it old wait for the same new one."""
+
+    def __init__(self, app: "App", owner: str) -> None:
+        self._app, self._owner = app, owner
+        self._lock = asyncio.Lock()
+        self._value = ""
+        self.renew_at = 0.0
+
+    async def __call__(self) -> str:
+        async with self._lock:
+            if time.time() >= self.renew_at:
+                grant = await self._app.grant(self._owner)
+                end = grant.expires_at.timestamp()
+                self._value, self.renew_at = grant.token, end - min(_MARGIN, (end - time.time()) / 2)
+        return self._value
+
+
+class App:
+    def __init__(self, site: Site, issuer: str, key: RSAPrivateKey, *, allow_http: bool) -> None:
+        self.bot: User | None = None
+        self._site, self._issuer, self._key, self._allow_http = site, issuer, key, allow_http
+        self._api = Api(site, self._jwt, allow_http=allow_http, limits=None)
+        self.itself: Forge = GitHub(site, self._api)
+        self._ids: dict[str, int] = {}
+        self._opened: dict[str, tuple[Forge, _Token]] = {}
+
+    async def _jwt(self) -> str:
+        # GitHub allows ten minutes at most. Both ends leave a minute for clocks that differ.
+        now = int(time.time())
+        return jwt.encode({"iss": self._issuer, "iat": now - 60, "exp": now + 540}, self._key, "RS256")
+
+    async def owners(self) -> list[str]:
+        """Read afresh where the App is installed."""
+        found = await self._api.pages("app/installations", lambda reply: reply.decode(list[_Installation]))
+        self._ids = {
+            one.account.login.lower(): one.id
+            for one in found
+            if one.account and one.account.login and not one.suspended_at
+        }
+        return list(self._ids)
+
+    async def _installation(self, owner: str) -> int:
+        if owner not in self._ids and owner not in await self.owners():
+            raise RejectedError(
+                "not_installed", f"The GitHub App is not installed on {owner}, or is suspended."
+            )
+        return self._ids[owner]
+
+    async def grant(self, owner: str) -> _Grant:
+        path = f"app/installations/{await self._installation(owner)}/access_tokens"
+        try:
+            # Retried like a read, since a token that never arrived harms nothing.
+            return (await self._api.transport.read(path, query={})).decode(_Grant)
+        except RejectedError:
+            self._ids.pop(owner, None)  # Installing the App again gives another id.
+            raise
+
+    async def forge(self, repo: str) -> Forge:
+        owner = _owner(repo)
+        await self._installation(owner)
+        if owner not in self._opened:
+            token = _Token(self, owner)
+            self._opened[owner] = (
+                open_forge(self._site, token, allow_http=self._allow_http, limits=None),
+                token,
+            )
+        forge, _ = self._opened[owner]
+        self.bot = self.bot or await forge.me()
+        return forge
+
+    async def repositories(self) -> tuple[str, ...]:
+        owners, found = await self.owners(), list[str]()
+        await self._close(*self._opened.keys() - owners)
+        for owner in owners:
+            try:
+                found += await (await self.forge(owner)).repositories()
+            except ForgeonceError as error:
+                log_event("sweep_failed", error, repo=owner)
+        return tuple(found)
+
+    def refused(self, repo: str) -> None:
+        if opened := self._opened.get(_owner(repo)):
+            opened[1].renew_at = 0.0
+
+    async def close(self) -> None:
+        await self._close(*self._opened)
+        await self._api.transport.close()
+
+    async def _close(self, *owners: str) -> None:
+        for forge, _ in [self._opened.pop(owner) for owner in owners]:
+            await forge.transport.close()
+
+
+@asynccontextmanager
+async def open_app(site: Site, env: Mapping[str, str], *, allow_http: bool) -> AsyncIterator[App]:
+    issuer = env.get("FORGEONCE_GITHUB_APP_ID", "").strip()
+    if not issuer:
+        raise InputError("bad_app", "Set FORGEONCE_GITHUB_APP_ID to the GitHub App's ID or client ID.")
+    app = App(site, issuer, _private_key(env), allow_http=allow_http)
+    try:
+        for owner in (await app.owners())[:1]:
+            await app.forge(owner)
+        yield app
+    finally:
+        await app.close()
+
+
+def _owner(repo: str) -> str:
+    return repo.partition("/")[0].lower()
+
+
+def _private_key(env: Mapping[str, str]) -> RSAPrivateKey:
+    name, pem = "FORGEONCE_GITHUB_APP_KEY", env.get("FORGEONCE_GITHUB_APP_KEY", "")
+    if not (pem or env.get(f"{name}_FILE")):
+        raise InputError("bad_app", f"Set {name}_FILE to the App's private key file, or {name} to its text.")
+    try:
+        if not pem:
+            name += "_FILE"
+            pem = Path(env[name]).read_text("utf-8-sig")
+        # Files of variables cannot hold line breaks, so people write them as \n.
+        key = load_pem_private_key(pem.replace("\\n", "\n").encode(), password=None)
+    except OSError as error:
+        raise InputError("bad_app", f"Cannot read the file that {name} names: {error.strerror}.") from None
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, RSAPrivateKey):
+        raise InputError("bad_app", f"{name} does not give an unencrypted RSA private key in PEM form.")
+    return key

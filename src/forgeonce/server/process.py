@@ -1,0 +1,176 @@
+"""The server's life: lock, sign in, listen, work, and stop without cutting a write short."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import uvicorn
+
+from forgeonce import __version__
+from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.repo.plan import Plan
+from forgeonce.repo.runner import Destination
+from forgeonce.review.doctor import BEST_EFFORT, SERIALIZED
+from forgeonce.review.options import Options
+from forgeonce.secrets import masker
+from forgeonce.server.accounts import Accounts, open_accounts
+from forgeonce.server.connections import BoundedConnection
+from forgeonce.server.lock import StateLock
+from forgeonce.server.logs import log_event, start_logging
+from forgeonce.server.metrics import Metrics
+from forgeonce.server.publications import Publications
+from forgeonce.server.reconciler import Reconciler
+from forgeonce.server.settings import Settings, webhook_secret
+from forgeonce.server.web import Webhook, build_app
+from forgeonce.transport import together
+
+
+def serve(settings: Settings, env: Mapping[str, str]) -> None:
+    """Blocks until SIGTERM or SIGINT."""
+    secret, mask, lock = webhook_secret(env), masker(env), StateLock(settings.state)
+    options = Options(
+        channel=settings.channel, merge=settings.merge, policy_from=settings.policy_from, mask=mask
+    )
+    start_logging(mask, verbose=settings.verbose)
+
+    async def main(listener: socket.socket) -> None:
+        async with open_accounts(settings.site, env, allow_http=settings.allow_http) as accounts:
+            api_token = env.get("FORGEONCE_API_TOKEN", "").strip()
+            await _Process(settings, options, accounts, lock).run(listener, secret, api_token)
+
+    with lock.holding(), _listen(*settings.listen) as listener:
+        asyncio.run(main(listener))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, TypeError) as error:
+        raise InputError("cannot_listen", f"Cannot listen on {host}, port {port}: {error}") from None
+    # Connections inherit this. asyncio sets it only on its own sockets, and answers stall without it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Http(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Left to `_Process`: uvicorn would raise the signal again before the runs have ended."""
+        yield
+
+
+class _Publications(Publications):
+    """Publishes as whichever account reaches the repository."""
+
+    def __init__(self, accounts: Accounts, settings: Settings) -> None:
+        super().__init__(accounts.itself, settings.state, settings.repos.patterns, settings.templates)
+        self._accounts = accounts
+
+    async def _destination(self, plan: Plan) -> Destination:
+        path = (await super()._destination(plan)).path
+        return Destination(await self._accounts.forge(path), path, plan)
+
+
+class _Process:
+    def __init__(self, settings: Settings, options: Options, accounts: Accounts, lock: StateLock) -> None:
+        self._settings, self._accounts, self._lock = settings, accounts, lock
+        self._metrics = Metrics()
+        self._metrics.lock_held.set_function(lambda: lock.held)
+        self._reconciler = Reconciler(settings, options, accounts, self._metrics, self._may_write)
+        self._stopping = asyncio.Event()
+
+    async def run(self, listener: socket.socket, secret: str, api_token: str) -> None:
+        publications = _Publications(self._accounts, self._settings)
+        app = build_app(
+            Webhook(self._settings.site.kind, secret, self._reconciler.accept, self._metrics),
+            self._metrics,
+            healthy=lambda: self._lock.held,
+            doctor=self._doctor,
+            api_token=api_token,
+            api_routes=publications.routes,
+        )
+        config = uvicorn.Config(
+            app,
+            http=BoundedConnection,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=60,
+        )
+        http = _Http(config)
+
+        async def answer() -> None:
+            async with publications.running():
+                await http.serve([listener])
+
+        async def stop() -> None:
+            await self._stopping.wait()
+            http.should_exit = True
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, partial(self._signalled, number))
+        host, port, *_ = listener.getsockname()
+        log_event("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}", **self._doctor())
+        await together([answer(), self._work(), stop()])
+        if not self._lock.held:
+            raise UnverifiedError("lock_lost", f"The lock in {self._lock.folder} was removed. Start again.")
+        log_event("stopped")
+
+    async def _work(self) -> None:
+        if self._lock.after_crash:
+            log_event("recovering", seconds=self._settings.retry_pause)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), self._settings.retry_pause)
+        sweeping = asyncio.create_task(self._reconciler.sweep_forever())
+        try:
+            await self._reconciler.queue.work()
+        finally:
+            sweeping.cancel()
+            with suppress(asyncio.CancelledError):
+                await sweeping
+
+    def _signalled(self, number: signal.Signals) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        self._stop(number.name)
+
+    def _may_write(self) -> bool:
+        """Without the lock a second server can start, so this one makes way."""
+        if not (held := self._lock.held):
+            self._stop("lock_lost")
+        return held
+
+    def _stop(self, cause: str) -> None:
+        if not self._stopping.is_set():
+            log_event("stopping", cause=cause, running=self._reconciler.queue.running)
+            self._stopping.set()
+            self._reconciler.queue.stop()
+
+    def _doctor(self) -> dict[str, object]:
+        settings, held, bot = self._settings, self._lock.held, self._accounts.bot
+        return {
+            "duplicate_prevention": SERIALIZED if held else BEST_EFFORT,
+            "evidence": (
+                f"This process holds the lock in {self._lock.folder}, and one lock for each merge request. "
+                "A server with another state folder, or a CI job on the same channel, is outside that."
+                if held
+                else f"The lock in {self._lock.folder} was removed, so a second server could start. Restart."
+            ),
+            "version": __version__,
+            "forge": settings.site.kind,
+            "forge_url": settings.site.url,
+            "bot": bot.login if bot else None,
+            "repositories": settings.repos.patterns,
+            "templates": settings.templates,
+            "channel": settings.channel,
+            "policy_from": settings.policy_from or "none",
+            "merge": settings.merge,
+        }

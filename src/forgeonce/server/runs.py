@@ -1,0 +1,61 @@
+"""What the operator is told of one reconcile: a log line, and the metrics."""
+
+from msgspec import Struct
+
+from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+from forgeonce.review.receipt import Receipt
+from forgeonce.server.logs import log_event
+from forgeonce.server.metrics import Metrics, RunOutcome
+from forgeonce.transport import Outcome
+
+_NOTHING = Receipt(decision="REVIEW", verified=False, operations=())
+
+
+class Run(Struct, frozen=True):
+    repo: str
+    number: int
+    receipt: Receipt | None
+    error: Exception | None
+
+    @property
+    def outcome(self) -> RunOutcome:
+        receipt, error = self.receipt or _NOTHING, self.error
+        if isinstance(error, UnverifiedError):
+            return "unverified"
+        if isinstance(error, ForgeonceError):
+            return "invalid" if isinstance(error, InputError) else "rejected"
+        if error:
+            return "crashed"
+        if receipt.refusal:
+            return "refused"
+        if not receipt.verified:
+            return "closed"
+        return "merged" if receipt.merged else "verified"
+
+    @property
+    def unknown_writes(self) -> int:
+        return sum(write.outcome == Outcome.UNKNOWN for write in (self.receipt or _NOTHING).operations)
+
+    def report(self, metrics: Metrics, waited: float, seconds: float) -> None:
+        receipt = self.receipt or _NOTHING
+        metrics.runs[self.outcome].inc()
+        metrics.run_seconds.observe(seconds)
+        metrics.writes.inc(len(receipt.operations))
+        metrics.unknown_writes.inc(self.unknown_writes)
+        metrics.repairs.inc(len(receipt.repairs))
+        log_event(
+            "reconcile",
+            self.error,
+            repo=self.repo,
+            number=self.number,
+            outcome=self.outcome,
+            decision=receipt.decision if receipt.totals else None,
+            writes=len(receipt.operations),
+            unknown_writes=self.unknown_writes,
+            repairs=len(receipt.repairs),
+            refusal=receipt.refusal,
+            reasons=receipt.reasons,
+            warnings=receipt.warnings,
+            waited=round(waited, 3),
+            seconds=round(seconds, 3),
+        )

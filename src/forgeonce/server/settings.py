@@ -1,0 +1,92 @@
+"""What the operator chose. Nothing here needs the `server` extra."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from wcmatch import glob
+
+from forgeonce.errors import InputError
+from forgeonce.forges.address import KNOWN_HOSTS
+from forgeonce.forges.base import Site
+from forgeonce.model import ForgeKind
+from forgeonce.transport import check_url
+
+_GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
+_PATH = re.compile(r"[\w.+-]{1,255}(?:/[\w.+-]{1,255}){1,21}", re.ASCII)
+
+
+class AllowList:
+    """Repositories, by globs in any case. `*` stays within a name, and `**` crosses subgroups."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.patterns = tuple(patterns)
+        for pattern in patterns:
+            if not re.fullmatch(r"\*\*|(?!!)[^/:\s]+(?:/[^/:\s]+)+", pattern):
+                raise InputError(
+                    "usage", f"--repo takes OWNER/NAME or a glob such as 'acme/*', not {pattern!r}."
+                )
+        self._matcher = glob.compile(self.patterns, flags=_GLOB)
+        self.named = tuple(pattern for pattern in patterns if pattern in self)
+        """The repositories that are spelled out."""
+        self.has_globs = any(glob.is_magic(pattern, flags=_GLOB) for pattern in patterns)
+
+    def __contains__(self, repo: str) -> bool:
+        valid = _PATH.fullmatch(repo) and not {".", ".."} & set(repo.split("/"))
+        return bool(valid) and self._matcher.match(repo)
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    site: Site
+    public_host: str
+    """The host in the forge's own links, which deliveries must name."""
+    repos: AllowList
+    templates: tuple[str, ...]
+    listen: tuple[str, int]
+    state: Path
+    channel: str
+    merge: bool
+    policy_from: str | None
+    workers: int
+    queue_size: int
+    sweep_interval: float | None
+    retry_pause: float
+    allow_http: bool
+    verbose: bool
+
+
+def locate_site(kind: ForgeKind | None, url: str | None, *, allow_http: bool) -> Site:
+    """The forge, from either flag where the other follows from it."""
+    url = url or {"gitlab": "https://gitlab.com", "github": "https://github.com"}.get(kind or "")
+    if not url:
+        raise InputError("usage", "Name the forge with --forge-url, such as https://git.example.com.")
+    check_url(url, allow_http=allow_http)
+    if not (kind := kind or KNOWN_HOSTS.get(host_of(url))):
+        raise InputError("usage", f"{url} does not tell the kind of forge. Pass --forge.")
+    return Site(kind, re.sub(r"/api/v[134]$", "", url.rstrip("/")))
+
+
+def host_of(url: str) -> str:
+    """Empty for anything that is not a URL."""
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def listen_address(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:]*)):)?([0-9]{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise InputError("usage", f"--listen takes HOST:PORT, [IPV6]:PORT or PORT, not {text!r}.")
+    return found[1] or found[2] or "127.0.0.1", int(found[3])
+
+
+def webhook_secret(env: Mapping[str, str]) -> str:
+    if secret := env.get("FORGEONCE_WEBHOOK_SECRET", "").strip():
+        return secret
+    raise InputError(
+        "no_webhook_secret",
+        "Set FORGEONCE_WEBHOOK_SECRET to the webhook's secret. `openssl rand -hex 32` makes a good one.",
+    )

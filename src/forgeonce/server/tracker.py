@@ -1,0 +1,92 @@
+"""Which open merge requests need a run, from what they looked like when last listed.
+
+This memory only saves requests: without it, every open merge request needs a run. It holds nothing about a
+merge request or repository that the latest listing did not show.
+"""
+
+import random
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from forgeonce.digest import digest_bytes
+from forgeonce.forges.base import Forge, OpenRequest
+from forgeonce.policy.load import POLICY_PATH
+from forgeonce.transport import together
+
+_TRUSTED_FOR = 24 * 3600.0
+"""Seconds. Some changes, such as who is in a team, show in no listing and send no event."""
+
+
+@dataclass(slots=True)
+class _Repository:
+    policies: dict[str, tuple[str | None, str]] = field(default_factory=dict)
+    """By target branch: its tip, and the digest of its policy there."""
+    marks: dict[int, tuple[int, float]] = field(default_factory=dict)
+    """By number: a hash of the listed state for which a run was queued, and until when that counts."""
+    unsettled: set[int] = field(default_factory=set)
+    """Those whose last run is under way, failed, or approved and could not merge yet."""
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._repos: dict[str, _Repository] = {}
+
+    def _of(self, repo: str) -> _Repository:
+        return self._repos.setdefault(repo.lower(), _Repository())
+
+    def keep_only(self, repos: Collection[str]) -> None:
+        kept = {repo.lower() for repo in repos}
+        self._repos = {name: known for name, known in self._repos.items() if name in kept}
+
+    def note(self, repo: str, number: int, *, settled: bool) -> None:
+        unsettled = self._of(repo).unsettled
+        (unsettled.discard if settled else unsettled.add)(number)
+
+    def unsettled(self, repo: str) -> Collection[int]:
+        known = self._repos.get(repo.lower())
+        return known.unsettled if known else ()
+
+    def forget(self, repo: str, number: int) -> None:
+        """News of this merge request could not be queued, so the next sweep must not skip it."""
+        if known := self._repos.get(repo.lower()):
+            known.marks.pop(number, None)
+
+    async def open_requests(self, forge: Forge, repo: str) -> Sequence[OpenRequest]:
+        requests = await forge.open_requests(repo)
+        known = self._of(repo)
+        numbers, targets = {one.number for one in requests}, {one.target_branch for one in requests}
+        known.policies = {branch: policy for branch, policy in known.policies.items() if branch in targets}
+        known.marks = {number: mark for number, mark in known.marks.items() if number in numbers}
+        known.unsettled &= numbers
+        return requests
+
+    async def due(
+        self, forge: Forge, repo: str, requests: Sequence[OpenRequest], shared: str
+    ) -> dict[int, bool]:
+        """Those that need a run, each with whether it has moved. The caller must queue them or `forget` them.
+
+        `shared` stands for the organisation's policy.
+        """
+        targets = sorted({one.target_branch for one in requests})
+        digests = await together(self._policy(forge, repo, branch) for branch in targets)
+        policies = dict(zip(targets, digests, strict=True))
+        known, now, due = self._of(repo), time.monotonic(), {}
+        for request in requests:
+            state = hash((request, policies[request.target_branch], shared))
+            last, until = known.marks.get(request.number, (None, now))
+            if state != last or until <= now:
+                known.marks[request.number] = state, now + _TRUSTED_FOR * random.uniform(0.5, 1)
+                due[request.number] = True
+            elif request.number in known.unsettled:
+                due[request.number] = False
+        return due
+
+    async def _policy(self, forge: Forge, repo: str, branch: str) -> str:
+        tip = await forge.branch(repo, branch)
+        last, digest = self._of(repo).policies.get(branch, (None, ""))
+        if tip != last:
+            data = await forge.file(repo, tip, POLICY_PATH) if tip else None
+            digest = "" if data is None else digest_bytes(data)
+            self._of(repo).policies[branch] = tip, digest
+        return digest
