@@ -20,7 +20,7 @@ def applied(lines, findings):
     """The lines after a reviewer has accepted each finding's suggestion."""
     result = list(lines)
     changes = [suggestion(finding.edits, getter(lines)) for finding in findings]
-    for change in sorted(changes[::-1], key=lambda change: -change.first):
+    for change in sorted(changes, key=lambda change: change.first)[::-1]:
         result[change.first - 1 : change.last] = change.lines
     return result
 
