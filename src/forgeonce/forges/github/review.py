@@ -13,6 +13,7 @@ from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.transport import Write
 
 BATCH = 25  # From about 30 comments, a review is stored but answered with 502.
+UPDATES = 10  # Threads edited or resolved at once. GitHub allows a token 100 requests at a time.
 
 _RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
 
@@ -36,7 +37,8 @@ class GitHubReview:
         self._repo = repo_path(repo)
         self._pull = f"{self._repo}/pulls/{number}"
         self._conversation = Conversation(api, repo, number)
-        self._writing = asyncio.Lock()  # Overlapping writes trip GitHub's secondary rate limit.
+        self._writing = asyncio.Lock()  # Overlapping creates trip GitHub's secondary rate limit.
+        self._updating = asyncio.Semaphore(UPDATES)
         self._reading = asyncio.Lock()
         self._seen: list[Pull] = []
 
@@ -101,12 +103,14 @@ class GitHubReview:
         return await self._write("POST", f"{self._repo}/issues/{self._number}/comments", {"body": body})
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
-        kind = "pulls" if comment.thread else "issues"
-        return await self._write("PATCH", f"{self._repo}/{kind}/comments/{comment.id}", {"body": body})
+        kind, turn = ("pulls", self._updating) if comment.thread else ("issues", self._writing)
+        path = f"{self._repo}/{kind}/comments/{comment.id}"
+        async with turn:
+            return await self._api.transport.write("PATCH", path, {"body": body}, shape=Created)
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         mutation = _RESOLVE % ("resolveReviewThread" if resolved else "unresolveReviewThread")
-        async with self._writing:
+        async with self._updating:
             return await self._api.mutate(mutation, {"id": comment.thread}, _Resolved)
 
     async def discard(self, pending: Pending) -> Write[object]:
