@@ -12,7 +12,7 @@ from forgeonce.repo.projection import Problem, Projection, check_succession
 from forgeonce.transport import Outcome, Reply, Transport, Write, failure
 
 log = logging.getLogger("forgeonce")
-_INPUT_STATUSES = (400, 403, 404, 413, 422)
+_INPUT_STATUSES = (400, 403, 404, 412, 413, 422)
 
 
 class Client:
@@ -28,6 +28,8 @@ class Client:
             headers={"Content-Type": "application/yaml", **condition},
         )
         if write.reply and write.status == 412:
+            if expected and _code(write.reply) == "no_project":  # The server has lost its ledger.
+                return await self.put_plan(file, None)
             # A push whose answer was lost has already stored these very bytes.
             return write.reply.headers.get("etag", "").removeprefix("W/") == f'"{file.head}"'
         if not write.applied:
@@ -39,7 +41,7 @@ class Client:
         write = await self._transport.write(
             "PUT", _publication(project), shape=Projection, headers={"If-Match": f'"{file.head}"'}
         )
-        if write.status == 412:
+        if write.reply and write.status == 412 and _code(write.reply) != "no_project":
             raise other_head()
         if write.value and (write.value.project.id, write.value.project.head) != (project, file.head):
             write = Write(Outcome.UNKNOWN, "The server answered for another project or plan.")
@@ -51,7 +53,7 @@ class Client:
     async def read(self, project: str, *, retry: bool = True) -> Projection | None:
         reply = await self._transport.read(_publication(project), accept=(404,), retry=retry)
         if reply.status == 404:
-            if (problem := _problem(reply)) and problem.code == "no_publication":
+            if _code(reply) == "no_publication":
                 return None
             raise RejectedError("not_found", f"{self._transport.base_url} has no publication API.")
         projection = reply.decode(Projection)
@@ -107,6 +109,10 @@ def _problem(reply: Reply) -> ProblemDetails | None:
         return reply.decode(ProblemDetails)
     except UnverifiedError:
         return None
+
+
+def _code(reply: Reply) -> str | None:
+    return problem.code if (problem := _problem(reply)) else None
 
 
 def _error(write: Write[object]) -> ForgeonceError:

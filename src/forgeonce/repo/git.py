@@ -34,6 +34,7 @@ def create_bare(git_dir: Path) -> None:
     (git_dir / "objects").mkdir(parents=True)
     (git_dir / "refs").mkdir()
     (git_dir / "HEAD").write_bytes(b"ref: refs/heads/main\n")
+    (git_dir / "config").write_bytes(b"[core]\nrepositoryformatversion = 0\nbare = true\n")
 
 
 def environment(git_dir: Path, settings: Mapping[str, str] | None = None) -> dict[str, str]:

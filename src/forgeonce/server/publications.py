@@ -40,6 +40,7 @@ _STATUSES = {
     "no_publication": 404,
     "request_timeout": 408,
     "local_plan_changed": 412,
+    "no_project": 412,
     "plan_too_large": 413,
     "precondition_required": 428,
 }
@@ -100,12 +101,13 @@ class Publications:
             raise InputError("bad_plan", f"The plan is for project {plan.project}, not {project}.")
         await self._destination(plan)
         stored, live = await asyncio.to_thread(self._engine.ledger.put_head, project, source, expected)
+        if live is None:
+            raise _no_project()
         if stored:
-            response = _json(StoredPlan(project, digest_bytes(source)), 201 if creating else 200)
+            response = _json(StoredPlan(project, live), 201 if creating else 200)
         else:
             response = problem_response(412, "stale_plan", "The project's live head is another.")
-        if live:
-            response.headers["ETag"] = f'"{live}"'
+        response.headers["ETag"] = f'"{live}"'
         return response
 
     async def _put_publication(self, request: Request, project: str) -> Response:
@@ -119,7 +121,9 @@ class Publications:
             record = record.having(problem=None)
         else:
             source = await asyncio.to_thread(self._engine.ledger.head, project)
-            if source is None or digest_bytes(source) != head:
+            if source is None:
+                raise _no_project()
+            if digest_bytes(source) != head:
                 raise other_head()
             plan = await asyncio.to_thread(parse_plan, source, "plan")
             to = await self._destination(plan)
@@ -206,6 +210,10 @@ def _endpoint(
             return problem_response(_STATUSES.get(error.code, usual), error.code, error.detail)
 
     return endpoint
+
+
+def _no_project() -> InputError:
+    return InputError("no_project", "The server holds no plan for this project. Run `forgeonce repo push`.")
 
 
 def _if_match(request: Request) -> str:
