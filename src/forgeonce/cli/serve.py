@@ -14,7 +14,6 @@ from forgeonce.server.settings import AllowList, Settings, host_of, listen_addre
 from forgeonce.transport import check_url
 
 _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "filelock", "jinja2")
-_SECONDS = click.FloatRange(min=0.01, max=7 * 86400)
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -47,11 +46,11 @@ _SECONDS = click.FloatRange(min=0.01, max=7 * 86400)
 @click.option(
     "--sweep-interval",
     metavar="SECONDS",
-    type=_SECONDS,
+    type=float,
     help="Between sweeps: by default 300, or 6 for each repository if that is more.",
 )
 @click.option(
-    "--retry-pause", metavar="SECONDS", type=_SECONDS, default=5, help="After a failed run. It then doubles."
+    "--retry-pause", metavar="SECONDS", type=float, default=5, help="After a failed run. It then doubles."
 )
 @click.option("--verbose", is_flag=True, help="Also log progress, retries and waits for a rate limit.")
 @allow_http_option

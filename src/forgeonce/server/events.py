@@ -114,7 +114,7 @@ def _hub(name: str, body: bytes) -> Event | None:
         return Event(*where, sender, branch=branch)
     if name == "status" and payload.state == "success" and payload.sha:
         return Event(*where, None, commit=payload.sha)
-    if name == "check_suite" and suite and suite.conclusion in ("success", "neutral", "skipped"):
+    if suite and payload.action == "completed" and suite.conclusion in ("success", "neutral", "skipped"):
         return Event(*where, None, commit=suite.head_sha)
     return None
 

@@ -17,7 +17,8 @@ Ending = Literal["done", "failed", "unknown"]
 
 _LONGEST_PAUSE = 720
 _UNKNOWN_PAUSE = 6
-"""In units of the first pause. No news cuts a rest below this after an unknown write, or any rest to less."""
+"""Both in units of the first pause. The second is the least rest after an unknown write, and also the length
+to which news cuts any longer rest."""
 _ATTEMPTS = 32
 """About a day. The sweep brings a merge request back if it is still open."""
 

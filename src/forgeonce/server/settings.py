@@ -1,5 +1,6 @@
 """What the operator chose. Nothing here needs the `server` extra."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from forgeonce.transport import check_url
 
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 _PATH = re.compile(r"[\w.+-]{1,255}(?:/[\w.+-]{1,255}){1,21}", re.ASCII)
+_PATTERN = re.compile(r"\*\*|(?!!)[^/:\s]+(?:/[^/:\s]+)+")
 
 
 class AllowList:
@@ -23,19 +25,22 @@ class AllowList:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = tuple(patterns)
+        globs = [pattern for pattern in patterns if glob.is_magic(pattern, flags=_GLOB)]
         for pattern in patterns:
-            if not re.fullmatch(r"\*\*|(?!!)[^/:\s]+(?:/[^/:\s]+)+", pattern):
+            if not (_PATTERN.fullmatch(pattern) if pattern in globs else _is_path(pattern)):
                 raise InputError(
                     "usage", f"--repo takes OWNER/NAME or a glob such as 'acme/*', not {pattern!r}."
                 )
+        self.named = tuple(pattern for pattern in patterns if pattern not in globs)
+        self.has_globs = bool(globs)
         self._matcher = glob.compile(self.patterns, flags=_GLOB)
-        self.named = tuple(pattern for pattern in patterns if pattern in self)
-        """The repositories that are spelled out."""
-        self.has_globs = any(glob.is_magic(pattern, flags=_GLOB) for pattern in patterns)
 
     def __contains__(self, repo: str) -> bool:
-        valid = _PATH.fullmatch(repo) and not {".", ".."} & set(repo.split("/"))
-        return bool(valid) and self._matcher.match(repo)
+        return _is_path(repo) and self._matcher.match(repo)
+
+
+def _is_path(text: str) -> bool:
+    return bool(_PATH.fullmatch(text)) and not {".", ".."} & set(text.split("/"))
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -56,6 +61,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_http: bool
     verbose: bool
 
+    def __post_init__(self) -> None:
+        for flag, seconds in (("sweep-interval", self.sweep_interval), ("retry-pause", self.retry_pause)):
+            if seconds is not None and not 0 < seconds < math.inf:
+                raise InputError("usage", f"--{flag} takes a number of seconds above 0.")
+
 
 def locate_site(kind: ForgeKind | None, url: str | None, *, allow_http: bool) -> Site:
     """The forge, from either flag where the other follows from it."""
@@ -63,9 +73,11 @@ def locate_site(kind: ForgeKind | None, url: str | None, *, allow_http: bool) ->
     if not url:
         raise InputError("usage", "Name the forge with --forge-url, such as https://git.example.com.")
     check_url(url, allow_http=allow_http)
+    url = re.sub(r"/api/v[134]$", "", url.rstrip("/"))  # People paste the API's address too.
+    url = "https://github.com" if url == "https://api.github.com" else url
     if not (kind := kind or KNOWN_HOSTS.get(host_of(url))):
         raise InputError("usage", f"{url} does not tell the kind of forge. Pass --forge.")
-    return Site(kind, re.sub(r"/api/v[134]$", "", url.rstrip("/")))
+    return Site(kind, url)
 
 
 def host_of(url: str) -> str:

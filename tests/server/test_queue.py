@@ -1,0 +1,161 @@
+"""The queue and the sweep's memory, on a clock that jumps."""
+
+import asyncio
+import random
+import selectors
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from forgeonce.forges.base import OpenRequest
+from forgeonce.server.queue import KeyedQueue
+from forgeonce.server.tracker import Tracker
+
+
+class Clock(selectors.SelectSelector):
+    now = 0.0
+
+    def select(self, timeout=None):
+        assert timeout is not None, "deadlock"
+        self.now += timeout
+        return []
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    loop = asyncio.SelectorEventLoop(clock)
+    loop.time = lambda: clock.now
+    for module in ("queue", "tracker"):
+        monkeypatch.setattr(f"forgeonce.server.{module}.time", SimpleNamespace(monotonic=loop.time))
+    clock.run = loop.run_until_complete
+    yield clock
+    loop.close()
+
+
+def drive(clock, run, scenario, *, workers=4, capacity=100):
+    """Runs the scenario, and then the queue until it is empty."""
+
+    async def main():
+        queue = KeyedQueue(run, workers=workers, capacity=capacity, pause=5)
+        working = asyncio.create_task(queue.work())
+        await scenario(queue)
+        while queue.waiting or queue.running or queue.resting:
+            await asyncio.sleep(100)
+        assert all(queue.put(("room", n)) for n in range(capacity)), "an entry was left behind"
+        queue.stop()
+        await working
+
+    clock.run(main())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_key_never_overlaps_itself_and_its_last_news_is_always_followed_by_a_good_run(clock, seed):
+    dice, active, news, seen, widths = random.Random(seed), set(), Counter(), {}, []
+
+    async def run(key, _):
+        assert key not in active
+        active.add(key)
+        widths.append(len(active))
+        read = news[key]
+        await asyncio.sleep(dice.random())
+        active.remove(key)
+        if (ending := dice.choice(["done", "done", "failed", "unknown"])) == "done":
+            seen[key] = read
+        return ending
+
+    async def scenario(queue):
+        for _ in range(2000):
+            news[key := dice.randrange(1, 20)] += 1
+            assert queue.put(key, news=dice.random() < 0.5)
+            await asyncio.sleep(dice.random() / 10)
+
+    drive(clock, run, scenario)
+    assert (seen, max(widths)) == (news, 4)
+    assert len(widths) < 1000
+
+
+def pauses(clock, ending, scenario):
+    times = []
+
+    async def run(*_):
+        times.append(clock.now)
+        return ending
+
+    drive(clock, run, scenario)
+    return [round(later - earlier, 3) for earlier, later in pairwise(times)]
+
+
+def repeated(news):
+    async def scenario(queue):
+        for _ in range(300):
+            queue.put("key", news=news)
+            await asyncio.sleep(1)
+
+    return scenario
+
+
+def test_pauses_double_up_to_an_hour_and_end_after_a_day(clock):
+    found = pauses(clock, "failed", repeated(news=False))
+    wanted = [min(5 * 2**n, 3600) for n in range(31)]
+    assert all(least <= pause <= least * 1.2 for pause, least in zip(found, wanted, strict=True))
+
+
+def test_news_shortens_a_long_rest_but_never_removes_it(clock):
+    assert pauses(clock, "failed", repeated(news=True))[:6] == [5, 10, 20, 30, 30, 30]
+    assert pauses(clock, "unknown", repeated(news=True))[:6] == [30] * 6
+
+
+def test_a_webhook_does_not_wait_behind_a_long_sweep(clock):
+    order = []
+
+    async def run(key, _):
+        order.append(key)
+        await asyncio.sleep(1)
+        return "done"
+
+    async def scenario(queue):
+        async def sweep():
+            for number in range(1, 501):
+                await queue.put_when_idle(number, news=True)
+
+        sweeping = asyncio.create_task(sweep())
+        await asyncio.sleep(0.5)
+        assert queue.put("webhook")
+        await sweeping
+
+    drive(clock, run, scenario, capacity=10)
+    assert (order.index("webhook"), len(order)) == (8, 501)
+
+
+def test_the_tracker_holds_only_what_is_listed_and_looks_again_within_a_day(clock):
+    tracker, listed = Tracker(), []
+
+    async def open_requests(_):
+        fields = {"head": "abc", "source_branch": "feature", "fork": False, "updated": "then"}
+        return [OpenRequest(number=n, target_branch=f"release-{n}", **fields) for n in listed]
+
+    async def constant(*_):
+        return b"same"
+
+    async def due():
+        forge = SimpleNamespace(open_requests=open_requests, branch=constant, file=constant)
+        return await tracker.due(forge, "acme/shop", await tracker.open_requests(forge, "acme/shop"), "")
+
+    for number in range(1, 200):
+        listed[:] = [number]
+        tracker.note(f"acme/gone-{number}", 1, settled=False)
+        tracker.keep_only(["acme/shop"])
+        assert clock.run(due()) == {number: True}
+        tracker.note("acme/shop", number, settled=False)
+    assert len(repr(vars(tracker))) < 400
+
+    assert clock.run(due()) == {199: False}
+    tracker.note("acme/shop", 199, settled=True)
+    assert clock.run(due()) == {}
+    tracker.forget("acme/shop", 199)
+    assert clock.run(due()) == {199: True}
+    clock.now += 24 * 3600
+    assert clock.run(due()) == {199: True}
