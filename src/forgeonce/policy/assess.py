@@ -89,7 +89,12 @@ def assess(policy: Policy, file: PathChange, contents: Contents, mr: Mapping[str
                 apply(_whole_file(rules), path, "", Change("", kind, None, None), needed)
             return
         differ = Differ([key for rule in rules for key in rule.keys])
-        changed = list(differ.documents(old, new))
+        try:
+            changed = list(differ.documents(old, new))
+        except Unreadable as error:
+            found.flaws.append((path, f"cannot be compared: {error}"))
+            compare(rules, path, kind, [], [])
+            return
         for label, change in changed:
             apply(rules, path, label, change, needed)
         found.flaws += [(path, problem) for problem in differ.unkeyed]
@@ -173,7 +178,8 @@ class _Walk:
             return "the pointer holds NUL"
         if rule not in self._bound:
             documents = {name: node and node.value for name, node in self._documents.items()}
-            self._bound[rule] = rule.expression.bind({"file": self._path, "mr": self._mr, **documents})
+            mr = {name: value for name, value in self._mr.items() if name in rule.expression.selects}
+            self._bound[rule] = rule.expression.bind({"file": self._path, "mr": mr, **documents})
         old, new = change.old and change.old.value, change.new and change.new.value
         result = self._bound[rule]({"old": old, "new": new, "pointer": change.pointer, "kind": change.kind})
         if not rule.per_field:

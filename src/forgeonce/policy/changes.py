@@ -7,7 +7,10 @@ from msgspec import Struct
 
 from forgeonce.policy.file import Kind
 from forgeonce.policy.rules import DOCUMENTS
-from forgeonce.policy.tree import Node
+from forgeonce.policy.tree import Node, Unreadable
+
+MAX_POINTER = 1024
+MAX_CHANGES = 100_000
 
 Keys = Sequence[tuple[re.Pattern[str], tuple[str, ...]]]
 Named = dict[str, Node]
@@ -26,8 +29,11 @@ class Change(Struct, frozen=True, gc=False):
 
 
 class Differ:
+    """Compares one file. Raises Unreadable past a limit."""
+
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
+        self._count = 0
         self.unkeyed: list[str] = []
         """Lists that should have been matched by key, and had to be matched by position."""
 
@@ -45,11 +51,13 @@ class Differ:
                 yield f"#{_escape(name)}" if keyed or name != "0" else "", change
 
     def _compare(self, pointer: str, old: Node | None, new: Node | None, own: bool = False) -> Change | None:
+        if len(pointer) > MAX_POINTER:
+            raise Unreadable(f"a field's pointer is longer than {MAX_POINTER} characters")
         kind: Kind = "modify" if old and new else "add" if new else "delete"
         if old and new:
             own = own or old.form != new.form
             if old.children is None and new.children is None:
-                return Change(pointer, kind, old, new) if own else None
+                return self._counted(Change(pointer, kind, old, new)) if own else None
         elif only := old or new:
             own = own or not only.children or only.form not in ("mapping", "merged mapping", "list")
         before, after = self._children(pointer, old, new)
@@ -60,7 +68,13 @@ class Differ:
             for name in after | before
             if (change := self._compare(f"{pointer}/{_escape(name)}", before.get(name), after.get(name)))
         ]
-        return Change(pointer, kind, old, new, own, below) if own or below else None
+        return self._counted(Change(pointer, kind, old, new, own, below)) if own or below else None
+
+    def _counted(self, change: Change) -> Change:
+        self._count += 1
+        if self._count > MAX_CHANGES:
+            raise Unreadable(f"more than {MAX_CHANGES:,} places differ")
+        return change
 
     def _children(self, pointer: str, old: Node | None, new: Node | None) -> tuple[Named, Named]:
         one, other = old.children if old else None, new.children if new else None
@@ -90,7 +104,7 @@ def _by_key(items: list[Node], key: tuple[str, ...]) -> Named | None:
     named = {}
     for item in items:
         parts = [_field(item, path) for path in key]
-        if None in parts or (name := ",".join(map(str, parts))) in named:
+        if None in parts or (name := ",".join(map(str, parts))) in named or len(name) > MAX_POINTER:
             return None
         named[name] = item
     return named

@@ -54,7 +54,7 @@ class Drift:
             return [f"The head moved from {judged.head[:12]} to {fresh.head[:12]}."]
         if fresh.target_branch != judged.target_branch:
             return [f"The target changed from {judged.target_branch} to {fresh.target_branch}."]
-        if set(fresh.labels) != set(judged.labels) and self._policies.mention("mr"):
+        if set(fresh.labels) != set(judged.labels) and self._policies.use("labels"):
             return ["The labels have changed since the decision."]
         return []
 
@@ -66,9 +66,10 @@ class Drift:
         forge, repo, base = self._forge, self._request.repo, self._judgement.base or ""
         if tip == base:
             return []
-        moved = tip != self._policies.target
-        if moved and (await forge.compare(repo, tip, self._request.head)).merge_base != base:
-            return ["The merge base has changed since the decision."]
+        if tip != self._policies.target:
+            again = await forge.compare(repo, tip, self._request.head)
+            if again.merge_base != base or not again.complete:
+                return ["The merge base has changed since the decision."]
         clashes = await self._changed_among(self._judgement.paths, base, tip)
         return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes[:20]]
 

@@ -33,7 +33,9 @@ class Expression:
     def __init__(self, text: str) -> None:
         cel, env = _library()
         self.mentions = frozenset(re.findall(r"\w+", text))
-        """Every word in the text, so at least the variables and fields that it uses."""
+        """Every word in the text, so at least the variables that it uses."""
+        self.selects = frozenset(re.findall(r"""(?:\.\??\s*|\[\??\s*['"])(\w+)""", text))
+        """Fields that it names outright. It is shown no other field of `mr`, so none need be looked up."""
         self._varying = [name for name in _OF_CHANGE if name in self.mentions]
         try:
             result = env.compile(text).return_type()

@@ -1,15 +1,20 @@
 """Judging a merge request on a forge. Whatever can lead to APPROVE is read by commit SHA."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Coroutine, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from forgeonce.errors import UnverifiedError
-from forgeonce.forges.base import Approval, Diff, Forge, MergeRequest
+from forgeonce.errors import ForgeonceError, UnverifiedError
+from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.transport import together
+
+_KEPT_FREE = 2
+"""Requests in flight that reading ahead leaves to the comparison."""
 
 
 async def judge(
@@ -29,11 +34,15 @@ async def judge(
 
     evidence, base, complete = Evidence(), None, bool(request.head)
     if request.head and any(layer.rules or layer.obligations for layer in policies.layers):
-        comparison = await forge.compare(request.repo, policies.target, request.head)
-        teams = await forge.teams(request.repo, request.author) if policies.mention("teams") else ()
+        files = _Files(forge, request.repo)
+        reads: list[Coroutine[Any, Any, Any]] = [files.compare(policies, request.head, diff)]
+        if policies.use("teams"):
+            reads.append(forge.teams(request.repo, request.author))
+        comparison, *found = await together(reads)
+        teams = found[0] if found else ()
         mr = about(request.author.login, teams, request.source_branch, request.target_branch, request.labels)
         base, complete = comparison.merge_base, comparison.complete
-        old, new = (partial(_read, forge, request.repo, commit) for commit in (base, request.head))
+        old, new = (partial(files.read, commit) for commit in (base, request.head))
         evidence = await gather(policies, comparison.changes, old, new, mr, request.head)
     evidence.findings, evidence.sources = findings, sources
 
@@ -56,12 +65,40 @@ async def judge(
     )
 
 
-async def _read(forge: Forge, repo: str, commit: str, path: str) -> bytes:
-    if (data := await forge.file(repo, commit, path)) is None:
-        raise UnverifiedError(
-            "bad_reply", f"The forge lists {path!r} at {commit[:12]} and does not serve it."
-        )
-    return data
+class _Files:
+    def __init__(self, forge: Forge, repo: str) -> None:
+        self._forge, self._repo = forge, repo
+        self._early: dict[tuple[str, str], bytes] = {}
+
+    async def compare(self, policies: Policies, head: str, diff: Diff) -> Comparison:
+        """The changed paths. Finding them takes some round trips, which also serve to read the head's files.
+
+        `diff` is pinned to no commit, so it only suggests what to read.
+        """
+        from forgeonce.policy.formats import format_of
+
+        paths = (file.new_path for file in diff.files if file.new_path and format_of(file.new_path))
+        likely = iter([path for path in paths if any(layer.rules_for(path) for layer in policies.layers)])
+        compared: list[Comparison] = []
+
+        async def compare() -> None:
+            compared.append(await self._forge.compare(self._repo, policies.target, head))
+
+        async def read_ahead() -> None:
+            with suppress(ForgeonceError):  # If the file matters, it is asked for again.
+                while not compared and (path := next(likely, None)):
+                    self._early[head, path] = await self.read(head, path)
+
+        readers = self._forge.transport.limits.in_flight - _KEPT_FREE
+        await together([compare(), *(read_ahead() for _ in range(readers))])
+        return compared[0]
+
+    async def read(self, commit: str, path: str) -> bytes:
+        if (commit, path) in self._early:
+            return self._early.pop((commit, path))
+        if (data := await self._forge.file(self._repo, commit, path)) is None:
+            raise UnverifiedError("bad_reply", f"The forge lists {path!r} at {commit[:12]} and withholds it.")
+        return data
 
 
 async def _reviews(forge: Forge, request: MergeRequest, wanted: set[str]) -> dict[Approval, set[str]]:

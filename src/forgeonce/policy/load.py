@@ -67,9 +67,10 @@ class Policies(Struct, frozen=True, kw_only=True):
     def cover(self, file: PathChange) -> bool:
         return any(layer.rules_for(file.old_path) or layer.rules_for(file.new_path) for layer in self.layers)
 
-    def mention(self, word: str) -> bool:
-        """Whether any rule's expression may use this variable or field."""
-        return any(word in rule.expression.mentions for layer in self.layers for rule in layer.rules)
+    def use(self, field: str) -> bool:
+        """Whether any rule may see this field of `mr`."""
+        expressions = (rule.expression for layer in self.layers for rule in layer.rules)
+        return any("mr" in each.mentions and field in each.selects for each in expressions)
 
 
 async def load_policies(forge: Forge, request: MergeRequest, policy_from: str | None) -> Policies:

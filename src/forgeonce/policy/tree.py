@@ -7,7 +7,6 @@ from msgspec import Struct
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 64
-MAX_KEY = 1024
 
 
 class Unreadable(Exception):
@@ -55,11 +54,7 @@ def _digits(number: Decimal) -> str:
 
 
 def mapping(children: dict[str, Node], line: int, form: str = "mapping") -> Node:
-    evaluable = True
-    for key, child in children.items():
-        if len(key) > MAX_KEY:
-            raise Unreadable(f"a key is longer than {MAX_KEY} characters", child.line)
-        evaluable = evaluable and child.evaluable and "\0" not in key
+    evaluable = all(child.evaluable and "\0" not in key for key, child in children.items())
     return Node({key: child.value for key, child in children.items()}, form, line, children, evaluable)
 
 

@@ -20,7 +20,7 @@ from forgeonce.forges.base import Approval, Diff, Forge, Listing, MergeRequest, 
 from forgeonce.forges.reading import Once
 from forgeonce.model import Judgement, Refusal
 from forgeonce.policy.drift import Drift
-from forgeonce.policy.load import Policies
+from forgeonce.policy.load import POLICY_PATH, Policies
 from forgeonce.review.pending import clear_pending
 from forgeonce.review.receipt import Journal
 from forgeonce.transport import Outcome, failure, together
@@ -61,6 +61,8 @@ async def conclude(
 ) -> Conclusion:
     """Approve and merge, or refuse, or withdraw. `obstacles` are the CI job's reasons not to arm."""
     merger = _Merger(forge, request, policies, judgement, listing, dry_run, journal)
+    if not policies.layers:
+        journal.warn(f"Nothing is merged: {request.target_branch} has no {POLICY_PATH}.")
     unarmed = (*request_obstacles(request), *obstacles)
     if not (request.head and diff.complete and judgement.complete):
         conclusion = Conclusion("incomplete_preconditions", ("The forge did not show the whole diff.",))
@@ -140,7 +142,7 @@ class _Merger:
         reads += [merging.state(request), merging.approvals(request)]
         moved, state, approvals = await together(reads)
         if state.status == "merged":
-            return state, approvals, Conclusion(merged=True, commit=state.commit)
+            return state, approvals, self._merged(state)
         fresh, changed = await self._drift.last_check()
         moved = changed or moved
         if not set(self._judgement.reviewed_by) <= {one.user.id for one in approvals if one.current}:
@@ -197,14 +199,22 @@ class _Merger:
                 return write.detail
         with suppress(ForgeonceError):  # A read that fails settles nothing, and the write's outcome stands.
             if (state := await self._merging.state(self._request)).status == "merged":
-                return Conclusion(merged=True, commit=state.commit)
+                return self._merged(state)
         if write.applied:
             return Conclusion(merged=True)
         if write.outcome is Outcome.UNKNOWN:
             raise UnverifiedError("merge_unknown", f"{write.detail} The merge may yet land; run again.")
         if write.outcome is Outcome.REJECTED and write.status not in (None, 401, 403, 404):
+            # Gitea names its gates before it looks at the pin.
+            if moved := (await self._drift.last_check())[1]:
+                return Conclusion("sha_moved", tuple(moved))
             return Conclusion(reasons=(f"The forge would not merge. {write.detail}",))
         raise failure(write)
+
+    def _merged(self, state: MergeState) -> Conclusion:
+        if state.reason:
+            self._journal.warn(state.reason)
+        return Conclusion(merged=True, commit=state.commit)
 
     async def _withdraw_unless_reset(self) -> None:
         own = await self._own(await self._merging.approvals(self._request))
