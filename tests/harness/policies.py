@@ -1,0 +1,85 @@
+"""Policies and short cuts that the tests of policy and merging share."""
+
+import json
+
+from forgeonce.forges.base import PathChange
+from forgeonce.policy.gather import about
+from forgeonce.policy.load import build_policies
+from forgeonce.policy.local import decide_on
+from forgeonce.review.api import publish_review
+from forgeonce.transport import Limits
+
+POLICY = ".forgeonce.yaml"
+TOPICS = "topics/shop.yaml"
+GROWTH = {
+    "name": "partitions-only-grow",
+    "paths": ["topics/**/*.yaml"],
+    "pointers": ["/*/partitions"],
+    "obligation": "safe",
+    "require": "new >= old && new <= 64",
+    "otherwise": "challenge",
+    "message": "Partitions go from {old} to {new}.",
+}
+
+
+def rule(name="rule", **fields):
+    """By default it covers every file and vouches for every change."""
+    return {"name": name, "paths": ["**"], "obligation": "safe", "require": True, **fields}
+
+
+def policy(*rules, obligations=("safe",), method="squash", **fields):
+    merge = {"obligations": list(obligations), "method": method}
+    return json.dumps({"version": 1, "rules": rules, "merge": merge, **fields}, indent=1)
+
+
+def topic(partitions=12, days=7):
+    return f"orders:\n  owner: shop\n  partitions: {partitions}\n  replicas: 3\n  retention_days: {days}\n"
+
+
+def judged(text, old, new, *, shared=None, renames=(), regular=True, **facts):
+    """The judgement on two sets of files, with no forge."""
+    old, new = ({p: t.encode() if isinstance(t, str) else t for p, t in side.items()} for side in (old, new))
+    moved = {path for pair in renames for path in pair}
+    pairs = [(p if p in old else None, p if p in new else None) for p in (old | new) if p not in moved]
+    files = [
+        PathChange(old_path=before, new_path=after, regular=regular)
+        for before, after in (*pairs, *renames)
+        if before != after or old[before] != new[after]
+    ]
+    policies = build_policies(text and text.encode(), shared and shared.encode())
+    mr = about("author", ["acme/shop"], "feature", "main", ["routine"])
+    return decide_on(policies, files, old, new, mr=mr, **facts)[0]
+
+
+def routine(world, text=None, head=None, **options):
+    """A merge request that the growth policy approves, unless `text` or `head` say otherwise."""
+    base = {POLICY: policy(GROWTH) if text is None else text, TOPICS: topic(), "README.md": "Topics\n"}
+    return world.open(base, {TOPICS: topic(24), **(head or {})}, **options)
+
+
+def review(world, pull, reports=(), **options):
+    options = {"merge": True, "sha": pull.head if reports else None, **options}
+    limits = Limits(backoff=0.01)
+    return publish_review(
+        reports, pr=pull.url, forge=world.site.kind, token=world.token(), limits=limits, **options
+    )
+
+
+def cut_diffs(world):
+    """Make a simulator withhold every patch of more than a few lines."""
+    world.max_patch_bytes, world.max_patch_lines = 20, 3
+
+
+def actions(receipt):
+    """The writes of approving and merging."""
+    return [op.action for op in receipt.operations if op.action in ("approve", "merge", "withdraw")]
+
+
+def is_merge(request):
+    return request.is_write and request.path.endswith("/merge")
+
+
+def is_approval(request):
+    return request.is_write and (
+        request.path.endswith("/approve") or str(request.json.get("event")).startswith("APPROVE")
+    )
