@@ -42,6 +42,8 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 60000
 [repository]
 ROOT = {folder}/repositories
+[git.config]
+core.fsync = none
 [security]
 INSTALL_LOCK = true
 INTERNAL_TOKEN = {internal_token}
@@ -153,6 +155,9 @@ class Server:
         self.ids = dict(self.rows("SELECT name, id FROM user"))
 
     def new_user(self, name):
+        """An account in no team."""
+        if name in self.tokens:
+            return
         account = {"username": name, "email": f"{name}@example.com", "password": PASSWORD}
         self.api("POST", "admin/users", {**account, "must_change_password": False})
         self.tokens[name] = self.new_token(name)

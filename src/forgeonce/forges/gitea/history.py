@@ -1,27 +1,35 @@
-"""Questions about commits. Gitea has no call for a merge base, and its `compare` lists no net changes."""
+"""Questions about commits.
 
-from forgeonce.errors import RejectedError
-from forgeonce.forges.gitea.api import Api, route, total
+Gitea has no call for a merge base. Its `compare` lists no net changes, and no commits at all between
+unrelated histories, just as for an ancestor.
+"""
+
+from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.forges.gitea.api import Api, route, total, while_lagging
 from forgeonce.forges.gitea.records import Commit
 from forgeonce.transport import segment, together
 
-BARE = {"stat": "false", "verification": "false", "files": "false"}
+_BARE = {"stat": "false", "verification": "false", "files": "false"}
 """Each of these costs the server a git process per commit."""
 
 
 async def find_commit(api: Api, repo: str, ref: str) -> Commit | None:
-    reply = await api.transport.read(f"{route(repo)}/git/commits/{segment(ref)}", BARE, accept=(404, 422))
+    reply = await api.transport.read(f"{route(repo)}/git/commits/{segment(ref)}", _BARE, accept=(404, 422))
     return reply.decode(Commit) if reply.status == 200 else None
 
 
 async def commits_beyond(api: Api, repo: str, tip: str, other: str) -> list[Commit]:
     """The commits that `tip` has and `other` lacks, newest first."""
-    return await api.pages(f"{route(repo)}/commits", Commit, {"sha": tip, "not": other, **BARE})
+    return await api.pages(f"{route(repo)}/commits", Commit, {"sha": tip, "not": other, **_BARE})
 
 
 async def count_beyond(api: Api, repo: str, tip: str, other: str) -> int:
-    params = {"sha": tip, "not": other, "limit": "1", **BARE}
-    return total(await api.transport.read(f"{route(repo)}/commits", params))
+    params = {"sha": tip, "not": other, "limit": "1", **_BARE}
+    async for _ in while_lagging():  # A repository passes for empty until its first push is taken in.
+        reply = await api.transport.read(f"{route(repo)}/commits", params, accept=(409,))
+        if reply.status != 409:
+            return max(total(reply), len(reply.decode(list[Commit])))
+    raise UnverifiedError("forge_unavailable", f"Gitea has not yet taken in the first push to {repo}.")
 
 
 async def merge_base(api: Api, repo: str, base: str, head: str) -> tuple[str, bool]:

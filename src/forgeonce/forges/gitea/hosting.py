@@ -5,8 +5,8 @@ import re
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.base import Repository
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
-from forgeonce.forges.gitea.history import BARE, find_commit
-from forgeonce.forges.gitea.records import Repo, Span
+from forgeonce.forges.gitea.history import count_beyond, find_commit
+from forgeonce.forges.gitea.records import Repo
 from forgeonce.transport import Write, segment, segments, together
 
 _NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
@@ -76,11 +76,9 @@ class GiteaHosting:
         return commit.commit.message if commit else None
 
     async def descends(self, path: str, commit: str, ancestor: str) -> bool:
-        # Not `commits`, which calls a repository empty for a moment after its first push.
         if not all(await together(find_commit(self._api, path, sha) for sha in (commit, ancestor))):
             return False
-        span = f"{route(path)}/compare/{segment(commit)}...{segment(ancestor)}"
-        return (await self._transport.get(span, Span, BARE)).total_commits == 0
+        return await count_beyond(self._api, path, ancestor, commit) == 0
 
     async def git_authorization(self) -> str:
         return await self._api.authorization()

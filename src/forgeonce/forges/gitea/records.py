@@ -148,10 +148,6 @@ class Commit(Struct):
         return [parent.sha for parent in self.parents or ()]
 
 
-class Span(Struct):
-    total_commits: int
-
-
 class Entry(Struct, gc=False):
     path: str
     mode: str
