@@ -57,6 +57,8 @@ class Report(Struct, frozen=True):
     source: str
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...] = ()
+    executed: bool = False
+    """The tool was run by `--exec`, and so on whatever is checked out here."""
 
 
 class RuleFinding(Struct, frozen=True, kw_only=True):

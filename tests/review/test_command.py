@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness.front import Response
+from harness.jobs import actions_env
 from harness.reviewing import PATH, Case, finish, is_closed, lint, sarif, source
 from harness.simulator import git
 from harness.world import AUTHOR, BOT, REVIEWER
@@ -280,3 +281,16 @@ def test_a_closed_merge_request_is_left_alone(world):
     )
     assert (world.front.writes, receipt.gate_failed) == ([], True)
     assert "is closed" in receipt.warnings[0]
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+@pytest.mark.parametrize("event", ["pull_request_target", "pull_request"])
+def test_linting_another_checkout_does_not_read_as_everything_fixed(world, tmp_path, event):
+    case = Case(world, source("a"))
+    case.run()
+    git(tmp_path, "init")
+    git(tmp_path, "commit", "--allow-empty", "-m", "The base")
+    env = actions_env(world, case.pull, tmp_path, event)
+    done = finish(case.start("--exec", "lint=true", "--json", env=env))
+    assert (done.returncode, json.loads(done.stdout)["error"]) == (2, "wrong_checkout")
+    assert case.open_names() == ["a"]

@@ -60,7 +60,7 @@ def read_reports(
         with _reading(_text(str(path)) if path else "Standard input"):
             for run in _parse(path, format, patterns):
                 found.append(_report(name or run.tool or (path.stem if path else "stdin"), run, workspace))
-    return _by_source(found)
+    return _by_source(found, {source for source, _ in jobs})
 
 
 def _file(report: str | Path) -> tuple[str | None, Path | None]:
@@ -127,7 +127,7 @@ def _report(source: str, run: Run, workspace: Workspace) -> Report:
     return Report(source, tuple(findings), tuple(warnings))
 
 
-def _by_source(reports: list[Report]) -> list[Report]:
+def _by_source(reports: list[Report], executed: set[str]) -> list[Report]:
     groups: dict[str, list[Report]] = {}
     for report in reports:
         groups.setdefault(report.source, []).append(report)
@@ -136,6 +136,7 @@ def _by_source(reports: list[Report]) -> list[Report]:
             source,
             tuple(finding for report in group for finding in report.findings),
             tuple(dict.fromkeys(warning for report in group for warning in report.warnings)),
+            source in executed,
         )
         for source, group in groups.items()
     ]

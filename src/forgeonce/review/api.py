@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from forgeonce.ci import open_target
+from forgeonce.ci import Job, open_target
 from forgeonce.errors import InputError
-from forgeonce.git import find_checkout
+from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import ForgeKind, Report
 from forgeonce.review.options import FailOn, Filter, Options
 from forgeonce.review.receipt import Receipt
@@ -74,6 +74,8 @@ def publish_review(
                     "no_commit",
                     "Cannot tell which commit the reports are about. Pass --sha, or run in its checkout.",
                 )
+            if not sha and target.job and options.checkout:
+                _check_checkout(target.job, options.checkout, reports)
             mask = masker(env, [target.token])
             return await reconcile(
                 target.forge,
@@ -83,3 +85,15 @@ def publish_review(
             )
 
     return asyncio.run(run())
+
+
+def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:
+    """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
+    made_here = job.event == "pull_request_target" or any(report.executed for report in reports)
+    right = checkout.head in (job.sha, job.merge_sha)
+    if made_here and job.sha and not right and job.sha not in checkout.parents()[1:]:
+        raise InputError(
+            "wrong_checkout",
+            f"This job is for commit {job.sha[:12]}, but another commit is checked out. Check that one "
+            "out; or, if the reports were made from it elsewhere, name it with --sha.",
+        )
