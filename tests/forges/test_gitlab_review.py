@@ -293,6 +293,13 @@ def test_a_diff_is_one_request_and_says_when_it_was_cut(world, files, whole):
     assert (len(found.files), found.complete, len(world.front.log)) == (min(files, 3000), whole, 1)
 
 
+def test_the_diff_is_the_same_without_the_deprecated_endpoint(world):
+    pull = world.open({}, {f"src/{n}.py": f"x = {n}\n" for n in range(70)})
+    whole = diff(world, pull)
+    gone = world.front.inject(404, "lost", when=lambda request: request.path.endswith("/changes"))
+    assert (diff(world, pull), len(gone.hits)) == (whole, 1)
+
+
 def test_a_diff_cut_by_lines_is_not_whole(world):
     world.max_diff_lines = 30
     assert not diff(world, world.open({}, {"a.py": numbered(20), "b.py": numbered(21)})).all_listed

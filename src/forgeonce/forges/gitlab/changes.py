@@ -2,14 +2,14 @@
 
 `changes` with raw diffs gives all that GitLab stored, and its count of files, in one reply. The newer `diffs`
 endpoint has 30 files to a page, does not say that files were left out, and on many versions blanks every
-patch but the first few small ones.
+patch but the first few small ones. It is read only where `changes`, which is deprecated, has gone.
 """
 
 from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.base import Diff
-from forgeonce.forges.gitlab.api import ChangedFile, DiffRefs, read_file, request_path
+from forgeonce.forges.gitlab.api import ChangedFile, DiffRefs, Pages, read_file, request_path
 from forgeonce.transport import Transport, together
 
 _MOST_PROBES = 32
@@ -35,16 +35,26 @@ class _Patch(ChangedFile, gc=False):
             return None
 
 
-class _Changes(Struct):
-    changes: list[_Patch]
+class _Totals(Struct, kw_only=True):
     changes_count: str | None = None
     """Such as "1000+" for a cut diff; null for one that is empty or not made yet."""
     diff_refs: DiffRefs | None = None
 
 
+class _Changes(_Totals):
+    changes: list[_Patch]
+
+
+async def _stored(transport: Transport, request: str) -> _Changes:
+    if found := await transport.find(f"{request}/changes", _Changes, {"access_raw_diffs": "true"}):
+        return found
+    patches = await Pages(transport, f"{request}/diffs", list[_Patch], {"per_page": 30}).read()
+    totals = await transport.get(request, _Totals)
+    return _Changes(patches, changes_count=totals.changes_count, diff_refs=totals.diff_refs)
+
+
 async def read_diff(transport: Transport, repo: str, number: int) -> Diff:
-    path = f"{request_path(repo, number)}/changes"
-    found = await transport.get(path, _Changes, {"access_raw_diffs": "true"})
+    found = await _stored(transport, request_path(repo, number))
     refs = found.diff_refs or DiffRefs()
     files = [FileDiff(*patch.paths, patch.hunks()) for patch in found.changes]
 
