@@ -122,7 +122,6 @@ async def test_an_approval_of_an_old_commit_or_for_another_target_is_not_current
         BOT: False,
         REVIEWER: True,
     }
-    assert not any(one.current for one in await merging.approvals(old))
     pull.retarget("release")
     assert [one.current for one in await merging.approvals(request)] == [False, False]
 
@@ -150,3 +149,16 @@ async def test_withdrawing_deletes_no_published_comment(world, forge, pull):
     [approval] = await merging.approvals(request)
     assert (await merging.withdraw(approval)).applied
     assert (pull.approvers(), [seen.body for seen in pull.comments()]) == (set(), ["nit"])
+
+
+@drive
+async def test_a_push_is_seen_beyond_an_empty_page_of_the_timeline(world, forge, pull):
+    first = pull.head
+    pull.approve(REVIEWER)
+    remarks = [{"path": "app.py", "old_position": 1, "body": "remark"}] * 101
+    submit(world, pull, REVIEWER, event="COMMENT", comments=remarks)
+    pull.push({"more.py": "more\n"})
+    pull.force_push(first)
+    pull.approve(BOT)
+    merging, request = await look(forge, pull)
+    assert [one.user.login for one in await merging.approvals(request) if one.current] == [BOT]

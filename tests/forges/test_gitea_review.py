@@ -11,10 +11,12 @@ from harness.gitea.staging import pose_as
 from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, REVIEWER
 
+from forgeonce import publish_review
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges import connect
 from forgeonce.forges.base import Anchor, Draft
 from forgeonce.forges.gitea import api
+from forgeonce.model import Finding, Report
 from forgeonce.transport import Outcome
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
@@ -215,7 +217,7 @@ def test_only_gitea_from_1_26_resolves(world, pull):
 
 
 @drive
-async def test_resolving_never_folds_another_open_finding(world, forge, pull):
+async def test_resolving_never_folds_another_finding(world, forge, pull):
     pose_as(world, "1.26.0", resolves=True)
     for body, line in (("first", 1), ("second", 1), ("alone", 2)):
         pull.comment(BOT, body, "app.py", line)
@@ -226,7 +228,12 @@ async def test_resolving_never_folds_another_open_finding(world, forge, pull):
     await post(review, [on_line("successor", 2)])
     assert (await review.resolve(alone, True)).outcome is Outcome.NOT_SENT
     assert (await review.resolve(second, True)).applied
-    assert [comment.can_resolve for comment in (await review.listing()).comments] == [True, True, False, True]
+    assert [comment.can_resolve for comment in (await review.listing()).comments] == [
+        False,
+        True,
+        False,
+        True,
+    ]
     assert [seen.resolved_by for seen in pull.comments()] == [None, BOT, None, None]
     assert (await review.resolve(second, False)).applied
     assert not any(seen.resolved_by for seen in pull.comments())
@@ -245,3 +252,37 @@ def test_a_reader_is_told_what_resolving_needs(world, pull):
     assert "write access" in listing.cannot_resolve
     assert (access.can_resolve, access.can_merge) == (False, False)
     assert listing.cannot_resolve in access.advice
+
+
+@drive
+async def test_comments_of_deleted_and_imported_authors_spoil_nothing(world, forge, pull):
+    world.server.new_user("leaver")
+    pull.comment("leaver", "goodbye")
+    pull.comment("leaver", "so long", "app.py", 1)
+    world.api("DELETE", "admin/users/leaver")
+    del world.server.tokens["leaver"]
+    review = forge.review(pull.repo, pull.number)
+    assert [comment.body for comment in (await review.listing()).comments] == ["goodbye"]
+    imported = Response(200, [{"id": 1, "body": "imported", "user": None}])
+    world.front.inject(imported, when=lambda request: "/issues/" in request.path)
+    assert [(one.author, one.body) for one in (await review.listing()).comments] == [("-1", "imported")]
+
+
+def test_reviews_converge_where_findings_share_and_inherit_lines(world, pull):
+    def publish(*findings):
+        report = Report(
+            "ruff", tuple(Finding("ruff", rule, "app.py", n, "error", "Bad") for rule, n in findings)
+        )
+        for _ in range(2):
+            world.front.reset()
+            assert publish_review([report], pr=pull.url, token=world.token(), sha=pull.head).verified
+        assert not world.front.writes
+        return [(seen.line, seen.resolved_by) for seen in pull.comments() if seen.thread]
+
+    pose_as(world, "1.26.0", resolves=True)
+    findings = (("A", 1), ("B", 1), ("C", 2), ("D", 3))
+    publish(*findings)
+    pull.push({"app.py": "one\nchanged\nthree\n"})
+    assert publish(*findings) == [(1, None), (2, None), (3, None), (1, None), (2, None)]
+    assert publish() == [(1, None), (2, None), (3, BOT), (1, BOT), (2, BOT)]
+    assert publish(*findings) == [(1, None), (2, None), (3, None), (1, None), (2, None)]

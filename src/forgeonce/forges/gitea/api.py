@@ -18,12 +18,17 @@ T = TypeVar("T")
 R = TypeVar("R", bound=Row)
 
 REDIRECTS = (301, 302, 307, 308)
+PAGE_SIZE = 50
 LAG = 5.0
 """Seconds to wait for what Gitea does in the background after a push."""
 
 
 def route(repo: str) -> str:
     return f"repos/{segments(repo)}"
+
+
+def listed(reply: Reply, shape: type[T]) -> list[T]:
+    return reply.decode(list[shape] | None) or []  # type: ignore[valid-type, arg-type]
 
 
 def total(reply: Reply) -> int:
@@ -84,9 +89,9 @@ class Api:
         """
 
         async def page(number: int) -> tuple[list[T], int]:
-            paging = {"limit": 50} if number == 1 else {"limit": 50, "page": number}
+            paging = {"limit": PAGE_SIZE} if number == 1 else {"limit": PAGE_SIZE, "page": number}
             reply = await self.transport.read(path, {**(params or {}), **paging})
-            found: list[T] = reply.decode(list[shape] | None) or []  # type: ignore[valid-type, arg-type]
+            found = listed(reply, shape)
             return found, math.ceil(total(reply) / max(len(found), 1)) if number == 1 else number
 
         return await all_pages(page)

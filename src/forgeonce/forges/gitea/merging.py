@@ -8,14 +8,13 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import msgspec
-
 from forgeonce.forges.base import Approval, MergeRequest, MergeState
-from forgeonce.forges.gitea.api import Api, PullApi, route
+from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
-from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Push, Row
+from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Row
+from forgeonce.forges.reading import all_pages
 from forgeonce.model import MergeMethod
-from forgeonce.transport import Write, segment, segments, together
+from forgeonce.transport import Params, Write, segment, segments, together
 
 CHECK_TIME = 10.0
 """Gitea shows a running check and a conflict alike. After this many seconds it is taken for a conflict."""
@@ -32,21 +31,34 @@ class GiteaMerging(PullApi):
         self._unmergeable_since: dict[tuple[str, str], float] = {}
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
-        verdicts = {
-            review.user.user(): review
-            for review in await self._reviews()
-            if review.user and review.state in ("APPROVED", "REQUEST_CHANGES")
-        }
-        standing = {user: r for user, r in verdicts.items() if r.state == "APPROVED" and not r.dismissed}
+        reviews = await self._reviews()
+        verdicts = {r.author: r for r in reviews if r.state in ("APPROVED", "REQUEST_CHANGES")}
+        standing = [r for r in verdicts.values() if r.state == "APPROVED" and not r.dismissed]
         # An approval names any commit that its sender likes, and `stale` is reset when a commit comes back.
-        current = {r.id for r in standing.values() if r.commit_id == request.head and not r.stale}
-        if current:
-            current &= _reviews_since_arrival(
-                await self._api.rows(f"{self._issue}/timeline", Event), request.head
-            )
-        return tuple(
-            Approval(id=str(r.id), user=user, current=r.id in current) for user, r in standing.items()
-        )
+        likely = {r.id: r for r in standing if r.commit_id == request.head and not r.stale}
+        current: set[int] = set()
+        if likely:
+            inline = sum(review.comments_count for review in reviews)
+            for event in await self._timeline(likely[min(likely)].submitted_at, inline):
+                if event.type in ("pull_push", "change_target_branch"):
+                    current.clear()
+                elif event.type == "review" and event.review_id in likely:
+                    current.add(event.review_id)
+        return tuple(Approval(id=str(r.id), user=r.author, current=r.id in current) for r in standing)
+
+    async def _timeline(self, since: str, inline: int) -> list[Event]:
+        """Gitea cuts pages first and drops the `inline` comments from them after, and gives no total.
+
+        So the end is a run of empty pages too long for those comments to fill.
+        """
+        gap = inline // PAGE_SIZE + 1
+
+        async def page(number: int) -> tuple[list[Event], int]:
+            params: Params = {"since": since, "limit": PAGE_SIZE, "page": number}
+            events = listed(await self._transport.read(f"{self._issue}/timeline", params), Event)
+            return events, number + gap if events else number
+
+        return sorted(await all_pages(page, expected=1 + gap), key=lambda event: event.id)
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
         """Only an administrator of the repository is shown its protection rules."""
@@ -136,26 +148,3 @@ class GiteaMerging(PullApi):
             return "moved"
         passing = ("Please try again later", "merge push out of date")
         return "checking" if any(words in write.detail for words in passing) else "blocked"
-
-
-def _reviews_since_arrival(timeline: Sequence[Event], head: str) -> set[int]:
-    """The reviews after the last push or change of target; none unless that push brought `head`."""
-    reviews: set[int] = set()
-    arrived = True
-    for event in timeline:
-        if event.type == "review":
-            reviews.add(event.review_id)
-        elif event.type in ("pull_push", "change_target_branch"):
-            reviews.clear()
-            if event.type == "pull_push":
-                arrived = _brings(event, head)
-    return reviews if arrived else set()
-
-
-def _brings(event: Event, head: str) -> bool:
-    try:
-        push = msgspec.json.decode(event.body, type=Push)
-    except msgspec.MsgspecError:
-        return False
-    commits = push.commit_ids or []
-    return head in (commits[-1:] if push.is_force_push else commits)

@@ -19,6 +19,15 @@ class Account(Row):
         return User(str(self.id), self.login)
 
 
+class Posted(Row):
+    user: Account | None
+    """May be null on what was imported from another forge, and on a request for a team's review."""
+
+    @property
+    def author(self) -> User:
+        return self.user.user() if self.user else User("-1", "Ghost")
+
+
 class Named(Row):
     name: str
 
@@ -52,10 +61,9 @@ class Side(Struct):
     repo: Repo | None = None
 
 
-class Pull(Row):
+class Pull(Posted):
     number: int
     state: str
-    user: Account
     base: Side
     head: Side
     merge_base: str
@@ -73,22 +81,20 @@ class Pull(Row):
         return self.head.repo_id != self.base.repo_id
 
 
-class PullReview(Row):
+class PullReview(Posted):
     state: str
     body: str
     commit_id: str
     stale: bool
     dismissed: bool
     comments_count: int
-    user: Account | None = None
-    """Null on a request for a team's review."""
+    submitted_at: str
 
 
-class Note(Row, gc=False):
+class Note(Posted, gc=False):
     """A comment, plain or inline."""
 
     body: str
-    user: Account
     path: str = ""
     position: int = 0
     resolver: Account | None = None
@@ -100,13 +106,7 @@ class Note(Row, gc=False):
 
 class Event(Row):
     type: str
-    body: str = ""
     review_id: int = 0
-
-
-class Push(Struct):
-    is_force_push: bool = False
-    commit_ids: list[str] | None = None
 
 
 class Branch(Struct):

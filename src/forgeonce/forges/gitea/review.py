@@ -30,7 +30,7 @@ class GiteaReview(PullApi):
         self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
         self._latest: tuple[Pull, str, bool] | None = None
         self._first_on_line: dict[Place, int] = {}
-        self._joined: set[Place] = set()  # Lines that have an open comment after their first.
+        self._joined: set[Place] = set()  # Lines that have a comment after their first.
         self._may_have_leftovers = False
 
     async def _settled(self) -> tuple[Pull, str, bool]:
@@ -60,7 +60,7 @@ class GiteaReview(PullApi):
             state="merged" if pull.merged else "open" if pull.state == "open" else "closed",
             draft=pull.draft,
             fork=pull.fork,
-            author=pull.user.user(),
+            author=pull.author,
             labels=tuple(label.name for label in pull.labels or ()),
             source_branch=pull.head.label,
             source_repo=pull.head.repo.full_name if pull.head.repo else None,
@@ -105,7 +105,7 @@ class GiteaReview(PullApi):
             (self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
         )
         plain, inline = results
-        comments = [Comment(id=note.id, author=str(note.user.id), body=note.body) for note in plain]
+        comments = [Comment(id=note.id, author=note.author.id, body=note.body) for note in plain]
         self._may_have_leftovers = False
         ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
         return Listing(tuple(ordered), inline.pending, inline.cannot_resolve)
@@ -115,11 +115,10 @@ class GiteaReview(PullApi):
         me, reviews = results
         published, drafts = [], []
         for review in reviews:
-            author = review.user and str(review.user.id)
             if review.state == "PENDING":
-                if author == me.id:  # An administrator sees everyone's.
+                if review.author.id == me.id:  # An administrator sees everyone's.
                     drafts.append(review)
-            elif review.comments_count and author in (me.id, *authors):
+            elif review.comments_count and review.author.id in (me.id, *authors):
                 published.append(review)
         reads = (together(map(self._openers, published)), together(map(self._pending, drafts)))
         results = await together((*reads, self._resolving(needed=bool(published))))
@@ -130,14 +129,14 @@ class GiteaReview(PullApi):
     async def _openers(self, review: PullReview) -> list[Note]:
         """A review's own comments. People's replies are stored in it too."""
         notes = await self._api.rows(f"{self._pull}/reviews/{review.id}/comments", Note)
-        return [note for note in notes if review.user and note.user.id == review.user.id]
+        return [note for note in notes if note.author == review.author]
 
     async def _pending(self, review: PullReview) -> Pending | None:
         notes = await self._transport.find(f"{self._pull}/reviews/{review.id}/comments", list[Note])
         if notes is None:  # Another run has just discarded it.
             return None
         bodies = (review.body, *(note.body for note in sorted(notes, key=lambda note: note.id)))
-        built_in = bool(review.user and review.user.id < 0)  # The account behind a Gitea Actions token.
+        built_in = int(review.author.id) < 0  # The account behind a Gitea Actions token.
         return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=built_in)
 
     async def _resolving(self, *, needed: bool) -> tuple[bool, str | None]:
@@ -208,13 +207,13 @@ class GiteaReview(PullApi):
         first: dict[Place, int] = {}
         joined: set[Place] = set()
         for note in sorted(notes, key=lambda note: note.id):
-            if first.setdefault(note.place, note.id) != note.id and not note.resolver:
+            if first.setdefault(note.place, note.id) != note.id:
                 joined.add(note.place)
         self._first_on_line, self._joined = first, joined
         return tuple(
             Comment(
                 id=note.id,
-                author=str(note.user.id),
+                author=note.author.id,
                 body=note.body,
                 thread=str(note.id),
                 resolved=note.resolver is not None,
@@ -227,5 +226,9 @@ class GiteaReview(PullApi):
         )
 
     def _folds(self, comment: int, place: Place) -> bool:
-        """Whether resolving this comment would hide another that is open."""
+        """Whether resolving this comment would hide another.
+
+        A resolved one counts too, since it may be reopened. That also keeps the answer from changing as a
+        run resolves things, which would leave work for the next run.
+        """
         return self._first_on_line.get(place) == comment and place in self._joined
