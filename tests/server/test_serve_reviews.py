@@ -271,3 +271,21 @@ def test_a_full_queue_loses_nothing(world, tmp_path):
         release.set()
         server.settle(sweeps=2)
         assert [open_findings(pull) for pull in pulls] == [[1, 2]] * 6
+
+
+def test_of_two_approved_changes_to_one_file_only_one_is_merged(world, tmp_path):
+    """Together they would make a file that no rule has seen, and no forge can pin the target."""
+    text = "a: {}\n" + "# Far enough apart to merge cleanly.\n" * 8 + "b: {}\n"
+    base = {".forgeonce.yaml": POLICY, "both.yaml": text.format(5, 5), **counts(5, 5)}
+    first = world.open(base, {"both.yaml": text.format(6, 5)})
+    second = world.open({}, {"both.yaml": text.format(5, 6)}, beside=first)
+    apart = world.open({}, counts(6, 6), beside=first)
+    world.front.inject(
+        when=lambda r: r.is_write and r.path.endswith("/merge"), times=3, before=lambda: time.sleep(0.5)
+    )
+    with Served(world, tmp_path, "--merge", repo=first.repo) as server:
+        server.settle()
+        assert apart.merged()
+        assert bool(first.merged()) != bool(second.merged())
+        (refused,) = server.events("reconcile", refusal="sha_moved")
+        assert "both.yaml" in refused["reasons"][0]
