@@ -15,7 +15,7 @@ from harness.publication import Project, write_files
 from harness.simulator import git
 from harness.world import BOT
 
-RUNS = {200: 5, 1_000: 1, 10_000: 1}
+RUNS = {200: 7, 1_000: 1, 10_000: 1}
 # Linux gives a child at least its parent's peak memory, so a small process starts the one that is measured.
 MEASURED = """
 import resource, subprocess, sys, time
@@ -64,7 +64,16 @@ def publish(world, project):
     return seconds, peak, len(world.front.log), len(world.front.writes)
 
 
+def call(project):
+    start = time.perf_counter()
+    project.run()
+    return time.perf_counter() - start
+
+
 def main(scratch):
+    # An installed package has its bytecode. The first run writes it here, and the median leaves that run out.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
     start_up = statistics.median(measure("-c", "pass")[0] for _ in range(5))
     print("| Run | Bare script | Command | Less start-up, over bare | Peak memory | Requests | Writes |")
     print("|---|--:|--:|--:|--:|--:|--:|")
@@ -88,10 +97,13 @@ def main(scratch):
                 ours.append(publish(world, project))
             row(f"{count:,} files", theirs, ours)
             if runs > 1:
+                calls = [call(Project(world, scratch / f"api-{n}", template=template)) for n in range(runs)]
+                called = f"{statistics.median(calls) / statistics.median(theirs):.2f}"
                 row("its replay", None, [publish(world, project)])
                 project.forget()
                 row("its replay, ledger lost", None, [publish(world, project)])
-    print(f"\nStart-up of an empty interpreter: {start_up:.3f} s.")
+    print(f"\nStart-up of an empty interpreter: {start_up:.3f} s. The command's imports are not taken off.")
+    print(f"200 files by the Python API, with its imports done: {called} times the bare script.")
 
 
 if __name__ == "__main__":

@@ -229,3 +229,13 @@ def test_cancel_during_the_create_stops_the_push_and_names_the_repository(world,
     assert project.run("status").publication.repository.id == world.repository(project.path)["id"]
     assert (project.outcome("recover"), project.sent()) == ("succeeded", (1, 1))
     assert project.outcome("cancel") == "succeeded"
+
+
+def test_a_commit_that_landed_under_another_branch_name_is_not_followed_by_a_second(world, tmp_path):
+    project = Project(world, tmp_path)
+    world.front.inject(502, "late", is_push)
+    assert project.outcome() == "publication_unknown"
+    world.front.land_late()
+    project.edit("visibility:", "branch: trunk\nvisibility:")
+    assert [project.run("recover").publication.commit] == project.commits()
+    assert project.sent() == (1, 1)

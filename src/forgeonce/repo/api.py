@@ -96,7 +96,10 @@ def recover(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Project
 def _run(plan: str | Path, options: Options, job: Callable[["_Session"], Awaitable[T]]) -> T:
     file, settings = read_plan(Path(plan)), Settings(**options)
     if not settings.server and not (find_spec("jinja2") and find_spec("filelock")):
-        raise InputError("missing_extra", "Publishing a repository needs `pip install 'forgeonce[repo]'`.")
+        raise InputError(
+            "missing_extra",
+            'Publishing needs the repo extra. From a clone of forgeonce: pip install ".[repo]"',
+        )
 
     async def credentials() -> dict[str, str]:
         token = settings.token or os.environ.get("FORGEONCE_API_TOKEN", "").strip()

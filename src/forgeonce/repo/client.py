@@ -51,7 +51,10 @@ class Client:
         return await self._follow(first)
 
     async def read(self, project: str, *, retry: bool = True) -> Projection | None:
-        reply = await self._transport.read(_publication(project), accept=(404,), retry=retry)
+        try:
+            reply = await self._transport.read(_publication(project), accept=(404,), retry=retry)
+        except UnverifiedError as error:
+            raise UnverifiedError("server_unavailable", error.detail) from None
         if reply.status == 404:
             if _code(reply) == "no_publication":
                 return None

@@ -103,7 +103,7 @@ def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
         return record.having(status="succeeded", commit=sight.landed)
     if sight.tip:
         cause = "this plan made from another template" if record.tagged(sight.message) else "is not ours"
-        return _conflict(record, f"Branch {record.plan.branch} is at {sight.tip}, a commit that {cause}")
+        return _conflict(record, f"The repository is at {sight.tip}, a commit that {cause}")
     if record.status == "publication_unknown":
         return _still_unknown(record, "the commit was pushed")
     if record.write == "unsent":

@@ -44,6 +44,10 @@ class Problem(Struct, frozen=True):
     detail: str
     retryable: bool = False
 
+    @classmethod
+    def of(cls, error: ForgeonceError) -> Self:
+        return cls(error.code, error.detail, isinstance(error, UnverifiedError))
+
 
 class Publication(Struct, frozen=True):
     """A null repository does not prove that none was made. `commit` is the one that the forge showed."""

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Forge, Repository
+from forgeonce.errors import ForgeonceError
+from forgeonce.forges.base import Forge
 from forgeonce.forges.reading import Once
 from forgeonce.repo import planner
 from forgeonce.repo.git import Login
@@ -45,18 +46,23 @@ class Destination:
         vacant, self.vacant = self.vacant, False
         if vacant and record.status == "compiling":
             return Sight()
+        find, read_tip = self.hosting.find(self.path), partial(self.hosting.branch, self.path, self.branch)
         if record.projection.publication.repository and not fresh:
             # The branch of a repository that is gone may not be readable, and then does not matter.
-            found, tip = await asyncio.gather(self._find(), self._tip(), return_exceptions=True)
+            found, tip = await asyncio.gather(find, read_tip(), return_exceptions=True)
             if isinstance(found, BaseException):
                 raise found
         else:
-            found = await self._find()
-            tip = await self._tip() if found and not found.redirected and not fresh else None
-        if found is None or found.redirected or tip is None:
+            found = await find
+            tip = await read_tip() if found and not found.redirected and not fresh else None
+        if found is None or found.redirected:
             return Sight(found)
         if isinstance(tip, BaseException):
             raise tip
+        if not tip and not fresh and (record.status, record.write) == ("publishing", "unsent"):
+            tip = await self._renamed_tip(record)
+        if not tip:
+            return Sight(found)
         if tip in record.commits:
             return Sight(found, tip, tip)
         for commit in record.commits:
@@ -64,11 +70,12 @@ class Destination:
                 return Sight(found, tip, commit)
         return Sight(found, tip, None, await self.hosting.commit_message(self.path, tip) or "")
 
-    async def _find(self) -> Repository | None:
-        return await self.hosting.find(self.path)
-
-    async def _tip(self) -> str | None:
-        return await self.hosting.branch(self.path, self.branch)
+    async def _renamed_tip(self, record: Record) -> str | None:
+        """Our commit without our branch: that was renamed, and a push would start a second history."""
+        if not any(await together(self.hosting.commit_message(self.path, sha) for sha in record.commits)):
+            return None
+        default = (await self.forge.access(self.path)).default_branch
+        return await self.hosting.branch(self.path, default or self.branch)
 
 
 class Runner:
@@ -96,7 +103,7 @@ class Runner:
                 else:
                     await self._store(step)
         except ForgeonceError as error:
-            problem = Problem(error.code, error.detail, isinstance(error, UnverifiedError))
+            problem = Problem.of(error)
             await self._change(lambda record: planner.settle(record).having(problem=problem))
         return self._record
 

@@ -84,8 +84,8 @@ class Publications:
             if not record.projection.publication.problem:
                 try:
                     self._wake(record, await self._destination(record.plan))
-                except InputError as error:
-                    await self._rest(record.plan.project, Problem(error.code, error.detail))
+                except ForgeonceError as error:
+                    await self._rest(record.plan.project, Problem.of(error))
         try:
             yield
         finally:
