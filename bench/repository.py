@@ -88,6 +88,7 @@ def main(scratch):
         )
         print(f"| {name} | {times} | {peak:.0f} MB | {requests} | {writes} |", flush=True)
 
+    calls = []
     with make_world(scratch) as world:
         for count, runs in RUNS.items():
             template, theirs, ours = make_template(scratch / f"template-{count}", count), [], []
@@ -95,9 +96,10 @@ def main(scratch):
                 theirs.append(bare(world, template, scratch / f"bare-{count}-{run}"))
                 project = Project(world, scratch / f"plan-{count}-{run}", template=template)
                 ours.append(publish(world, project))
+                if runs > 1:
+                    calls.append(call(Project(world, scratch / f"api-{run}", template=template)))
             row(f"{count:,} files", theirs, ours)
             if runs > 1:
-                calls = [call(Project(world, scratch / f"api-{n}", template=template)) for n in range(runs)]
                 called = f"{statistics.median(calls) / statistics.median(theirs):.2f}"
                 row("its replay", None, [publish(world, project)])
                 project.forget()
