@@ -1,3 +1,3 @@
-from forgeonce.cli import main
+from forgeonce.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

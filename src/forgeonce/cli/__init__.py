@@ -1,5 +1,6 @@
 """The `forgeonce` command. Each subcommand's module is imported only when it is used."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -63,3 +64,12 @@ def main(args: Sequence[str] | None = None) -> int:
 
         print_json({**failure.facts(), "error": failure.code, "detail": failure.detail})
     return failure.exit_code
+
+
+def run() -> int:
+    """The process's entry point. Collecting garbage among imports, and at exit, is a fifth of a short run."""
+    if sys.argv[1:2] != ["serve"]:
+        gc.set_threshold(200_000)
+    code = main()
+    gc.freeze()
+    return code
