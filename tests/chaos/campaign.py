@@ -1,0 +1,63 @@
+"""Sharing out the runs, and playing episodes until each share is met."""
+
+import contextlib
+import itertools
+import math
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from chaos.merges import MergeEpisode
+from chaos.repositories import RepositoryEpisode
+from chaos.reviews import ReviewEpisode
+from chaos.sabotage import SABOTAGES
+from chaos.tally import Tally
+
+EPISODES = {kind.job: kind for kind in (ReviewEpisode, MergeEpisode, RepositoryEpisode)}
+_WEIGHTS = {"review": 0.7, "merge": 0.2, "repository": 0.1}
+_SHARE = 100
+
+
+class Share(NamedTuple):
+    seed: str  # CAMPAIGN/JOB/FORGE/NUMBER. An episode's seed adds a dot and its own number.
+    faulted: int
+    sabotage: str | None = None
+
+
+def shares(seed, runs, gitea_runs, sabotage=None):
+    """The slowest first, so that the workers finish together."""
+    weights = {SABOTAGES[sabotage].job: 1} if sabotage else _WEIGHTS
+    simulated = max(0, runs - gitea_runs) / 2
+    for forge, total in (("gitea", gitea_runs), ("gitlab", simulated), ("github", simulated)):
+        for job, weight in weights.items():
+            wanted = math.ceil(total * weight)
+            for number, done in enumerate(range(0, wanted, _SHARE)):
+                yield Share(f"{seed}/{job}/{forge}/{number}", min(_SHARE, wanted - done), sabotage)
+
+
+def play_share(share):
+    tally = Tally()
+    for number in itertools.count():
+        if tally.total("faulted") >= share.faulted:
+            return tally
+        tally.add(play(f"{share.seed}.{number}", share.sabotage).tally)
+    return None
+
+
+def play(seed, sabotage=None):
+    """One episode on a forge of its own, outside any git checkout."""
+    _, job, forge, _ = seed.split("/")
+    with (
+        TemporaryDirectory(prefix="forgeonce-chaos-") as folder,
+        contextlib.chdir(folder),
+        import_module(f"harness.{forge}").make_world(Path(folder)) as world,
+        SABOTAGES[sabotage].applied() if sabotage else contextlib.nullcontext(),
+    ):
+        episode = EPISODES[job](world, Path(folder), seed)
+        try:
+            episode.play()
+        except Exception as error:
+            error.add_note(f"In the episode with --seed {seed}")
+            raise
+    return episode

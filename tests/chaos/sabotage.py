@@ -1,0 +1,80 @@
+"""Ways to break the engine on purpose. Each names the job and the counter that must catch it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest.mock import patch
+
+import msgspec
+from msgspec.structs import replace
+
+from forgeonce.repo import planner as repo_planner
+from forgeonce.review import planner, reading
+from forgeonce.review.publisher import Publisher
+from forgeonce.transport import Transport
+
+
+class Sabotage(NamedTuple):
+    job: str
+    counter: str
+    owner: object
+    name: str
+    broken: Callable  # Takes the real function, then its arguments.
+
+    def applied(self):
+        real = getattr(self.owner, self.name)
+        return patch.object(self.owner, self.name, lambda *args, **kwargs: self.broken(real, *args, **kwargs))
+
+
+async def _resend(write, *args, **kwargs):
+    result = await write(*args, **kwargs)
+    return await write(*args, **kwargs) if result.status == 502 else result
+
+
+def _trust_anyone(observe, listing, scope, bot, former):
+    comments = tuple(replace(comment, author=bot) for comment in listing.comments)
+    return observe(replace(listing, comments=comments), scope, bot, former)
+
+
+async def _never_look_back(_, publisher, first, observed, *__):
+    await publisher._apply(first, observed, {action.subject for action in first.actions})
+    return observed
+
+
+def _resolve_first(close, *args, **kwargs):
+    return (replace(change, steps=change.steps[::-1]) for change in close(*args, **kwargs))
+
+
+def _unpinned(write, transport, method, path, body=None, **kwargs):
+    if path.endswith("/merge"):
+        body = {name: value for name, value in body.items() if name not in ("sha", "head_commit_id")}
+    return write(transport, method, path, body, **kwargs)
+
+
+def _create_again(decide, record, sight, **kwargs):
+    """Only in a later run, where the ledger alone remembers the first attempt."""
+    step = decide(record, sight, **kwargs)
+    problem = isinstance(step, msgspec.Struct) and step.projection.publication.problem
+    if problem and problem.code == "repository_unknown":
+        if record.plan.project in _GIVEN_UP:
+            return "create"
+        _GIVEN_UP.add(record.plan.project)
+    return step
+
+
+def _blind_to_renames(decide, record, sight, **kwargs):
+    renamed = sight.repository and sight.repository.redirected
+    return decide(
+        record, repo_planner.Sight() if renamed and record.status == "compiling" else sight, **kwargs
+    )
+
+
+_GIVEN_UP = set()
+SABOTAGES = {
+    "resend-on-502": Sabotage("review", "resent", Transport, "write", _resend),
+    "skip-author-filter": Sabotage("review", "inherited", reading, "observe", _trust_anyone),
+    "skip-rescan": Sabotage("review", "false_success", Publisher, "publish", _never_look_back),
+    "resolve-before-note": Sabotage("review", "inherited", planner, "_close", _resolve_first),
+    "merge-without-pin": Sabotage("merge", "unjudged", Transport, "write", _unpinned),
+    "create-from-unknown": Sabotage("repository", "repeated", repo_planner, "decide", _create_again),
+    "ignore-renames": Sabotage("repository", "second_repository", repo_planner, "decide", _blind_to_renames),
+}

@@ -1,0 +1,81 @@
+"""What the campaign counts, and its table."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+JOBS = {"review": "Reviews", "merge": "Merges", "repository": "Repositories"}
+RUNS = {
+    "runs": "Runs of the product",
+    "faulted": "**Faulted runs** (only those in which a fault really fired)",
+    "gitlab": "… on the GitLab simulator",
+    "github": "… on the GitHub simulator",
+    "gitea": "… on a real Gitea",
+    "sigkill": "… with a real SIGKILL",
+    "kill": "… with a modelled kill: no later request reaches the forge",
+    "408": "… with a write answered by 408",
+    "5xx": "… with a write answered by 5xx",
+    "drop": "… with a write's connection dropped",
+    "late": "… with a write that landed late",
+    "read": "… with failing reads",
+    "lag": "… with lagging reads",
+    "throttle": "… with throttling",
+    "race": "… with a racing publisher",
+    "person": "… with a person acting in mid-run",
+    "clean": "Clean runs, which must finish the job",
+    "checked": "Claims of success compared with the forge",
+    "dismissed": "Threads resolved by people",
+}
+VIOLATIONS = {
+    "resent": "Writes resent within a run",
+    "repeated": "Unknown creates or pushes resent by a later run on the same ledger",
+    "duplicates": "Open duplicates after a clean run",
+    "unprovoked": "Duplicates at any time, with no race or late write behind them",
+    "lost": "Lost resolutions",
+    "inherited": "Inherited resolutions",
+    "false_success": "False successes",
+    "unjudged": "Merges of an unjudged commit",
+    "second_repository": "Second repositories",
+    "second_commit": "Second commits",
+    "trespass": "Strangers' repositories written to",
+    "stuck": "Clean runs that did not finish the job",
+    "crash": "Unexpected exceptions",
+}
+APART = {
+    "passing": "Duplicates that stood for a while after a race or a late write",
+    "overtaken": "Resolutions undone by a write that was planned before the person resolved",
+    "asked_again": "Dismissed findings asked about again, because a twin made them ambiguous",
+    "followed": "Resolutions that followed a line which vanished as an identical one appeared",
+}
+
+
+@dataclass(frozen=True)
+class Violation:
+    counter: str
+    seed: str
+    detail: str
+
+    def __str__(self):
+        return f"{VIOLATIONS[self.counter]}: {self.detail} Replay it with --seed {self.seed}"
+
+
+@dataclass
+class Tally:
+    counts: Counter = field(default_factory=Counter)  # By counter and job.
+    violations: list = field(default_factory=list)
+
+    def add(self, other):
+        self.counts += other.counts
+        self.violations += other.violations
+
+    def total(self, counter):
+        return sum(self.counts[counter, job] for job in JOBS)
+
+    def table(self):
+        lines = [f"| | {' | '.join(JOBS.values())} | All |", "|---|" + "--:|" * (len(JOBS) + 1)]
+        for title, rows in (("", RUNS), ("Must be 0", VIOLATIONS), ("Limits, counted apart", APART)):
+            if title:
+                lines.append(f"| **{title}** |" + " |" * (len(JOBS) + 1))
+            for counter, label in rows.items():
+                numbers = [*(self.counts[counter, job] for job in JOBS), self.total(counter)]
+                lines.append(f"| {label} | {' | '.join(f'{number:,}' for number in numbers)} |")
+        return "\n".join(lines)
