@@ -21,6 +21,8 @@ _UNKNOWN_PAUSE = 6
 to which news cuts any longer rest."""
 _ATTEMPTS = 32
 """About a day. The sweep brings a merge request back if it is still open."""
+_LULL, _LULL_TRIES = 0.0002, 100
+"""A turn of the event loop that takes fewer seconds than this had nothing to do."""
 
 
 @dataclass(slots=True)
@@ -42,6 +44,7 @@ class KeyedQueue(Generic[K]):
         self._entries: dict[K, _Entry] = {}
         self._line: asyncio.Queue[K | None] = asyncio.Queue()
         self._moved = asyncio.Event()
+        self._starting = asyncio.Lock()
         self._stopping = False
         self.running = 0
 
@@ -84,7 +87,7 @@ class KeyedQueue(Generic[K]):
             self._line.put_nowait(None)
 
     async def _worker(self) -> None:
-        while (key := await self._line.get()) is not None and not self._stopping:
+        while (key := await self._next()) is not None:
             entry = self._entries[key]
             entry.running, entry.again = True, False
             self.running += 1
@@ -94,6 +97,17 @@ class KeyedQueue(Generic[K]):
             self.running -= 1
             self._follow(key, entry, ending)
             self._moved.set()
+
+    async def _next(self) -> K | None:
+        """Runs start one by one, when the event loop has time to spare: deliveries are answered on it too."""
+        async with self._starting:
+            for _ in range(_LULL_TRIES):
+                before = time.monotonic()
+                await asyncio.sleep(0)
+                if time.monotonic() - before < _LULL:
+                    break
+            key = await self._line.get()
+        return None if self._stopping else key
 
     def _follow(self, key: K, entry: _Entry, ending: Ending) -> None:
         now = time.monotonic()
