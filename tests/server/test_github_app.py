@@ -131,9 +131,13 @@ def test_a_publication_goes_through_the_installation(world, app, tmp_path):
     world.create_repository("acme/template", {"README.md.jinja": "# {{ name }}\n"})
     commit = git(world.repository("acme/template")["git_dir"], "rev-parse", "main")
     plan, url = tmp_path / "plan.yaml", f"{world.url}/acme/template.git"
-    repo.init(f"{world.url}/acme/new", GitTemplate(git=url, commit=commit), plan=plan, forge="github")
-    with Served(world, tmp_path / "state", "--template", url, env=app.env) as server:
+    elsewhere = tmp_path / "elsewhere.yaml"
+    for path, file in (("acme/new", plan), ("bot/new", elsewhere)):
+        repo.init(f"{world.url}/{path}", GitTemplate(git=url, commit=commit), plan=file, forge="github")
+    with Served(world, tmp_path / "state", "--template", url, repo="*/*", env=app.env) as server:
         repo.publish(plan, server=server.url, token=API_TOKEN)
+        with pytest.raises(InputError, match="not installed on bot"):
+            repo.publish(elsewhere, server=server.url, token=API_TOKEN)
     assert git(world.repository("acme/new")["git_dir"], "show", "main:README.md") == "# new"
 
 

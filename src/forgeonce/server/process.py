@@ -10,7 +10,7 @@ from functools import partial
 import uvicorn
 
 from forgeonce import __version__
-from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.errors import InputError, RejectedError, UnverifiedError
 from forgeonce.repo.plan import Plan
 from forgeonce.repo.runner import Destination
 from forgeonce.review.doctor import BEST_EFFORT, SERIALIZED
@@ -73,7 +73,10 @@ class _Publications(Publications):
 
     async def _destination(self, plan: Plan) -> Destination:
         path = (await super()._destination(plan)).path
-        return Destination(await self._accounts.forge(path), path, plan)
+        try:
+            return Destination(await self._accounts.forge(path), path, plan)
+        except RejectedError as error:  # Resumed at the start, such a publication must not stop the server.
+            raise InputError("repository_not_allowed", error.detail) from None
 
 
 class _Process:
