@@ -11,6 +11,7 @@ class ForgeonceError(Exception):
     """For a review that got as far as the forge: its `Receipt`, with the writes and warnings so far."""
 
     def __init__(self, code: str, detail: str) -> None:
+        detail = detail.encode(errors="backslashreplace").decode()  # A file's name may not be Unicode.
         super().__init__(detail)
         self.code = code
         self.detail = detail

@@ -1,9 +1,9 @@
 """Records that reports, policy and the review share."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Severity = Literal["info", "warning", "error"]
 Effect = Literal["comment", "challenge", "block", "require-review"]
@@ -38,7 +38,7 @@ class Finding(Struct, frozen=True, gc=False):
     source: str
     rule: str | None
     path: str | None
-    line: int | None
+    line: Annotated[int, Meta(ge=1, lt=2**53)] | None
     severity: Severity | None
     message: str
     column: int | None = None

@@ -13,20 +13,27 @@ TOKEN_VARIABLES: Mapping[ForgeKind, tuple[str, ...]] = {
 }
 
 _SECRET_NAME = re.compile(
-    r"TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(?:^|_)(?:KEY|PASS|PAT|AUTH|JWT|DSN)$", re.I
+    r"TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|WEBHOOK|_PWD"
+    r"|(?:^|_)(?:KEY|PASS|PAT|AUTH|JWT|DSN)(?:_|$)",
+    re.I,
 )
-_NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|NAME|URL|ID)$", re.I)
+_NOT_THE_SECRET = re.compile(r"_(?:FILE|PATH|DIR|NAME|ID|SOCK|METHOD|TYPE|MODE|PREFIX|USER|USERNAME)$", re.I)
 _URL_PASSWORD = re.compile(r"^[a-z][a-z0-9+.-]*://[^/:@\s]*:([^/@\s]+)@", re.I)
 _SHORTEST_SECRET = 8  # Masking `true` or `1` would shred ordinary text.
+
+
+def clean_token(token: str, name: str = "The token") -> str:
+    """Fit for a header. A token read from a file often ends in a line break."""
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        raise InputError("bad_token", f"{name} holds spaces or characters that no token has.")
+    return token.strip()
 
 
 def forge_token(kind: ForgeKind, env: Mapping[str, str]) -> str:
     """The token for a forge of this kind."""
     for name in TOKEN_VARIABLES[kind]:
-        if token := env.get(name, "").strip():
-            if not re.fullmatch(r"[!-~]+", token):
-                raise InputError("bad_token", f"{name} holds spaces or characters that no token has.")
-            return token
+        if env.get(name, "").strip():
+            return clean_token(env[name], name)
     ours, usual = TOKEN_VARIABLES[kind][:2]
     raise InputError("no_token", f"No token for {kind}: set {ours} or {usual}.")
 
@@ -45,7 +52,7 @@ def masker(env: Mapping[str, str], extra: Iterable[str] = ()) -> Callable[[str],
     for name, value in env.items():
         if password := _URL_PASSWORD.match(value):
             values.add(password[1])
-        if _SECRET_NAME.search(name) and not _NAMES_A_PLACE.search(name):
+        if _SECRET_NAME.search(name) and not _NOT_THE_SECRET.search(name):
             values.update(line.strip() for line in value.splitlines())
     secrets = sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=lambda v: (-len(v), v))
 

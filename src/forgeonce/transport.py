@@ -348,7 +348,7 @@ class Transport:
                         outcome = Outcome.REJECTED if method == "GET" else Outcome.UNKNOWN
                         return Write(outcome, f"{name} gave more than {self.limits.reply_bytes} bytes.")
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            cause = (str(error) or type(error).__name__).rstrip(".")
+            cause = _printable(str(error) or type(error).__name__, headers)
             if sent:
                 return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
             return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {cause}.")
@@ -362,10 +362,7 @@ class Transport:
             return Write(Outcome.THROTTLED, f"{reply.request} was rate limited.", reply)
         if 200 <= reply.status < 300 or reply.status in accept:
             return Write(Outcome.APPLIED, "", reply)
-        said = _explanation(reply)
-        if token := headers.get("Authorization", "").rpartition(" ")[2]:
-            said = said.replace(token, "[masked]")
-        said = " ".join("".join(c if c.isprintable() else " " for c in said[:300]).split()).rstrip(".")
+        said = _printable(_explanation(reply), headers)
         detail = f"{reply.request} answered {reply.status}{': ' if said else ''}{said}."
         unknown = reply.status == 408 or reply.status >= 500
         return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
@@ -381,6 +378,13 @@ def failure(result: Write[object]) -> ForgeonceError:
         404: ("not_found", " Check the address, and that the token may see it."),
     }.get(result.status or 0, ("forge_rejected", ""))
     return RejectedError(code, result.detail + advice)
+
+
+def _printable(text: str, headers: Mapping[str, str]) -> str:
+    """Someone else's words as one short line, without the token."""
+    for token in headers.get("Authorization", "").split()[1:]:
+        text = text.replace(token, "[masked]")
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split()).rstrip(".")
 
 
 def _explanation(reply: Reply) -> str:

@@ -10,7 +10,18 @@ from harness.reviewing import Case, source
 
 import forgeonce
 
-PURE = ["changes", "desired", "identity", "markdown", "marker", "observed", "planner", "summary", "threads"]
+PURE = [
+    "changes",
+    "desired",
+    "identity",
+    "markdown",
+    "marker",
+    "observed",
+    "planner",
+    "selection",
+    "summary",
+    "threads",
+]
 
 
 def loaded(log):

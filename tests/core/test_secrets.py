@@ -23,6 +23,17 @@ def test_children_get_no_copy_of_the_token():
     assert without_credentials(env) == {"PATH": "/bin"}
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["API_KEY_PROD", "DB_PASS_2", "MYSQL_PWD", "DOCKER_AUTH_CONFIG", "SLACK_WEBHOOK_URL", "SECRET_URL"],
+)
+def test_names_that_look_secret(name):
+    assert (
+        masker({name: "0123456789", "PWD": "/builds/shop"})("0123456789 /builds/shop")
+        == "[masked] /builds/shop"
+    )
+
+
 def test_only_secrets_are_masked():
     env = {
         "AWS_SECRET_ACCESS_KEY": "wJalrXUtnFEMI",

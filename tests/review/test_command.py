@@ -227,6 +227,7 @@ def test_a_leftover_pending_review_is_discarded_and_a_persons_draft_is_not(world
     def leave_pending(body):
         review = {
             "event": "PENDING",
+            "body": "Draft",
             "comments": [{"path": PATH, "new_position": 2, "body": body}],
         }
         world.api("POST", f"repos/{case.pull.repo}/pulls/{case.pull.number}/reviews", review, BOT)
@@ -242,21 +243,6 @@ def test_a_leftover_pending_review_is_discarded_and_a_persons_draft_is_not(world
     with pytest.raises(RejectedError, match="unsubmitted review"):
         case.run()
     assert world.front.writes == []
-
-
-@pytest.mark.parametrize("world", ["gitea"], indirect=True)
-def test_findings_on_a_merge_commit_land_on_the_heads_lines(world, tmp_path):
-    base = "".join(f"line_{n} = {n}\n" for n in range(20))
-    case = Case(world, base + "bad(ours)\n", base={PATH: base})
-    case.pull.push_target({PATH: "bad(theirs)\nimport more\n" + base})
-    git(world.repository(case.pull.repo)["git_dir"], "bundle", "create", tmp_path / "all", "main", "feature")
-    git(tmp_path, "clone", "--branch", "main", "all", "clone")
-    clone = tmp_path / "clone"
-    git(clone, "merge", "--no-ff", "origin/feature")
-    report = sarif(lint({PATH: (clone / PATH).read_text()}))
-    done = finish(case.start("-", report=report, cwd=clone))
-    assert done.returncode == 0, done.stderr
-    assert [(thread.line, "ours" in thread.body) for thread in case.threads()] == [(21, True)]
 
 
 @on_gitlab

@@ -110,6 +110,7 @@ def test_a_crash_between_two_doubtful_twins_gives_neither_the_resolution(survivo
         ("Duplicate of lines {}-40", True),
         ("Function is too complex ({} > 10)", False),
         ("Connects to db.example.com:{}", False),
+        ("Migration deletes rows: {}", False),
         ("CVE-2019-{}", False),
     ],
 )
@@ -142,3 +143,18 @@ def test_a_closed_thread_that_cannot_be_reopened_gets_a_successor():
     assert publish(forge, ONE) == [2]
     assert publish(forge) == []
     assert forge.comments[2].resolver == BOT.id
+
+
+def test_a_twin_in_old_code_keeps_a_dismissal_from_travelling():
+    forge = MemoryForge({PATH: ONE + "pad = 0\n" * 9})
+    assert publish(forge, ONE + "pad = 0\n" * 9 + TWO) == [14]
+    forge.update(2, resolved=True)
+    assert publish(forge, ONE + "pad = 0\n" * 9 + THREE) == [14]
+
+
+def test_a_line_that_moves_back_out_of_the_diff_is_filtered_and_not_fixed():
+    pad = "".join(f"pad_{n} = 0\n" for n in range(9))
+    forge = MemoryForge({PATH: "bad(x)\n" + pad})
+    assert publish(forge, pad + "bad(x)\n") == [10]
+    publish(forge, "bad(x)\n" + pad + "more = 1\n")
+    assert not forge.comments[2].resolved

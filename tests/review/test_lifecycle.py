@@ -174,6 +174,15 @@ def test_an_old_commits_run_writes_nothing_and_still_fails_its_gate(world):
     assert world.front.writes == []
 
 
+def test_an_old_commits_gate_ignores_what_its_own_run_would_have_filtered(world):
+    base = "bad(old)\n" + "pad = 0\n" * 9
+    case = Case(world, base + "new = 1\n", base={PATH: base})
+    old, report = case.pull.head, lint(case.files)
+    case.push("first = 1\n" + base + "new = 1\n")
+    receipt = case.run([report], sha=old, fail_on="error")
+    assert (receipt.refusal, receipt.gate_failed) == ("sha_moved", False)
+
+
 def test_a_run_owns_only_its_sources_and_its_channel(world):
     case = Case(world, source("a"))
     case.run([lint(case.files, "one"), lint(case.files, "two")])

@@ -1,9 +1,12 @@
 """The `forgeonce` command. Each subcommand's module is imported only when it is used."""
 
 import gc
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -55,6 +58,9 @@ def main(args: Sequence[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
         failure: ForgeonceError = InputError("usage", error.format_message())
+    except OSError as error:
+        failure = InputError("system_error", f"The system refused: {error}.")
+        click.echo(f"error: {failure.detail}", err=True)
     except (click.Abort, ForgeonceError) as error:
         interrupted = UnverifiedError("interrupted", "Interrupted. Running again is safe.")
         failure = error if isinstance(error, ForgeonceError) else interrupted
@@ -66,10 +72,28 @@ def main(args: Sequence[str] | None = None) -> int:
     return failure.exit_code
 
 
+class _Pipe(io.FileIO):
+    """A reader that leaves, as `head` does, must not stop a run midway or change its exit code."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
 def run() -> int:
     """The process's entry point. Collecting garbage among imports, and at exit, is a fifth of a short run."""
     if sys.argv[1:2] != ["serve"]:
         gc.set_threshold(200_000)
+    if sys.stdin is None:  # Reading a closed input must fail, and never look like an empty report.
+        sys.stdin = os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) and not stream.isatty():
+            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+            setattr(
+                sys, name, io.TextIOWrapper(pipe, stream.encoding, "backslashreplace", line_buffering=True)
+            )
     code = main()
     gc.freeze()
     return code

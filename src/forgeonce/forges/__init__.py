@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 
 from forgeonce.forges.base import Forge, Site
+from forgeonce.secrets import clean_token
 from forgeonce.transport import Limits
 
 TokenSource = Callable[[], Awaitable[str]]
@@ -17,7 +18,7 @@ async def connect(
     """A forge, for the length of the block. Pass a function for a token that expires."""
 
     async def current() -> str:
-        return token if isinstance(token, str) else await token()
+        return clean_token(token if isinstance(token, str) else await token())
 
     adapter = import_module(f"forgeonce.forges.{site.kind}")
     forge: Forge = adapter.open_forge(site, current, allow_http=allow_http, limits=limits)

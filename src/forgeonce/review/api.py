@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from forgeonce.ci import Job, open_target
@@ -19,7 +20,7 @@ from forgeonce.transport import Limits
 
 
 def publish_review(
-    reports: Sequence[Report] = (),
+    reports: Iterable[Report] = (),
     *,
     pr: str | None = None,
     forge: ForgeKind | None = None,
@@ -44,6 +45,7 @@ def publish_review(
     input, RejectedError if the forge said no, and UnverifiedError if the call should be made again.
     It runs an event loop of its own: from async code, call it through `asyncio.to_thread`.
     """
+    reports = _checked(reports)
     options = Options(
         reports=reports,
         sha=sha,
@@ -76,7 +78,7 @@ def publish_review(
                 )
             if not sha and target.job and options.checkout:
                 _check_checkout(target.job, options.checkout, reports)
-            mask = masker(env, [target.token])
+            mask = masker(env, [target.token.strip()])
             return await reconcile(
                 target.forge,
                 target.repo,
@@ -85,6 +87,18 @@ def publish_review(
             )
 
     return asyncio.run(run())
+
+
+def _checked(reports: Iterable[Report]) -> list[Report]:
+    """Records do not check their own fields, and a malformed report must never pass for a clean one."""
+    try:
+        checked = msgspec.json.decode(msgspec.json.encode(list(reports)), type=list[Report])
+    except (TypeError, UnicodeError, msgspec.MsgspecError) as error:
+        raise InputError("bad_report", f"`reports` must be a list of well-formed Reports: {error}") from None
+    for report in checked:
+        if any(finding.source != report.source for finding in report.findings):
+            raise InputError("bad_report", f"A finding in the report of {report.source} has another source.")
+    return checked
 
 
 def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:

@@ -1,32 +1,25 @@
 """Step 1 at the edge: reads what the pure parts need to turn reports and policy into the desired review."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from forgeonce.digest import digest_canonical
-from forgeonce.errors import InputError
+from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.base import Forge
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
 from forgeonce.review.changes import Changes, Reach
-from forgeonce.review.desired import (
-    Desired,
-    Selection,
-    Shown,
-    select,
-    still_reported,
-    suspects,
-    unvouched,
-    want,
-)
+from forgeonce.review.desired import Desired, Shown, keyed, suspects, want
 from forgeonce.review.files import Files
-from forgeonce.review.marker import POLICY, Key, source_name
+from forgeonce.review.marker import POLICY, Key, name, source_name
 from forgeonce.review.options import Options
 from forgeonce.review.reading import State
 from forgeonce.review.receipt import Journal
 from forgeonce.review.record import decision_record
+from forgeonce.review.selection import Selection, select, unvouched
 from forgeonce.transport import together
 
 
@@ -37,17 +30,39 @@ class Assessor:
         self._options = options
         self._journal = journal
         self._changes = Changes(state.diff)
-        merge_commit = options.job.merge_sha if options.job else None
-        self._files = Files(forge, state.request.repo, state.request.head, options.checkout, merge_commit)
+        self._farthest = Reach[options.filter.upper()]
+        head, checkout = state.request.head, options.checkout
+        linted = (options.job and options.job.merge_sha) or head
+        if checkout and checkout.head and (checkout.head == head or head in checkout.parents()[1:]):
+            linted = checkout.head
+        self._files = self._files_at(str(linted))
+
+    def _files_at(self, linted: str) -> Files:
+        request, checkout = self._state.request, self._options.checkout
+        return Files(
+            self._forge, request.repo, self._changes, head=request.head, linted=linted, checkout=checkout
+        )
 
     async def select(self) -> Selection:
+        findings, strays, sources = await self._in_the_repository()
+        on_head = await self._files.on_head(findings)
+        unsure, unchecked = await self._unsure(findings, on_head, sources)
+        doubted = set(map(id, unsure))
+        sure = [pair for pair in zip(findings, on_head, strict=True) if id(pair[0]) not in doubted]
+        selection = select([old for old, _ in sure], [new for _, new in sure], self._changes, self._farthest)
+        mask = self._options.mask
+        listed = [replace(f, path=f.path and mask(f.path)) for f in (*selection.listed, *unsure, *strays)]
+        inline, listed = self._masked(selection.inline), self._masked(listed)
+        return replace(selection, inline=inline, listed=listed, sources=sources, unchecked=unchecked)
+
+    async def _in_the_repository(self) -> tuple[list[Finding], list[Finding], list[str]]:
+        """The findings of reports whose paths fit the repository, those of the others, and who can vouch."""
         reports = self._options.reports
-        strays = await together(self._files.astray(report, self._changes) for report in reports)
         findings: list[Finding] = []
-        unplaced: list[Finding] = []
+        strays: list[Finding] = []
         sources = {report.source for report in reports}
-        for report, stray in zip(reports, strays, strict=True):
-            (unplaced if stray else findings).extend(report.findings)
+        for report, stray in zip(reports, await together(map(self._files.astray, reports)), strict=True):
+            (strays if stray else findings).extend(report.findings)
             if stray:
                 sources.discard(report.source)
                 self._journal.warn(
@@ -55,25 +70,46 @@ class Assessor:
                     f"{stray}). Its findings are only in the summary, and it closes no thread. Pass --root "
                     "with the folder that the tool ran in."
                 )
-        on_head = await self._files.on_head(findings, self._changes)
-        selection = select(findings, on_head, self._changes, Reach[self._options.filter.upper()])
-        return replace(
-            selection,
-            inline=_masked(selection.inline, self._options.mask),
-            listed=_masked(selection.listed + unplaced, self._options.mask),
-            sources=sorted(sources),
-        )
+        return findings, strays, sorted(sources)
 
-    def for_an_old_commit(self) -> tuple[Judgement, list[Finding]]:
-        """The reports' effects, and the findings that count. That commit's diff is gone, so go by file."""
-        findings = [finding for report in self._options.reports for finding in report.findings]
-        reach = max(Reach.FILE, Reach[self._options.filter.upper()])
+    async def _unsure(
+        self, findings: Sequence[Finding], on_head: Sequence[Finding | None], sources: Sequence[str]
+    ) -> tuple[list[Finding], set[tuple[str, str]]]:
+        """The findings whose lines may not be the head's, and the sources and files in which that is so."""
+        entries = {key.slot.entry_ref for key, group in self._state.observed.threads.items() if group[0].open}
+        threaded = {path for path in self._changes.files if name(path) in entries} if sources else set()
+        untraced, lost = await self._files.untraced(findings, on_head, threaded)
+        altered = await self._files.altered(
+            threaded | (self._changes.files.keys() & {f.path for f in findings})
+        )
+        # A diff of the work tree is itself a report, and counts the commit's lines.
+        diffs = {(f.source, f.path) for f in findings if f.path in altered and f.rule is None and f.edits}
+        stale = {(source, path) for source in sources for path in altered} - diffs
+        outcome = "so its threads stay as they are, and findings in it are only in the summary."
+        for path in {path for _, path in stale}:
+            self._journal.warn(f"{path} has uncommitted changes, {outcome} Lint it as it was committed.")
+        for path in lost:
+            self._journal.warn(f"{path} cannot be traced through the merge commit, {outcome} Lint the head.")
+        unchecked = {(s, p) for s in sources for p in altered | lost if p in lost or (s, p) in stale}
+        return untraced + [f for f in findings if (f.source, f.path) in stale], unchecked
+
+    async def for_an_old_commit(self, sha: str) -> tuple[Judgement, list[Finding]]:
+        """The reports' effects, and the findings that count.
+
+        That commit's diff is gone, so its lines are traced to the head. One that has changed since counts.
+        """
         judgement = Judgement()
         if (policies := self._state.policies) and policies.layers:
             from forgeonce.policy.decide import Evidence, decide
 
             judgement = Judgement(effects=decide(policies, Evidence()).effects)
-        return judgement, select(findings, findings, self._changes, reach).counted
+        findings = [finding for report in self._options.reports for finding in report.findings]
+        on_head: Sequence[Finding | None] = findings
+        if judgement.effects or self._options.fail_on != "none":
+            with suppress(RejectedError):  # The forge may no longer have the commit.
+                on_head = await self._files_at(sha).on_head(findings)
+        changed = [old for old, new in zip(findings, on_head, strict=True) if new is None]
+        return judgement, changed + select(findings, on_head, self._changes, self._farthest).counted
 
     async def judge(self, policies: Policies, selection: Selection) -> Judgement:
         request, diff, mask = self._state.request, self._state.diff, self._options.mask
@@ -85,7 +121,7 @@ class Assessor:
 
     async def desire(self, selection: Selection, judgement: Judgement) -> Desired:
         state, options = self._state, self._options
-        wanted = want(state.scope, selection.inline, judgement, self._changes, state.observed)
+        wanted = want(state.scope, selection, judgement, self._changes, state.observed)
         listed = sorted((Shown(f, judgement.effect_of(f)) for f in selection.listed), key=lambda s: s.rank)
         record = decision_record(state.request, judgement, [*(item.shown for item in wanted), *listed])
         if options.record:
@@ -113,7 +149,7 @@ class Assessor:
         """The threads that are not wanted and yet are not shown to be fixed."""
         scope, observed = self._state.scope, self._state.observed
         sources = set(map(source_name, selection.sources))
-        spared = unvouched(observed, unwanted, sources, judgement, self._changes)
+        spared = unvouched(observed, unwanted, selection, judgement, self._changes)
         for key in spared:
             thread = observed.threads[key][0]
             if thread.open and key.slot.source not in (*sources, POLICY):
@@ -126,17 +162,23 @@ class Assessor:
                 "findings in them are only in the summary."
             )
         doubtful = [key for key in unwanted - spared if not observed.threads[key][0].closed]
-        outside = _masked(suspects(doubtful, selection.aside, scope), self._options.mask)
-        lines = await self._files.lines(self._files.linted, {f.path for f in outside if f.path})
-        return spared | still_reported(doubtful, outside, scope, judgement, lines)
+        outside = self._masked(suspects(doubtful, selection.aside, scope))
+        lines = await self._files.linted({f.path for f in outside if f.path})
+        return spared | unwanted.intersection(
+            key for _, key in keyed(outside, selection.inline, lines, scope, judgement, observed)
+        )
 
+    def _masked(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Without secrets, and without a tool's repetitions of the very same finding."""
+        mask, files = self._options.mask, self._changes.files
+        edited = files.keys() & {finding.path for finding in findings if finding.edits}
+        secret = {path for path in edited if mask(text := "\n".join(files[path].lines.values())) != text}
 
-def _masked(findings: Sequence[Finding], mask: Callable[[str], str]) -> list[Finding]:
-    """Without secrets, and without a tool's repetitions of the very same finding."""
+        def masked(f: Finding) -> Finding:
+            url = f.rule_url if f.rule_url and mask(f.rule_url) == f.rule_url else None
+            edits = f.edits if f.path not in secret and all(mask(e.text) == e.text for e in f.edits) else ()
+            return replace(
+                f, rule=f.rule and mask(f.rule), message=mask(f.message), rule_url=url, edits=edits
+            )
 
-    def masked(f: Finding) -> Finding:
-        url = f.rule_url if f.rule_url and mask(f.rule_url) == f.rule_url else None
-        edits = f.edits if all(mask(edit.text) == edit.text for edit in f.edits) else ()
-        return replace(f, rule=f.rule and mask(f.rule), message=mask(f.message), rule_url=url, edits=edits)
-
-    return list(map(masked, dict.fromkeys(findings)))
+        return list(map(masked, dict.fromkeys(findings)))

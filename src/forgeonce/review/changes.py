@@ -39,12 +39,23 @@ class ChangedFile:
         """The head's lines that the diff shows."""
         return {number: text for number, (_, text) in self._rows.items()}
 
+    @cached_property
+    def added(self) -> set[str]:
+        return {text for old, text in self._rows.values() if old is None}
+
+    @property
+    def opaque(self) -> bool:
+        """It changed in place with no text in the diff: git takes it for binary, or its mode changed."""
+        return not self._diff.hunks and self._diff.old_path == self._diff.new_path
+
     def reach(self, line: int | None) -> Reach:
-        if line is None:
+        if line is None or self._diff.old_path is None:
             return Reach.ADDED
-        if line not in self._rows:
-            return Reach.FILE
-        return Reach.ADDED if self._rows[line][0] is None else Reach.CONTEXT
+        if line in self._rows:
+            return Reach.ADDED if self._rows[line][0] is None else Reach.CONTEXT
+        # Only the end of the file follows an added line without context, and tools report there.
+        at_the_end = line - 1 in self._rows and self._rows[line - 1][0] is None
+        return Reach.ADDED if at_the_end else Reach.FILE
 
     def anchor(self, line: int | None, first_line: int | None = None) -> Anchor:
         """On the line if the diff shows it, else on the file."""
@@ -84,11 +95,11 @@ def line_map(linted: Mapping[int, str], head: Mapping[int, str]) -> dict[int, in
     from difflib import SequenceMatcher
 
     old, new = list(linted.values()), list(head.values())
-    # Matching is quadratic at worst, so it gets only what lies between the common start and end.
+    # Matching is slow on repetitive text, so it gets only what lies between the common start and end.
     start = _common(old, new)
     end = _common(reversed(old[start:]), reversed(new[start:]))
     middle = old[start : len(old) - end], new[start : len(new) - end]
-    matcher = SequenceMatcher(None, *middle, autojunk=len(middle[1]) > 2000)
+    matcher = SequenceMatcher(None, *middle)
     blocks: list[Sequence[int]] = [(0, 0, start), (len(old) - end, len(new) - end, end)]
     blocks += [(start + a, start + b, size) for a, b, size in matcher.get_matching_blocks()]
     return {a + step: b + step for a, b, size in blocks for step in range(1, size + 1)}

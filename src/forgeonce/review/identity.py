@@ -16,7 +16,7 @@ from forgeonce.digest import digest
 from forgeonce.model import Finding
 
 _POSITION = re.compile(
-    r"\b(?:lines?|ln|rows?|columns?|col)[ .:=#]{0,2}\d+(?:(?:[-:,–]|, | to | and | - )\d+)*"  # on line 3
+    r"\b(?:(?:line|ln|row|column|col)[ .:=#]{0,2}|lines )\d+(?:(?:[-:,–]|, | to | and | - )\d+)*"
     r"|(?<=[A-Za-z_]):\d+:\d+\b"  # module:3:7
     r"|(?P<file>\.[A-Za-z]\w{0,9})(?::\d+(?:[-:]\d+)*|\(\d+(?:, ?\d+)?\)|#L\d+(?:-L\d+)?)"  # app.py:3
     r"|(?<=\bat )\d+:\d+\b|\(\d+:\d+\)|:\[\d+:\d+\]|(?-i:\bL\d+\b)",
@@ -33,7 +33,7 @@ class Place(NamedTuple):
     turn: str
     """Which of how many twins that have these same neighbours."""
     kin: str
-    """The text, and whether any twin stood elsewhere in the file."""
+    """The text; and the neighbours again if a twin stands elsewhere, since the text then proves nothing."""
 
     @property
     def anchor(self) -> str:
@@ -43,28 +43,33 @@ class Place(NamedTuple):
     def parse(cls, anchor: str) -> Self:
         return cls(*(anchor[at : at + _WIDTH] for at in range(0, 4 * _WIDTH, _WIDTH)))
 
-    def touches(self, other: "Place") -> bool:
-        """Whether the two stand between the same neighbours, or share a real one."""
-        shared = [mine for mine, theirs in zip(self[:2], other[:2], strict=True) if mine == theirs]
-        return len(shared) == 2 or any(side != _short("") for side in shared)
 
+def identify(
+    findings: Sequence[Finding], lines: Mapping[int, str], others: Iterable[Finding]
+) -> list[tuple[str, Place]]:
+    """The occurrence and place of each finding. They are all of one file and one source, in line order.
 
-def identify(findings: Sequence[Finding], lines: Mapping[int, str]) -> list[tuple[str, Place]]:
-    """The occurrence and place of each finding. They are all of one file and one source, in line order."""
+    `others` are the rest of that source's findings in the file. Their lines may be unknown, so any with the
+    same rule and message is taken for a twin.
+    """
     numbers = sorted(lines)
     before, after = _neighbours(lines, numbers), _neighbours(lines, reversed(numbers))
-    kinds = [(f.rule, lines.get(f.line or 0), _without_positions(f.message)) for f in findings]
+    texts = {line: digest("line", lines.get(line or 0)) for line in {f.line for f in findings}}
+    kinds = [(f.rule, _without_positions(f.message), texts[f.line]) for f in findings]
     sides = [(before.get(f.line or 0, ""), after.get(f.line or 0, "")) for f in findings]
     twins, cluster = Counter(kinds), Counter(zip(kinds, sides, strict=True))
     on_line = Counter((f.rule, f.line) for f in findings)
+    rules = {f.rule for f in findings}
+    elsewhere = {(f.rule, _without_positions(f.message)) for f in others if f.rule in rules}
     seen: Counter[object] = Counter()
     identities = []
     for finding, kind, side in zip(findings, kinds, sides, strict=True):
-        _, text, message = kind
+        rule, message, text = kind
         size = cluster[kind, side]
         seen[kind, side] += 1
-        shares_line = on_line[finding.rule, finding.line] > 1
-        kin = _short(text, twins[kind] > size, message if shares_line else None)
+        has_twins = twins[kind] > size or (rule, message) in elsewhere
+        shares_line = on_line[rule, finding.line] > 1
+        kin = _short(text, message if shares_line else None, *(side if has_twins else ()))
         place = Place(_short(side[0]), _short(side[1]), _short(seen[kind, side], size), kin)
         identities.append((digest("occurrence", [text, message]), place))
     return identities

@@ -70,8 +70,8 @@ class Scope(Struct, frozen=True):
 
     def slot(self, source: str, rule: str | None, effect: Effect, entry: str) -> Slot:
         """`source` and `entry` are in stored form already."""
-        stored = "-" if rule is None else name(rule) if len(rule) <= _LONGEST_RULE else digest("name", rule)
-        return Slot(self.project, self.mr, f"{self._prefix}{source}/{stored}", effect, entry_ref=entry)
+        rule = f"{self._prefix}{source}/{rule_name(rule)}"
+        return Slot(self.project, self.mr, rule, effect, entry_ref=entry)
 
     def summary(self) -> Slot:
         return Slot(self.project, self.mr, f"{self._prefix}summary", "comment")
@@ -92,6 +92,11 @@ def name(value: str) -> str:
 def source_name(source: str) -> str:
     """A report's source in stored form."""
     return digest("name", source) if source == POLICY else _part(source)
+
+
+def rule_name(rule: str | None) -> str:
+    """A rule in stored form."""
+    return "-" if rule is None else name(rule) if len(rule) <= _LONGEST_RULE else digest("name", rule)
 
 
 def field_name(path: str, pointer: str) -> str:

@@ -47,5 +47,11 @@ class Options(Struct, frozen=True, kw_only=True):
             raise InputError("usage", f"--sha is {self.sha!r}; it takes a commit's hash, 7 digits or more.")
         if self.max_threads < 0:
             raise InputError("usage", "--max-threads cannot be negative.")
-        if not self.channel.strip() or not self.channel.isprintable():
-            raise InputError("usage", "--channel needs a printable name.")
+        if isinstance(self.former_bots, str):
+            raise InputError("usage", "`former_bots` is a list of names.")
+        names = [("channel", self.channel), ("policy-from", self.policy_from)]
+        for flag, text in (*names, *(("former-bot", name) for name in self.former_bots)):
+            if text is not None and not (text.strip() and text.isprintable()):
+                raise InputError("usage", f"--{flag} is empty, or has characters that cannot be printed.")
+        if self.note and re.search("[\ud800-\udfff]", self.note):
+            raise InputError("bad_note", "The note is not valid Unicode.")

@@ -6,6 +6,7 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.base import Pending, Review
 from forgeonce.review.marker import SENTINEL
 from forgeonce.review.receipt import Journal
+from forgeonce.transport import Outcome, Write
 
 
 def check_pending(pending: Sequence[Pending]) -> None:
@@ -19,12 +20,14 @@ def check_pending(pending: Sequence[Pending]) -> None:
             )
 
 
+async def discard(review: Review, pending: Pending, journal: Journal) -> Write[object]:
+    """Applied also if another run got there first."""
+    write = await review.discard(pending)
+    journal.record("discard_pending", f"review {pending.id}", write)
+    return Write(Outcome.APPLIED) if write.status == 404 else write
+
+
 async def clear_pending(review: Review, pending: Sequence[Pending], journal: Journal) -> bool:
     """Discard leftovers. True if none is known to remain."""
     check_pending(pending)
-    for leftover in pending:
-        write = await review.discard(leftover)
-        journal.record("discard_pending", f"review {leftover.id}", write)
-        if not write.applied and write.status != 404:
-            return False
-    return True
+    return all([(await discard(review, leftover, journal)).applied for leftover in pending])

@@ -163,7 +163,7 @@ def _close(
     comment = thread.comment
     if thread.closed and (comment.resolved or not comment.can_resolve):
         return
-    if comment.resolved and not (even_resolved and comment.id not in conditions.frozen):
+    if comment.resolved and (thread.former or not even_resolved):
         return  # A person's dismissal, which holds if the finding comes back.
     steps = []
     if not thread.noted and comment.id not in conditions.frozen:

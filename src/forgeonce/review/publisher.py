@@ -13,7 +13,7 @@ from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.base import MergeRequest, Review
 from forgeonce.review.desired import Desired
 from forgeonce.review.observed import Observed
-from forgeonce.review.pending import check_pending
+from forgeonce.review.pending import check_pending, discard
 from forgeonce.review.planner import Change, Conditions, Create, Plan, Step, plan
 from forgeonce.review.receipt import Journal
 from forgeonce.transport import Outcome, Write, failure, together
@@ -43,6 +43,7 @@ class Publisher:
 
     def rehearse(self, first: Plan, observed: Observed) -> None:
         """Note each write that `publish` would make."""
+        self._journal.warnings.update(first.warnings)
         if first.creates:
             check_pending(observed.listing.pending)
             for pending in observed.listing.pending:
@@ -103,8 +104,7 @@ class Publisher:
         for pending in observed.listing.pending:
             if (key := (pending.id, "discard_pending")) in self._sent:
                 return False
-            self._sent[key] = write = await self._review.discard(pending)
-            self._journal.record("discard_pending", f"review {pending.id}", write)
+            self._sent[key] = write = await discard(self._review, pending, self._journal)
             if not write.applied:
                 return False
         return True

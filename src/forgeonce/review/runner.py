@@ -63,7 +63,7 @@ class _Run:
         if not self._judges(request):
             reason = f"This run judged {(options.sha or '')[:12]}, but the head is {request.head[:12]}."
             self._note(refusal="sha_moved", reasons=(reason,))
-            self._gate(*assessor.for_an_old_commit())
+            self._gate(*await assessor.for_an_old_commit(options.sha or ""))
             return
         selection = await assessor.select()
         if policies is None:

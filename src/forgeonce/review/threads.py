@@ -37,6 +37,8 @@ def draft(wanted: Wanted, desired: Desired, abilities: Abilities) -> Draft:
         return lineless(wanted, desired)
     finding = wanted.shown.finding
     fix, anchor = _fix(finding, desired.changes.files[wanted.anchor.path], abilities) or ("", wanted.anchor)
+    if len(fix.encode()) > _SUGGESTION:
+        fix, anchor = "", wanted.anchor
     return Draft(_body(wanted, desired, "", fix), anchor)
 
 
@@ -109,7 +111,7 @@ def _fix(finding: Finding, file: ChangedFile, abilities: Abilities) -> tuple[str
     old = [file.lines[line] for line in span]
     new = [*old[: fix.first - first], *fix.lines, *old[fix.last - first + 1 :]]
     text = "\n".join(old + new)
-    if len(text.encode()) > _SUGGESTION or any(unsafe in text for unsafe in "\r\0\ufffd"):
+    if any(unsafe in text for unsafe in "\r\0\ufffd"):
         return None  # A forge would not store these as they are, and applying it would damage the file.
     anchor = file.anchor(finding.line)
     if abilities.suggestions == "offset":
