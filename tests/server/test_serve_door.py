@@ -4,6 +4,7 @@ import contextlib
 import json
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -105,7 +106,7 @@ def test_slow_senders_hold_up_nobody_and_are_dropped(world, tmp_path):
         ]
         eventually(lambda: sum(map(is_closed, large)) >= 12, REQUEST_SECONDS / 2)  # Only 32 MiB are kept.
         idle += [sender(b"") for _ in range(50)]
-        eventually(lambda: is_closed(idle[0]), 2)
+        eventually(lambda: is_closed(idle[0]), 4)
         assert world.front.log == []
 
         server.notify(pull)
@@ -122,6 +123,17 @@ def test_slow_senders_hold_up_nobody_and_are_dropped(world, tmp_path):
         assert time.monotonic() - began >= REQUEST_SECONDS
         assert len(server.events("reconcile")) == 1
         assert not [line for line in server.lines if json.loads(line)["level"] == "error"]
+
+
+@github
+def test_a_burst_of_prompt_senders_is_answered_whole(world, tmp_path):
+    with Served(world, tmp_path) as server, contextlib.ExitStack() as stack:
+        server.settle().process.send_signal(signal.SIGSTOP)  # So that all of them arrive at once.
+        links = [stack.enter_context(server.connect()) for _ in range(600)]
+        for link in links:
+            link.sendall(b"GET /healthz HTTP/1.1\r\nHost: server\r\n\r\n")
+        server.process.send_signal(signal.SIGCONT)
+        assert {link.recv(12) for link in links} == {b"HTTP/1.1 200"}
 
 
 @gitlab

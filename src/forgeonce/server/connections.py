@@ -1,7 +1,6 @@
 """Bounds on senders that are slow, idle or endless. uvicorn by itself waits for a request for ever."""
 
 import asyncio
-import time
 from typing import ClassVar
 
 import h11
@@ -17,8 +16,8 @@ _GRACE = 1.0
 class BoundedConnection(H11Protocol):
     """Past a bound, the oldest or the largest unfinished request is dropped, and never a newcomer."""
 
-    _unfinished: ClassVar[dict["BoundedConnection", float]] = {}
-    """Connections that owe a request, oldest first, and since when."""
+    _unfinished: ClassVar[dict["BoundedConnection", None]] = {}
+    """Connections that owe a request, oldest first."""
     _buffered: ClassVar[int] = 0
     _received = 0
     _deadline: asyncio.TimerHandle | None = None
@@ -26,11 +25,6 @@ class BoundedConnection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._expect()
-        while len(self._unfinished) > _MOST_CONNECTIONS:
-            oldest, since = next(iter(self._unfinished.items()))
-            if time.monotonic() - since < _GRACE:  # A burst of prompt senders that have not been read yet.
-                break
-            oldest._drop()
 
     def data_received(self, data: bytes) -> None:
         if self in self._unfinished:
@@ -52,8 +46,14 @@ class BoundedConnection(H11Protocol):
         super().connection_lost(exc)
 
     def _expect(self) -> None:
-        self._unfinished[self] = time.monotonic()
-        self._deadline = self.loop.call_later(REQUEST_SECONDS, self._drop)
+        self._unfinished[self] = None
+        self._deadline = self.loop.call_later(_GRACE, self._linger)
+
+    def _linger(self) -> None:
+        """Timers run after reads, so a prompt sender does not get here, however busy the loop is."""
+        self._deadline = self.loop.call_later(REQUEST_SECONDS - _GRACE, self._drop)
+        if len(self._unfinished) > _MOST_CONNECTIONS:
+            next(iter(self._unfinished))._drop()
 
     def _check(self) -> None:
         if self.conn.their_state in (h11.DONE, h11.MUST_CLOSE):
