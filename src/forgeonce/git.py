@@ -12,18 +12,24 @@ class Checkout(Struct, frozen=True):
     root: Path
     head: str | None
 
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        """What a git command prints, run in the root. Nothing if it fails."""
+        return _git(self.root, *args, stdin=stdin)
+
+    def tracked(self) -> list[str]:
+        """The paths in the index."""
+        return self.run("ls-files", "-z").decode(errors="replace").split("\0")[:-1]
+
     def parents(self) -> tuple[str, ...]:
         """The parents of HEAD, which its object names even in a shallow clone."""
-        header = (_git(self.root, "cat-file", "commit", "HEAD") or b"").partition(b"\n\n")[0]
+        header = self.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
         return tuple(line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent "))
 
     def files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
         """Those of `paths` that the clone holds at `commit`, with their committed bytes."""
         paths = [path for path in paths if path.isprintable()]
         names = "".join(f"{commit}:{path}\n" for path in paths).encode()
-        replies = io.BytesIO(
-            _git(self.root, "cat-file", "--batch=%(objecttype) %(objectsize)", stdin=names) or b""
-        )
+        replies = io.BytesIO(self.run("cat-file", "--batch=%(objecttype) %(objectsize)", stdin=names))
         found = {}
         for path in paths:
             kind, _, size = replies.readline().rstrip().partition(b" ")
@@ -42,9 +48,9 @@ def find_checkout(folder: Path) -> Checkout | None:
     return None
 
 
-def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes | None:
+def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
     try:
         done = subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=False)
     except OSError:
-        return None
-    return done.stdout if done.returncode == 0 else None
+        return b""
+    return done.stdout if done.returncode == 0 else b""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.forges.base import PathChange
-from forgeonce.git import Checkout, _git, find_checkout
+from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.gather import gather
@@ -63,9 +63,14 @@ class Branch:
         self._tip = self._ask("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
         if not self._tip:
             raise InputError("bad_ref", f"{base!r} names no commit in this clone.")
-        self._merge_base = self._ask("merge-base", self._tip, self._head)
+        self._merge_base = self._ask("merge-base", "--all", self._tip, self._head)
         if not self._merge_base:
             raise InputError("bad_ref", f"{base} and HEAD share no history here. Is the clone shallow?")
+        if "\n" in self._merge_base:
+            raise InputError(
+                "bad_ref",
+                f"{base} and HEAD have several merge bases, which is never approved. Merge {base} in.",
+            )
         self.name = self._ask("branch", "--show-current")
         remote = self._ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
         self.target = remote.split("/", 3)[3] if remote.startswith("refs/remotes/") else base
@@ -83,7 +88,7 @@ class Branch:
         )
 
     def _ask(self, *args: str) -> str:
-        return (_git(self._checkout.root, *args) or b"").decode(errors="replace").removesuffix("\n")
+        return self._checkout.run(*args).decode(errors="replace").removesuffix("\n")
 
     def _changes(self) -> list[PathChange]:
         fields = iter(self._ask("diff-tree", "-r", "-z", "-M", self._merge_base, self._head).split("\0")[:-1])

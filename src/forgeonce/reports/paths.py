@@ -7,7 +7,6 @@ checkout's files show that the tool ran in exactly one other place.
 import os
 import posixpath
 import re
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
@@ -132,9 +131,7 @@ class Workspace:
 
     @cached_property
     def _tracked(self) -> list[str]:
-        folder = self.checkout.root if self.checkout else None
-        listed = subprocess.run(["git", "ls-files", "-z"], cwd=folder, capture_output=True, check=False)
-        return listed.stdout.decode(errors="replace").split("\0")
+        return self.checkout.tracked() if self.checkout else []
 
 
 def _normal(path: str) -> str:
