@@ -79,11 +79,18 @@ async def test_a_review_that_fails_midway_is_not_published_by_the_next(world, fo
 
 
 @drive
+async def test_a_pending_reviews_own_text_counts_if_it_has_no_comments(world, forge, pull):
+    world.api("POST", f"{pull.api_path}/reviews", {"event": "PENDING", "body": "Half a thought"}, BOT)
+    [pending] = (await forge.review(pull.repo, pull.number).listing()).pending
+    assert pending.bodies == ("Half a thought",)
+
+
+@drive
 async def test_a_pending_review_that_was_submitted_meanwhile_is_not_deleted(world, forge, pull):
     draft_review(world, pull, BOT, "another run's")
     review = forge.review(pull.repo, pull.number)
     [pending] = (await review.listing()).pending
-    assert pending.bodies == ("Draft", "another run's")
+    assert pending.bodies == ("another run's",)
     world.api("POST", f"{pull.api_path}/reviews/{pending.id}", {"event": "COMMENT", "body": "Done"}, BOT)
     assert (await review.discard(pending)).outcome is Outcome.NOT_SENT
     assert [seen.body for seen in pull.comments()] == ["another run's"]

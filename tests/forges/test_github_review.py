@@ -163,9 +163,10 @@ def test_a_pending_review_is_not_published_and_can_be_discarded(github, pull, re
     assert post(review, draft(1)).applied
 
 
-def test_a_person_s_unsent_review_text_counts_as_a_draft(pull, review):
-    pull.start_review(BOT, [], "Half a thought")
-    assert review.listing().pending[0].bodies == ("Half a thought",)
+@pytest.mark.parametrize("drafts", [(), ("draft",)])
+def test_a_person_s_unsent_review_text_counts_as_a_draft(pull, review, drafts):
+    pull.start_review(BOT, [(body, "a.py", 1) for body in drafts], "Half a thought")
+    assert review.listing().pending[0].bodies == ("Half a thought", *drafts)
 
 
 def test_edit_resolve_and_reopen(github, pull, review):

@@ -135,7 +135,8 @@ class GiteaReview(PullApi):
         notes = await self._transport.find(f"{self._pull}/reviews/{review.id}/comments", list[Note])
         if notes is None:  # Another run has just discarded it.
             return None
-        bodies = (review.body, *(note.body for note in sorted(notes, key=lambda note: note.id)))
+        # The API makes no pending review without a body, so the comments say whose it is.
+        bodies = [note.body for note in sorted(notes, key=lambda note: note.id)] or [review.body]
         built_in = int(review.author.id) < 0  # The account behind a Gitea Actions token.
         return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=built_in)
 
