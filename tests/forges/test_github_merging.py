@@ -131,9 +131,11 @@ def test_obstacles_are_named(pull, merging, read, fact, word):
 def test_a_gate_names_approval_only_if_it_wants_one(github, pull, merging, read, required, decides):
     github.required_approvals, github.gives_review_decision = required, decides
     github.requires_resolved_threads = True
-    pull.comment(REVIEWER, "remark", "a", 1)
+    remark = pull.comment(REVIEWER, "remark", "a", 1)
     state = merging.state(read())
-    assert (state.status, "approval" in state.reason) == ("blocked", bool(required))
+    assert (state.status, state.missing_approvals) == ("blocked", 0)
+    pull.resolve(REVIEWER, remark)
+    assert merging.state(read()).missing_approvals == required
 
 
 def test_a_merge_is_pinned_to_the_head(pull, merging, read):

@@ -8,6 +8,7 @@ from forgeonce.policy.load import build_policies
 from forgeonce.policy.local import decide_on
 from forgeonce.review.api import publish_review
 from forgeonce.transport import Limits
+from harness.simulator import git, git_commit
 
 POLICY = ".forgeonce.yaml"
 TOPICS = "topics/shop.yaml"
@@ -63,6 +64,23 @@ def review(world, pull, reports=(), **options):
     return publish_review(
         reports, pr=pull.url, forge=world.site.kind, token=world.token(), limits=limits, **options
     )
+
+
+def graft(world, pull, files, *parents):
+    """A commit on no branch: the first parent's files, with these changes."""
+    if world.site.kind != "gitea":
+        history = pull.history if world.site.kind == "github" else pull.mr.history
+        return history.commit("scratch", files, parents)
+    folder = world.server.git_dir(pull.repo)
+    tree = git_commit(folder, "scratch", files, parents[0]) + "^{tree}"
+    return git(folder, "commit-tree", tree, "-m", "Graft", *(f"-p{sha}" for sha in parents))
+
+
+def move_target(world, pull, sha):
+    if world.site.kind == "gitea":
+        git(world.server.git_dir(pull.repo), "update-ref", "refs/heads/main", sha)
+    else:
+        (pull.history if world.site.kind == "github" else pull.mr.history).branches["main"] = sha
 
 
 def cut_diffs(world):

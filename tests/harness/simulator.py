@@ -85,6 +85,11 @@ class History:
                 queue += self.parents[commit]
         return [commit for commit in reversed(self.trees) if commit in found]
 
+    def beyond(self, head, base):
+        """The commits that `head` has and `base` lacks, oldest first."""
+        theirs = set(self.ancestors(base))
+        return [commit for commit in reversed(self.ancestors(head)) if commit not in theirs]
+
     def first_parents(self, sha):
         log = [sha]
         while self.parents[log[-1]]:

@@ -222,7 +222,8 @@ def test_contents_are_read_only_where_a_rule_matches_and_a_side_exists(world):
     text = policy(GROWTH, rule(paths=["*.md"]))
     pull = routine(world, text, {"topics/new.yaml": "a: 1", "other.yaml": "a: 1", "README.md": "Other"})
     review(world, pull, merge=False)
-    read = [name for r in world.front.log for name in re.findall(r"\w+\.(?:yaml|md)", unquote(r.path))]
+    asked = " ".join(unquote(r.path) + str(r.json.get("variables")) for r in world.front.log)
+    read = re.findall(r"\w+\.(?:yaml|md)", asked)
     assert sorted(read) == ["forgeonce.yaml", "new.yaml", "shop.yaml", "shop.yaml"]
 
 

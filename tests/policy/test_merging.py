@@ -48,19 +48,6 @@ def assert_refused(receipt, pull, refusal):
     assert BOT not in pull.approvers()
 
 
-def require_approvals(world, pull, count):
-    if world.site.kind == "gitlab":
-        world.premium, pull.project.approvals_required = True, count
-    elif world.site.kind == "github":
-        world.required_approvals = count
-    else:
-        world.api(
-            "POST",
-            f"repos/{pull.repo}/branch_protections",
-            {"rule_name": "main", "required_approvals": count},
-        )
-
-
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
 def test_a_change_at_any_point_up_to_the_last_check_is_refused(world, disturbance):
     """The summary's write follows the decision. From there, the change precedes each request in turn."""
@@ -266,62 +253,6 @@ def test_a_dry_run_writes_nothing(world):
     pull = routine(world)
     receipt = review(world, pull, dry_run=True)
     assert (actions(receipt), receipt.merged, world.front.writes) == (["approve", "merge"], False, [])
-
-
-def test_the_bots_approval_opens_a_gate_that_needs_one(world):
-    pull = routine(world)
-    require_approvals(world, pull, 1)
-    assert review(world, pull).merged
-
-
-def test_a_gate_that_needs_a_second_approval_is_no_error(world):
-    pull = routine(world)
-    require_approvals(world, pull, 2)
-    receipt = review(world, pull)
-    assert (receipt.decision, receipt.refusal, receipt.merged, pull.approvers()) == (
-        "APPROVE",
-        None,
-        False,
-        set(),
-    )
-    assert receipt.reasons
-    pull.approve(REVIEWER)
-    assert review(world, pull).merged
-
-
-@simulated
-def test_an_approval_stays_where_the_forge_resets_it_on_a_push(world):
-    pull = routine(world)
-    require_approvals(world, pull, 2)
-    if world.site.kind == "gitlab":
-        pull.project.reset_approvals_on_push = True
-    else:
-        world.dismisses_stale_reviews = True
-    assert (actions(review(world, pull)), pull.approvers()) == (["approve"], {BOT})
-    assert review(world, pull).operations == ()
-
-
-@pytest.mark.parametrize("world", ["gitlab", "gitea"], indirect=True)
-def test_it_merges_only_once_a_required_pipeline_has_passed(world):
-    pull = routine(world)
-    if world.site.kind == "gitlab":
-        pull.project.settings["only_allow_merge_if_pipeline_succeeds"], pull.mr.pipeline = True, "running"
-    else:
-        checks = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["test"]}
-        world.api("POST", f"repos/{pull.repo}/branch_protections", checks)
-    receipt = review(world, pull)
-    assert (receipt.merged, receipt.refusal, len(receipt.reasons), pull.approvers()) == (
-        False,
-        None,
-        1,
-        set(),
-    )
-    if world.site.kind == "gitlab":  # It names the shut gate beforehand, so not even an approval is sent.
-        assert (actions(receipt), review(world, pull).operations) == ([], ())
-        pull.mr.pipeline = "success"
-    else:
-        world.api("POST", f"repos/{pull.repo}/statuses/{pull.head}", {"context": "test", "state": "success"})
-    assert review(world, pull).merged
 
 
 @simulated

@@ -30,6 +30,8 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """The most UTF-8 bytes in a comment."""
     suggestions: Literal["offset", "range", "none"]
     """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
+    files_per_read: int = 1
+    """How many paths to give `Forge.files` at a time."""
 
 
 class User(Struct, frozen=True):
@@ -172,6 +174,13 @@ class MergeState(Struct, frozen=True, kw_only=True):
     reason: str = ""
     commit: str | None = None
     """The commit that the merge made, where the forge says."""
+    missing_approvals: int = 0
+    """When blocked by nothing else that can be seen: the fewest approvals to add, the bot's among them."""
+
+    @classmethod
+    def awaiting(cls, approvals: int) -> "MergeState":
+        reason = "The target branch requires more approvals."
+        return cls(status="blocked", reason=reason, missing_approvals=approvals)
 
 
 class Merging(Protocol):
@@ -210,6 +219,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     changes: tuple[PathChange, ...]
     """From the merge base to the head."""
     complete: bool
+    """False if changes may be missing: the forge cut the list, or there are several merge bases."""
+    rebases_as_shown: bool
+    """Rebasing the head's commits onto the base would bring no other changes."""
 
 
 class OpenRequest(Struct, frozen=True, kw_only=True):
@@ -310,6 +322,9 @@ class Forge(Protocol):
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         """A file's bytes at a commit; null if it is not there."""
+
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        """Like `file` for each ordinary file, in one request as far as the forge gives exact bytes so."""
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         """Changed paths between two commits, read by SHA alone."""

@@ -64,12 +64,15 @@ class Drift:
         So the target is compared with the merge base, and not with where it stood at the decision.
         """
         forge, repo, base = self._forge, self._request.repo, self._judgement.base or ""
-        if tip == base:
-            return []
-        if tip != self._policies.target:
+        rebases = self._policies.method == "rebase"
+        if rebases or tip not in (base, self._policies.target):
             again = await forge.compare(repo, tip, self._request.head)
             if again.merge_base != base or not again.complete:
                 return ["The merge base has changed since the decision."]
+            if rebases and not again.rebases_as_shown:
+                return ["Replaying these commits could land changes that no rule saw. Rebase the branch."]
+        if tip == base:
+            return []
         clashes = await self._changed_among(self._judgement.paths, base, tip)
         return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes[:20]]
 

@@ -30,6 +30,12 @@ def about(
     }
 
 
+def is_read(policies: Policies, file: PathChange) -> bool:
+    """Whether assessing this change takes the file's contents."""
+    paths = {path for path in (file.old_path, file.new_path) if path}
+    return file.regular and policies.cover(file) and (len(paths) > 1 or any(map(format_of, paths)))
+
+
 async def gather(
     policies: Policies, files: Sequence[PathChange], old: Read, new: Read, mr: Mapping[str, object], head: str
 ) -> Evidence:
@@ -41,7 +47,7 @@ async def gather(
         sides, contents = None, Contents()
         if not file.regular:
             contents = Contents(flaw="is a symlink or a submodule, or its mode changes")
-        elif policies.cover(file) and (len(set(paths)) > 1 or format_of(paths[0])):
+        elif is_read(policies, file):
             sides = await _both(file, old, new)
             if sum(len(side or b"") for side in sides) > _INLINE_BYTES:
                 contents = await asyncio.to_thread(read_contents, file, *sides)

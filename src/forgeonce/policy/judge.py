@@ -3,16 +3,19 @@
 from collections.abc import Collection, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest
+from forgeonce.forges.reading import Once
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.transport import together
 
+UNSEEN = "The forge did not show the whole diff, or the branch has several merge bases."
 _KEPT_FREE = 2
 """Requests in flight that reading ahead leaves to the comparison."""
 
@@ -30,7 +33,7 @@ async def judge(
     if not policies.layers:
         return Judgement()
     from forgeonce.policy.decide import Evidence, decide
-    from forgeonce.policy.gather import about, gather
+    from forgeonce.policy.gather import about, gather, is_read
 
     evidence, base, complete = Evidence(), None, bool(request.head)
     if request.head and any(layer.rules or layer.obligations for layer in policies.layers):
@@ -42,6 +45,9 @@ async def judge(
         teams = found[0] if found else ()
         mr = about(request.author.login, teams, request.source_branch, request.target_branch, request.labels)
         base, complete = comparison.merge_base, comparison.complete
+        needed = [file for file in comparison.changes if is_read(policies, file)]
+        files.expect(base, [file.old_path for file in needed if file.old_path])
+        files.expect(request.head, [file.new_path for file in needed if file.new_path])
         old, new = (partial(files.read, commit) for commit in (base, request.head))
         evidence = await gather(policies, comparison.changes, old, new, mr, request.head)
     evidence.findings, evidence.sources = findings, sources
@@ -54,7 +60,7 @@ async def judge(
     approvals = await _reviews(forge, request, wanted) if wanted else {}
     evidence.reviewers = {name for names in approvals.values() for name in names}
 
-    doubts = [] if complete and diff.complete else ["The forge did not show the whole diff."]
+    doubts = [] if complete and diff.complete else [UNSEEN]
     paths = {path for file in evidence.files for path in (file.old_path, file.new_path) if path}
     return replace(
         decide(policies, evidence, doubts),
@@ -66,9 +72,22 @@ async def judge(
 
 
 class _Files:
+    """Reads files in batches, each when the first of its files is asked for."""
+
     def __init__(self, forge: Forge, repo: str) -> None:
         self._forge, self._repo = forge, repo
-        self._early: dict[tuple[str, str], bytes] = {}
+        self._batches: dict[tuple[str, str], tuple[Once[list[bytes | None]], int]] = {}
+
+    def expect(self, commit: str, paths: Sequence[str]) -> None:
+        new = [path for path in paths if (commit, path) not in self._batches]
+        size = self._forge.abilities.files_per_read
+        for start in range(0, len(new), size):
+            self._batch(commit, new[start : start + size])
+
+    def _batch(self, commit: str, paths: Sequence[str]) -> Once[list[bytes | None]]:
+        batch = Once(partial(self._forge.files, self._repo, commit, paths))
+        self._batches.update({(commit, path): (batch, at) for at, path in enumerate(paths)})
+        return batch
 
     async def compare(self, policies: Policies, head: str, diff: Diff) -> Comparison:
         """The changed paths. Finding them takes some round trips, which also serve to read the head's files.
@@ -79,6 +98,7 @@ class _Files:
 
         paths = (file.new_path for file in diff.files if file.new_path and format_of(file.new_path))
         likely = iter([path for path in paths if any(layer.rules_for(path) for layer in policies.layers)])
+        size = self._forge.abilities.files_per_read
         compared: list[Comparison] = []
 
         async def compare() -> None:
@@ -86,17 +106,17 @@ class _Files:
 
         async def read_ahead() -> None:
             with suppress(ForgeonceError):  # If the file matters, it is asked for again.
-                while not compared and (path := next(likely, None)):
-                    self._early[head, path] = await self.read(head, path)
+                while not compared and (some := list(islice(likely, size))):
+                    await self._batch(head, some)()
 
         readers = self._forge.transport.limits.in_flight - _KEPT_FREE
         await together([compare(), *(read_ahead() for _ in range(readers))])
         return compared[0]
 
     async def read(self, commit: str, path: str) -> bytes:
-        if (commit, path) in self._early:
-            return self._early.pop((commit, path))
-        if (data := await self._forge.file(self._repo, commit, path)) is None:
+        self.expect(commit, [path])
+        batch, at = self._batches.pop((commit, path))
+        if (data := (await batch())[at]) is None:
             raise UnverifiedError("bad_reply", f"The forge lists {path!r} at {commit[:12]} and withholds it.")
         return data
 

@@ -7,7 +7,6 @@ way a run ends without merging, it leaves no approval that could count for a com
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
@@ -20,6 +19,7 @@ from forgeonce.forges.base import Approval, Diff, Forge, Listing, MergeRequest, 
 from forgeonce.forges.reading import Once
 from forgeonce.model import Judgement, Refusal
 from forgeonce.policy.drift import Drift
+from forgeonce.policy.judge import UNSEEN
 from forgeonce.policy.load import POLICY_PATH, Policies
 from forgeonce.review.pending import clear_pending
 from forgeonce.review.receipt import Journal
@@ -65,7 +65,7 @@ async def conclude(
         journal.warn(f"Nothing is merged: {request.target_branch} has no {POLICY_PATH}.")
     unarmed = (*request_obstacles(request), *obstacles)
     if not (request.head and diff.complete and judgement.complete):
-        conclusion = Conclusion("incomplete_preconditions", ("The forge did not show the whole diff.",))
+        conclusion = Conclusion("incomplete_preconditions", (UNSEEN,))
     elif judgement.decision != "APPROVE":
         conclusion = Conclusion()
     elif unarmed:
@@ -123,7 +123,8 @@ class _Merger:
                     if ended := await self._approve(await self._own(approvals)):
                         return ended
                     continue
-                if state.status == "blocked":
+                would_open = self._dry_run and approval_settled and state.missing_approvals == 1
+                if state.status == "blocked" and not would_open:
                     return Conclusion(reasons=(state.reason,))
                 outcome = await self._send_merge()
                 if isinstance(outcome, Conclusion):
@@ -162,8 +163,10 @@ class _Merger:
             return False
         if any(approval.current for approval in await self._own(approvals)):
             return False
-        # Behind a gate that no approval opens, one would only be withdrawn again, on every run.
-        return state.status == "ready" or _awaits_approval(state)
+        if state.status == "ready" or state.missing_approvals == 1:
+            return True
+        # One that neither opens the gate nor can stay would be given and withdrawn on every run.
+        return state.missing_approvals > 1 and await self._resets()
 
     async def _approve(self, stale: Sequence[Approval]) -> Conclusion | None:
         if self._dry_run:
@@ -235,7 +238,3 @@ class _Merger:
                 standing = await self._merging.approvals(self._request)
                 if approval.id in {one.id for one in standing}:
                     raise failure(write)
-
-
-def _awaits_approval(state: MergeState) -> bool:
-    return re.search("approval|required reviews", state.reason) is not None

@@ -6,6 +6,7 @@ from pathlib import Path
 import graphql
 
 from harness.github.state import NOT_ACCESSIBLE
+from harness.github.stores import object_id
 from harness.simulator import Refuse
 from harness.world import BOT
 
@@ -76,7 +77,17 @@ class _Root:
             repo = self._world.repo(owner, name)
         except Refuse:
             raise _not_found(f"a Repository with the name '{owner}/{name}'") from None
-        return {"pullRequest": lambda _, number: self._pull(repo, number)}
+        return {
+            "pullRequest": lambda _, number: self._pull(repo, number),
+            "object": lambda _, expression: self._blob(repo, *expression.split(":", 1)),
+        }
+
+    def _blob(self, repo, ref, path):
+        commit = repo.store.commit(ref)
+        if not (file := commit and repo.store.files(commit).get(path)) or file.mode == "160000":
+            return None
+        text = file.content[: self._world.max_blob_text].decode(errors="replace")
+        return {"__typename": "Blob", "oid": object_id(file), "text": None if "\0" in text else text}
 
     def repositoryOwner(self, _, login):
         owner = self._world.by_login(login)
@@ -128,10 +139,34 @@ class _Root:
 
         def decision(_):
             if (required := self._world.required_approvals) and self._world.gives_review_decision:
+                if "CHANGES_REQUESTED" in pull.opinions().values():
+                    return "CHANGES_REQUESTED"
                 return "APPROVED" if len(pull.approvers()) >= required else "REVIEW_REQUIRED"
             return None
 
+        def opinions(_, first, writersOnly):
+            rows = [{"state": state} for state in pull.opinions().values() if state != "DISMISSED"]
+            return {"totalCount": len(rows), "nodes": rows[:first]}
+
+        def rollup(_):
+            if not self._world.checks_read:
+                raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
+            rows = [{"__typename": "CheckRun", "name": n, "conclusion": c} for n, c in pull.checks.items()]
+            return (
+                {"contexts": lambda _, first: {"totalCount": len(rows), "nodes": rows[:first]}}
+                if rows
+                else None
+            )
+
+        rule = {
+            "requiredApprovingReviewCount": self._world.required_approvals,
+            "requiredStatusCheckContexts": self._world.required_checks,
+            "requiresConversationResolution": self._world.requires_resolved_threads,
+        }
         return {
+            "baseRef": {"refUpdateRule": rule if self._world.classic_protection else None},
+            "latestOpinionatedReviews": opinions,
+            "statusCheckRollup": rollup,
             "reviewThreads": threads,
             "reviews": reviews,
             "comments": comments,

@@ -232,7 +232,7 @@ def commit(world, repo, sha):
         "commit": {**git_commit(world, repo, sha), "comment_count": 0},
         "author": None,
         "committer": None,
-        "parents": [],
+        "parents": [{"sha": parent, "url": world.url} for parent in repo.store.parents(sha)],
     }
 
 

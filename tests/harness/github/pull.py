@@ -40,6 +40,7 @@ class GitHubPull:
         self.draft = self.closed = self.conflicts = self.fork_deleted = False
         self.labels, self.reviews = [], []
         self.all_comments = {}
+        self.checks = {}  # The conclusion of each check run, or None while it runs.
         self.merged_head = self.merge_commit = None
         self.updated = world.now()
         self._stale_head, self._stale_reads, self.computing = None, 0, 0
@@ -137,7 +138,16 @@ class GitHubPull:
             self.world.requires_resolved_threads and not all(c.resolved_by for c in threads)
         ):
             return "blocked"
-        return None
+        if self.world.required_approvals and "CHANGES_REQUESTED" in self.opinions().values():
+            return "blocked"
+        return (
+            "blocked"
+            if any(self.checks.get(name) != "SUCCESS" for name in self.world.required_checks)
+            else None
+        )
+
+    def opinions(self):
+        return {r.author.name: r.state for r in self.reviews if r.state not in ("COMMENTED", "PENDING")}
 
     def merge(self, method):
         self.base_snapshot = self.tip
@@ -253,8 +263,7 @@ class GitHubPull:
 
     @locked
     def approvers(self):
-        latest = {r.author.name: r.state for r in self.reviews if r.state not in ("COMMENTED", "PENDING")}
-        return {name for name, state in latest.items() if state == "APPROVED"}
+        return {name for name, state in self.opinions().items() if state == "APPROVED"}
 
     def merged(self):
         return self.merged_head

@@ -204,7 +204,11 @@ def branch_rules(world, request, repo, branch):
         "require_last_push_approval": False,
     }
     rules = [{"type": "deletion"}, {"type": "pull_request", "parameters": parameters}]
-    return rules if any(parameters.values()) else []
+    rules = rules if any(parameters.values()) else []
+    if checks := [{"context": name} for name in world.required_checks]:
+        parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+        rules.append({"type": "required_status_checks", "parameters": parameters})
+    return [] if world.classic_protection else rules
 
 
 @route(f"GET {REPO}/activity")

@@ -150,14 +150,16 @@ def compare(world, request, repo, span):
     if not (base and head and (common := repo.store.merge_base(base, head))):
         raise missing()
     status = "identical" if base == head else {base: "ahead", head: "behind"}.get(common, "diverged")
+    own = repo.store.beyond(head, base)
+    listed = own[: min(int(request.query["per_page"]), 100)] if "per_page" in request.query else own[-250:]
     return {
         **dict.fromkeys(("url", "html_url", "permalink_url", "diff_url", "patch_url"), world.url),
-        **dict.fromkeys(("ahead_by", "total_commits"), int(common != head)),
-        "behind_by": int(common != base),
+        **dict.fromkeys(("ahead_by", "total_commits"), len(own)),
+        "behind_by": len(repo.store.beyond(base, head)),
         "status": status,
         "base_commit": payloads.commit(world, repo, base),
         "merge_base_commit": payloads.commit(world, repo, common),
-        "commits": [payloads.commit(world, repo, head)] if common != head else [],
+        "commits": [payloads.commit(world, repo, sha) for sha in listed],
         "files": [payloads.changed_file(world, repo, c) for c in repo.store.changes(base, head)[:300]],
     }
 

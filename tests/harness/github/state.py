@@ -114,6 +114,7 @@ class State:
     max_counted_files = 3000  # Later files have neither a patch nor counts, like binary ones.
     max_tree_entries = 100_000
     max_inline_content = 2**20
+    max_blob_text = 512_000  # GraphQL cuts the text there.
     head_lag = 0  # How many reads of a pull request miss a push.
 
     # Approving and merging.
@@ -123,6 +124,9 @@ class State:
     required_approvals = 0
     gives_review_decision = True
     requires_resolved_threads = False
+    required_checks = ()
+    classic_protection = False  # The rules above are a ruleset's, unless this is set.
+    checks_read = True
     restricts_dismissals = False
     base_modified = 0  # How many merges get the transient 405.
     repeat_merge_status = 200

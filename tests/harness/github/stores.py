@@ -39,6 +39,12 @@ class Memory:
     def merge_base(self, one, other):
         return self.history.merge_base(one, other)
 
+    def parents(self, sha):
+        return self.history.parents[sha]
+
+    def beyond(self, head, base):
+        return self.history.beyond(head, base)
+
     def changes(self, base, head):
         return self.history.changes(base, head)
 
@@ -77,6 +83,12 @@ class Bare:
 
     def merge_base(self, one, other):
         return self._ask("merge-base", one, other)
+
+    def parents(self, sha):
+        return (self._ask("log", "-1", "--format=%P", sha) or "").split()
+
+    def beyond(self, head, base):
+        return (self._ask("rev-list", "--reverse", f"{base}..{head}") or "").split()
 
     def changes(self, base, head):
         """Not simulated: comparisons of real repositories give only their relation."""

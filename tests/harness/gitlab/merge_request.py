@@ -61,6 +61,7 @@ class MergeRequest:
         self.state, self.draft, self.labels = "opened", False, []
         self.pipeline = None  # The head pipeline's status, such as "running" or "success".
         self.conflicts = False
+        self.eligible_approvers = []  # Anyone, if empty.
         self.versions, self.discussions, self.notes, self.approvals = [], {}, {}, {}
         self.merge_commit = self.squash_commit = None
         self.stale_for = self.checking_for = 0
@@ -234,6 +235,22 @@ class MergeRequest:
         self.system_note(user, "unapproved this merge request")
         return True
 
+    def threads_block(self):
+        return self.project.settings["only_allow_merge_if_all_discussions_are_resolved"] and any(
+            each.thread and not each.resolved for each in self.discussions.values()
+        )
+
+    def approval_rule(self):
+        accounts, eligible = self.instance.accounts, self.eligible_approvers
+        given = [accounts[name].json() for name in self.approvals if not eligible or name in eligible]
+        return {
+            "rule_type": "regular" if eligible else "any_approver",
+            "eligible_approvers": [accounts[name].json() for name in eligible],
+            "approvals_required": self.project.approvals_required,
+            "approved_by": given,
+            "approved": len(given) >= self.project.approvals_required,
+        }
+
     def merge_status(self):
         settings = self.project.settings
         needs_pipeline = settings["only_allow_merge_if_pipeline_succeeds"]
@@ -242,12 +259,11 @@ class MergeRequest:
             "not_open": self.state != "opened",
             "checking": self.checking_for,
             "draft_status": self.draft,
+            "not_approved": self.instance.premium and not self.approval_rule()["approved"],
             "conflict": self.conflicts,
-            "discussions_not_resolved": settings["only_allow_merge_if_all_discussions_are_resolved"]
-            and any(each.thread and not each.resolved for each in self.discussions.values()),
+            "discussions_not_resolved": self.threads_block(),
             "ci_still_running": needs_pipeline and self.pipeline == "running",
             "ci_must_pass": needs_pipeline and self.pipeline != "success",
-            "not_approved": self.instance.premium and len(self.approvals) < self.project.approvals_required,
             "need_rebase": settings["merge_method"] == "ff"
             and self.history.branches[self.target_branch] not in self.history.ancestors(self.sha),
         }

@@ -183,6 +183,7 @@ def compare(instance, request, project):
     changes = store.history.changes(*ends)
     kept = shown(instance, changes)
     return {
+        "commits": [_commit(store, sha) for sha in store.history.beyond(ends[1], ends[0])],
         "diffs": [change_json(instance, change) for change in kept],
         "compare_timeout": kept != changes,
         "compare_same_ref": ends[0] == ends[1],

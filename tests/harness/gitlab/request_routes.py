@@ -81,6 +81,8 @@ def _detail(mr):
     return {
         **_row(mr),
         "changes_count": count,
+        "has_conflicts": mr.conflicts,
+        "blocking_discussions_resolved": not mr.threads_block(),
         "diff_refs": version and version.refs,
         "head_pipeline": mr.pipeline and {"id": 1, "sha": mr.sha, "status": mr.pipeline},
     }
@@ -234,6 +236,11 @@ def approvals(mr, request):
         for name, at in mr.approvals.items()
     ]
     return {"approved_by": approved_by, "merge_request_approvers_available": instance.premium}
+
+
+@route("GET", "/approval_state")
+def approval_state(mr, request):
+    return {"rules": [mr.approval_rule()]} if mr.instance.premium else refuse(404, "404 Not Found")
 
 
 @route("POST", "/approve")

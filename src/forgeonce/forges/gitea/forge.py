@@ -1,9 +1,11 @@
 """One account on one Gitea or Forgejo server."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges import TokenSource
+from forgeonce.forges.ancestry import rebases_as_shown
 from forgeonce.forges.base import (
     Abilities,
     Access,
@@ -16,18 +18,20 @@ from forgeonce.forges.base import (
     User,
 )
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
-from forgeonce.forges.gitea.history import find_commit, merge_base
+from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
 from forgeonce.forges.gitea.hosting import GiteaHosting
 from forgeonce.forges.gitea.merging import GiteaMerging
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
-from forgeonce.forges.gitea.trees import Trees
+from forgeonce.forges.gitea.trees import BATCH, Trees
 from forgeonce.transport import Limits, segment, segments, together
 
 
 class Gitea:
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
-    abilities = Abilities(request_name="pull request", body_limit=2**18, suggestions="none")
+    abilities = Abilities(
+        request_name="pull request", body_limit=2**18, suggestions="none", files_per_read=BATCH
+    )
 
     def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
         self._api = Api(site, token, allow_http=allow_http, limits=limits)
@@ -104,10 +108,19 @@ class Gitea:
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return await self._trees.file(repo, sha, path)
 
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        return await self._trees.files(repo, sha, paths)
+
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        ancestor, only = await merge_base(self._api, repo, base, head)
+        own = {c.sha: c.parent_shas for c in await commits_beyond(self._api, repo, head, base)}
+        ancestor, only = await merge_base(self._api, repo, head, own)
         changes, whole = await self._trees.changes(repo, ancestor, head)
-        return Comparison(merge_base=ancestor, changes=changes, complete=only and whole)
+        return Comparison(
+            merge_base=ancestor,
+            changes=changes,
+            complete=only and whole,
+            rebases_as_shown=rebases_as_shown(base, head, own),
+        )
 
     async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
         pulls = await self._api.rows(f"{route(repo)}/pulls", Pull, {"state": "open", "sort": "oldest"})

@@ -5,6 +5,7 @@ unrelated histories, just as for an ancestor.
 """
 
 from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.forges.ancestry import Own, edge
 from forgeonce.forges.gitea.api import Api, route, total, while_lagging
 from forgeonce.forges.gitea.records import Commit
 from forgeonce.transport import segment, together
@@ -32,16 +33,15 @@ async def count_beyond(api: Api, repo: str, tip: str, other: str) -> int:
     raise UnverifiedError("forge_unavailable", f"Gitea has not yet taken in the first push to {repo}.")
 
 
-async def merge_base(api: Api, repo: str, base: str, head: str) -> tuple[str, bool]:
-    """A common ancestor, and whether it is the only best one. After criss-cross merges there are several."""
-    own = await commits_beyond(api, repo, head, base)
-    if not own:
-        return head, True
-    edge = sorted({parent for commit in own for parent in commit.parent_shas} - {c.sha for c in own})
-    if not edge:
-        raise RejectedError("no_merge_base", f"Commits {base} and {head} of {repo} have no common history.")
-    if len(edge) == 1:
-        return edge[0], True
+async def merge_base(api: Api, repo: str, head: str, own: Own) -> tuple[str, bool]:
+    """A common ancestor, and whether it is the only best one."""
+    shared = sorted(edge(head, own))
+    if not shared:
+        raise RejectedError(
+            "no_merge_base", f"Commit {head} of {repo} and its target have no common history."
+        )
+    if len(shared) == 1:
+        return shared[0], True
     # The best ancestor has all the others behind it, so beyond it lie only the head's own commits.
-    counts = await together(count_beyond(api, repo, head, commit) for commit in edge)
-    return edge[counts.index(min(counts))], min(counts) == len(own)
+    counts = await together(count_beyond(api, repo, head, commit) for commit in shared)
+    return shared[counts.index(min(counts))], min(counts) == len(own)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from forgeonce.forges.base import Approval, MergeRequest, MergeState
 from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
-from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Row
+from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Row, Status
 from forgeonce.forges.reading import all_pages
 from forgeonce.model import MergeMethod
 from forgeonce.transport import Params, Write, segment, segments, together
@@ -23,6 +23,16 @@ CHECK_TIME = 10.0
 def _trailer(head: str) -> str:
     """Later releases look for this line in commits that earlier ones made."""
     return f"Squashed-from: {head}"
+
+
+def _checks_pass(patterns: Sequence[str], statuses: Sequence[Status]) -> bool:
+    """Each pattern must match some context, and each context that it matches must have ended well."""
+    from wcmatch import fnmatch
+
+    latest = {status.context: status.status for status in statuses}
+    flags = fnmatch.BRACE | fnmatch.DOTMATCH | fnmatch.FORCEUNIX
+    matches = ({latest[name] for name in fnmatch.filter(latest, each, flags=flags)} for each in patterns)
+    return all(states and states.isdisjoint(("pending", "error", "failure")) for states in matches)
 
 
 class GiteaMerging(PullApi):
@@ -62,8 +72,7 @@ class GiteaMerging(PullApi):
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
         """Only an administrator of the repository is shown its protection rules."""
-        repo = route(self._repo)
-        branch = await self._transport.find(f"{repo}/branches/{segments(request.target_branch)}", Branch)
+        repo, branch = route(self._repo), await self._target(request)
         if not (branch and branch.effective_branch_protection_name):
             return False
         path = f"{repo}/branch_protections/{segment(branch.effective_branch_protection_name)}"
@@ -71,8 +80,13 @@ class GiteaMerging(PullApi):
         rule = reply.decode(Protection) if reply.status == 200 else Protection()
         return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
 
+    async def _target(self, request: MergeRequest) -> Branch | None:
+        path = f"{route(self._repo)}/branches/{segments(request.target_branch)}"
+        return await self._transport.find(path, Branch)
+
     async def state(self, request: MergeRequest) -> MergeState:
-        pull, head = await self._read()
+        results: list[Any] = await together((self._read(), self._target(request)))
+        (pull, head), target = results
         if pull.merged and head == request.head:
             return MergeState(status="merged", commit=pull.merge_commit_sha)
         if pull.merged:
@@ -86,12 +100,27 @@ class GiteaMerging(PullApi):
             return MergeState(status="blocked", reason="The pull request is a work in progress.")
         if pull.mergeable:
             self._unmergeable_since.clear()
-            return MergeState(status="ready")
+            return await self._gate(target, request.head) if target else MergeState(status="ready")
         since = self._unmergeable_since.setdefault((head, pull.base.sha), time.monotonic())
         if time.monotonic() - since < CHECK_TIME:
             return MergeState(status="checking", reason="Gitea has not yet found the pull request mergeable.")
         reason = f"The pull request conflicts with {pull.base.label}, or Gitea's check for that is stuck."
         return MergeState(status="blocked", reason=reason)
+
+    async def _gate(self, target: Branch, head: str) -> MergeState:
+        """`mergeable` speaks only of conflicts. Of the protection rule, a writer is shown these two parts."""
+        if target.enable_status_check:
+            path = f"{route(self._repo)}/commits/{head}/statuses"
+            statuses = await self._api.rows(path, Status, {"sort": "leastindex"})
+            if not _checks_pass(target.status_check_contexts or ["*"], statuses):
+                return MergeState(status="blocked", reason="The required status checks have not passed.")
+        if target.required_approvals:
+            given = sum(
+                r.state == "APPROVED" and r.official and not r.dismissed for r in await self._reviews()
+            )
+            if given < target.required_approvals:
+                return MergeState.awaiting(target.required_approvals - given)
+        return MergeState(status="ready")
 
     async def _landed(self, head: str, base: str) -> str | None:
         """The commit that brought `head` into the base branch, by merge, squash or rebase."""

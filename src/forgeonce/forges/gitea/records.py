@@ -89,6 +89,8 @@ class PullReview(Posted):
     dismissed: bool
     comments_count: int
     submitted_at: str
+    official: bool = False
+    """Whether it counts towards the branch's required approvals."""
 
 
 class Note(Posted, gc=False):
@@ -112,6 +114,14 @@ class Event(Row):
 class Branch(Struct):
     user_can_merge: bool
     effective_branch_protection_name: str = ""
+    required_approvals: int = 0
+    enable_status_check: bool = False
+    status_check_contexts: list[str] | None = None
+
+
+class Status(Row):
+    context: str
+    status: str
 
 
 class Protection(Struct):

@@ -4,23 +4,25 @@ Trees are the authority. Where Gitea takes a `ref`, a branch or tag whose name s
 that commit, so anyone who can push could choose what `raw` answers.
 """
 
-import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges.base import PathChange
 from forgeonce.forges.gitea.api import Api, route
 from forgeonce.forges.gitea.records import Blob, Entry, Tree
-from forgeonce.forges.reading import Once, all_pages
+from forgeonce.forges.reading import Once, all_pages, filled_in, is_blob
 from forgeonce.transport import segment, segments, together
 
 FOLDER, FILE, EXECUTABLE, SUBMODULE = "040000", "100644", "100755", "160000"
 DEEP_LIMIT = 5000
 """A tree with more entries than this is read a level at a time, and only where it is needed."""
+BATCH = 30
+"""By default, the most files that `file-contents` answers for."""
 _KEPT = 32
 
 Entries = dict[str, Entry]
@@ -51,11 +53,31 @@ class Trees:
         if not isinstance(entry, Entry) or entry.mode in (FOLDER, SUBMODULE):
             return None
         content: bytes | None = reply.body
-        if not _is_blob(reply.body, entry.sha):
+        if not is_blob(reply.body, entry.sha):
             content = (await self._transport.get(f"{route(repo)}/git/blobs/{entry.sha}", Blob)).content
-            if not _is_blob(content or b"", entry.sha):
+            if not is_blob(content or b"", entry.sha):
                 raise UnverifiedError("bad_reply", f"Gitea would not give {path} as it is at {sha}.")
         return content or b""
+
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        proved = {}
+        if len(paths) > 1:
+            reads = (self._batch(repo, sha, paths), together(self._entry(repo, sha, path) for path in paths))
+            results: list[Any] = await together(reads)
+            for path, blob, entry in zip(paths, *results, strict=False):  # The answer may stop short.
+                content = blob and blob.content
+                if content is not None and isinstance(entry, Entry) and is_blob(content, entry.sha):
+                    proved[path] = content
+        return await filled_in(paths, proved, partial(self.file, repo, sha))
+
+    async def _batch(self, repo: str, sha: str, paths: Sequence[str]) -> list[Blob | None]:
+        """Nothing where it fails, as on a server that lacks the endpoint."""
+        params = {"ref": sha, "body": json.encode({"files": paths}).decode()}
+        try:
+            reply = await self._transport.read(f"{route(repo)}/file-contents", params, retry=False)
+            return reply.decode(list[Blob | None])
+        except ForgeonceError:
+            return []
 
     async def _entry(self, repo: str, sha: str, path: str) -> Entry | _NoSuchTree | None:
         try:
@@ -115,14 +137,6 @@ class Trees:
         rows = await all_pages(page)
         entries = {row.path: row for row in rows if not (deep and row.mode == FOLDER)}
         return _Listed(entries, len({row.path for row in rows}) == first.total_count)
-
-
-def _is_blob(content: bytes, sha: str) -> bool:
-    name = hashlib.new(
-        "sha1" if len(sha) == 40 else "sha256", b"blob %d\0" % len(content), usedforsecurity=False
-    )
-    name.update(content)
-    return name.hexdigest() == sha
 
 
 def _paired(before: Entries, after: Entries) -> Iterator[PathChange]:

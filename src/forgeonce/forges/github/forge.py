@@ -1,6 +1,8 @@
 """One account on one GitHub: who it is, what it may do, and reads of repositories."""
 
 import binascii
+from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -16,13 +18,13 @@ from forgeonce.forges.base import (
     Site,
     User,
 )
-from forgeonce.forges.github import trees
+from forgeonce.forges.github import blobs, trees
 from forgeonce.forges.github.api import Api, problems, repo_path, too_long
 from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
 from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
-from forgeonce.forges.reading import MAX_PAGES
+from forgeonce.forges.reading import MAX_PAGES, filled_in
 from forgeonce.transport import segment, segments
 
 _TEAMS = """query($owner: String!, $login: String!, $after: String) {
@@ -63,7 +65,9 @@ class _Installation(Struct):
 
 
 class GitHub:
-    abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
+    abilities = Abilities(
+        request_name="pull request", body_limit=65536, suggestions="range", files_per_read=blobs.BATCH
+    )
 
     def __init__(self, site: Site, api: Api) -> None:
         self.site = site
@@ -154,6 +158,10 @@ class GitHub:
             return binascii.a2b_base64(found.content)
         except ValueError as error:
             raise UnverifiedError("bad_reply", f"{reply.request} gave an unexpected reply: {error}") from None
+
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        proved = await blobs.read_texts(self._api, repo, sha, paths) if len(paths) > 1 else {}
+        return await filled_in(paths, proved, partial(self.file, repo, sha))
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         return await trees.compare(self._api, repo, base, head)

@@ -5,27 +5,19 @@ from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.errors import ForgeonceError
 from forgeonce.forges.base import Approval, MergeRequest, MergeState
 from forgeonce.forges.github.api import Api, repo_path, says
+from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
 from forgeonce.model import MergeMethod
-from forgeonce.transport import Write, segments
+from forgeonce.transport import Write
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
 _OBSTACLES = {
-    "blocked": "A branch rule is not met, such as passing checks or resolved conversations.",
     "behind": "The branch must be brought up to date with its target.",
     "dirty": "The pull request has conflicts.",
     "draft": "The pull request is a draft.",
 }
-_DECISION = """query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewDecision } }
-}"""
-
-
-class _Decision(Struct, rename="camel"):
-    review_decision: str | None
 
 
 class _Review(Struct):
@@ -41,21 +33,11 @@ class _Push(Struct):
     timestamp: datetime
 
 
-class _Parameters(Struct):
-    dismiss_stale_reviews_on_push: bool = False
-    required_approving_review_count: int = 0
-
-
-class _Rule(Struct):
-    parameters: _Parameters | None = None
-
-
 class GitHubMerging:
     def __init__(self, api: Api, repo: str, number: int) -> None:
         self._api = api
         self._transport = api.transport
-        self._repo = repo_path(repo)
-        self._pull = f"{self._repo}/pulls/{number}"
+        self._pull = f"{repo_path(repo)}/pulls/{number}"
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
         standing: list[tuple[Account, _Review]] = []
@@ -83,22 +65,7 @@ class GitHubMerging:
         return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
-        return any(rule.dismiss_stale_reviews_on_push for rule in await self._rules(request))
-
-    async def _rules(self, request: MergeRequest) -> list[_Parameters]:
-        """Those that can be read: classic branch protection is hidden from all but administrators."""
-        path = f"{self._repo}/rules/branches/{segments(request.target_branch)}"
-        try:
-            rules = await self._api.pages(path, lambda reply: reply.decode(list[_Rule]))
-        except ForgeonceError:
-            return []
-        return [rule.parameters for rule in rules if rule.parameters]
-
-    async def _lacks_approval(self, request: MergeRequest) -> bool:
-        pull = await self._api.query_pull(_DECISION, request.repo, request.number, _Decision)
-        if pull.review_decision is None:  # Null does not rule out a ruleset's requirement.
-            return any(rule.required_approving_review_count for rule in await self._rules(request))
-        return pull.review_decision == "REVIEW_REQUIRED"
+        return any(rule.dismiss_stale_reviews_on_push for rule in await Gate(self._api, request).rulesets())
 
     async def state(self, request: MergeRequest) -> MergeState:
         pull = await self._transport.get(self._pull, Pull)
@@ -111,8 +78,8 @@ class GitHubMerging:
         state = "draft" if pull.draft else "dirty" if pull.mergeable is False else pull.mergeable_state
         if state != "draft" and (pull.mergeable is None or state == "unknown"):
             return MergeState(status="checking", reason="GitHub is still working out whether it can merge.")
-        if state == "blocked" and await self._lacks_approval(request):
-            return MergeState(status="blocked", reason="A branch rule requires an approval.")
+        if state == "blocked":
+            return await Gate(self._api, request).why_blocked()
         if state in _OBSTACLES:
             return MergeState(status="blocked", reason=_OBSTACLES[state])
         return MergeState(status="ready")

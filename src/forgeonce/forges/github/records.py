@@ -104,7 +104,13 @@ class ChangedFile(Struct):
         return None if self.status == "removed" else self.filename
 
 
+class Commit(Sha):
+    parents: list[Sha]
+
+
 class Compared(Struct):
     status: str
+    ahead_by: int
+    commits: list[Commit]
     merge_base_commit: Sha
     files: list[ChangedFile] = []

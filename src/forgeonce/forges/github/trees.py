@@ -1,12 +1,15 @@
 """Changed paths between two commits, from their trees.
 
-GitHub's comparison lists at most 300 files and no modes, so it lends only the merge base and the renames.
+GitHub's comparison lists at most 300 files and no modes, so it lends only the history and the renames.
 """
+
+from typing import Any
 
 from msgspec import Struct
 
+from forgeonce.forges.ancestry import edge, rebases_as_shown
 from forgeonce.forges.base import Comparison, PathChange
-from forgeonce.forges.github.api import Api, repo_path
+from forgeonce.forges.github.api import PAGE, Api, repo_path
 from forgeonce.forges.github.records import Compared
 from forgeonce.transport import segment, together
 
@@ -70,10 +73,19 @@ def compare_path(repo: str, base: str, head: str) -> str:
 
 
 async def compare(api: Api, repo: str, base: str, head: str) -> Comparison:
-    compared = await api.transport.get(compare_path(repo, base, head), Compared, {"per_page": 1})
+    compared = await api.transport.get(compare_path(repo, base, head), Compared, {"per_page": PAGE})
     merge_base = compared.merge_base_commit.sha
+    own = {commit.sha: [parent.sha for parent in commit.parents] for commit in compared.commits}
+
+    async def is_only_base() -> bool:
+        if merge_base == base or edge(head, own) == {merge_base}:
+            return True
+        # Beyond the only merge base lie just the head's own commits. Any other would be counted too.
+        since = await api.transport.get(compare_path(repo, merge_base, head), Compared, {"per_page": 1})
+        return since.ahead_by == compared.ahead_by
+
     walk = _Walk(api, repo)
-    await walk.visit(merge_base, head)
+    results: list[Any] = await together((is_only_base(), walk.visit(merge_base, head)))
     gone, added = walk.old.keys() - walk.new.keys(), walk.new.keys() - walk.old.keys()
     renames = {f.filename: f.old_path for f in compared.files if f.old_path in gone and f.filename in added}
     pairs: list[tuple[str | None, str | None]] = [
@@ -86,7 +98,12 @@ async def compare(api: Api, repo: str, base: str, head: str) -> Comparison:
         )
         for old, new in sorted(pairs, key=lambda pair: pair[1] or pair[0] or "")
     )
-    return Comparison(merge_base=merge_base, changes=tuple(changes), complete=walk.complete)
+    return Comparison(
+        merge_base=merge_base,
+        changes=tuple(changes),
+        complete=results[0] and walk.complete,
+        rebases_as_shown=rebases_as_shown(base, head, own),
+    )
 
 
 def _regular(old: str | None, new: str | None) -> bool:

@@ -47,6 +47,7 @@ class Settings(Struct):
     default_branch: str | None = None
     merge_method: str | None = None
     resolve_outdated_diff_discussions: bool | None = None
+    only_allow_merge_if_pipeline_succeeds: bool | None = None
 
     @property
     def role(self) -> int | None:
@@ -75,6 +76,10 @@ class RequestRow(Struct, kw_only=True):
         return self.source_project_id != self.target_project_id
 
 
+class _Pipeline(Struct):
+    status: str
+
+
 class RequestDetail(RequestRow, kw_only=True):
     web_url: str
     draft: bool
@@ -84,6 +89,9 @@ class RequestDetail(RequestRow, kw_only=True):
     diff_refs: DiffRefs | None = None
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
+    head_pipeline: _Pipeline | None = None
+    has_conflicts: bool = False
+    blocking_discussions_resolved: bool = True
 
 
 class ChangedFile(Struct, gc=False):

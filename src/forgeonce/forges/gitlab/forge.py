@@ -1,8 +1,11 @@
 """The account, and reads from repositories."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from forgeonce.forges import TokenSource
+from forgeonce.forges.ancestry import edge, rebases_as_shown
 from forgeonce.forges.base import (
     Abilities,
     Access,
@@ -36,7 +39,13 @@ from forgeonce.forges.reading import Once
 from forgeonce.transport import Limits, Transport, segment, together
 
 
+class _Listed(Struct):
+    id: str
+    parent_ids: list[str]
+
+
 class _Compared(Struct):
+    commits: list[_Listed]
     diffs: list[ChangedFile]
     compare_timeout: bool
     """Despite its name, true whenever a limit on files, lines or bytes cut the list."""
@@ -73,7 +82,7 @@ class GitLab:
         return GitLabReview(self.transport, repo, number)
 
     def merging(self, repo: str, number: int) -> Merging:
-        return GitLabMerging(self.transport, repo, number)
+        return GitLabMerging(self.transport, repo, number, self._me)
 
     def hosting(self) -> Hosting:
         return GitLabHosting(self.transport, self._token)
@@ -111,6 +120,9 @@ class GitLab:
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return await read_file(self.transport, repo, sha, path)
 
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        return await together(self.file(repo, sha, path) for path in paths)
+
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         ancestor, reply = await together(
             [
@@ -118,12 +130,21 @@ class GitLab:
                 self.transport.read(f"{project_path(repo)}/repository/compare", {"from": base, "to": head}),
             ]
         )
-        compared = reply.decode(_Compared)
+        compared, merge_base = reply.decode(_Compared), ancestor.decode(Commit).id
+        own = {commit.id: commit.parent_ids for commit in compared.commits}
+        others = () if merge_base == base else edge(head, own) - {merge_base}
+        behind = await together(self._precedes(repo, commit, merge_base) for commit in others)
         return Comparison(
-            merge_base=ancestor.decode(Commit).id,
+            merge_base=merge_base,
             changes=tuple(map(_path_change, compared.diffs)),
-            complete=not compared.compare_timeout,
+            complete=all(behind) and not compared.compare_timeout,
+            # GitLab fast-forwards to a branch that is up to date, and replays nothing.
+            rebases_as_shown=merge_base == base or rebases_as_shown(base, head, own),
         )
+
+    async def _precedes(self, repo: str, commit: str, other: str) -> bool:
+        common = await self.transport.find(merge_base_path(repo, commit, other), Commit)
+        return common is not None and common.id == commit
 
     async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
         params = {"state": "opened", "order_by": "created_at", "sort": "asc"}

@@ -1,12 +1,13 @@
 """Approvals and the merge. GitLab pins both to a head, but does not say which head an approval was for."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from forgeonce.forges.base import Approval, MergeRequest, MergeState
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
+from forgeonce.forges.reading import Once
 from forgeonce.model import MergeMethod
 from forgeonce.transport import Outcome, Transport, Write, together
 
@@ -18,7 +19,6 @@ _OBSTACLES = {
     "discussions_not_resolved": "threads are unresolved",
     "draft_status": "it is a draft",
     "need_rebase": "it needs a rebase",
-    "not_approved": "it needs more approvals",
     "not_open": "it is not open",
     "requested_changes": "a reviewer has requested changes",
 }
@@ -45,12 +45,32 @@ class _ApprovalSettings(Struct):
     reset_approvals_on_push: bool | None = None
 
 
+class _Rule(Struct):
+    approved: bool
+    approvals_required: int
+    approved_by: list[Account] = []
+    eligible_approvers: list[Account] = []
+    rule_type: str = "regular"
+    contains_hidden_groups: bool = False
+
+    def missing(self, bot: Account) -> int:
+        """An approval that does not count for this rule comes on top of those that it lacks."""
+        anyone = self.rule_type == "any_approver" or self.contains_hidden_groups
+        counts = anyone or any(each.id == bot.id for each in self.eligible_approvers)
+        return self.approvals_required - len(self.approved_by) + (not counts)
+
+
+class _Rules(Struct):
+    rules: list[_Rule]
+
+
 class _Merged(Struct):
     state: str
 
 
 class GitLabMerging:
-    def __init__(self, transport: Transport, repo: str, number: int) -> None:
+    def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
+        self._me = me
         self._transport = transport
         self._project = project_path(repo)
         self._path = request_path(repo, number)
@@ -94,8 +114,26 @@ class GitLabMerging:
             return MergeState(status="checking", reason="GitLab is still working out whether it can merge.")
         if status == "mergeable":
             return MergeState(status="ready")
-        obstacle = _OBSTACLES.get(status, "a merge check fails")
-        return MergeState(status="blocked", reason=f"GitLab will not merge: {obstacle} ({status}).")
+        return await self._unapproved(found) if status == "not_approved" else _blocked(status)
+
+    async def _unapproved(self, found: RequestDetail) -> MergeState:
+        """GitLab names only the first check that fails, and looks at the pipeline last."""
+        if found.has_conflicts:
+            return _blocked("conflict")
+        if not found.blocking_discussions_resolved:
+            return _blocked("discussions_not_resolved")
+        reads = (
+            self._transport.get(self._project, Settings),
+            self._transport.read(f"{self._path}/approval_state", accept=(403, 404)),
+            self._me(),
+        )
+        results: list[Any] = await together(reads)
+        settings, reply, bot = results
+        pipeline = found.head_pipeline.status if found.head_pipeline else None
+        if settings.only_allow_merge_if_pipeline_succeeds and pipeline not in ("success", "skipped"):
+            return _blocked("ci_still_running" if pipeline in ("pending", "running") else "ci_must_pass")
+        rules = reply.decode(_Rules).rules if reply.status == 200 else []
+        return MergeState.awaiting(max([1, *(rule.missing(bot) for rule in rules if not rule.approved)]))
 
     async def approve(self, request: MergeRequest) -> Write[object]:
         body = {"sha": request.head}
@@ -120,6 +158,11 @@ class GitLabMerging:
 
     def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
         return "moved" if write.status == 409 else "blocked"
+
+
+def _blocked(status: str) -> MergeState:
+    obstacle = _OBSTACLES.get(status, "a merge check fails")
+    return MergeState(status="blocked", reason=f"GitLab will not merge: {obstacle} ({status}).")
 
 
 def _given_for(head: str, approved_at: datetime | None, versions: list[_Version]) -> bool:
