@@ -77,7 +77,7 @@ def test_the_bot_has_one_id_in_every_api(github, pull, review, kind):
     for n in range(100):  # Now plain comments come through REST.
         pull.comment(REVIEWER, f"remark {n}")
     assert [c.body for c in review.listing().comments if c.author == me.id] == ["finding", "summary"]
-    assert github.forge.user(github.login(BOT)) == me
+    assert github.forge.user(github.login(BOT)).id == me.id
 
 
 def test_a_usual_rerun_reads_with_four_requests_at_once(github, pull, review):

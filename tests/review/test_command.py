@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 from harness.front import Response
@@ -187,6 +188,47 @@ def test_a_resolution_by_a_push_is_not_a_dismissal(world):
     case.push(source("a"))
     case.run()
     assert case.open_names() == ["a"]
+
+
+@on_gitlab
+def test_moving_a_line_does_not_let_the_push_dismiss_its_finding(world):
+    pad = "".join(f"pad_{n} = 0\n" for n in range(9))
+    case = Case(world, "bad(a)\nbad(b)\n" + pad)
+    case.pull.project.settings["resolve_outdated_diff_discussions"] = True
+    case.run()
+    case.pull.resolve(AUTHOR, case.threads("b")[0].id)
+    case.push(pad + "bad(a)\nbad(b)\n")
+    assert case.open_names() == []
+    case.run()
+    assert (case.open_names(), len(case.threads()), case.writes()) == (["a"], 2, [])
+
+
+@on_gitlab
+@pytest.mark.parametrize("machine", [True, False])
+def test_a_bots_late_resolve_is_undone_and_a_persons_own_token_keeps_its_dismissals(world, machine):
+    world.accounts[BOT].bot = machine
+    case = Case(world, source("a"))
+    case.run()
+    case.pull.resolve(BOT, case.threads()[0].id)
+    case.run()
+    assert case.open_names() == (["a"] if machine else [])
+
+
+@on_simulators
+@pytest.mark.parametrize("diff_first", [True, False])
+def test_a_push_between_the_first_reads_never_pairs_a_head_with_another_diff(world, diff_first):
+    case = Case(world, source())
+    old, pushed = case.pull.head, threading.Event()
+    new = case.push(source("a"))
+    case.pull.force_push(old)
+    reads = [lambda r: r.path.endswith(("/changes", "/files")), lambda r: r.path.endswith("s/1")]
+    early, late = reads if diff_first else reads[::-1]
+    world.front.inject(when=early, after=lambda: (case.pull.force_push(new), pushed.set()))
+    world.front.inject(when=late, before=pushed.wait)
+    if diff_first:
+        assert case.run(sha=new).totals.posted == 1
+    else:
+        assert (case.run([lint({})], sha=old).refusal, world.front.writes) == ("sha_moved", [])
 
 
 @on_gitlab

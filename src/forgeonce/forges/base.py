@@ -37,6 +37,8 @@ class Abilities(Struct, frozen=True, kw_only=True):
 class User(Struct, frozen=True):
     id: str
     login: str
+    machine: bool = False
+    """The forge says that no person signs in to the account. Known only for `Forge.me`."""
 
 
 class MergeRequest(Struct, frozen=True, kw_only=True):
@@ -66,6 +68,8 @@ class Diff(Struct, frozen=True):
     files: tuple[FileDiff, ...]
     all_listed: bool = True
     """False if the forge left changed files out."""
+    head: str | None = None
+    """The commit that it ends at, where the forge says. A push can come between this read and another."""
 
     @property
     def complete(self) -> bool:
@@ -86,6 +90,8 @@ class Comment(Struct, frozen=True, kw_only=True):
     resolved: bool = False
     resolver: str | None = None
     """The id of who resolved it, where the forge says."""
+    resolved_by_push: bool = False
+    """The forge resolved it in the pusher's name, because the push outdated it."""
     can_resolve: bool = False
     """Whether this token can resolve and unresolve it without touching any other finding."""
     path: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Comment, Listing
+from forgeonce.forges.base import Comment, Listing, User
 from forgeonce.review import marker
 from forgeonce.review.marker import Key, Scope
 
@@ -52,9 +52,9 @@ class Observed(Struct, frozen=True):
         return None
 
 
-def observe(listing: Listing, scope: Scope, bot: str, former_bots: Collection[str] = ()) -> Observed:
+def observe(listing: Listing, scope: Scope, bot: User, former_bots: Collection[str] = ()) -> Observed:
     threads, summaries, reviewdog, warnings = defaultdict(list), [], defaultdict(list), []
-    ours = {c.id: c for c in listing.comments if c.author == bot or c.author in former_bots}
+    ours = {c.id: c for c in listing.comments if c.author == bot.id or c.author in former_bots}
     for _, comment in sorted(ours.items()):
         try:
             found = marker.decode(comment.body)
@@ -68,10 +68,11 @@ def observe(listing: Listing, scope: Scope, bot: str, former_bots: Collection[st
             if _REVIEWDOG in comment.body:
                 reviewdog[comment.path, comment.line].append(comment)
         elif scope.owns(found.slot):
-            former = comment.author != bot
+            former = comment.author != bot.id
             noted = comment.body.partition("\n")[2].startswith(CLOSED)
-            # A former bot's comment may not be editable, and then the resolver is the only sign.
-            closed = noted or (former and comment.resolved and comment.resolver == bot)
+            # The resolver is the only sign if the comment could not be edited, or a resolve landed late.
+            # But the token may be a person's, whose own resolutions are dismissals.
+            closed = noted or ((former or bot.machine) and comment.resolved and comment.resolver == bot.id)
             posted = Posted(comment, found.decision, former, noted, closed)
             if found.artifact.kind == "summary-comment":
                 summaries.append(posted)

@@ -146,7 +146,7 @@ def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
 
 
 def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
-    if thread.closed:
+    if thread.closed or (thread.comment.resolved_by_push and thread.comment.can_resolve):
         steps = [Step("unresolve", thread.comment)] if thread.comment.resolved else []
         if thread.noted:
             steps.append(Step("remove_note", thread.comment, threads.reopened(thread, conditions.abilities)))

@@ -48,8 +48,9 @@ class Reader:
 
         async def diff() -> Diff:
             early = await self._review.diff()
-            _, waited = await settled
-            return await self._review.diff() if waited else early
+            request, waited = await settled
+            stale = waited or early.head not in (None, request.head)
+            return await self._review.diff() if stale else early
 
         async def observed() -> Observed:
             self._former = await together(map(self._former_bot, self._options.former_bots))
@@ -66,13 +67,16 @@ class Reader:
         )
         await asyncio.gather(settled, loading, diffing, observing, return_exceptions=True)
         request, _ = settled.result()
+        overtaken = diffing.result().head not in (None, request.head)  # It was read last, so it is the newer.
+        if overtaken and (await self._review.request()).head != request.head:
+            return await self.state()
         return State(request, loading.result(), diffing.result(), self._scope(request), observing.result())
 
     async def observe(self, scope: Scope) -> Observed:
         return await self._observe(await self._review.listing(self._former), scope)
 
     async def _observe(self, listing: Listing, scope: Scope) -> Observed:
-        observed = observe(listing, scope, (await self._forge.me()).id, self._former)
+        observed = observe(listing, scope, await self._forge.me(), self._former)
         self._journal.warnings.update(observed.warnings)
         return observed
 

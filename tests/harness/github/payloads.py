@@ -142,12 +142,12 @@ def pull_request(world, pull):
     }
 
 
-def changed_file(world, repo, change, counted=True):
+def changed_file(world, repo, change, head, counted=True):
     patch = change.patch if counted else ""
     added, removed = patch.count("\n+"), patch.count("\n-")
     status = "added" if not change.old else "removed" if not change.new else "modified"
     file = {
-        **dict.fromkeys(("blob_url", "raw_url", "contents_url"), _api(world, repo, "/contents")),
+        **dict.fromkeys(("blob_url", "raw_url", "contents_url"), _api(world, repo, f"/contents?ref={head}")),
         "sha": object_id(change.new or change.old),
         "filename": change.new_path or change.old_path,
         "status": status,

@@ -65,10 +65,13 @@ def get_pull(world, request, repo, number):
 
 @route(f"GET {PULL}/files")
 def list_files(world, request, repo, number):
-    changes = _pull(repo, number).changes()
+    pull = _pull(repo, number)
+    changes = pull.changes()
 
     def render(at):
-        return payloads.changed_file(world, repo, changes[at], counted=at < world.max_counted_files)
+        return payloads.changed_file(
+            world, repo, changes[at], pull.head, counted=at < world.max_counted_files
+        )
 
     return paged(world, request, range(min(len(changes), world.max_files)), render)
 

@@ -160,7 +160,7 @@ def compare(world, request, repo, span):
         "base_commit": payloads.commit(world, repo, base),
         "merge_base_commit": payloads.commit(world, repo, common),
         "commits": [payloads.commit(world, repo, sha) for sha in listed],
-        "files": [payloads.changed_file(world, repo, c) for c in repo.store.changes(base, head)[:300]],
+        "files": [payloads.changed_file(world, repo, c, head) for c in repo.store.changes(base, head)[:300]],
     }
 
 

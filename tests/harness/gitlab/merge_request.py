@@ -16,6 +16,7 @@ class Note:
     created_at: str
     system: bool = False
     resolved_by: Account | None = None
+    resolved_at: str | None = None
 
     @property
     def resolvable(self):
@@ -36,10 +37,11 @@ class Discussion:
         resolvable = [note for note in self.notes if note.resolvable]
         return bool(resolvable) and all(note.resolved_by for note in resolvable)
 
-    def resolve(self, user, resolved):
+    def resolve(self, user, resolved, now):
         for note in self.notes:
             if note.resolvable:
                 note.resolved_by = (note.resolved_by or user) if resolved else None
+                note.resolved_at = (note.resolved_at or now) if resolved else None
 
 
 @dataclass
@@ -129,7 +131,7 @@ class MergeRequest:
             return
         discussion.outdated = True
         if self.project.settings["resolve_outdated_diff_discussions"]:
-            discussion.resolve(self.author, True)
+            discussion.resolve(self.author, True, self.instance.now())
         self.system_note(
             self.author, f"changed this line in version {len(self.versions)} of the diff", discussion
         )
@@ -220,7 +222,8 @@ class MergeRequest:
     def resolve(self, user, discussion, resolved):
         if not discussion.thread or (user is not self.author and user.role < DEVELOPER):
             refuse(403, "403 Forbidden")
-        discussion.resolve(user, resolved)
+        discussion.resolve(user, resolved, self.instance.now())
+        self.instance.now(after=5000)  # Nobody resolves and pushes in the same instant.
 
     def approve(self, user):
         if user.username in self.approvals or user.role < DEVELOPER or self.state == "merged":

@@ -54,7 +54,7 @@ def version(instance, request):
 
 @route("GET /user")
 def current_user(instance, request):
-    return request.user.json()
+    return {**request.user.json(), "bot": request.user.bot}
 
 
 @route("GET /personal_access_tokens/self")

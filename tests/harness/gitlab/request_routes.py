@@ -106,7 +106,7 @@ def _note(note):
     if note.resolvable:
         shown["resolved"] = bool(note.resolved_by)
         shown["resolved_by"] = note.resolved_by and note.resolved_by.json()
-        shown["resolved_at"] = note.resolved_by and note.created_at
+        shown["resolved_at"] = note.resolved_by and (note.resolved_at or note.created_at)
     return shown
 
 

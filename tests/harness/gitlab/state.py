@@ -21,6 +21,7 @@ class Account:
     username: str
     role: int = DEVELOPER  # In every project.
     scopes: tuple = ("api",)
+    bot: bool = False  # The user of a project or group token, or a service account.
 
     @property
     def token(self):
@@ -93,7 +94,7 @@ class Instance:
         self.folder = folder
         self.url = None
         self.ids = itertools.count(1)
-        self._ticks = itertools.count()
+        self._ticks = 0
         self.accounts, self.namespaces, self.projects, self.paths, self.redirects = {}, {}, {}, {}, {}
         self.quick_actions = []  # (user, command) of each one that ran.
         self.note_times = {}
@@ -103,8 +104,10 @@ class Instance:
         self.group(OWNER).members.update(self.accounts)
         self._project_ids = itertools.count(1001)
 
-    def now(self):
-        moment = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=next(self._ticks))
+    def now(self, after=1):
+        """The clock moves on by `after` milliseconds."""
+        self._ticks += after
+        moment = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=self._ticks)
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     def group(self, path):

@@ -16,7 +16,7 @@ class Account(Row):
     login: str
 
     def user(self) -> User:
-        return User(str(self.id), self.login)
+        return User(str(self.id), self.login, machine=self.id < 0)  # Such as the account of Gitea Actions.
 
 
 class Posted(Row):

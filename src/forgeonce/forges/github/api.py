@@ -136,11 +136,11 @@ class Api:
     async def _viewer(self) -> User:
         # REST's /user answers 403 to GITHUB_TOKEN and to installation tokens.
         viewer = (await self.query("query { viewer { databaseId login } }", {}, _Viewer)).viewer
-        return User(str(viewer.database_id), viewer.login)
+        return User(str(viewer.database_id), viewer.login, machine=viewer.login.endswith("[bot]"))
 
     async def is_app(self) -> bool:
         """Whether the token is an installation's, as GITHUB_TOKEN is too."""
-        return (await self.me()).login.endswith("[bot]")
+        return (await self.me()).machine
 
     async def find(self, path: str, shape: type[T]) -> T | None:
         """A git object or ref, if it exists. An empty repository answers 409, and a bad name 422."""

@@ -94,6 +94,13 @@ class ChangedFile(Struct):
     changes: int
     previous_filename: str | None = None
     patch: str | None = None
+    contents_url: str | None = None
+
+    @property
+    def commit(self) -> str | None:
+        """The head that the listing was made from. A removed file's address names the base instead."""
+        _, named, ref = (self.contents_url or "").rpartition("?ref=")
+        return ref if named and self.status != "removed" else None
 
     @property
     def old_path(self) -> str | None:

@@ -74,6 +74,7 @@ class GitHubReview:
         return Diff(
             tuple(FileDiff(file.old_path, file.new_path, _hunks(file, all_counted)) for file in files),
             all_listed=len(files) >= pull.changed_files,
+            head=next((file.commit for file in files if file.commit), None),
         )
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:

@@ -22,9 +22,10 @@ class Identified(Struct, gc=False):
 class Account(Struct):
     id: int
     username: str
+    bot: bool = False
 
     def user(self) -> User:
-        return User(str(self.id), self.username)
+        return User(str(self.id), self.username, self.bot)
 
 
 class Commit(Struct):

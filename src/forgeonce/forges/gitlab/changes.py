@@ -71,4 +71,4 @@ async def read_diff(transport: Transport, repo: str, number: int) -> Diff:
         doubtful = [index for index, patch in enumerate(found.changes) if patch.doubtful]
         await together(map(probe, doubtful[:_MOST_PROBES]))
     all_listed = bool(refs.head_sha) and (found.changes_count or "0") == str(len(files))
-    return Diff(tuple(files), all_listed)
+    return Diff(tuple(files), all_listed, refs.head_sha)

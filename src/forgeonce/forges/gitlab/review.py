@@ -5,6 +5,7 @@ to repeat.
 """
 
 from collections.abc import Coroutine, Sequence
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -40,6 +41,8 @@ class _Note(Struct, gc=False):
     resolvable: bool = False
     resolved: bool | None = None
     resolved_by: Identified | None = None
+    resolved_at: datetime | None = None
+    created_at: datetime | None = None
     position: _Position | None = None
 
 
@@ -87,8 +90,9 @@ class GitLabReview:
         discussions: list[_Discussion] = (await together(reads))[0]
         role = (await self._settings()).role
         allowed = role is None or role >= DEVELOPER
+        automatic = await self.resolves_outdated()
         opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
-        comments = tuple(_comment(each, allowed) for each in opened.values())
+        comments = tuple(_comment(each, allowed, automatic) for each in opened.values())
         return Listing(comments, cannot_resolve=None if allowed else _LOW_ROLE)
 
     async def resolves_outdated(self) -> bool:
@@ -125,7 +129,7 @@ class GitLabReview:
         return Write(Outcome.REJECTED, "Draft notes on GitLab block nothing, and are left alone.")
 
 
-def _comment(discussion: _Discussion, may_resolve: bool) -> Comment:
+def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Comment:
     """Only the first note tells the state: a reply in a resolved thread is born resolved by its author."""
     root = discussion.notes[0]
     position = root.position or _Position()
@@ -136,10 +140,18 @@ def _comment(discussion: _Discussion, may_resolve: bool) -> Comment:
         thread=discussion.id if root.resolvable else None,
         resolved=bool(root.resolved),
         resolver=str(root.resolved_by.id) if root.resolved_by else None,
+        resolved_by_push=automatic and any(_outdating(note, root) for note in discussion.notes),
         can_resolve=root.resolvable and may_resolve,
         path=position.new_path,
         line=position.new_line,
     )
+
+
+def _outdating(note: _Note, root: _Note) -> bool:
+    """REST hides `resolved_by_push`, but such a resolution is saved along with the pusher's system note."""
+    if not (note.system and note.author == root.resolved_by and note.created_at and root.resolved_at):
+        return False
+    return 0 <= (note.created_at - root.resolved_at).total_seconds() <= 2
 
 
 def _position(anchor: Anchor, base: str, start: str, head: str) -> dict[str, object]:
