@@ -22,7 +22,7 @@ for (const result of JSON.parse(require("fs").readFileSync("lint.sarif", "utf8")
 
 
 def tools():
-    """By name, a function of a `Case` and a folder with lint.sarif, which gives (command, variables, input)."""
+    """By name, a function from a `Case` and a folder with lint.sarif to (command, variables, input)."""
     found = {"forgeonce": _forgeonce}
     if npm := shutil.which("npm"):
         if not (TOOLS / f"danger-{DANGER_VERSION}/node_modules/.bin/danger").exists():
