@@ -29,24 +29,26 @@ def main(runs, gitea_runs, seed, jobs, sabotage):
         if name == "CI" or name.startswith(("CI_", "GITLAB_", "GITHUB_", "GITEA_", "FORGEJO_", "FORGEONCE_")):
             del os.environ[name]
     runs, tally = runs or (400 if sabotage else 10_000), Tally()
+    gitea_runs = runs // 20 if gitea_runs is None else gitea_runs
+    for part in _parts(seed, runs, gitea_runs, jobs, sabotage):
+        tally.add(part)
+        click.echo(f"{tally.total('faulted'):,} faulted runs", err=True)
+        for violation in part.violations:
+            click.echo(f"{violation}{f' --sabotage {sabotage}' if sabotage else ''}", err=True)
+    click.echo(tally.table())
+    sys.exit(bool(tally.violations))
+
+
+def _parts(seed, runs, gitea_runs, jobs, sabotage):
     if _EPISODE.fullmatch(seed):
         episode = play(seed, sabotage)
         click.echo("\n".join(episode.story), err=True)
-        tally = episode.tally
+        yield episode.tally
     elif "/" in seed:
         raise click.BadParameter("an episode's seed looks like 1/review/gitlab/0.3", param_hint="--seed")
     else:
-        work = shares(seed, runs, runs // 20 if gitea_runs is None else gitea_runs, sabotage)
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-            for part in pool.map(play_share, work):
-                tally.add(part)
-                click.echo(
-                    f"{tally.total('faulted'):,} faulted runs, {len(tally.violations)} violations", err=True
-                )
-    click.echo(tally.table())
-    for violation in tally.violations:
-        click.echo(f"{violation}{f' --sabotage {sabotage}' if sabotage else ''}", err=True)
-    sys.exit(bool(tally.violations))
+            yield from pool.map(play_share, shares(seed, runs, gitea_runs, sabotage))
 
 
 if __name__ == "__main__":

@@ -37,12 +37,10 @@ def shares(seed, runs, gitea_runs, sabotage=None):
 
 
 def play_share(share):
-    tally = Tally()
-    for number in itertools.count():
-        if tally.total("faulted") >= share.faulted:
-            return tally
-        tally.add(play(f"{share.seed}.{number}", share.sabotage).tally)
-    return None
+    tally, numbers = Tally(), itertools.count()
+    while tally.total("faulted") < share.faulted:
+        tally.add(play(f"{share.seed}.{next(numbers)}", share.sabotage).tally)
+    return tally
 
 
 def play(seed, sabotage=None):

@@ -28,7 +28,7 @@ class MergeEpisode(Episode):
         self.land(everything=True)
         self.after(run := self.clean_run())
         if not (run.result and bool(self.pull.merged()) == self.allowed[run.task]):
-            self.violate("stuck", f"A clean run gave {run.result}.")
+            self.violate("stuck", f"{run.result or run.said}")
         elif not self.pull.merged() and BOT in self.pull.approvers():
             self.violate("false_success", "The bot's approval stands on a commit that the policy refuses.")
 

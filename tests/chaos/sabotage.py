@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 from unittest.mock import patch
 
-import msgspec
 from msgspec.structs import replace
 
 from forgeonce.repo import planner as repo_planner
@@ -53,7 +52,7 @@ def _unpinned(write, transport, method, path, body=None, **kwargs):
 def _create_again(decide, record, sight, **kwargs):
     """Only in a later run, where the ledger alone remembers the first attempt."""
     step = decide(record, sight, **kwargs)
-    problem = isinstance(step, msgspec.Struct) and step.projection.publication.problem
+    problem = isinstance(step, repo_planner.Record) and step.projection.publication.problem
     if problem and problem.code == "repository_unknown":
         if record.plan.project in _GIVEN_UP:
             return "create"
