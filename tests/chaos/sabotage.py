@@ -30,7 +30,7 @@ async def _resend(write, *args, **kwargs):
 
 
 def _trust_anyone(observe, listing, scope, bot, former):
-    comments = tuple(replace(comment, author=bot) for comment in listing.comments)
+    comments = tuple(replace(comment, author=bot.id) for comment in listing.comments)
     return observe(replace(listing, comments=comments), scope, bot, former)
 
 
