@@ -58,6 +58,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class _Http(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # asyncio takes `backlog` both as the kernel's queue and as the most to accept in one turn. Under
+        # overload, connections should wait in a long queue, and not in this process's memory.
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(4096)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Left to `_Process`: uvicorn would raise the signal again before the runs have ended."""
@@ -100,6 +107,7 @@ class _Process:
         config = uvicorn.Config(
             app,
             http=BoundedConnection,
+            backlog=64,
             ws="none",
             lifespan="off",
             log_config=None,
