@@ -1,12 +1,18 @@
 """What the benchmarks share: timing a command, and printing a table."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import forgeonce
+
 FORGEONCE = [str(Path(sys.executable).with_name("forgeonce"))]
+
+# An installed package has its bytecode, and an editable one may not.
+compileall.compile_dir(Path(forgeonce.__file__).parent, quiet=1)
 
 # A child starts with its parent's peak memory on record, so a small process stands between.
 _LAUNCHER = """

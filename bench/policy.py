@@ -1,8 +1,6 @@
 """How long a policy takes to decide: through the command at 100 ms a request, and evaluation alone."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -10,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from harness.policies import POLICY, judged, policy, rule
+from measure import FORGEONCE, measure, row, table
 
 RULES, FILES, LATENCY = 20, 200, 0.1
 
@@ -43,24 +42,10 @@ def end_to_end(kind):
         for _ in range(3):
             pull = world.open({POLICY: rules(), **base}, head)
             world.front.reset()
-            command = [
-                sys.executable,
-                "-m",
-                "forgeonce",
-                "review",
-                "--json",
-                "--forge",
-                kind,
-                "--pr",
-                pull.url,
-            ]
-            start, before = time.perf_counter(), os.times()
-            done = subprocess.run(
-                command, env={"FORGEONCE_TOKEN": world.token()}, capture_output=True, check=True
-            )
-            wall, after = time.perf_counter() - start, os.times()
-            assert json.loads(done.stdout)["decision"] == "APPROVE"
-            runs.append((wall, sum(after[2:4]) - sum(before[2:4]), len(world.front.log)))
+            command = [*FORGEONCE, "review", "--json", "--pr", pull.url]
+            measured = measure(command, env={"FORGEONCE_TOKEN": world.token()})
+            assert json.loads(measured.output)["decision"] == "APPROVE"
+            runs.append((measured.seconds, len(world.front.log)))
     return min(runs)
 
 
@@ -74,17 +59,15 @@ def evaluation(changes, require):
 
 
 def main():
-    print(f"| {FILES} files, {RULES} rules, {LATENCY * 1000:.0f} ms a request | Wall s | CPU s | Requests |")
-    print("|---|---|---|---|")
+    table(f"{FILES} files, {RULES} rules, {LATENCY * 1000:.0f} ms a request", "Time", "Requests")
     for kind in sys.argv[1:] or ("gitlab", "github", "gitea"):
-        wall, cpu, requests = end_to_end(kind)
-        print(f"| {kind}{'' if kind == 'gitea' else ' (simulator)'} | {wall:.2f} | {cpu:.2f} | {requests} |")
+        seconds, requests = end_to_end(kind)
+        row(kind, f"{seconds:.2f} s", requests)
     sizes = (10_000, 20_000, 40_000)
-    print(f"\n| CPU seconds, {RULES} rules | {' | '.join(f'{size:,} changes' for size in sizes)} |")
-    print("|---|---|---|---|")
+    table(f"Evaluation, {RULES} rules", *(f"{size:,} changes" for size in sizes))
     kinds = {"all pass": "new >= old", "all read `document`": "new < size(document)", "all fail": "new < old"}
     for name, require in kinds.items():
-        print(f"| {name} | {' | '.join(f'{evaluation(size, require):.2f}' for size in sizes)} |")
+        row(name, *(f"{evaluation(size, require):.2f} s" for size in sizes))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
 """Time and peak memory of `forgeonce findings --json` on large reports, start-up included."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from measure import FORGEONCE, measure, row, table
 
 ROOT = "/builds/acme/app"
 
@@ -42,31 +40,18 @@ def text(count: int) -> Iterator[str]:
         yield f'{place}: error: Name "total_{n}" is not defined  [name-defined]\n'
 
 
-def measure(report: Path, count: int) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak MB."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "forgeonce", "findings", str(report), "--root", ROOT, "--json"]
-        process = subprocess.Popen(command, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        if status or sum(b'"message"' in line for line in output) != count:
-            sys.exit(f"{report.name} did not give {count} findings")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return seconds, usage.ru_utime + usage.ru_stime, peak
-
-
 def main() -> None:
-    print("| Report | Size | Findings | Time | CPU | Peak memory |\n|---|---|---|---|---|---|")
+    table("Report", "Size", "Findings", "Time", "Memory")
     with tempfile.TemporaryDirectory() as folder:
         for write, count in ((sarif, 20_000), (sarif, 200_000), (text, 10_000), (text, 100_000)):
             report = Path(folder, write.__name__)
             with report.open("w") as file:
                 file.writelines(write(count))
-            seconds, cpu, peak = min(measure(report, count) for _ in range(3))
+            command = [*FORGEONCE, "findings", report, "--root", ROOT, "--json"]
+            best = min(measure(command) for _ in range(3))
+            assert best.output.count('"message"') == count
             size = f"{report.stat().st_size / 1e6:.1f} MB"
-            print(f"| {report.name} | {size} | {count:,} | {seconds:.2f} s | {cpu:.2f} s | {peak:.0f} MB |")
+            row(report.name, size, f"{count:,}", f"{best.seconds:.2f} s", f"{best.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

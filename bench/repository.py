@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,15 +13,9 @@ from harness.gitea import make_world
 from harness.publication import Project, write_files
 from harness.simulator import git
 from harness.world import BOT
+from measure import FORGEONCE, measure, row, table
 
 RUNS = {200: 7, 1_000: 1, 10_000: 1}
-# Linux gives a child at least its parent's peak memory, so a small process starts the one that is measured.
-MEASURED = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def make_template(folder, count):
@@ -34,13 +27,6 @@ def make_template(folder, count):
         name, text = f"pkg{n // 50}/file{n}.txt", " ".join(rng.choices(words, k=220)) + "\n"
         files |= {name: text} if n % 20 else {f"{name}.jinja": "{{ name }}\n" + text}
     return write_files(folder, files)
-
-
-def measure(*args, token=""):
-    """Seconds, and the peak memory in MB of the largest process."""
-    command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, args)]
-    seconds, peak = subprocess.check_output(command, env=os.environ | {"FORGEONCE_TOKEN": token}).split()
-    return float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def bare(world, template, folder):
@@ -59,9 +45,10 @@ def bare(world, template, folder):
 
 def publish(world, project):
     world.front.reset()
-    seconds, peak = measure("-m", "forgeonce", "repo", "publish", "--plan", project.plan, token=world.token())
+    command = [*FORGEONCE, "repo", "publish", "--plan", project.plan]
+    measured = measure(command, env=os.environ | {"FORGEONCE_TOKEN": world.token()})
     assert len(project.commits()) == 1
-    return seconds, peak, len(world.front.log), len(world.front.writes)
+    return measured.seconds, measured.megabytes, len(world.front.log), len(world.front.writes)
 
 
 def call(project):
@@ -71,22 +58,14 @@ def call(project):
 
 
 def main(scratch):
-    # An installed package has its bytecode. The first run writes it here, and the median leaves that run out.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
-    start_up = statistics.median(measure("-c", "pass")[0] for _ in range(5))
-    print("| Run | Bare script | Command | Less start-up, over bare | Peak memory | Requests | Writes |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    start_up = statistics.median(measure([sys.executable, "-c", "pass"]).seconds for _ in range(5))
+    table("Run", "Bare script", "Command", "Less start-up, over bare", "Memory", "Requests", "Writes")
 
-    def row(name, theirs, ours):
-        seconds, peak, requests, writes = map(statistics.median_low, zip(*ours, strict=True))
+    def show(name, theirs, ours):
+        seconds, peak, *counts = map(statistics.median_low, zip(*ours, strict=True))
         script = theirs and statistics.median(theirs)
-        times = (
-            f"{script:.2f} s | {seconds:.2f} s | {(seconds - start_up) / script:.2f}"
-            if script
-            else f" | {seconds:.2f} s | "
-        )
-        print(f"| {name} | {times} | {peak:.0f} MB | {requests} | {writes} |", flush=True)
+        bare, ratio = (f"{script:.2f} s", f"{(seconds - start_up) / script:.2f}") if script else ("", "")
+        row(name, bare, f"{seconds:.2f} s", ratio, f"{peak:.0f} MB", *counts)
 
     calls = []
     with make_world(scratch) as world:
@@ -98,12 +77,12 @@ def main(scratch):
                 ours.append(publish(world, project))
                 if runs > 1:
                     calls.append(call(Project(world, scratch / f"api-{run}", template=template)))
-            row(f"{count:,} files", theirs, ours)
+            show(f"{count:,} files", theirs, ours)
             if runs > 1:
                 called = f"{statistics.median(calls) / statistics.median(theirs):.2f}"
-                row("its replay", None, [publish(world, project)])
+                show("its replay", None, [publish(world, project)])
                 project.forget()
-                row("its replay, ledger lost", None, [publish(world, project)])
+                show("its replay, ledger lost", None, [publish(world, project)])
     print(f"\nStart-up of an empty interpreter: {start_up:.3f} s. The command's imports are not taken off.")
     print(f"200 files by the Python API, with its imports done: {called} times the bare script.")
 

@@ -7,10 +7,9 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from measure import FORGEONCE, measure, row, table
-
 from harness.reviewing import Case, lint, sarif, source
 from harness.world import AUTHOR
+from measure import FORGEONCE, measure, row, table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "policies" / "kafka-topics"
 API = """
