@@ -81,6 +81,22 @@ def test_a_write_that_lands_after_the_rerun_is_repaired(world):
     assert (case.open_names(), len(case.summaries())) == (["a"], 1)
 
 
+@pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
+def test_a_resolve_that_lands_on_a_reopened_thread_is_no_dismissal(world):
+    case = Case(world, source("a"))
+    case.run()
+    case.push(source())
+    world.front.inject(502, "late", skip=2)
+    with pytest.raises(UnverifiedError):
+        case.run()
+    case.push(source("a"))
+    case.run()
+    world.front.land_late()
+    assert case.open_names() == []
+    case.run()
+    assert case.open_names() == ["a"]
+
+
 def test_nothing_is_closed_while_a_create_is_unknown(world):
     case = Case(world, source("a"))
     case.run()

@@ -82,7 +82,8 @@ def test_a_fixed_finding_closes_and_reopens_when_it_returns(world):
     case.push(source("a", "b"))
     case.run()
     (again,) = case.threads("a")
-    assert (again.id, again.body, again.resolved_by) == (thread.id, thread.body, None)
+    assert (again.id, again.resolved_by) == (thread.id, None)
+    assert again.body.removesuffix("\n\n<!-- forgeonce:reopened -->") == thread.body
     assert again.replies == ("Will fix.",)
 
 

@@ -81,14 +81,14 @@ def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Plac
     `posted` gives the decision that each thread came from. Threads that this run adds never change the
     answer, so a rerun after a crash decides as the first run did.
     """
-    same = {place[:3]: place for place in sorted(posted)}
-    found = {place: place if place in posted else same.get(place[:3]) for place in wanted}
-    free = posted.keys() - set(found.values())
-    if len({p[:2] for p in wanted}) == 1 and len({p[:2] for p in posted}) == 1:
+    same = {place[:3]: place for place in reversed(list(posted))}  # The oldest thread stands for its place.
+    found = {place: same.get(place[:3]) for place in wanted}
+    alone = len({p[:2] for p in posted}) == 1 or {p.kin for p in posted} <= {p.kin for p in wanted}
+    if alone and len({p[:2] for p in wanted}) == 1:
         # With no twin elsewhere, then or now, the text alone identifies it.
-        alike = {place[2:]: place for place in free}
-        found = {place: old or alike.get(place[2:]) for place, old in found.items()}
-        free -= set(found.values())
+        alike = {place[2:]: place for place in reversed(list(posted))}
+        found = {place: alike.get(place[2:], old) for place, old in found.items()}
+    free = posted.keys() - set(found.values())
 
     def unrivalled(place: Place, old: Place) -> bool:
         """Any other claimant has a thread from the same run as `old`, and so is not `old`."""
@@ -98,14 +98,14 @@ def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Plac
     near_wanted, near_free = _Nearby(wanted), _Nearby(free)
     places = []
     for place in wanted:
-        candidates = [] if found[place] else near_free(place)
+        candidates = [] if found[place] else [old for old in near_free(place) if old.turn == place.turn]
         sure = len(candidates) == 1 and unrivalled(place, candidates[0])
         places.append(candidates[0] if sure else found[place] or place)
     return places
 
 
 class _Nearby:
-    """Looks up the places that have a given one's turn and share a real neighbour with it."""
+    """Looks up the places that share a real neighbour with a given one."""
 
     def __init__(self, places: Iterable[Place]) -> None:
         self._index = defaultdict(list)
@@ -117,8 +117,8 @@ class _Nearby:
         return [other for key in self._keys(place) for other in self._index.get(key, ())]
 
     @staticmethod
-    def _keys(place: Place) -> list[tuple[int, str, str]]:
-        return [(side, place[side], place.turn) for side in (0, 1) if place[side] != _short("")]
+    def _keys(place: Place) -> list[tuple[int, str]]:
+        return [(side, place[side]) for side in (0, 1) if place[side] != _short("")]
 
 
 def _without_positions(message: str) -> str:

@@ -94,6 +94,7 @@ class _Merger:
         self._drift = Drift(forge, request, policies, judgement)
         self._resets = Once(lambda: self._merging.resets_approvals(request))
         self._subject = f"commit {request.head}"
+        self._in_doubt: dict[str, ForgeonceError] = {}  # Approvals whose withdrawal may yet land.
 
     async def run(self) -> Conclusion:
         try:
@@ -232,9 +233,13 @@ class _Merger:
             if self._dry_run:
                 self._journal.plan("withdraw", f"approval {approval.id}")
                 continue
+            if approval.id in self._in_doubt:
+                raise self._in_doubt[approval.id]
             write = await self._merging.withdraw(approval)
             self._journal.record("withdraw", f"approval {approval.id}", write)
             if not write.applied:
+                self._in_doubt[approval.id] = failure(write)
                 standing = await self._merging.approvals(self._request)
                 if approval.id in {one.id for one in standing}:
                     raise failure(write)
+                del self._in_doubt[approval.id]

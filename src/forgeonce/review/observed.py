@@ -11,6 +11,8 @@ from forgeonce.review.marker import Key, Scope
 
 CLOSED = "<!-- forgeonce:closed -->"
 """The second line of a thread that the bot closed. A stored format."""
+REOPENED = "\n\n<!-- forgeonce:reopened -->"
+"""Ends a thread that was reopened, on which a resolve may yet land. A stored format."""
 
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
@@ -52,7 +54,9 @@ class Observed(Struct, frozen=True):
         return None
 
 
-def observe(listing: Listing, scope: Scope, bot: User, former_bots: Collection[str] = ()) -> Observed:
+def observe(
+    listing: Listing, scope: Scope, bot: User, former_bots: Collection[str], *, author: User
+) -> Observed:
     threads, summaries, reviewdog, warnings = defaultdict(list), [], defaultdict(list), []
     ours = {c.id: c for c in listing.comments if c.author == bot.id or c.author in former_bots}
     for _, comment in sorted(ours.items()):
@@ -71,8 +75,10 @@ def observe(listing: Listing, scope: Scope, bot: User, former_bots: Collection[s
             former = comment.author != bot.id
             noted = comment.body.partition("\n")[2].startswith(CLOSED)
             # The resolver is the only sign if the comment could not be edited, or a resolve landed late.
-            # But the token may be a person's, whose own resolutions are dismissals.
-            closed = noted or ((former or bot.machine) and comment.resolved and comment.resolver == bot.id)
+            # But the token may be a person's, most likely the author's, whose resolutions are dismissals.
+            reopened = comment.body.endswith(REOPENED) and bot.id != author.id
+            no_person = former or bot.machine or reopened
+            closed = noted or (no_person and comment.resolved and comment.resolver == bot.id)
             posted = Posted(comment, found.decision, former, noted, closed)
             if found.artifact.kind == "summary-comment":
                 summaries.append(posted)

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -54,10 +55,10 @@ class Reader:
 
         async def observed() -> Observed:
             self._former = await together(map(self._former_bot, self._options.former_bots))
-            listing, _ = await asyncio.gather(self._review.listing(self._former), self._forge.me())
+            reads: list[Coroutine[Any, Any, Any]] = [self._review.listing(self._former), self._forge.me()]
+            listing, _ = await together(reads)
             request, waited = await settled
-            scope = self._scope(request)
-            return await (self.observe(scope) if waited else self._observe(listing, scope))
+            return await (self.observe(request) if waited else self._observe(listing, request))
 
         # All run to their end, so that the listing's warnings are known even if another read fails.
         loading, diffing, observing = (
@@ -67,16 +68,20 @@ class Reader:
         )
         await asyncio.gather(settled, loading, diffing, observing, return_exceptions=True)
         request, _ = settled.result()
-        overtaken = diffing.result().head not in (None, request.head)  # It was read last, so it is the newer.
-        if overtaken and (await self._review.request()).head != request.head:
-            return await self.state()
+        # The diff was read last, so if it is of another commit, there has been a push since.
+        if diffing.result().head not in (None, request.head) and request.state == "open":
+            if (await self._review.request()).head != request.head:
+                return await self.state()
+            if await self._tip(request) not in (None, request.head):
+                raise UnverifiedError("head_lagging", f"{request.url} shows the diff of another commit.")
         return State(request, loading.result(), diffing.result(), self._scope(request), observing.result())
 
-    async def observe(self, scope: Scope) -> Observed:
-        return await self._observe(await self._review.listing(self._former), scope)
+    async def observe(self, request: MergeRequest) -> Observed:
+        return await self._observe(await self._review.listing(self._former), request)
 
-    async def _observe(self, listing: Listing, scope: Scope) -> Observed:
-        observed = observe(listing, scope, await self._forge.me(), self._former)
+    async def _observe(self, listing: Listing, request: MergeRequest) -> Observed:
+        bot = await self._forge.me()
+        observed = observe(listing, self._scope(request), bot, self._former, author=request.author)
         self._journal.warnings.update(observed.warnings)
         return observed
 
@@ -101,8 +106,11 @@ class Reader:
             return False
         if not request.head:
             return True
-        tip = request.source_repo and await self._forge.branch(request.source_repo, request.source_branch)
+        tip = await self._tip(request)
         return bool(tip and is_commit(tip, sha))
+
+    async def _tip(self, request: MergeRequest) -> str | None:
+        return request.source_repo and await self._forge.branch(request.source_repo, request.source_branch)
 
     async def _former_bot(self, name: str) -> str:
         if name.isdecimal():

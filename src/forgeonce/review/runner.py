@@ -115,7 +115,7 @@ class _Run:
             observed = await publisher.publish(
                 first,
                 observed,
-                lambda: self._reader.observe(state.scope),
+                lambda: self._reader.observe(state.request),
                 self._forge.transport.limits.backoff,
             )
         except RejectedError as error:

@@ -8,7 +8,7 @@ from forgeonce.review import marker
 from forgeonce.review.changes import ChangedFile
 from forgeonce.review.desired import Desired, Shown, Wanted
 from forgeonce.review.markdown import clean, code, cut, fenced, folded, link, prose, without_commands
-from forgeonce.review.observed import CLOSED, Posted
+from forgeonce.review.observed import CLOSED, REOPENED, Posted
 
 ICONS: Mapping[Severity, str] = {"error": "🔴", "warning": "🟡", "info": "🔵"}
 _CONSEQUENCES: Mapping[Effect, str] = {
@@ -53,7 +53,7 @@ def closed(thread: Posted, reason: str, abilities: Abilities) -> str:
     head = f"{_marker_line(thread)}\n{CLOSED}\n\n✅ **{reason}**\n\n{_FOLD_START}"
     room = abilities.body_limit - len(head.encode()) - len(_FOLD_END)
     # Any maintainer may have edited this text, and the bot is about to send it as its own.
-    return head + _fitted(thread.text, room) + _FOLD_END
+    return head + _fitted(thread.text.removesuffix(REOPENED), room) + _FOLD_END
 
 
 def reopened(thread: Posted, abilities: Abilities) -> str:
@@ -61,7 +61,9 @@ def reopened(thread: Posted, abilities: Abilities) -> str:
     text = thread.text.removeprefix(CLOSED)
     if _FOLD_START in text:
         text = text.partition(_FOLD_START)[2].removesuffix(_FOLD_END)
-    return head + _fitted(text.strip(), abilities.body_limit - len(head.encode()))
+    tail = REOPENED if thread.comment.can_resolve else ""
+    room = abilities.body_limit - len(head.encode()) - len(tail)
+    return head + _fitted(text.strip(), room) + tail
 
 
 def _fitted(text: str, room: int) -> str:
