@@ -53,6 +53,8 @@ def test_a_command_that_completed(command, count):
         f"{FINDING}; kill -9 $$",
         f"{FINDING}; exit 137",
         f"{FINDING}; no-such-linter",
+        r"printf -- '--- a\n+++ a\n@@ -1 +1 @@\n-a\n+b\n'; echo 'error: Failed to parse b' >&2; exit 2",
+        r"printf 'Diff in a.rs:1:\n-a\n+b\n'; echo 'error: unclosed delimiter' >&2; exit 1",
     ],
 )
 def test_a_command_that_crashed(command):
@@ -64,6 +66,16 @@ def test_a_command_that_crashed(command):
 def test_success_with_findings_that_cannot_be_read_is_not_clean():
     with pytest.raises(InputError, match="1 Code Finding"):
         read_reports(commands=[f"lint=cat {shlex.quote(str(SAMPLES / 'semgrep-unread.txt'))}"])
+
+
+def test_success_that_points_into_files_is_not_clean():
+    with pytest.raises(InputError, match=r"speaks of a\.py:2:0"):
+        read_reports(commands=[f"lint=cat {shlex.quote(str(SAMPLES / 'bandit-unread.txt'))}"])
+
+
+def test_success_that_lists_files_is_not_clean():
+    (report,) = read_reports(commands=["gofmt=touch a.go b.go; ls"])
+    assert [finding.path for finding in report.findings] == ["a.go", "b.go"]
 
 
 def test_success_with_a_report_behind_a_banner_is_not_clean():

@@ -15,6 +15,8 @@ YAMLLINT = "c.yml:1:document-start c.yml:1:colons c.yml:2:key-duplicates c.yml:2
 HADOLINT = "Dockerfile:1:DL3006 Dockerfile:2:DL3008 Dockerfile:2:DL3015 Dockerfile:2:DL3014"
 GOLANGCI = "m.go:5:errcheck m.go:6:govet"
 FINDINGS = {
+    "biome.txt": "web/a.js:3:lint/suspicious/noDoubleEquals web/a.js:3:lint/suspicious/noDebugger"
+    " web/a.js:None:format",
     "clippy.txt": "src/main.rs:2: src/main.rs:5: src/main.rs:3:clippy::needless_return"
     " src/main.rs:3:clippy::len_zero src/main.rs:3:clippy::useless_vec",
     "codespell.txt": "a.py:3:",
@@ -29,11 +31,16 @@ FINDINGS = {
     "isort.diff": "a.py:2:",
     "javac.txt": "A.java:2: A.java:3:",
     "markdownlint.txt": "r.md:1:MD018 r.md:1:MD041",
+    "mypy-pretty.txt": "a.py:5:arg-type a.py:6:return-value a.py:7:arg-type",
     "node-junit.xml": "t.test.mjs:1:",
+    "oxlint.txt": "web/a.js:3:eslint(no-debugger)",
+    "prettier.txt": "web/a.js:None: web/my file.js:None:",
     "pyright.txt": "a.py:3:reportArgumentType a.py:4: a.py:5:reportReturnType a.py:6:reportCallIssue",
+    "rustfmt.txt": "src/main.rs:2: src/main.rs:4: src/main.rs:12: src/util.rs:1:",
     "semgrep-junit.xml": "a.py:3:no-eval",
     "semgrep.sarif": "a.py:3:no-eval",
     "shellcheck.txt": "s.sh:1:SC2148 s.sh:1:SC2164 s.sh:1:SC2086 s.sh:2:SC2086 s.sh:2:SC2046 s.sh:2:SC2006",
+    "tsc-pretty.txt": "web/b.ts:1:TS2322 web/b.ts:2:TS2322 web/b.ts:3:TS7006",
     "yamllint-github.txt": YAMLLINT,
     "yamllint.txt": YAMLLINT,
 }
@@ -106,6 +113,14 @@ def test_a_diff_cut_before_its_last_line_is_refused(read):
             ("a.go", 3, None, None, None, "This line would be removed."),
         ),
         ("a.css\n  3:4  ✖  Empty  block-no-empty", ("a.css", 3, 4, "error", "block-no-empty", "Empty")),
+        ("a.py:3:4:\xa0E501\xa0too\xa0long", ("a.py", 3, 4, None, "E501", "too long")),
+        ("::error\xa0file=a.py,line=3::no", ("a.py", 3, None, "error", None, "no")),
+        ("a.go:3:4:\tno", ("a.go", 3, 4, None, None, "no")),
+        ("Makefile:3: teh ==> the", ("Makefile", 3, None, None, None, "teh ==> the")),
+        ("a.js:3:4: No. [Warning/eslint(no-var)]", ("a.js", 3, 4, "warning", "eslint(no-var)", "No.")),
+        ("  × js(no): One\n  │ two\n   ╭─[a.js:3:4]", ("a.js", 3, 4, "error", "js(no)", "One two")),
+        ("a.py:3: error: One\ntwo \n[misc]\n    x\n    ^", ("a.py", 3, None, "error", "misc", "One two")),
+        ("would reformat a.py\nOh no!", ("a.py", None, None, None, None, "This file would be reformatted.")),
         ("a.rb:3:4: C: [Correctable] Style/X: Use y.", ("a.rb", 3, 4, "info", "Style/X", "Use y.")),
         ("[ERROR] src/A.java:[3,4] no symbol", ("src/A.java", 3, 4, "error", None, "no symbol")),
         ("error[E0425]: no `y`\n --> a.rs:3:4", ("a.rs", 3, 4, "error", "E0425", "no `y`")),
@@ -160,6 +175,11 @@ def test_clean(text, read):
     [
         "Checking 12 files\n",
         "0 errors, 2 warnings\n",
+        "Checked 6 files in 9ms. No fixes applied.\nFound 8 warnings.\n",
+        "a.js:1:1: no\nFound 1 error.\nFound 8 warnings.\n",
+        "Makefile:3: *** missing separator.  Stop.\n",
+        "Checking formatting...\n[warn] a.js\n",
+        "[warn] a.js\n[warn] Code style issues found in 2 files.\n",
         "error: no such option\nAll checks passed!\n",
         "12:30:45 cannot connect\n2027-01-02 10:27:12 retrying\nlocalhost:8080: refused\n",
         "could not parse config.yml:3:1: bad indent\n",
@@ -199,6 +219,22 @@ def test_clean(text, read):
 def test_refused(text, read):
     with pytest.raises(InputError):
         read(text)
+
+
+def test_a_linter_beside_a_formatter_keeps_its_findings(read):
+    diff = "--- b.py\n+++ b.py\n@@ -1,2 +1,2 @@\n x.py:9:9: E100 quoted\n-a\n+b\n"
+    report = read(f"a.py:1:1: E501 long\n{diff}c.py:3:1: E501 long\n")
+    assert brief(report) == "b.py:2: a.py:1:E501 c.py:3:E501"
+
+
+def test_rustfmts_fixes_add_no_blank_line_for_a_missing_line_break(read):
+    report = read("Diff in n.rs:1:\n-fn a(){\n-}\n+fn a() {}\n fn b() {}\n+\n")
+    assert [[edit.text for edit in f.edits] for f in report.findings] == [["fn a() {}\n"], []]
+
+
+def test_a_tools_own_json_is_not_blamed_on_another_format(read):
+    with pytest.raises(InputError, match="Ask the tool for one of those"):
+        read('[{"filePath": "a.js", "messages": []}]')
 
 
 def test_an_empty_file_is_clean_only_in_a_line_format(read):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from msgspec.structs import replace
 
@@ -10,8 +10,10 @@ from forgeonce.diff import DiffError, FileDiff, Hunk, parse_diff
 from forgeonce.model import Edit, Finding
 from forgeonce.reports import terminal
 from forgeonce.reports.parsed import Refused, Run, collect, position
+from forgeonce.reports.text import findings as text_findings
 
 _COLOURED_HEADER = re.compile(rb"^\x1b\[[0-9;m\x1b\[]{1,60}(?:---|diff) ", re.M)
+_DIFF_PROPER = re.compile(r"^(?:(?:diff|---) .*+\n?)(?:[-+ @\\].*+\n?|\n)*+", re.M)
 _SIDES = {("old", "new"), ("original", "fixed"), ("i", "w"), ("c", "w"), ("c", "i")}
 _OPEN_HEADER = re.compile(r"(?:---|diff)(?: |$)|index (?!0+\.\.|\w+\.\.0+$)")
 
@@ -33,14 +35,15 @@ def parse(data: bytes) -> list[Run]:
     found = collect(finding for file in files for finding in _findings(file))
     if found and ends_in_line and last.startswith("+"):
         found[-1] = replace(found[-1], edits=())  # The line may be cut short.
-    return terminal.completed(found, text)
+    # A script may run linters beside the formatter.
+    return terminal.completed(collect(chain(found, text_findings(_DIFF_PROPER.sub("\n", text)))), text)
 
 
 def _findings(file: FileDiff) -> Iterator[Finding]:
     if file.old_path and file.new_path and file.hunks:
         path = _path(file.old_path.rstrip(), file.new_path.rstrip())
         for hunk in file.hunks:
-            yield from _changes(path, hunk)
+            yield from changes(path, hunk)
     else:
         verb = "created" if not file.old_path else "changed" if file.new_path else "deleted"
         yield Finding("", None, file.old_path or file.new_path, None, None, f"This file would be {verb}.")
@@ -56,7 +59,7 @@ def _path(old: str, new: str) -> str:
     return old.removesuffix(":before")
 
 
-def _changes(path: str, hunk: Hunk) -> Iterator[Finding]:
+def changes(path: str, hunk: Hunk) -> Iterator[Finding]:
     runs = [list(run) for _, run in groupby(hunk.numbered(), key=lambda line: line[0] == " ")]
     for run in runs:
         sign, first, _, _ = run[0]

@@ -13,10 +13,11 @@ from forgeonce.reports.parsed import Refused, Run
 
 DOCUMENTS = ("sarif", "rdjson", "gitlab", "checkstyle", "junit")
 """Formats in which even a clean report has content."""
-FORMATS = (*DOCUMENTS, "rdjsonl", "github", "diff", "text")
+FORMATS = (*DOCUMENTS, "rdjsonl", "github", "diff", "rustfmt", "text")
 
 WORKFLOW_COMMAND = (
-    r"""^(?:[ \t]*+(?=::)|[^"'`|\n]{1,300}?(?=::\w+ +\w+=))::(error|warning|notice)(?= |::|$)"""
+    r"""^(?:[ \t]*+(?=::)|[^"'`|\n]{1,300}?(?=::\w+ +\w+=))::(error|warning|notice)"""
+    "(?= |\xa0|::|$)"
 )
 """A test runner's progress may come before a command. In a quoted line of code, it is no command."""
 
@@ -31,9 +32,11 @@ _XML = re.compile(rb"\s*<(?:[?!]|checkstyle|testsuite|[a-z]*\Z)")
 _XML_ROOT = re.compile(rb"<(checkstyle|testsuite)")
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
+_RUSTFMT = re.compile(rb"^(?:Diff in .{1,4096}\d:\r?$|Incorrect newline style in )", re.M)
 _SARIF = re.compile(rb'\s*\{\s*(?:"version"\s*:\s*"[^"]*"\s*,\s*)?"(?:runs"|\$schema"\s*:\s*"[^"]*sarif)')
 # golangci-lint prints its totals after the document.
 _TALLY = re.compile(rb"(?<=[>\n])\d++ issues[.:](?:\s++\* [\w-]++: \d++)*+\s*+\Z")
+_OTHER_JSON = "is JSON, but not SARIF, rdjson or GitLab Code Quality. Ask the tool for one of those."
 
 
 class _Keys(Struct):
@@ -71,6 +74,8 @@ def detect(data: bytes) -> str:
         WORKFLOW_COMMAND.encode(), before, re.M
     ):
         return "github"
+    if (b"Diff in " in before or b"newline style" in before) and _RUSTFMT.search(before):
+        return "rustfmt"
     return "diff" if diff else "text"
 
 
@@ -78,7 +83,9 @@ def _json_format(data: bytes) -> str:
     if _SARIF.match(data):
         return "sarif"
     if re.match(rb"\s*\[", data):
-        return "gitlab"
+        if b'"description"' in data or not decode(data, list[Raw], "JSON"):
+            return "gitlab"
+        raise Refused(_OTHER_JSON)
     first_of_many = re.match(rb"\s*(\{.*\})[ \t\r]*\n\s*\{", data)
     keys = decode(first_of_many[1] if first_of_many else data, _Keys, "JSON")
     if keys.runs:
@@ -87,7 +94,7 @@ def _json_format(data: bytes) -> str:
         return "rdjsonl"
     if keys.diagnostics or (keys.source and not keys.message):
         return "rdjson"
-    raise Refused("is JSON, but not SARIF, rdjson or GitLab Code Quality. Ask the tool for one of those.")
+    raise Refused(_OTHER_JSON)
 
 
 def parse(data: bytes, format: str, patterns: Sequence[str]) -> list[Run]:

@@ -19,7 +19,7 @@ _PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in 
 
 
 def parse(data: bytes) -> list[Run]:
-    text = terminal.plain(data)
+    text = terminal.plain(data).replace("\xa0", " ")
     if not _PYTEST_TOTALS.search(text[-300:]):  # A test run that ended may quote any number of crashes.
         terminal.check_no_crash(text)
     found = collect(_findings(text))

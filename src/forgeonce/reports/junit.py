@@ -14,10 +14,10 @@ _FILE = re.compile(
     r"|\.(?:pyi?|[cm]?[jt]sx?|vue|s?css|go|rs|rb|php|java|kt|cs|cc|cpp|[ch]|sh|tf|ya?ml|json|toml|md)$"
 )
 _PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")
-_LINE_FIRST = re.compile(r"line (\d++), col (\d++), (?:(Error|Warning) - )?")
+_LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:(Error|Warning) - )?")
 _FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)
 _SCRIPT_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
-_RULE_IN_NAME = re.compile(r"org\.(?:eslint|ruff|stylelint)\.(.+)")
+_RULE_IN_NAME = re.compile(r"org\.(?:biome|eslint|ruff|stylelint)\.(.+)|(eslint[\w-]*+\([\w/-]++\))")
 _RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
 _LISTS_ONLY_FINDINGS = ("bandit", "semgrep results")
@@ -72,7 +72,7 @@ def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     if stated := _LINE_FIRST.match(body):
         line, column, level = position(stated[1]), position(stated[2]), severity(stated[3]) or level
     if named := _RULE_IN_NAME.fullmatch(name):
-        rule = None if named[1] == "unknown" else named[1]
+        rule = None if named[1] == "unknown" else named[1] or named[2]
     elif named := _RULE_IN_BODY.match(body):
         rule, message = named[1] or named[2], named[3] or message
         level = level or "info"

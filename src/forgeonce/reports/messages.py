@@ -27,7 +27,7 @@ _OPENINGS = [
 ]
 _ENDING = re.compile(
     rf"""\ (?:
-      \[(?P<level>{_LEVEL})(?:/(?P<rule>{_NAME}))?\]                 # ESLint, Stylelint
+      \[(?P<level>{_LEVEL})(?:/(?P<rule>{_NAME}(?:\({_NAME}\))?))?\]  # ESLint, Stylelint, Oxlint
     | \[(?P<flag>-W[\w=+#-]*+)(?:,[^\]]*+)?\]                        # GCC, Clang
     | \[(?P<name>{_NAME})(?:,-warnings-as-errors)?\]                 # mypy, ShellCheck, actionlint
     | \((?P<aside>[A-Za-z@][\w@/-]*+(?:\.[A-Za-z][\w-]*+)*+)\)       # golangci-lint, Pyright, yamllint

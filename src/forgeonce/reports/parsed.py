@@ -11,9 +11,9 @@ MAX_FINDINGS = 1_000_000
 MAX_LINE_NUMBER = 2**31 - 1
 
 _WORDS: dict[Severity, str] = {
-    "error": "error|fatal|fatal error|failure|blocker|critical|major|high|e|f",
-    "warning": "warning|warn|minor|medium|w",
-    "info": "info|information|note|notice|hint|help|style|suggestion|remark|low|i|n",
+    "error": "error|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×",
+    "warning": "warning|warn|minor|medium|w|⚠|‼|!",
+    "info": "info|information|note|notice|hint|help|style|suggestion|remark|low|i|n|ℹ",
 }
 SEVERITY_WORDS = {word: level for level, words in _WORDS.items() for word in words.split("|")}
 
@@ -40,6 +40,16 @@ class Failed(Refused):
 
     def __init__(self, reason: str) -> None:
         super().__init__(f"records a failed run: {excerpt(reason)}")
+
+
+class Unread(Refused):
+    """Text that has findings, in a form that is not known."""
+
+    def __init__(self, sign: str, text: str) -> None:
+        super().__init__(
+            f"speaks of {sign}, but no finding could be read: {excerpt(text)}\n"
+            "Even with --exec, this needs another format, such as SARIF, or patterns given with --efm."
+        )
 
 
 class Unrecognised(Refused):

@@ -3,7 +3,7 @@
 import re
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Refused, Run, Unrecognised, excerpt
+from forgeonce.reports.parsed import Failed, Run, Unread, Unrecognised
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
 
@@ -16,6 +16,7 @@ _CRASH = re.compile(
     | Segmentation\ fault | Aborted\ \(core | (?:Killed|Terminated)(?=\n|\Z)
     | [Uu]sage:\  | ruff\ failed | level=error\  | \[Errno\ \d
     | error:\ (?:Failed\ to\ (?:parse|format|read)|cannot\ (?:format|parse)|internal\ compiler\ error)
+    | Error\ occurred\ when\ checking\ code\ style
     | Found\ \d+\ errors?\ in\ \d+\ files?\ \(errors\ prevented
     | [\w/.][^:\n]*+:(?:
           \ (?:fatal\ error:|error:\ INTERNAL\ ERROR|[^:\n]*+:\ (?:open|with)(?:Binary)?File:)
@@ -40,9 +41,12 @@ _SUCCESS = re.compile(
     )""",
     re.X | re.I,
 )
+_FORMATTER_ERROR = re.compile(r"^(?:error(?:\[\w++\])?: |Error writing files)", re.M)
 _TROUBLE = re.compile(r"^[^\w\n]*+(?:error|fatal|failed|warning: no \w+ files)\b", re.I | re.M)
 _COUNT = re.compile(
-    r"\b[1-9]\d*+ (?:code )?(?:error|problem|issue|offense|finding|violation)s?\b(?! \(\d+ fixed, 0)", re.I
+    r"\b[1-9]\d*+ (?:code )?(?:error|problem|issue|offense|finding|violation)s?\b(?! \(\d+ fixed, 0)"
+    r"|(?:(?<=found )|(?<=0 errors, ))[1-9]\d*+ warnings?\b",
+    re.I,
 )
 
 
@@ -60,13 +64,17 @@ def check_no_crash(text: str) -> None:
         raise Failed(text[max(0, text.rfind("\n", 0, max(0, crash.start() - 1))) :])
 
 
+def check_formatted_all(text: str) -> None:
+    """A formatter goes on after a file that it cannot parse, so its diff is no sign that it read them all."""
+    check_no_crash(text)
+    if error := _FORMATTER_ERROR.search(text):
+        raise Failed(text[error.start() :])
+
+
 def completed(findings: list[Finding], text: str) -> list[Run]:
     """The run that `text` shows, given the findings that were read from it."""
     if not findings and (count := _COUNT.search(text)):
-        raise Refused(
-            f"speaks of {count[0]}, but none could be read: {excerpt(text)}\n"
-            "Even with --exec, this needs another format, such as SARIF, or patterns given with --efm."
-        )
+        raise Unread(count[0], text)
     if not findings and not _succeeded(text):
         raise Unrecognised(text)
     if findings and not any(finding.path for finding in findings):

@@ -3,38 +3,33 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 from forgeonce.model import Finding
-from forgeonce.reports import messages, terminal
+from forgeonce.reports import formatters, frames, messages, terminal
+from forgeonce.reports.frames import CARET, NEARBY, PATH
 from forgeonce.reports.parsed import Refused, Run, collect, position, severity
 
-_PATH = r"(?P<path>(?:file:/*+)?(?:[A-Za-z]:[\\/])?[^:]{1,1024}+)"
 _TAG = r"\[(?P<tag>(?i:error|warn|warning|info))\] ++|(?P<letter>[ew]): |hadolint:|vet: "
 _PREFIX = rf"(?P<indent>[ \t]*+)(?:{_TAG})?"
 _RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"
 _LOCATED = [
     re.compile(_PREFIX + place + r"(?P<text>\S.*)")
     for place in (
-        _PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>: *+| - | ++)",
+        PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>:[ \t]*+| - | ++)",
         r"(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"
         r"\((?P<line>\d++)(?:, ?(?P<column>\d++)[\d,]*+)?(?P<gap>\)) ?: ++",
-        _PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
-        _PATH + r":\[(?P<line>\d++),(?P<column>\d++)(?P<gap>\]) ",
+        PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
+        PATH + r":\[(?P<line>\d++),(?P<column>\d++)(?P<gap>\]) ",
     )
 ]
 _UNDER_HEADING = re.compile(
     r" ++(\d++):(\d++)(?:-[\d:]++)? ++(?:(error|warning|info|[✖×⚠‼ℹ]) ++)?(\S.*)",
 )
-_SYMBOLS = {"✖": "error", "×": "error", "⚠": "warning", "‼": "warning", "ℹ": "info"}
-_RULE_NAME = re.compile(r"\(?([\w@][\w@/.-]*+)\)?")
-_ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {_PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
-_TITLE = re.compile(r"([a-z]++): ")
-_CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")
-_SHELLCHECK_PLACE = re.compile(r"In (.{1,1024}) line (\d++):$")
-_SHELLCHECK_NOTE = re.compile(r"([ \t]*+)\^[-^]*+ (SC\d++)(?: \((\w++)\))?: (.*)")
-_CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")
+_RULE_NAME = re.compile(r"\(?([\w@][\w@/.-]*+(?:\([\w@/-]++\))?)\)?")
 _NOT_A_FINDING = re.compile(
     r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning: |required (?:from|by) |In (?:function|inst)"
+    r"|\*\*\* |recipe for target "  # Make
 )
 _NOT_IN_A_PATH = re.compile(
     r"""
@@ -44,16 +39,19 @@ _NOT_IN_A_PATH = re.compile(
     """,
     re.X,
 )
+_MAX_WRAPS = 12
 _EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
 _DOCUMENT = re.compile(r'"(?:runs|diagnostics|check_name|message)"\s*+:|<(?:checkstyle|testsuite)')
-_TOTAL = re.compile(r"\n(?:Found (\d{1,9}) errors?(?:\.| in )|(?:[✖×⚠] )?(\d{1,9}) problems?\b)")
+_TOTAL = re.compile(
+    r"\n(?:Found (\d{1,9}) (?:error|warning)s?(?:\.| in | and (\d{1,9}))|(?:[✖×⚠] )?(\d{1,9}) problems?\b)"
+)
 
 
 def parse(data: bytes) -> list[Run]:
     text = terminal.plain(data)
     terminal.check_no_crash(text)
-    found = collect(findings(text))
-    stated = sum(int(errors or problems) for errors, problems in _TOTAL.findall(text))
+    found = collect(chain(findings(text), formatters.findings(text)))
+    stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
     if 0 < len(found) < stated:
         raise Refused(
             f"counts {stated} findings, of which {len(found)} could be read. Is part of it missing?"
@@ -64,22 +62,22 @@ def parse(data: bytes) -> list[Run]:
 
 
 def findings(text: str) -> Iterator[Finding]:
-    lines = [*text.split("\n"), ""]
+    """Those that have a place in a file."""
+    lines = [*text.replace("\xa0", " ").split("\n"), ""]
     heading = None
     for at in range(len(lines) - 1):
         line = lines[at]
-        if ":" not in line:
+        if ":" not in line and not line.endswith("━"):
             if line and not line[0].isspace():
                 heading = line.rstrip()
             continue
         finding = None
         if line[0] == " " and heading and (match := _UNDER_HEADING.match(line)):
             finding = _under_heading(heading, match)
-        elif match := _ARROW.match(line):
-            finding = _above_frame(lines, at, match)
-        elif match := _SHELLCHECK_PLACE.match(line):
-            yield from _shellcheck(lines, at, match)
-        elif not _CARET.match(lines[at + 1]):  # What a caret points at is source code.
+        elif (framed := frames.read(lines, at)) is not None:
+            yield from framed
+            continue
+        elif not CARET.match(lines[at + 1]):  # What a caret points at is source code.
             finding = _on_one_line(lines, at)
         if finding:
             yield finding
@@ -106,23 +104,39 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
     if gap in (" - ", ")"):  # TypeScript and Pyright explain on deeper lines.
         text = "\n".join([text, *_deeper(lines, at, len(indent))])
     level, rule, message = messages.split(text.rstrip())
+    if level and not rule and path.endswith((".py", ".pyi")):
+        level, rule, message = messages.split(_unwrapped(lines, at, text.rstrip()))
     level = level or severity(tag or letter)
     if not (level or rule):
         # With so little to go on, `localhost:8080 is down` and `f(1): x` must not pass for findings.
         loose = indent or gap[0] != ":"
-        if (loose and not column) or (not column and "/" not in path and not _EXTENSION.search(path)):
+        named_as_file = "/" in path or path[0].isupper() or _EXTENSION.search(path)
+        if not column and (loose or not named_as_file):
             return None
+        if indent and gap == " - ":
+            return None  # TypeScript points to a related place.
     if not rule and text.startswith("note: "):
         return None  # A note with no rule of its own adds to another finding.
     return Finding("", rule, path, position(line), level, message, position(column))
 
 
+def _unwrapped(lines: list[str], at: int, text: str) -> str:
+    """`mypy --pretty` wraps a message to the terminal's width. Its rule comes last, above the source line."""
+    for below in range(at + 1, min(at + _MAX_WRAPS, len(lines) - 1)):
+        line = lines[below]
+        if not line or line.startswith("  ") or _LOCATED[0].match(line):
+            break
+        if line.endswith("]") and lines[below + 1].startswith("    "):
+            return " ".join([text, *map(str.strip, lines[at + 1 : below + 1])])
+    return text
+
+
 def _deeper(lines: list[str], at: int, indent: int) -> Iterator[str]:
-    for below in range(at + 1, min(at + 50, len(lines))):
+    for below in range(at + 1, min(at + NEARBY, len(lines))):
         line = lines[below]
         if not line[: indent + 1].isspace() or not line.strip():
             return
-        yield line[indent:].replace("\xa0", " ")
+        yield line[indent:]
 
 
 def _under_heading(heading: str, match: re.Match[str]) -> Finding | None:
@@ -135,33 +149,5 @@ def _under_heading(heading: str, match: re.Match[str]) -> Finding | None:
         level, rule, message = None, name[1], message.rstrip()
     else:
         level, rule, message = messages.split(text.rstrip())
-    level = severity(_SYMBOLS.get(word, word)) or level
+    level = severity(word) or level
     return Finding("", rule, heading, position(line), level, message, position(column))
-
-
-def _above_frame(lines: list[str], at: int, match: re.Match[str]) -> Finding | None:
-    """The form of rustc and Ruff: a title, then an arrow to the place."""
-    title = lines[at - 1]
-    if not title[:1].isalpha() or title.startswith(("note:", "help:", "info:")):
-        return None
-    level, rule, message = messages.split(title)
-    if not (level or rule) and (word := _TITLE.match(title)):
-        rule, message = word[1], title[word.end() :]
-    elif not title.startswith(rule or "\n") and not title.partition(":")[0].endswith("]"):
-        rule, message = None, title.partition(": ")[2] or title
-    url = None
-    # rustc names a lint only the first time that it fires, so only Clippy's link is a steady name.
-    for below in range(at + 1, min(at + 50, len(lines))):
-        if rule or not lines[below]:
-            break
-        if link := _CLIPPY_LINK.match(lines[below]):
-            url, rule = link[1], f"clippy::{link[2]}"
-    line, column = position(match["line"]), position(match["column"])
-    return Finding("", rule, match["path"], line, level, message, column, url)
-
-
-def _shellcheck(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
-    at += 2
-    while at < len(lines) and (note := _SHELLCHECK_NOTE.match(lines[at])):
-        yield Finding("", note[2], place[1], position(place[2]), severity(note[3]), note[4], len(note[1]) + 1)
-        at += 1
