@@ -208,6 +208,13 @@ def test_lists_of_values_and_documents_can_be_keyed():
     assert places(edit(text, f"{web}\n---\n{db}", f"{db}\n---\n{web}")) == [("fixed", "#K,db")]
 
 
+def test_only_what_changes_needs_its_keys():
+    lists = policy(rule(keys={"/m": "id"}))
+    assert edit(lists, f"{{m: [{A}, {A}], n: 1}}", f"{{m: [{A}, {A}], n: 2}}").decision == "APPROVE"
+    documents = policy(rule(pointers=["/n"], keys={"---": "id"}))
+    assert edit(documents, "{id: a, n: 1}\n---\n", "{id: a, n: 2}\n---\n").decision == "APPROVE"
+
+
 def test_two_keys_for_one_list_never_approve():
     text = policy(rule(keys={"/m": "id"}), rule("other", keys={"/*": "role"}))
     assert "different keys" in edit(text, f"m: [{A}]", f"m: [{A}, {B}]").missing[0]
@@ -300,6 +307,25 @@ def test_a_worse_severity_never_has_a_milder_effect_by_omission(severity, decisi
         judged(text, BEFORE, AFTER, findings=[Finding("lint", "R", None, None, severity, "")]).decision
         == decision
     )
+
+
+@pytest.mark.parametrize("source", ["semgrep", "Semgrep", "Semgrep OSS"])
+def test_a_listed_report_is_known_by_its_tools_display_name(source):
+    text = policy(GROWTH, reports={"semgrep": {"effects": {"error": "block"}}})
+    assert judged(text, BEFORE, AFTER, sources=[source]).decision == "APPROVE"
+    finding = Finding(source, "R", None, None, "error", "")
+    judgement = judged(text, BEFORE, AFTER, sources=[source], findings=[finding])
+    assert (judgement.decision, judgement.effect_of(finding)) == ("BLOCK", "block")
+
+
+def test_a_missing_report_is_told_apart_from_one_with_a_like_name():
+    judgement = judged(policy(GROWTH, reports={"lint": {}}), BEFORE, AFTER, sources=["lint-css", "es lint"])
+    assert judgement.missing[0].endswith("was not given. It has: es lint, lint-css.")
+
+
+def test_an_operator_that_does_not_apply_is_named_plainly():
+    [finding] = judged(policy(GROWTH), {}, AFTER).findings
+    assert ">= does not apply to (int64, null_type)" in finding.message
 
 
 def test_values_in_messages_are_capped_and_never_expanded():

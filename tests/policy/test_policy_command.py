@@ -78,9 +78,18 @@ def test_check_names_every_error_of_shape_with_its_line(run):
         ("version: 1\nrules: []\nrules: []", ":3: duplicate key 'rules'"),
         ("version: 1\n---\nversion: 1", ":3: only one document"),
         ("version: true", ":1: version: must be one of 1"),
+        ("version: '1'", ':1: version: must be one of 1, not "1"'),
+        ("merge:\n\tmethod: squash", ":2: found character that cannot start any token; is the tab near"),
+        ("version:\xa01\nrules: []", ":2: mapping values are not allowed in this context; is the no-break"),
         ("version: 1\nmerge:\n  obligations:\n    - safe", ":4: no rule proves the obligation 'safe'"),
         ("version: 1\nreports:\n  lint: {effects: {error: require-review}}", ":3: reviewers:"),
         (policy(rule(require="nwe > 1")), ":10: require: undeclared reference to 'nwe'"),
+        ("rules:\n- paths: [**/*.yaml]", "text that starts with * or { needs quotes"),
+        ("rules:\n- require: !has(new.a)", ":2: require: YAML reads a leading ! as a tag"),
+        (policy(method="sqash"), 'method: must be one of merge, squash, rebase, not "sqash"'),
+        (policy(rule("a b")), "name: must be a name of letters"),
+        (policy(rule(pointers=["a"])), 'pointers: must be a pointer that starts with /, not "a"'),
+        (policy(rule(require="'mr.x' in mr.lables")), "mr has no field 'lables'"),
         (policy(rule(require="new >")), ":10: require: Syntax error"),
         (policy(rule(require="file")), "require: gives string, not true or false"),
         (policy(rule(require="true" + " " * 5000)), "length <= 4096"),
@@ -94,7 +103,7 @@ def test_check_names_every_error_of_shape_with_its_line(run):
         (policy(rule(message="{value}")), "{value} is not one of"),
         (policy(rule(otherwise="require-review")), "needs reviewers"),
     ],
-    ids=range(19),
+    ids=range(28),
 )
 def test_check_refuses(run, text, said):
     Path(POLICY).write_text(text)

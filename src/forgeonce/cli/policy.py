@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from forgeonce.cli.common import json_option, print_json
+from forgeonce.cli.common import json_option, print_json, print_warnings
 from forgeonce.errors import InputError
 from forgeonce.policy.cases import local_policies, run_cases
 from forgeonce.policy.decide import place
@@ -25,7 +25,7 @@ def command() -> None:
     """Check, test and explain a policy locally."""
 
 
-@command.command("check")
+@command.command("check", short_help="Report a policy's errors by line.")
 @click.argument("file", type=_FILE, default=POLICY_PATH)
 @_shared_option
 @json_option
@@ -84,7 +84,7 @@ def _verdict(decision: str, fails: list[str] | None) -> str:
     return decision if fails is None else f"{decision}, failing {', '.join(fails) or 'no rule'}"
 
 
-@command.command("explain")
+@command.command("explain", short_help="Show the decision on this branch, rule by rule.")
 @click.option("--base", required=True, metavar="REF", help="The target branch, such as origin/main.")
 @click.option("--policy", "own", type=_FILE, metavar="FILE", help="Use this instead of the policy at REF.")
 @_shared_option
@@ -118,6 +118,8 @@ def explain_branch(
         raise InputError("policy_not_found", f"{base} has no {POLICY_PATH}. To try one, pass --policy FILE.")
     mr = about(author, teams, branch.name, branch.target, labels)
     decided = decide_on(policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by)
+    if not branch.files:
+        print_warnings([f"No commit here changes anything since {base}. Uncommitted edits are not judged."])
     account = explain(policies, *decided)
     if as_json:
         print_json(account)

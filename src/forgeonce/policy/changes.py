@@ -39,7 +39,7 @@ class Differ:
 
     def documents(self, old: list[Node], new: list[Node]) -> Iterator[tuple[str, Change]]:
         """The change of each document that differs, with a label that is empty for the first or only one."""
-        keyed = self._keyed(DOCUMENTS, old, new)
+        keyed = self._keyed(DOCUMENTS, _filled(old), _filled(new))
         before, after = keyed or (_numbered(old), _numbered(new))
         several = max(len(old), len(new)) > 1
         moved = _moved(before, after)
@@ -60,6 +60,7 @@ class Differ:
                 return self._counted(Change(pointer, kind, old, new)) if own else None
         elif only := old or new:
             own = own or not only.children or only.form not in ("mapping", "merged mapping", "list")
+        known = len(self.unkeyed)
         before, after = self._children(pointer, old, new)
         if old and new and isinstance(new.children, list):
             own = own or _moved(before, after) is not None
@@ -68,7 +69,10 @@ class Differ:
             for name in after | before
             if (change := self._compare(f"{pointer}/{_escape(name)}", before.get(name), after.get(name)))
         ]
-        return self._counted(Change(pointer, kind, old, new, own, below)) if own or below else None
+        if own or below:
+            return self._counted(Change(pointer, kind, old, new, own, below))
+        del self.unkeyed[known:]  # A list that is as it was needs no key.
+        return None
 
     def _counted(self, change: Change) -> Change:
         self._count += 1
@@ -94,6 +98,11 @@ class Differ:
         cause = f"do not each have their own {'value' if key == ('.',) else ' and '.join(key)}"
         self.unkeyed.append(f"the {what} {cause if len(keys) == 1 else 'have different keys in two rules'}")
         return None
+
+
+def _filled(documents: list[Node]) -> list[Node]:
+    """A stray `---` makes an empty document, which has no key and which readers of a stream pass over."""
+    return [document for document in documents if document.value is not None] or documents
 
 
 def _numbered(items: list[Node]) -> Named:

@@ -12,7 +12,7 @@ from forgeonce.forges.base import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
 from forgeonce.policy.assess import Assessment, Check
 from forgeonce.policy.load import Policies
-from forgeonce.policy.rules import PLACEHOLDER, effects_of
+from forgeonce.policy.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.tree import Node
 
 MAX_SHOWN = 120
@@ -55,7 +55,7 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
         target=policies.target,
         findings=_findings(failed, evidence.fingerprints),
         missing=tuple(missing),
-        effects=_effects(policies),
+        effects=_effects(policies, evidence),
     )
 
 
@@ -71,15 +71,16 @@ def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
             if path and path.casefold() in guarded:
                 yield f"{path} is policy, and a change to it is never approved."
     for layer in policies.layers:
-        for source in layer.spec.reports:
-            if source not in evidence.sources:
-                yield f"The policy lists the report {source}, which this run was not given."
+        for listed in layer.spec.reports:
+            if not any(names(listed, source) for source in evidence.sources):
+                given = f" It has: {_short(', '.join(sorted(evidence.sources)))}." if evidence.sources else ""
+                yield f"The policy lists the report {listed}, which this run was not given.{given}"
 
 
 def _reported(policies: Policies, evidence: Evidence) -> Iterator[tuple[Effect, str]]:
     counts = Counter((finding.source, finding.level) for finding in evidence.findings)
     for layer in policies.layers:
-        for source, report in layer.spec.reports.items():
+        for source, report in layer.reports_among({source for source, _ in counts}):
             for severity, effect in effects_of(report).items():
                 met = effect == "comment" or (effect == "require-review" and evidence.meets(report.reviewers))
                 if (count := counts[source, severity]) and not met:
@@ -107,10 +108,11 @@ def _demand(effect: Effect, reviewers: Sequence[str]) -> str:
     return "blocked" if effect == "block" else "a person must merge"
 
 
-def _effects(policies: Policies) -> dict[str, dict[Severity, Effect]]:
+def _effects(policies: Policies, evidence: Evidence) -> dict[str, dict[Severity, Effect]]:
     merged: dict[str, dict[Severity, Effect]] = {}
+    given = {*evidence.sources, *(finding.source for finding in evidence.findings)}
     for layer in policies.layers:
-        for source, report in layer.spec.reports.items():
+        for source, report in layer.reports_among(given | layer.spec.reports.keys()):
             known = merged.setdefault(source, {})
             for severity, effect in effects_of(report).items():
                 known[severity] = max(effect, known.get(severity, effect), key=_STRICTNESS.index)

@@ -9,6 +9,9 @@ from forgeonce.policy.extra import optional
 
 _OF_CHANGE = ("old", "new", "pointer", "kind")
 _OF_DOCUMENT = ("file", "document", "old_document", "mr")
+_OF_REQUEST = ("author", "teams", "source_branch", "target_branch", "labels")
+# Quoted text matches too, and gives no field.
+_REQUEST_FIELD = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|//.*|(?<![\w.])mr\.\??(\w++)(?!\()""")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""
@@ -36,6 +39,9 @@ class Expression:
         """Every word in the text, so at least the variables that it uses."""
         self.selects = frozenset(re.findall(r"""(?:\.\??\s*|\[\??\s*['"])(\w+)""", text))
         """Fields that it names outright. It is shown no other field of `mr`, so none need be looked up."""
+        for field in filter(None, _REQUEST_FIELD.findall(text)):
+            if field not in _OF_REQUEST:
+                raise BadExpression(f"mr has no field {field!r}; it has {', '.join(_OF_REQUEST)}")
         self._varying = [name for name in _OF_CHANGE if name in self.mentions]
         try:
             result = env.compile(text).return_type()
@@ -79,4 +85,5 @@ def _plainly(error: object) -> str:
     noise = (
         r"^(?:[A-Z_]+: )+(?:<input>:\d+:\d+: )?| \[[A-Z_]+\]$| \(in container ''\)| for 'Python function.*"
     )
-    return re.sub(noise, "", first)[:200].rstrip(".")
+    said = re.sub(noise, "", first)[:200].rstrip(".")
+    return re.sub(r"^No matching overloads found : _?(\S+?)_?\((.+)\)$", r"\1 does not apply to (\2)", said)

@@ -1,6 +1,7 @@
 """The policy file: its shape, from which the JSON Schema is made, and reading it with errors by line."""
 
 import difflib
+import json
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
@@ -11,8 +12,11 @@ from forgeonce.model import Effect, MergeMethod, Severity
 from forgeonce.policy.formats import parse
 from forgeonce.policy.tree import Node, Unreadable
 
+_NAME, _POINTER = r"^[A-Za-z0-9][A-Za-z0-9._-]*$", r"^(/.*)?$"
+_PATTERNS = {_NAME: "a name of letters, digits and . _ -", _POINTER: "a pointer that starts with /"}
+
 Kind = Literal["add", "modify", "delete", "rename"]
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=100)]
+Name = Annotated[str, Meta(pattern=_NAME, max_length=100)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Reviewers = Annotated[
     list[Text], Meta(description="Whose approval meets require-review: logins, and teams as OWNER/TEAM.")
@@ -29,7 +33,7 @@ class RuleSpec(Section, frozen=True, kw_only=True):
     name: Annotated[Name, Meta(description="Part of each thread's identity: renaming a rule asks again.")]
     paths: Annotated[list[Text], Meta(min_length=1, description="Globs, from the repository's root.")]
     pointers: Annotated[
-        list[Annotated[str, Meta(pattern=r"^(/.*)?$", max_length=4096)]],
+        list[Annotated[str, Meta(pattern=_POINTER, max_length=4096)]],
         Meta(min_length=1, description="JSON pointers, with * and **. Left out: every change."),
     ] = []
     kinds: Annotated[list[Kind], Meta(min_length=1, description="Left out: every kind.")] = []
@@ -131,10 +135,19 @@ def _problems(node: Node, shape: Any, name: str) -> list[Problem]:
     try:
         msgspec.convert(node.value, shape)
     except msgspec.ValidationError as error:
-        choices = ", ".join(map(str, get_args(bare))) if get_origin(bare) is Literal else None
-        said = f"must be one of {choices}, not {str(node.value)[:80]!r}" if choices else str(error)
-        return found or [Problem(node.line, f"{name}: {said}")]
+        return found or [Problem(node.line, f"{name}: {_explained(error, node, bare)}")]
     return found
+
+
+def _explained(error: msgspec.ValidationError, node: Node, shape: Any) -> str:
+    if node.form.startswith("tagged"):
+        return "YAML reads a leading ! as a tag, so put the text in quotes"
+    literal = next((each for each in (shape, *get_args(shape)) if get_origin(each) is Literal), None)
+    plain = (words for pattern, words in _PATTERNS.items() if pattern in str(error))
+    wanted = f"one of {', '.join(map(str, get_args(literal)))}" if literal else next(plain, None)
+    return (
+        f"must be {wanted}, not {json.dumps(node.value, ensure_ascii=False)[:80]}" if wanted else str(error)
+    )
 
 
 def _section_problems(node: Node, shape: type[Section], name: str) -> list[Problem]:

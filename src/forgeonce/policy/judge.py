@@ -55,8 +55,8 @@ async def judge(
     reported = {finding.source for finding in findings}
     wanted = {name for check in evidence.failures() for name in check.rule.spec.reviewers}
     for layer in policies.layers:
-        for source in reported & layer.spec.reports.keys():
-            wanted.update(layer.spec.reports[source].reviewers)
+        for _, report in layer.reports_among(reported):
+            wanted.update(report.reviewers)
     approvals = await _reviews(forge, request, wanted) if wanted else {}
     evidence.reviewers = {name for names in approvals.values() for name in names}
 

@@ -1,7 +1,7 @@
 """A policy, checked and compiled."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -88,6 +88,18 @@ class Policy(Struct, frozen=True):
     def rules_for(self, path: str | None) -> list[Rule]:
         return [rule for rule in self.rules if rule.covers(path)] if path else []
 
+    def reports_among(self, sources: Collection[str]) -> list[tuple[str, ReportSpec]]:
+        """Each of these sources with each listed report that names it."""
+        listed = self.spec.reports.items()
+        return [
+            (source, report) for name, report in listed for source in sorted(sources) if names(name, source)
+        ]
+
+
+def names(listed: str, source: str) -> bool:
+    """A SARIF report's source is its tool's display name, so `semgrep` must find `Semgrep OSS`."""
+    return f"{source} ".casefold().startswith(f"{listed} ".casefold())
+
 
 def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[Policy] = ()) -> Policy:
     """Raises InvalidFile. Obligations that a policy `above` lists are left to that one to prove."""
@@ -113,11 +125,11 @@ def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[
 
 
 def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
-    names = set()
+    taken = set()
     for at, rule in enumerate(spec.rules):
-        if rule.name in names:
+        if rule.name in taken:
             yield Problem(line_of(root, "rules", at, "name"), f"another rule is named {rule.name!r}")
-        names.add(rule.name)
+        taken.add(rule.name)
     for source, report in spec.reports.items():
         if ("require-review" in report.effects.values()) != bool(report.reviewers):
             message = "reviewers: require-review needs reviewers, and no other effect takes them"

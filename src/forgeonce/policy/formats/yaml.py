@@ -28,6 +28,11 @@ _TYPES = re.compile(
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
+_HINTS = {
+    "\t": "is the tab near here meant as a space?",
+    "\xa0": "is the no-break space near here meant as a space?",
+    r"[-:\[,] ?\*[*./]|: \{\w++\}": "text that starts with * or { needs quotes",
+}
 _OLD_TYPES = yaml.resolver.Resolver.yaml_implicit_resolvers
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -39,10 +44,19 @@ def read(text: str) -> list[Node]:
     try:
         return _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        raise Unreadable(str(error.problem), mark.line + 1 if mark else None) from None
+        raise _malformed(error, text) from None
     except yaml.YAMLError as error:
         raise Unreadable(str(error).partition("\n")[0]) from None
+
+
+def _malformed(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+    """libyaml does not name the usual slips, and may stumble a line after one."""
+    if not error.problem_mark:
+        return Unreadable(str(error.problem))
+    line = error.problem_mark.line + 1
+    near = "".join(text.split("\n")[max(0, line - 2) : line])
+    hints = (f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, near))
+    return Unreadable(f"{error.problem}{next(hints, '')}", line)
 
 
 class _Builder:
