@@ -123,6 +123,12 @@ def test_the_forge_can_prove_it_for_a_called_workflow(world, prove, group, holds
 
 
 @github
+def test_the_runs_group_does_not_part_the_jobs_of_a_matrix_that_calls_a_workflow(world, prove):
+    show_groups(world, held("forgeonce-1"))
+    assert not prove("on: pull_request\njobs: {call: {uses: ./a.yml, strategy: {matrix: {a: [1, 2]}}}}").holds
+
+
+@github
 def test_a_run_that_the_forge_shows_in_no_group_is_not_proved_by_its_workflow(world, prove):
     show_groups(world)
     assert not prove(template("github.yml")).holds

@@ -72,17 +72,19 @@ async def prove(forge: Forge, job: Job, repo: str, number: int, env: Env) -> str
     if job.system == "gitea":
         _check_gitea((await forge.access(repo)).version or "", env)
     groups = await _groups(forge, job, env) if job.system == "github" else None
-    held = _held_by_name(groups or [], number, env)
+    workflow: Definition = {}
+    unclear = None
     try:
-        group = _defined_group(await _workflow(forge, job, env), job, env)
-    except Unclear:
-        if not held:
-            raise
-    else:
-        if groups == []:
-            raise Unserialized("GitHub shows that this run is in no concurrency group.")
-    if held:
+        workflow = await _workflow(forge, job, env)
+        group = _defined_group(workflow, job, env)
+    except Unclear as doubt:
+        unclear = doubt
+    if held := _held_by_name(groups or [], number, env, alone=not _may_be_in_matrix(workflow, env)):
         return f"GitHub shows that this job holds the concurrency group {held}."
+    if unclear:
+        raise unclear
+    if groups == []:
+        raise Unserialized("GitHub shows that this run is in no concurrency group.")
     return f"The workflow, at the commit that ran, puts this job in the concurrency group {group}."
 
 
@@ -102,10 +104,21 @@ async def _groups(forge: Forge, job: Job, env: Env) -> list[_Group] | None:
     return reply.decode(_Groups).concurrency_groups if reply.status == 200 else None
 
 
-def _held_by_name(groups: list[_Group], number: int, env: Env) -> str | None:
+def _may_be_in_matrix(workflow: Definition, env: Env) -> bool:
+    jobs = mapping(workflow.get("jobs")).items()
+    candidates = (
+        mapping(job) for name, job in jobs if name == env.get("GITHUB_JOB") or "uses" in mapping(job)
+    )
+    return any("matrix" in mapping(job.get("strategy")) for job in candidates)
+
+
+def _held_by_name(groups: list[_Group], number: int, env: Env, *, alone: bool) -> str | None:
+    """The whole run's lease counts only for a job that runs `alone`, and not as one of a matrix."""
+
     def is_this_job(member: _Member) -> bool:
         # A lease with no job is the whole run's. A called workflow's job is named `caller / job`.
-        named = member.job_id is None or (member.job_name or "").split(" / ")[-1] == env.get("GITHUB_JOB")
+        name = (member.job_name or "").split(" / ")[-1]
+        named = alone if member.job_id is None else name == env.get("GITHUB_JOB")
         return named and member.status == "in_progress" and str(member.run_id) == env.get("GITHUB_RUN_ID")
 
     steady, passing = ([env.get(f"GITHUB_{n.upper()}", "") for n in names] for names in (_STEADY, _PASSING))
