@@ -33,6 +33,7 @@ def test_a_source_never_depends_on_the_findings(monkeypatch):
     [
         ("true", 0),
         ("echo Looks fine to me", 0),
+        ("echo 'a.c:1:9: note: pragma message' >&2", 0),
         (f"{FINDING}; exit 1", 1),
         (f"echo Compiling; {FINDING} >&2; exit 2", 1),
         ("echo '[]'; echo 'x.py:1:1: progress' >&2", 0),
@@ -68,9 +69,10 @@ def test_success_with_findings_that_cannot_be_read_is_not_clean():
         read_reports(commands=[f"lint=cat {shlex.quote(str(SAMPLES / 'semgrep-unread.txt'))}"])
 
 
-def test_success_that_points_into_files_is_not_clean():
+@pytest.mark.parametrize("stream", ["", ">&2"])
+def test_success_that_points_into_files_is_not_clean(stream):
     with pytest.raises(InputError, match=r"speaks of a\.py:2:0"):
-        read_reports(commands=[f"lint=cat {shlex.quote(str(SAMPLES / 'bandit-unread.txt'))}"])
+        read_reports(commands=[f"lint=cat {shlex.quote(str(SAMPLES / 'bandit-unread.txt'))} {stream}"])
 
 
 def test_success_that_lists_files_is_not_clean():

@@ -14,7 +14,7 @@ _PRETTIER_TOTAL = re.compile(r"\[warn\] Code style issues found in (?:(\d{1,9}) 
 
 
 def findings(text: str) -> Iterator[Finding]:
-    text = f"\n{text}"
+    text = "\n" + text.replace("\xa0", " ")
     paths = [one or other for one, other in _NAMED.findall(text)]
     if total := _PRETTIER_TOTAL.search(text):
         listed = _PRETTIER.findall(text)

@@ -26,7 +26,7 @@ from forgeonce.secrets import without_credentials
 
 # 124 is from `timeout`, 126 and 127 from a shell that could not start the tool, the rest are signals.
 _DEATHS = {124, *range(126, 160)}
-_PLACE = re.compile(r"(?<![\w-])[\w-]++\.[A-Za-z]\w*+:\d++:\d++")
+_PLACE = re.compile(r"(?<![\w-])[\w-]++\.[A-Za-z]\w*+:\d++:\d++(?!: note: )")
 
 
 class Output(Struct):
@@ -85,18 +85,19 @@ def _read(stdout: bytes, stderr: bytes, format: str | None, patterns: Sequence[s
     try:
         return formats.parse(report, format or formats.detect(report), patterns)
     except Unrecognised:
-        return [_unrecognised(terminal.plain(stdout))]
+        return [_unrecognised(terminal.plain(stdout), terminal.plain(stderr))]
 
 
-def _unrecognised(text: str) -> Run:
+def _unrecognised(text: str, errors: str) -> Run:
     """Many linters exit with 0 on warnings, so output that points into files is not taken for clean."""
     paths = text.strip().split("\n")
     if all(map(os.path.isfile, paths)):  # As from `gofmt -l`.
         return Run(
             collect(Finding("", None, path, None, None, "The tool lists this file.") for path in paths)
         )
-    if place := _PLACE.search(text):
-        raise Unread(place[0], text)
+    for stream in (text, errors):
+        if place := _PLACE.search(stream):
+            raise Unread(place[0], stream)
     said = excerpt(text)
     return Run([], warnings=(f"the command succeeded, and printed no finding: {said}",) if said else ())
 
