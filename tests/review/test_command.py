@@ -301,6 +301,16 @@ def test_the_record_is_written_first_and_is_repeatable(world, tmp_path):
 
 
 @on_gitlab
+def test_an_old_commits_blocking_finding_still_blocks(world):
+    policy = "version: 1\nreports:\n  semgrep:\n    effects: {error: block}\n"
+    case = Case(world, source("a"), base={".forgeonce.yaml": policy})
+    old, report = case.pull.head, lint(case.files, "Semgrep OSS")
+    case.push({"more.txt": "More\n"})
+    receipt = case.run([report], sha=old)
+    assert (receipt.refusal, receipt.decision, receipt.gate_failed) == ("sha_moved", "BLOCK", True)
+
+
+@on_gitlab
 def test_a_closed_merge_request_is_left_alone(world):
     case = Case(world, source("a"))
     case.pull.mr.state = "closed"

@@ -102,7 +102,8 @@ class Assessor:
         if (policies := self._state.policies) and policies.layers:
             from forgeonce.policy.decide import Evidence, decide
 
-            judgement = Judgement(effects=decide(policies, Evidence()).effects)
+            evidence = Evidence(sources=[report.source for report in self._options.reports])
+            judgement = Judgement(effects=decide(policies, evidence).effects)
         findings = [finding for report in self._options.reports for finding in report.findings]
         on_head: Sequence[Finding | None] = findings
         if judgement.effects or self._options.fail_on != "none":
