@@ -130,6 +130,25 @@ def test_a_webhook_does_not_wait_behind_a_long_sweep(clock):
     assert (order.index("webhook"), len(order)) == (8, 501)
 
 
+def test_keys_that_keep_failing_shut_no_other_out_and_are_bounded_too(clock):
+    done = []
+
+    async def run(key, _):
+        if key == "sound":
+            done.append(clock.now)
+        return "done" if key == "sound" else "failed"
+
+    async def scenario(queue):
+        for number in range(20):
+            await queue.put_when_idle(number, news=True)
+            await asyncio.sleep(60)
+        assert queue.resting == 2
+        await queue.put_when_idle("sound", news=True)
+
+    drive(clock, run, scenario, capacity=2)
+    assert done == [pytest.approx(20 * 60)]
+
+
 def test_the_tracker_holds_only_what_is_listed_and_looks_again_within_a_day(clock):
     tracker, listed = Tracker(), []
 

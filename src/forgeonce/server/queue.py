@@ -2,6 +2,7 @@
 
 A key has at most one entry, which is waiting, running or resting after a failure. News for a key that waits
 or rests needs no further run, since the coming run reads afresh; news for one that runs folds into one more.
+Those that rest have a bound of their own, so that keys which keep failing never shut the others out.
 """
 
 import asyncio
@@ -32,7 +33,6 @@ class _Entry:
     again: bool = False
     failures: int = 0
     earliest: float = 0.0
-    timer: asyncio.TimerHandle | None = None
 
 
 class KeyedQueue(Generic[K]):
@@ -42,6 +42,8 @@ class KeyedQueue(Generic[K]):
         """`run` gets a key and the seconds that it waited, and must not raise."""
         self._run, self._workers, self._capacity, self._pause = run, workers, capacity, pause
         self._entries: dict[K, _Entry] = {}
+        self._timers: dict[K, asyncio.TimerHandle] = {}
+        """Of the keys that rest, longest first."""
         self._line: asyncio.Queue[K | None] = asyncio.Queue()
         self._moved = asyncio.Event()
         self._starting = asyncio.Lock()
@@ -54,20 +56,20 @@ class KeyedQueue(Generic[K]):
 
     @property
     def resting(self) -> int:
-        return sum(entry.timer is not None for entry in self._entries.values())
+        return len(self._timers)
 
     def put(self, key: K, *, news: bool = True) -> bool:
         """Ask for a run that starts after now. False if the queue is full. `news` shortens a long rest."""
         entry = self._entries.get(key)
         if entry is None:
-            if len(self._entries) >= self._capacity:
+            if len(self._entries) - self.resting >= self._capacity:
                 return False
             self._entries[key] = _Entry(time.monotonic())
             self._line.put_nowait(key)
         elif entry.running:
             entry.again = True
-        elif entry.timer and news and entry.due > entry.earliest:
-            entry.timer.cancel()
+        elif key in self._timers and news and entry.due > entry.earliest:
+            self._timers[key].cancel()
             self._rest(key, entry.earliest)
         return True
 
@@ -123,13 +125,22 @@ class KeyedQueue(Generic[K]):
             entry.earliest = now + self._pause * least
             later = now + self._pause * units * random.uniform(1, 1.2)
             self._rest(key, entry.earliest if entry.again else max(entry.earliest, later))
+            if self.resting > self._capacity:
+                self._drop_one_resting(now)
+
+    def _drop_one_resting(self, now: float) -> None:
+        """The sweep brings it back. None goes within its least rest, in which a write may yet land."""
+        key = next((key for key in self._timers if self._entries[key].earliest <= now), None)
+        if key is not None:
+            self._timers.pop(key).cancel()
+            del self._entries[key]
 
     def _rest(self, key: K, due: float) -> None:
         entry = self._entries[key]
 
         def wake() -> None:
-            entry.timer = None
+            del self._timers[key]
             self._line.put_nowait(key)
 
         entry.due = due
-        entry.timer = asyncio.get_running_loop().call_later(due - time.monotonic(), wake)
+        self._timers[key] = asyncio.get_running_loop().call_later(due - time.monotonic(), wake)
