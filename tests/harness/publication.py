@@ -162,12 +162,18 @@ def serving(world, state, repositories, templates):
 
     from forgeonce.forges import connect
     from forgeonce.server.publications import Publications
+    from forgeonce.server.settings import AllowList
 
     listener, servers = socket.create_server(("127.0.0.1", 0)), []
 
     async def serve():
         async with connect(world.site, world.token(), limits=QUICK["limits"]) as forge:
-            publications = Publications(forge, state, repositories, templates, lag=QUICK["lag"])
+
+            async def forge_for(_):
+                return forge
+
+            allowed = AllowList(repositories)
+            publications = Publications(world.site, forge_for, state, allowed, templates, lag=QUICK["lag"])
             lifespan = asynccontextmanager(lambda _: _within(publications.running()))
             app = Starlette(routes=publications.routes, lifespan=lifespan)
             servers.append(uvicorn.Server(uvicorn.Config(app, log_config=None)))

@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 from harness.publication import tree_of, write_files
@@ -8,6 +10,7 @@ from harness.world import Special
 
 from forgeonce import repo
 from forgeonce.errors import InputError
+from forgeonce.repo import rendering
 from forgeonce.repo.compiler import compile_plan
 from forgeonce.repo.plan import read_plan
 from forgeonce.transport import Limits
@@ -87,6 +90,12 @@ def test_values_arrive_as_they_were_written(build):
         ("a.jinja", "{{ missing }}", "x", "'missing' is undefined"),
         ("a.jinja", "{{ [missing] }}", "x", "'missing' is undefined"),
         ("a.jinja", "{{ v }}", "null", "null"),
+        ("a.jinja", "{{ 'v' ~ v }}", "null", "null"),
+        ("a.jinja", "{{ v | join(',') }}", "[a, null]", "null"),
+        ("a.jinja", "\n\n{{ missing | tojson }}", "x", "line 3: 'missing' is undefined"),
+        ("a.jinja", "{{ 'v' ~ v | map('upper') }}", "x", "not text"),
+        ("a.jinja", "{{ (v * 2 * 10**9) | length }}", "x", "too much memory"),
+        ("a.jinja", "{{ v | center(2 * 10**9) | length }}", "x", "too much memory"),
         ("a.jinja", "\n{% if %}", "x", "line 2"),
         ("a.jinja", b"\xff", "x", "decode"),
         ("a.jinja", "{{ v.__class__ }}", "x", "unsafe"),
@@ -161,3 +170,56 @@ def test_a_git_template_gives_the_tree_of_its_commit(tmp_path):
         plan.write_text(PLAN.format(template=f"{{git: ./origin, commit: {wrong}}}", values="{}"))
         with pytest.raises(InputError, match="origin"):
             repo.preview(plan)
+
+
+@pytest.mark.parametrize(
+    "endless",
+    ["{{ 9 ** (9 ** 9) }}", "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"],
+)
+def test_a_file_that_renders_for_ever_is_named(build, monkeypatch, endless):
+    monkeypatch.setattr(rendering, "MAX_SECONDS", 0.2)
+    with pytest.raises(InputError, match=r"'a\.jinja'.*more than 0\.2 s"):
+        build({"a.jinja": endless})
+
+
+def test_a_null_can_be_tested_and_written_as_json(build):
+    source = "{{ v is none }} {{ v == none }} {{ v or 'x' }} {{ v | default('y', true) }} {{ [v] | tojson }}"
+    assert build({"a.jinja": source}, "{v: null}") == {"a": b"true true x y [null]"}
+
+
+def test_a_set_has_one_order_in_every_process(build, tmp_path):
+    build({"a.jinja": "{{ (v.keys() - ['a']) | join }}"}, "{v: {a: 1, b: 1, c: 1, d: 1, e: 1, f: 1, g: 1}}")
+    command = [
+        sys.executable,
+        "-m",
+        "forgeonce",
+        "repo",
+        "publish",
+        "--dry-run",
+        "--json",
+        "--plan",
+        "plan.yaml",
+    ]
+    runs = (
+        subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": n}) for n in "12"
+    )
+    assert len(set(runs)) == 1
+
+
+def test_a_folder_within_a_checkout_keeps_back_what_that_ignores(build, tmp_path, caplog):
+    caplog.set_level("INFO", "forgeonce")
+    files = {".gitignore": "*.log\n", "tracked.log": "x", "new/a.txt": "x"}
+    write_files(tmp_path / "template", files | {".env": "secret", "new/.env": "secret", "a.log": ""})
+    write_files(tmp_path, {".gitignore": ".env\n"})
+    git(tmp_path, "init")
+    repo.init("https://github.com/acme/shop", tmp_path / "template", plan=tmp_path / "first.yaml")
+    assert [f.path for f in repo.preview(tmp_path / "first.yaml").files] == [".gitignore", "new/a.txt"]
+    git(tmp_path, "add", "--force", "template/tracked.log")
+    assert build({}).keys() == files.keys()
+    assert "Left out 'new/.env'" in caplog.text
+
+
+def test_a_folder_that_a_checkout_ignores_whole_is_a_plain_folder(build, tmp_path):
+    write_files(tmp_path, {".gitignore": "template/\n"})
+    git(tmp_path, "init")
+    assert build({"a/b.txt": "x"}) == {"a/b.txt": b"x"}

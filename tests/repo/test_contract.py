@@ -1,5 +1,6 @@
 """The publication routes, by plain HTTP and through the client. Every answer is held to the OpenAPI text."""
 
+import os
 import shutil
 import threading
 import time
@@ -171,3 +172,19 @@ def test_a_server_that_lost_its_ledger_finds_the_repository_again(project, call,
     assert project.outcome() == "no_project"
     project.run("push")
     assert (project.run().publication.repository, project.sent()) == (done.repository, (1, 1))
+
+
+@one_forge
+def test_a_start_removes_only_the_commits_that_nothing_needs(world, project, start, tmp_path):
+    world.front.inject(502, "late", is_create)
+    with start() as url:
+        assert project.outcome(server=url) == "repository_unknown"
+    (needed,) = (tmp_path / "state/commits").iterdir()
+    (left := needed.with_name("left")).mkdir()
+    (young := needed.with_name("young")).mkdir()
+    for folder in (needed, left):
+        os.utime(folder, (0, 0))
+    world.front.land_late()
+    with start() as url:
+        assert set(needed.parent.iterdir()) == {needed, young}
+        assert project.outcome(server=url) == "succeeded"

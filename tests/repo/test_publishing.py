@@ -242,3 +242,57 @@ def test_the_python_example_in_the_docs(world, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(example, {"url": url, "token": world.token()})
     assert capsys.readouterr().out == url + "\n"
+
+
+@one_forge
+def test_a_plan_whose_line_endings_git_converted_is_the_same_plan(world, tmp_path):
+    project = Project(world, tmp_path)
+    done = project.run()
+    project.plan.write_bytes(b"\xef\xbb\xbf" + project.plan.read_bytes().replace(b"\n", b"\r\n"))
+    assert project.run() == done
+    project.forget()
+    again = project.run()
+    assert (again.project, again.compilation, project.sent()) == (done.project, done.compilation, (1, 1))
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+def test_a_renamed_branch_gets_no_second_history_from_a_changed_template(world, tmp_path):
+    project = Project(world, tmp_path)
+    commit = project.run().compilation.commit
+    world.api("PATCH", f"repos/{project.path}/branches/main", {"name": "trunk"}, BOT)
+    project.forget()
+    assert project.outcome() == "succeeded"
+    project.forget()
+    (tmp_path / "template/README.md").write_text("Changed\n")
+    assert (project.outcome(), project.commits()) == ("repository_conflict", [commit])
+
+
+@one_forge
+def test_an_edited_plan_on_a_fresh_runner_is_told_the_way_back(world, tmp_path):
+    project = Project(world, tmp_path)
+    original, done = project.plan.read_bytes(), project.run()
+    project.forget()
+    project.plan.write_bytes(original + b"# edited\n")
+    with pytest.raises(repo.PublicationError, match="before an edit, restore it"):
+        project.run()
+    project.plan.write_bytes(original)
+    project.forget()
+    assert project.run().publication.commit == done.publication.commit
+
+
+@one_forge
+def test_recover_says_when_an_edit_came_too_late(world, tmp_path, caplog):
+    project = Project(world, tmp_path)
+    world.front.inject(502, "late", is_push)
+    assert project.outcome() == "publication_unknown"
+    world.front.land_late()
+    project.edit("values:", "values:\n  team: sales")
+    assert project.outcome("recover") == "succeeded"
+    assert "Later edits to the plan or the template are not in it" in caplog.text
+    assert list((project.state / "commits").iterdir()) == []
+
+
+def test_a_value_of_false_fails_a_templates_condition(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write_files(tmp_path, {"t/{% if docker %}Dockerfile{% endif %}": "", "t/a": ""}))
+    assert main(["repo", "init", "https://github.com/a/b", "--template", "t", "--value", "docker=false"]) == 0
+    assert [file.path for file in repo.preview().files] == ["a"]

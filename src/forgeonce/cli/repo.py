@@ -16,6 +16,7 @@ from forgeonce.cli.common import (
 )
 from forgeonce.repo.plan import PLAN_FILE
 
+_TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
 _plan_option = click.option("--plan", default=PLAN_FILE, show_default=True, metavar="FILE", help="The plan.")
 _server_option = click.option(
     "--server",
@@ -50,7 +51,13 @@ def command() -> None:
 @click.option("--template", required=True, metavar="DIR", help="A folder or, with --commit, a git URL.")
 @click.option("--commit", metavar="SHA", help="The template's commit, in full.")
 @click.option("--path", metavar="DIR", help="The template's folder within that commit.")
-@click.option("--value", "pairs", multiple=True, metavar="NAME=TEXT", help="A value for the template.")
+@click.option(
+    "--value",
+    "pairs",
+    multiple=True,
+    metavar="NAME=TEXT",
+    help="A value for the template: text, true or false.",
+)
 @click.option("--visibility", type=click.Choice(["private", "public"]), default="private", show_default=True)
 @forge_option
 @_plan_option
@@ -71,7 +78,8 @@ def init(
     if not all(pair.find("=") > 0 for pair in pairs):
         raise click.UsageError("--value takes NAME=TEXT.")
     source = repo.GitTemplate(template, commit, path or ".") if commit else template
-    plan = repo.init(url, source, values=dict(pair.split("=", 1) for pair in pairs), **options)
+    values = {name: _TRUTHS.get(text, text) for name, text in (pair.split("=", 1) for pair in pairs)}
+    plan = repo.init(url, source, values=values, **options)
     if as_json:
         print_json(plan)
     else:

@@ -246,6 +246,8 @@ class Repository(Struct, frozen=True, kw_only=True):
     url: str
     description: str
     private: bool
+    default_branch: str = ""
+    """An empty repository has none, or names one that does not exist."""
     redirected: bool = False
     """The name asked for now leads elsewhere. The other fields may then be empty."""
 

@@ -195,6 +195,12 @@ class _Session:
             if first and (heads := self._ledger.pushes(self._key).heads):
                 self._ledger.save_pushes(self._key, Pushes(heads, refused=True))
             raise
+        if (landed := projection.publication.commit) not in (None, projection.compilation.commit):
+            log.warning(
+                "A predecessor's commit %s had landed, and stays. Later edits to the plan or the template "
+                "are not in it.",
+                landed,
+            )
         return require_success(projection)
 
     async def status(self) -> Projection:

@@ -63,7 +63,7 @@ def write_successor(file: PlanFile, ended: Predecessor) -> PlanFile:
     The new id follows from the old plan, so that two who recover at once publish the same successor.
     """
     old = file.plan
-    project = _uuid7((old.born * 1000).to_bytes(6), hashlib.sha256(file.source).digest()[:10])
+    project = _uuid7((old.born * 1000).to_bytes(6), hashlib.sha256(file.content).digest()[:10])
     plan = replace(old, project=project, predecessors=(*old.predecessors, ended))
     newline = b"\r\n" if b"\r\n" in file.source else b"\n"
     kept = _PREDECESSORS.sub(b"", file.source)

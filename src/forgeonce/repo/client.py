@@ -24,7 +24,7 @@ class Client:
         write: Write[object] = await self._transport.write(
             "PUT",
             f"v1/projects/{file.plan.project}/plan",
-            file.source,
+            file.content,
             headers={"Content-Type": "application/yaml", **condition},
         )
         if write.reply and write.status == 412:

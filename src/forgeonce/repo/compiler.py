@@ -6,12 +6,10 @@ same plan and template would give another commit.
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext, suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -19,6 +17,7 @@ from forgeonce.errors import InputError
 from forgeonce.repo import git
 from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
+from forgeonce.repo.rendering import Renderer
 from forgeonce.repo.template import (
     EXECUTABLE,
     MAX_FILE_BYTES,
@@ -32,9 +31,6 @@ from forgeonce.repo.template import (
     template_error,
 )
 from forgeonce.transport import Limits
-
-if TYPE_CHECKING:
-    from forgeonce.repo.rendering import Renderer
 
 COMPILER = 1
 _SUFFIX = ".jinja"
@@ -65,20 +61,14 @@ def compile_plan(
     limits: Limits,
 ) -> Compiled:
     """Write the commit to a new bare repository. The template is found from `base`, less `private` files."""
-
-    @cache
-    def renderer() -> "Renderer":
-        from forgeonce.repo.rendering import Renderer
-
-        return Renderer(plan.values)
-
     git.create_bare(git_dir)
     try:
         with (
+            Renderer(plan.values) as renderer,
             nullcontext(folder_sources(base / plan.template, (*private, git_dir)))
             if isinstance(plan.template, str)
-            else git_sources(plan.template, base, login, limits)
-        ) as sources:
+            else git_sources(plan.template, base, login, limits) as sources,
+        ):
             placed = _place(sources, renderer)
             compilation = _import(git_dir, _stream(plan, head, placed, renderer))
     except (OSError, ValueError) as error:
@@ -90,11 +80,13 @@ def _is_jinja(source: Source) -> bool:
     return source.path.endswith(_SUFFIX) and source.mode in (REGULAR, EXECUTABLE)
 
 
-def _place(sources: Iterable[Source], renderer: Callable[[], "Renderer"]) -> dict[str, Source]:
+def _place(sources: Iterable[Source], renderer: Renderer) -> dict[str, Source]:
     """Each file under the path that it gets in the commit."""
     listed = sorted(islice(sources, MAX_FILES + 1), key=lambda source: source.path)
     if len(listed) > MAX_FILES:
         raise InputError("bad_template", f"The template has more than {MAX_FILES} files.")
+    if any(map(_is_jinja, listed)):
+        renderer.start()
     names: dict[str, str] = {}
     placed: dict[str, Source] = {}
     for source in listed:
@@ -102,9 +94,7 @@ def _place(sources: Iterable[Source], renderer: Callable[[], "Renderer"]) -> dic
         for name in (source.path.removesuffix(_SUFFIX) if _is_jinja(source) else source.path).split("/"):
             if name not in names:
                 plain = "{{" not in name and "{%" not in name
-                names[name] = (
-                    name if plain else os.fsdecode(renderer().render(os.fsencode(name), source.path))
-                )
+                names[name] = name if plain else os.fsdecode(renderer.render(os.fsencode(name), source.path))
             if not names[name] and "{%" in name:  # A condition in the name leaves the file out.
                 break
             parts.append(names[name])
@@ -133,9 +123,7 @@ def _check(path: str, source: Source) -> None:
         raise template_error(source.path, f"it has more than {MAX_FILE_BYTES} bytes")
 
 
-def _stream(
-    plan: Plan, head: str, placed: dict[str, Source], renderer: Callable[[], "Renderer"]
-) -> Iterator[bytes]:
+def _stream(plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer) -> Iterator[bytes]:
     """The input of `git fast-import`, with one file in memory at a time."""
     message = f"Initial commit\n\nForgeonce-Tag: {tag_of(plan.project, head)}\n"
     yield (
@@ -143,9 +131,10 @@ def _stream(
         f"committer forgeonce <forgeonce@forgeonce.invalid> {plan.born} +0000\n"
         f"data {len(message)}\n{message}"
     ).encode()
-    for path, source in placed.items():
+    # Plain files go first, while the renderer loads.
+    for path, source in sorted(placed.items(), key=lambda item: _is_jinja(item[1])):
         name = _TO_QUOTE.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
-        content = renderer().render(source.read(), source.path) if _is_jinja(source) else source.read()
+        content = renderer.render(source.read(), source.path) if _is_jinja(source) else source.read()
         if source.mode == SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:

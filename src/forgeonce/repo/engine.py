@@ -6,6 +6,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 log = logging.getLogger("forgeonce")
+_LONGEST_COMPILE = 24 * 3600
 
 
 def other_head() -> InputError:
@@ -40,7 +42,7 @@ def no_publication(project: str) -> InputError:
 
 class Engine:
     def __init__(self, state: Path) -> None:
-        self.ledger = Ledger(state)
+        self.ledger, self._commits = Ledger(state), state / "commits"
 
     async def retained(self, project: str, head: str | None = None) -> Record | None:
         """The project's publication. With a `head`, it must be the one that the publication is bound to."""
@@ -119,13 +121,25 @@ class Engine:
         return record.projection if record else None
 
     async def cancel(self, project: str) -> Projection:
-        """Takes no lock: whoever drives finds the ending when it next commits an intent."""
+        """Waits for no lock: whoever drives finds the ending when it next commits an intent."""
         if not await self.retained(project):
             raise no_publication(project)
-        return (await asyncio.to_thread(self.ledger.change, project, planner.cancelled)).projection
+        projection = (await asyncio.to_thread(self.ledger.change, project, planner.cancelled)).projection
+        if lock := self._try_lock(project):  # Otherwise its driver does this.
+            lock.release()
+            await asyncio.to_thread(shutil.rmtree, self._git_dir(projection.publication), ignore_errors=True)
+        return projection
+
+    def tidy(self) -> None:
+        """Remove the commits that killed processes left behind. A young one may yet get its record."""
+        needed = {self._git_dir(record.projection.publication) for record in self.ledger.unfinished()}
+        for git_dir in {*self._commits.glob("*")} - needed:
+            with suppress(OSError):
+                if git_dir.stat().st_mtime < time.time() - _LONGEST_COMPILE:
+                    shutil.rmtree(git_dir)
 
     def _git_dir(self, publication: Publication) -> Path:
-        return self.ledger.folder / "commits" / publication.id
+        return self._commits / publication.id
 
     def _try_lock(self, project: str) -> "BaseFileLock | None":
         from filelock import FileLock, Timeout

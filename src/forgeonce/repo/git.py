@@ -2,9 +2,10 @@
 
 import math
 import os
+import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -75,19 +76,26 @@ def network_environment(git_dir: Path, login: Login | None, limits: Limits) -> d
 
 
 @contextmanager
-def running(env: Mapping[str, str], *args: str, cwd: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    """A git process with three pipes, which does not outlive the block."""
+def child(
+    command: Sequence[str], env: Mapping[str, str], cwd: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A process with three pipes, which does not outlive the block."""
     pipe = subprocess.PIPE
-    try:
-        process = subprocess.Popen(["git", *args], env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe)
-    except FileNotFoundError:
-        raise InputError("no_git", "Publishing a repository needs git 2.31 or later on PATH.") from None
+    process = subprocess.Popen(command, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
         yield process
     finally:
         process.kill()
         with suppress(BrokenPipeError), process:
             pass
+
+
+def running(
+    env: Mapping[str, str], *args: str, cwd: Path | None = None
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    if not (program := shutil.which("git")):
+        raise InputError("no_git", "Publishing a repository needs git 2.31 or later on PATH.")
+    return child([program, *args], env, cwd)
 
 
 def run(

@@ -1,5 +1,6 @@
 """The plan file: its shape, its head, and the tag that ties a repository to it."""
 
+import codecs
 import re
 import uuid
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from forgeonce.transport import check_url
 
 PLAN_FILE = "forgeonce-plan.yaml"
 STATE_FOLDER = ".forgeonce"
+TAG_PREFIX = "forgeonce:"
 MAX_PLAN_BYTES = 256 * 2**10
 
 Visibility = Literal["private", "public"]
@@ -70,8 +72,13 @@ class PlanFile(Struct, frozen=True):
     plan: Plan
 
     @property
+    def content(self) -> bytes:
+        """What is stored and hashed. git converts line endings, and the plan must stay the same plan."""
+        return self.source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+    @property
     def head(self) -> str:
-        return digest_bytes(self.source)
+        return digest_bytes(self.content)
 
     @property
     def state(self) -> Path:
@@ -79,7 +86,7 @@ class PlanFile(Struct, frozen=True):
 
 
 def tag_of(project: str, head: str) -> str:
-    return "forgeonce:" + digest("repository", {"project": project, "head": head})[-32:]
+    return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
 
 
 def read_plan(path: Path) -> PlanFile:

@@ -10,13 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.forges import base
-from forgeonce.repo.plan import Plan, tag_of
+from forgeonce.repo.plan import TAG_PREFIX, Plan, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository
 from forgeonce.repo.statuses import STAGES, UNKNOWN, Status
 from forgeonce.transport import Outcome, Write
 
 Action = Literal["create", "push", "wait"]
 _RECOVER = "run `forgeonce repo recover`"
+_RESTORE = "restore it, and publish again in a folder with no .forgeonce"
 
 
 class Record(Struct, frozen=True):
@@ -74,7 +75,10 @@ def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
             return _conflict(record, "The name redirects to a repository that was renamed or moved")
         if sight.landed or record.tagged(found.description) or record.tagged(sight.message):
             return _pinned(record, found)
-        return _conflict(record, "A repository of that name exists, and it does not carry this plan's tag")
+        cause = "A repository of that name exists, and it does not carry this plan's tag"
+        if TAG_PREFIX in found.description + sight.message:
+            cause += f". It has another plan's. If that is this one before an edit, {_RESTORE}"
+        return _conflict(record, cause)
     if record.status == "repository_unknown":
         return _still_unknown(record, "the repository was created")
     if record.write == "unsent":
@@ -102,8 +106,10 @@ def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
     if sight.landed:
         return record.having(status="succeeded", commit=sight.landed)
     if sight.tip:
-        cause = "this plan made from another template" if record.tagged(sight.message) else "is not ours"
-        return _conflict(record, f"The repository is at {sight.tip}, a commit that {cause}")
+        cause = f"The repository is at {sight.tip}, a commit that "
+        if record.tagged(sight.message):
+            return _conflict(record, f"{cause}this plan made from another template. For that one, {_RESTORE}")
+        return _conflict(record, f"{cause}is not ours")
     if record.status == "publication_unknown":
         return _still_unknown(record, "the commit was pushed")
     if record.write == "unsent":
@@ -166,7 +172,7 @@ def _still_unknown(record: Record, whether: str) -> Record:
 
 
 def _conflict(record: Record, cause: str) -> Record:
-    detail = f"{cause}. Name another repository in the plan, then {_RECOVER}."
+    detail = f"{cause}. For a new repository, name another in the plan, then {_RECOVER}."
     return _ended(record, "repository_conflict", "repository_conflict", detail)
 
 

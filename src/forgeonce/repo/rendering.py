@@ -1,49 +1,54 @@
-"""Jinja in a sandbox, less whatever could differ between two runs."""
+"""Renders a template's files and names in `sandbox`, a process with bounded memory and time, and no token."""
 
+import marshal
+import os
+import signal
+import subprocess
+import sys
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
+from forgeonce.repo.git import child
 from forgeonce.repo.template import MAX_FILE_BYTES, template_error
 
+MAX_MEMORY = 2**30
+MAX_SECONDS = 10.0
+"""Of processor time, for one file."""
+_INHERITED = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 
-class Renderer:
+
+class Renderer(ExitStack):
+    """The process starts when it is first needed, and ends with the block."""
+
     def __init__(self, values: Mapping[str, object]) -> None:
-        self._values = values
-        self._lf = ImmutableSandboxedEnvironment(
-            undefined=StrictUndefined, keep_trailing_newline=True, finalize=_printable
-        )
-        del self._lf.globals["lipsum"], self._lf.filters["random"]
-        self._crlf = self._lf.overlay(newline_sequence="\r\n")
+        super().__init__()
+        self._unsent = marshal.dumps((MAX_FILE_BYTES, MAX_MEMORY, MAX_SECONDS, dict(values)))
+
+    @cached_property
+    def _process(self) -> subprocess.Popen[bytes]:
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        # With one seed, a set has the same order in every run.
+        env |= {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
+        program = str(Path(__file__).with_name("sandbox.py"))
+        return self.enter_context(child([sys.executable, "-S", "-P", "-W", "ignore", program], env))
+
+    def start(self) -> None:
+        """Let it load while the caller does something else."""
+        _ = self._process
 
     def render(self, source: bytes, path: str) -> bytes:
         """Render a file's content, or a name in its path. `path` is for messages."""
-        jinja = self._crlf if b"\r\n" in source else self._lf
-        output = bytearray()
-        try:
-            for piece in jinja.from_string(source.decode()).generate(self._values):
-                output += piece.encode()
-                if len(output) > MAX_FILE_BYTES:
-                    raise ValueError(f"it renders to more than {MAX_FILE_BYTES} bytes")
-        except TemplateSyntaxError as error:
-            raise template_error(path, f"line {error.lineno}: {str(error.message).rstrip('.')}") from None
-        except Exception as error:  # An expression can raise anything.
-            raise template_error(path, str(error).rstrip(".") or type(error).__name__) from None
-        return bytes(output)
-
-
-def _printable(value: object) -> object:
-    """Refuse what Python would print as `None`, `Undefined` or a memory address."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, Undefined):
-        return str(value)
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            _printable(item)
-    elif value is None:
-        raise ValueError("it prints a value that is null")
-    elif not isinstance(value, str | int | float):
-        raise ValueError(f"it prints a {type(value).__name__}, which is not text; try `| join` or `| list`")
-    return value
+        process, request, self._unsent = self._process, self._unsent + marshal.dumps(source), b""
+        assert process.stdin and process.stdout and process.stderr
+        with suppress(BrokenPipeError, EOFError):
+            process.stdin.write(request)
+            process.stdin.flush()
+            if isinstance(answer := marshal.load(process.stdout), bytes):
+                return answer
+            raise template_error(path, answer.rstrip("."))
+        last_words = process.stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if -process.wait() == getattr(signal, "SIGPROF", None):
+            raise template_error(path, f"rendering it takes more than {MAX_SECONDS:g} s")
+        raise template_error(path, f"the renderer stopped: {last_words or process.returncode}")

@@ -59,8 +59,9 @@ class Destination:
             return Sight(found)
         if isinstance(tip, BaseException):
             raise tip
-        if not tip and not fresh and (record.status, record.write) == ("publishing", "unsent"):
-            tip = await self._renamed_tip(record)
+        if not (tip or fresh) and found.default_branch not in ("", self.branch):
+            # If the branch was renamed, a push would start a second history.
+            tip = await self.hosting.branch(self.path, found.default_branch)
         if not tip:
             return Sight(found)
         if tip in record.commits:
@@ -69,13 +70,6 @@ class Destination:
             if await self.hosting.descends(self.path, tip, commit):
                 return Sight(found, tip, commit)
         return Sight(found, tip, None, await self.hosting.commit_message(self.path, tip) or "")
-
-    async def _renamed_tip(self, record: Record) -> str | None:
-        """Our commit without our branch: that was renamed, and a push would start a second history."""
-        if not any(await together(self.hosting.commit_message(self.path, sha) for sha in record.commits)):
-            return None
-        default = (await self.forge.access(self.path)).default_branch
-        return await self.hosting.branch(self.path, default or self.branch)
 
 
 class Runner:

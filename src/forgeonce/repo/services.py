@@ -47,7 +47,7 @@ class LocalService(Engine):
         self._settings = settings
 
     async def put_plan(self, file: PlanFile, expected: str | None) -> bool:
-        _, live = await asyncio.to_thread(self.ledger.put_head, file.plan.project, file.source, expected)
+        _, live = await asyncio.to_thread(self.ledger.put_head, file.plan.project, file.content, expected)
         return live == file.head
 
     async def publish(self, file: PlanFile) -> Projection:

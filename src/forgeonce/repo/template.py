@@ -1,5 +1,6 @@
 """Lists a template's files, from a folder or from a git repository at a pinned commit."""
 
+import logging
 import os
 import re
 import stat
@@ -16,6 +17,7 @@ from forgeonce.repo import git
 from forgeonce.repo.plan import STATE_FOLDER, GitTemplate
 from forgeonce.transport import Limits
 
+log = logging.getLogger("forgeonce")
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 100 * 2**20
@@ -39,7 +41,8 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
     root = root.resolve()
     if not root.is_dir():
         raise InputError("bad_template", f"The template {root} is not a folder.")
-    left_out = {root / ".git", *(path.parent.resolve() / path.name for path in private), *_ignored(root)}
+    left_out = {root / ".git", *(path.parent.resolve() / path.name for path in private)}
+    ignored = _ignored(root)
     folders = [(root, "")]
     while folders:
         folder, prefix = folders.pop()
@@ -47,7 +50,9 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
             if place in left_out or place.name == STATE_FOLDER:
                 continue
             path, found = prefix + place.name, place.lstat()
-            if stat.S_ISDIR(found.st_mode):
+            if place in ignored:
+                log.info("Left out %r, which git ignores and does not track.", path)
+            elif stat.S_ISDIR(found.st_mode):
                 folders.append((place, path + "/"))
             elif stat.S_ISLNK(found.st_mode):
                 yield Source(path, SYMLINK, found.st_size, partial(os.readlink, os.fsencode(place)))
@@ -58,19 +63,22 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
                 raise template_error(path, "it is not a file, a folder or a symlink")
 
 
-def _ignored(root: Path) -> list[Path]:
+def _ignored(root: Path) -> set[Path]:
     """What a checkout ignores and does not track is its owner's, such as `.env`, and not the template's."""
-    if not (root / ".git").exists():
-        return []
-    env = git.environment(root / ".git", {"core.fsmonitor": "false"}) | {"GIT_WORK_TREE": str(root)}
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    if top is None:
+        return set()
+    env = git.environment(top / ".git", {"core.fsmonitor": "false"}) | {"GIT_WORK_TREE": str(top)}
+    # A folder that is ignored as a whole, such as a build's output, is no part of the checkout.
+    if top != root and not git.run(env, "check-ignore", "--quiet", "--", str(root), cwd=top).returncode:
+        return set()
     done = git.run(
         env, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", cwd=root
     )
     if done.returncode:
-        raise template_error(
-            ".git", f"git cannot say what the checkout ignores: {git.complaint(done.stderr)}"
-        )
-    return [root / os.fsdecode(path) for path in done.stdout.split(b"\0")[:-1]]
+        said = git.complaint(done.stderr)
+        raise InputError("bad_template", f"git cannot say what the checkout {top} ignores: {said}.")
+    return {root / os.fsdecode(path) for path in done.stdout.split(b"\0")[:-1]}
 
 
 @contextmanager

@@ -12,8 +12,6 @@ from forgeonce.secrets import forge_token
 class Accounts(Protocol):
     bot: User | None
     """Null only for a GitHub App that is not installed anywhere yet."""
-    itself: Forge
-    """The credentials as given. An App's reach no repository."""
 
     async def forge(self, repo: str) -> Forge: ...
 
@@ -26,14 +24,14 @@ class Accounts(Protocol):
 
 class _OneToken:
     def __init__(self, forge: Forge, bot: User) -> None:
-        self.itself = forge
+        self._forge = forge
         self.bot: User | None = bot
 
     async def forge(self, repo: str) -> Forge:
-        return self.itself
+        return self._forge
 
     async def repositories(self) -> tuple[str, ...]:
-        return await self.itself.repositories()
+        return await self._forge.repositories()
 
     def refused(self, repo: str) -> None:
         """Only the operator can replace this token."""

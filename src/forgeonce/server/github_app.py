@@ -17,7 +17,6 @@ from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.base import Forge, Site, User
 from forgeonce.forges.github import open_forge
 from forgeonce.forges.github.api import Api
-from forgeonce.forges.github.forge import GitHub
 from forgeonce.server.logs import log_event
 
 _MARGIN = 600.0
@@ -62,7 +61,6 @@ class App:
         self.bot: User | None = None
         self._site, self._issuer, self._key, self._allow_http = site, issuer, key, allow_http
         self._api = Api(site, self._jwt, allow_http=allow_http, limits=None)
-        self.itself: Forge = GitHub(site, self._api)
         self._ids: dict[str, int] = {}
         self._opened: dict[str, tuple[Forge, _Token]] = {}
 

@@ -10,9 +10,7 @@ from functools import partial
 import uvicorn
 
 from forgeonce import __version__
-from forgeonce.errors import InputError, RejectedError, UnverifiedError
-from forgeonce.repo.plan import Plan
-from forgeonce.repo.runner import Destination
+from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.review.doctor import BEST_EFFORT, SERIALIZED
 from forgeonce.review.options import Options
 from forgeonce.secrets import masker
@@ -71,21 +69,6 @@ class _Http(uvicorn.Server):
         yield
 
 
-class _Publications(Publications):
-    """Publishes as whichever account reaches the repository."""
-
-    def __init__(self, accounts: Accounts, settings: Settings) -> None:
-        super().__init__(accounts.itself, settings.state, settings.repos.patterns, settings.templates)
-        self._accounts = accounts
-
-    async def _destination(self, plan: Plan) -> Destination:
-        path = (await super()._destination(plan)).path
-        try:
-            return Destination(await self._accounts.forge(path), path, plan)
-        except RejectedError as error:  # Resumed at the start, such a publication must not stop the server.
-            raise InputError("repository_not_allowed", error.detail) from None
-
-
 class _Process:
     def __init__(self, settings: Settings, options: Options, accounts: Accounts, lock: StateLock) -> None:
         self._settings, self._accounts, self._lock = settings, accounts, lock
@@ -95,9 +78,12 @@ class _Process:
         self._stopping = asyncio.Event()
 
     async def run(self, listener: socket.socket, secret: str, api_token: str) -> None:
-        publications = _Publications(self._accounts, self._settings)
+        settings = self._settings
+        publications = Publications(
+            settings.site, self._accounts.forge, settings.state, settings.repos, settings.templates
+        )
         app = build_app(
-            Webhook(self._settings.site.kind, secret, self._reconciler.accept, self._metrics),
+            Webhook(settings.site.kind, secret, self._reconciler.accept, self._metrics),
             self._metrics,
             healthy=lambda: self._lock.held,
             doctor=self._doctor,

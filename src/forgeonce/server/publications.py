@@ -16,23 +16,20 @@ import msgspec
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from wcmatch import glob
 
 from forgeonce.digest import digest_bytes
-from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges.address import locate_repository
-from forgeonce.forges.base import Forge
+from forgeonce.forges.base import Forge, Site
 from forgeonce.repo.engine import Engine, no_publication, other_head
 from forgeonce.repo.openapi import ProblemDetails, StoredPlan, describe
 from forgeonce.repo.plan import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
 from forgeonce.repo.planner import Record
 from forgeonce.repo.projection import Problem, Uuid
 from forgeonce.repo.runner import LAG, Destination
+from forgeonce.server.settings import AllowList, allows_template
 
 log = logging.getLogger("forgeonce")
-_GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
-# Whatever could make a URL lead elsewhere than a glob reads it: dot segments, escapes, queries.
-_PLAIN_URL = re.compile(r"(?!.*/\.\.?(?:/|$))[\w.:/@~+-]+", re.A)
 _STATUSES = {
     "bad_request": 400,
     "repository_not_allowed": 403,
@@ -48,19 +45,20 @@ _BODY_SECONDS = 30
 
 
 class Publications:
-    """`repositories` and `templates` are allow-lists of globs, for `OWNER/NAME` and for git URLs."""
+    """`forge_for` gives the account that reaches a repository. `templates` are globs of git URLs."""
 
     def __init__(
         self,
-        forge: Forge,
+        site: Site,
+        forge_for: Callable[[str], Awaitable[Forge]],
         state: Path,
-        repositories: Sequence[str],
+        repositories: AllowList,
         templates: Sequence[str],
         *,
         lag: float = LAG,
     ) -> None:
-        self._forge, self._engine, self._lag = forge, Engine(state), lag
-        self._repositories, self._templates = list(repositories), list(templates)
+        self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
+        self._repositories, self._templates = repositories, templates
         self._compiling = asyncio.Semaphore(2)
         self._drivers: dict[str, asyncio.Task[None]] = {}
         self._wanted: dict[str, tuple[Record, Destination]] = {}
@@ -80,6 +78,7 @@ class Publications:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Resume what was under way. On leaving, let writes in flight finish and start no others."""
+        await asyncio.to_thread(self._engine.tidy)
         for record in await asyncio.to_thread(self._engine.ledger.unfinished):
             if not record.projection.publication.problem:
                 try:
@@ -142,12 +141,8 @@ class Publications:
 
     async def _destination(self, plan: Plan) -> Destination:
         """Where the plan publishes, if this server may compile it and write there."""
-        site, template = self._forge.site, plan.template
-        if not (
-            isinstance(template, GitTemplate)
-            and _PLAIN_URL.fullmatch(template.git)
-            and glob.globmatch(template.git, self._templates, flags=_GLOB)
-        ):
+        site, template = self._site, plan.template
+        if not (isinstance(template, GitTemplate) and allows_template(self._templates, template.git)):
             raise InputError(
                 "template_not_allowed",
                 "This server compiles only the git templates that its --template allows.",
@@ -157,8 +152,11 @@ class Publications:
             found, path = await locate_repository(
                 plan.repository, kind=site.kind, root=site.url, allow_http=True
             )
-            if found == site and glob.globmatch(path, self._repositories, flags=_GLOB | glob.IGNORECASE):
-                return Destination(self._forge, path, plan)
+            if found == site and path in self._repositories:
+                try:
+                    return Destination(await self._forge_for(path), path, plan)
+                except RejectedError as error:
+                    raise InputError("repository_not_allowed", error.detail) from None
         raise InputError(
             "repository_not_allowed",
             f"This server publishes only to {site.kind} at {site.url}, where its --repo allows.",

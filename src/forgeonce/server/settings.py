@@ -15,7 +15,9 @@ from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
 from forgeonce.transport import check_url
 
-_GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
+_GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+# Whatever could make a URL lead elsewhere than a glob reads it: dot segments, escapes, queries.
+_PLAIN_URL = re.compile(r"(?!.*/\.\.?(?:/|$))[\w.:/@~+-]+", re.ASCII)
 _PATH = re.compile(r"[\w.+-]{1,255}(?:/[\w.+-]{1,255}){1,21}", re.ASCII)
 _PATTERN = re.compile(r"\*\*|(?!!)[^/:\s]+(?:/[^/:\s]+)+")
 
@@ -33,10 +35,14 @@ class AllowList:
                 )
         self.named = tuple(pattern for pattern in patterns if pattern not in globs)
         self.has_globs = bool(globs)
-        self._matcher = glob.compile(self.patterns, flags=_GLOB)
+        self._matcher = glob.compile(self.patterns, flags=_GLOB | glob.IGNORECASE)
 
     def __contains__(self, repo: str) -> bool:
         return _is_path(repo) and self._matcher.match(repo)
+
+
+def allows_template(patterns: Sequence[str], url: str) -> bool:
+    return bool(_PLAIN_URL.fullmatch(url)) and glob.globmatch(url, patterns, flags=_GLOB)
 
 
 def _is_path(text: str) -> bool:

@@ -42,6 +42,7 @@ class GiteaHosting:
             url=f"{self._api.site.url}/{segments(repo.full_name)}",
             description=repo.description,
             private=repo.private,
+            default_branch=repo.default_branch,
             redirected=repo.full_name.lower() != asked.lower(),
         )
 

@@ -95,4 +95,5 @@ def _repository(repo: Repo) -> Repository:
         url=repo.html_url,
         description=repo.description or "",
         private=repo.private,
+        default_branch=repo.default_branch,
     )

@@ -31,6 +31,7 @@ class _Project(Struct):
     web_url: str
     description: str | None
     visibility: str
+    default_branch: str | None = None
 
     def repository(self, asked: str) -> Repository:
         return Repository(
@@ -39,6 +40,7 @@ class _Project(Struct):
             url=self.web_url,
             description=self.description or "",
             private=self.visibility == "private",
+            default_branch=self.default_branch or "",
             redirected=self.path_with_namespace.lower() != asked.lower(),
         )
 
