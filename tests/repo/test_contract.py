@@ -188,3 +188,11 @@ def test_a_start_removes_only_the_commits_that_nothing_needs(world, project, sta
     with start() as url:
         assert set(needed.parent.iterdir()) == {needed, young}
         assert project.outcome(server=url) == "succeeded"
+
+
+@one_forge
+def test_a_driver_that_crashes_does_not_leave_the_client_polling(project, call, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("forgeonce.repo.runner.push_commit", None)
+        assert project.outcome(timeout=20) == "server_unavailable"
+    assert [project.outcome(), project.outcome("recover")] == ["publication_unknown", "succeeded"]

@@ -55,6 +55,12 @@ def test_the_plan_in_the_docs():
         (PLAN + b'description: "a\\nb"\n', ":5: description"),
         (PLAN + b"values: " + b"[" * 100_000, ":5: "),
         (PLAN.replace(b"/acme/shop", b"/shop"), ":2: repository"),
+        (PLAN.replace(b"/shop", b"/shop?tab=readme"), ":2: repository: The URL must end"),
+        (PLAN.replace(b"git.example.com/acme/shop", b"codeberg.org/acme/shop/issues"), ":2: repository"),
+        (
+            PLAN.replace(b"./template", b"{git: 'ssh://me:secret@h/t', commit: %s}" % (b"a" * 40)),
+            ":4: template",
+        ),
         (PLAN.replace(b"https://", b"https://me:secret@"), ":2: repository: The URL holds credentials"),
         (PLAN.replace(b"./template", b"{git: x, commit: main}"), ":4: template"),
         (PLAN.replace(PROJECT.encode(), b"../up"), ":1: project"),

@@ -1,5 +1,6 @@
 """`forgeonce repo`: publish a new repository from a template."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,9 @@ from forgeonce.cli.common import (
 from forgeonce.repo.plan import PLAN_FILE
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
-_plan_option = click.option("--plan", default=PLAN_FILE, show_default=True, metavar="FILE", help="The plan.")
+_plan_option = click.option(
+    "--plan", default=PLAN_FILE, show_default=True, metavar="FILE", help="The plan's file."
+)
 _server_option = click.option(
     "--server",
     metavar="URL",
@@ -75,6 +78,8 @@ def init(
     """Write a plan for a new repository at URL. Nothing is sent."""
     if path and not commit:
         raise click.UsageError("--path needs --commit.")
+    if commit and not re.fullmatch("[0-9a-f]{40}", commit):
+        raise click.UsageError("--commit takes all 40 digits of a SHA, as `git rev-parse` prints them.")
     if not all(pair.find("=") > 0 for pair in pairs):
         raise click.UsageError("--value takes NAME=TEXT.")
     source = repo.GitTemplate(template, commit, path or ".") if commit else template

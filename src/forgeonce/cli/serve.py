@@ -41,8 +41,16 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
     "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
 )
 @click.option("--channel", metavar="NAME", default="forgeonce-serve", help="Must differ from any CI job's.")
-@click.option("--workers", type=click.IntRange(1, 256), default=8, help="Merge requests handled at once.")
-@click.option("--queue-size", type=click.IntRange(1), default=10_000, help="Any more are left to a sweep.")
+@click.option(
+    "--workers", metavar="N", type=click.IntRange(1, 256), default=8, help="Merge requests handled at once."
+)
+@click.option(
+    "--queue-size",
+    metavar="N",
+    type=click.IntRange(1),
+    default=10_000,
+    help="Queued merge requests. More are left to a sweep.",
+)
 @click.option(
     "--sweep-interval",
     metavar="SECONDS",

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 import yaml
@@ -13,7 +14,7 @@ from msgspec import Meta, Struct
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.errors import InputError
-from forgeonce.forges.address import split_repository
+from forgeonce.forges.address import KNOWN_HOSTS, split_repository
 from forgeonce.model import ForgeKind
 from forgeonce.policy.file import InvalidFile, Section, line_of, read_file
 from forgeonce.policy.formats import parse
@@ -121,10 +122,16 @@ def parse_plan(source: bytes, name: str) -> Plan:
 def _check(plan: Plan, key: str) -> None:
     """Whether plain HTTP may be used is decided when a token is about to be sent."""
     if key == "repository":
-        split_repository(plan.repository, allow_http=True)
+        _, names = split_repository(plan.repository, allow_http=True)
+        host = urlsplit(plan.repository).hostname or ""
+        too_deep = host in KNOWN_HOSTS and plan.forge != "gitlab" and len(names) > 2
+        if too_deep or re.search(r"[?#\s]|/-/", plan.repository):
+            raise InputError("bad_plan", "The URL must end with the repository's name, and hold no space.")
     elif key == "template" and isinstance(plan.template, GitTemplate):
         if plan.template.git.lower().startswith(("http:", "https:")):
             check_url(plan.template.git, allow_http=True)
+        elif re.match(r"\w+://[^/@]*:[^/@]*@", plan.template.git):
+            raise InputError("bad_plan", "The URL holds a password.")
     elif key == "branch" and not _BRANCH.fullmatch(plan.branch):
         raise InputError("bad_plan", f"{plan.branch!r} is not a usable name for a branch.")
     elif key == "description" and re.search(r"[\x00-\x1f\x7f]", plan.description):

@@ -8,8 +8,7 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from http import HTTPStatus
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -22,26 +21,26 @@ from forgeonce.errors import ForgeonceError, InputError, RejectedError, Unverifi
 from forgeonce.forges.address import locate_repository
 from forgeonce.forges.base import Forge, Site
 from forgeonce.repo.engine import Engine, no_publication, other_head
-from forgeonce.repo.openapi import ProblemDetails, StoredPlan, describe
+from forgeonce.repo.openapi import StoredPlan, describe
 from forgeonce.repo.plan import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
 from forgeonce.repo.planner import Record
 from forgeonce.repo.projection import Problem, Uuid
 from forgeonce.repo.runner import LAG, Destination
+from forgeonce.server.messages import json_response, problem_response, read_body
 from forgeonce.server.settings import AllowList, allows_template
 
 log = logging.getLogger("forgeonce")
+_CRASHED = Problem("server_unavailable", "The server failed. Its log has the cause.", retryable=True)
 _STATUSES = {
     "bad_request": 400,
     "repository_not_allowed": 403,
     "template_not_allowed": 403,
     "no_publication": 404,
-    "request_timeout": 408,
     "local_plan_changed": 412,
     "no_project": 412,
     "plan_too_large": 413,
     "precondition_required": 428,
 }
-_BODY_SECONDS = 30
 
 
 class Publications:
@@ -72,7 +71,7 @@ class Publications:
                 methods=["PUT", "GET"],
             ),
             Route(f"{project}/publication/cancel", _endpoint({"POST": self._cancel}), methods=["POST"]),
-            Route("/v1/openapi.json", lambda _: _json(describe())),
+            Route("/v1/openapi.json", lambda _: json_response(describe())),
         ]
 
     @asynccontextmanager
@@ -94,7 +93,8 @@ class Publications:
     async def _put_plan(self, request: Request, project: str) -> Response:
         creating = request.headers.get("if-none-match") == "*" and "if-match" not in request.headers
         expected = None if creating else _if_match(request)
-        source = await _body(request)
+        if (source := await read_body(request, MAX_PLAN_BYTES)) is None:
+            raise InputError("plan_too_large", f"A plan has at most {MAX_PLAN_BYTES} bytes.")
         plan = await asyncio.to_thread(parse_plan, source, "plan")
         if plan.project != project:
             raise InputError("bad_plan", f"The plan is for project {plan.project}, not {project}.")
@@ -103,7 +103,7 @@ class Publications:
         if live is None:
             raise _no_project()
         if stored:
-            response = _json(StoredPlan(project, live), 201 if creating else 200)
+            response = json_response(StoredPlan(project, live), 201 if creating else 200)
         else:
             response = problem_response(412, "stale_plan", "The project's live head is another.")
         response.headers["ETag"] = f'"{live}"'
@@ -113,7 +113,7 @@ class Publications:
         head, created = _if_match(request), False
         if record := await self._engine.retained(project, head):
             if record.projection.final:
-                return _json(record.projection)
+                return json_response(record.projection)
             to = await self._destination(record.plan)
             # Whoever polls next must not take the last run's problem for this one's.
             await self._rest(project, None)
@@ -129,15 +129,15 @@ class Publications:
             async with self._compiling:
                 record, created = await self._engine.begin(plan, head, to, None)
         self._wake(record, to)
-        return _json(record.projection, 201 if created else 200)
+        return json_response(record.projection, 201 if created else 200)
 
     async def _get(self, _: Request, project: str) -> Response:
         if record := await self._engine.retained(project):
-            return _json(record.projection)
+            return json_response(record.projection)
         raise no_publication(project)
 
     async def _cancel(self, _: Request, project: str) -> Response:
-        return _json(await self._engine.cancel(project))
+        return json_response(await self._engine.cancel(project))
 
     async def _destination(self, plan: Plan) -> Destination:
         """Where the plan publishes, if this server may compile it and write there."""
@@ -173,22 +173,16 @@ class Publications:
         try:
             while not self._stopping and (wanted := self._wanted.pop(project, None)):
                 await self._engine.drive(*wanted, lag=self._lag, timeout=60, stopping=lambda: self._stopping)
-        except Exception:
+        except Exception as error:
             log.exception("The publication of project %s has stopped. A replay resumes it.", project)
+            problem = Problem.of(error) if isinstance(error, ForgeonceError) else _CRASHED
+            with suppress(ForgeonceError):  # Otherwise clients would poll until their time is up.
+                await self._rest(project, problem)
         finally:
             del self._drivers[project]
 
     async def _rest(self, project: str, problem: Problem | None) -> None:
         await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))
-
-
-def problem_response(status: int, code: str, detail: str) -> Response:
-    body = msgspec.json.encode(ProblemDetails(code, detail, HTTPStatus(status).phrase, status))
-    return Response(body, status, {"Cache-Control": "no-store"}, "application/problem+json")
-
-
-def _json(document: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(document), status, {"Cache-Control": "no-store"}, "application/json")
 
 
 def _endpoint(
@@ -201,6 +195,8 @@ def _endpoint(
             return problem_response(400, "bad_request", "A project's id is a UUID in lower case.")
         try:
             return await handlers[request.method](request, project)
+        except ClientDisconnect:
+            return problem_response(408, "request_timeout", "The plan did not arrive whole.")
         except ForgeonceError as error:
             usual = (
                 422 if isinstance(error, InputError) else 503 if isinstance(error, UnverifiedError) else 424
@@ -220,16 +216,3 @@ def _if_match(request: Request) -> str:
     if not re.fullmatch(r'"sha256:[0-9a-f]{64}"', condition):
         raise InputError("bad_request", 'If-Match takes one ETag, of the form "sha256:HEX".')
     return condition.strip('"')
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_PLAN_BYTES:
-                    raise InputError("plan_too_large", f"A plan has at most {MAX_PLAN_BYTES} bytes.")
-    except (TimeoutError, ClientDisconnect):
-        raise InputError("request_timeout", "The plan did not arrive in time.") from None
-    return bytes(body)

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -17,8 +17,8 @@ from forgeonce.errors import InputError
 from forgeonce.model import ForgeKind
 from forgeonce.server.events import Event, decode_event
 from forgeonce.server.logs import log_event
+from forgeonce.server.messages import json_response, problem_response, read_body
 from forgeonce.server.metrics import DeliveryResult, Metrics
-from forgeonce.server.publications import problem_response
 from forgeonce.server.signatures import is_authentic, is_bearer
 
 MAX_BODY = 4 * 2**20
@@ -60,18 +60,13 @@ class Webhook:
             self._quiet_until[result] = time.monotonic() + _LOG_EVERY  # Strangers must not fill the disk.
             log_event("delivery", InputError(result, detail))
         if status == 202:
-            return JSONResponse({"result": result, "detail": detail}, status)
+            return json_response({"result": result, "detail": detail}, status)
         return problem_response(status, result, detail)
 
     async def _judge(self, request: Request) -> DeliveryResult:
-        headers, chunks, size = request.headers, [], 0
-        if int(headers.get("content-length", 0)) > MAX_BODY:
+        headers, body = request.headers, await read_body(request, MAX_BODY)
+        if body is None:
             return "too_large"
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_BODY:
-                return "too_large"
-        body = b"".join(chunks)
         if not is_authentic(self._kind, self._secret, headers, body, time.time()):
             return "bad_signature"
         try:
@@ -108,7 +103,7 @@ def build_app(
 ) -> Starlette:
     async def health(_: Request) -> Response:
         if healthy():
-            return JSONResponse({"status": "ok"})
+            return json_response({"status": "ok"})
         return problem_response(503, "lock_lost", "The state folder's lock is gone. Restart the server.")
 
     async def exposition(request: Request) -> Response:
@@ -116,7 +111,7 @@ def build_app(
         return Response(encode(metrics.registry), headers={"Content-Type": content_type})
 
     async def report(_: Request) -> Response:
-        return JSONResponse(doctor(), headers={"Cache-Control": "no-store"})
+        return json_response(doctor())
 
     routes = [
         Route("/webhook", webhook.receive, methods=["POST"]),
