@@ -7,6 +7,7 @@ from harness.simulator import git
 
 from forgeonce import repo
 from forgeonce.cli import main
+from forgeonce.errors import RejectedError
 
 
 @pytest.fixture
@@ -25,6 +26,8 @@ def serve(world, tmp_path):
 def test_the_command_publishes_with_only_the_api_token(project, serve, monkeypatch, capsys):
     with serve() as server:
         assert project.outcome(server=server.url, token="a-wrong-token") == "unauthorized"
+        with pytest.raises(RejectedError, match=r"/v1/v1/.*Check the address"):
+            project.run(server=f"{server.url}/v1")
         monkeypatch.setenv("FORGEONCE_API_TOKEN", API_TOKEN)
         for _ in range(2):
             assert main(["repo", "publish", "--plan", str(project.plan), "--server", server.url]) == 0

@@ -123,7 +123,7 @@ def _error(write: Write[object]) -> ForgeonceError:
         return UnverifiedError("request_outcome_unknown", f"{write.detail} Running again is safe.")
     if write.outcome is not Outcome.REJECTED:
         return UnverifiedError("server_unavailable", write.detail)
-    if write.reply and (problem := _problem(write.reply)):
+    if write.reply and (problem := _problem(write.reply)) and problem.code != "not_found":
         detail = "".join(c if c.isprintable() else " " for c in problem.detail)
         return (InputError if write.status in _INPUT_STATUSES else RejectedError)(problem.code, detail)
     return failure(write)

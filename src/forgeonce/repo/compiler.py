@@ -57,8 +57,8 @@ def compile_plan(
     *,
     base: Path,
     private: Collection[Path],
-    login: git.Login | None,
-    limits: Limits,
+    login: git.Login | None = None,
+    limits: Limits | None = None,
 ) -> Compiled:
     """Write the commit to a new bare repository. The template is found from `base`, less `private` files."""
     git.create_bare(git_dir)
@@ -67,7 +67,7 @@ def compile_plan(
             Renderer(plan.values) as renderer,
             nullcontext(folder_sources(base / plan.template, (*private, git_dir)))
             if isinstance(plan.template, str)
-            else git_sources(plan.template, base, login, limits) as sources,
+            else git_sources(plan.template, base, login, limits or Limits()) as sources,
         ):
             placed = _place(sources, renderer)
             compilation = _import(git_dir, _stream(plan, head, placed, renderer))
@@ -82,14 +82,16 @@ def _is_jinja(source: Source) -> bool:
 
 def _place(sources: Iterable[Source], renderer: Renderer) -> dict[str, Source]:
     """Each file under the path that it gets in the commit."""
-    listed = sorted(islice(sources, MAX_FILES + 1), key=lambda source: source.path)
+    listed = []
+    for source in islice(sources, MAX_FILES + 1):
+        listed.append(source)
+        if _is_jinja(source):
+            renderer.start()
     if len(listed) > MAX_FILES:
         raise InputError("bad_template", f"The template has more than {MAX_FILES} files.")
-    if any(map(_is_jinja, listed)):
-        renderer.start()
     names: dict[str, str] = {}
     placed: dict[str, Source] = {}
-    for source in listed:
+    for source in sorted(listed, key=lambda source: source.path):
         parts = []
         for name in (source.path.removesuffix(_SUFFIX) if _is_jinja(source) else source.path).split("/"):
             if name not in names:

@@ -5,14 +5,16 @@ import logging
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo import planner
-from forgeonce.repo.compiler import compile_plan
+from forgeonce.repo.compiler import Compiled, compile_plan
 from forgeonce.repo.ledger import Ledger
 from forgeonce.repo.plan import Plan
 from forgeonce.repo.planner import Record
@@ -36,7 +38,9 @@ def other_head() -> InputError:
 
 def no_publication(project: str) -> InputError:
     return InputError(
-        "no_publication", f"Project {project} has no publication. Run `forgeonce repo publish`."
+        "no_publication",
+        f"Project {project} has no publication in this ledger. Run `forgeonce repo publish`, or pass the "
+        "--server that it was published through.",
     )
 
 
@@ -52,25 +56,33 @@ class Engine:
         return record
 
     async def begin(
-        self, plan: Plan, head: str, to: Destination, plan_file: Path | None
+        self, plan: Plan, head: str, reach: Callable[[], Awaitable[Destination]], plan_file: Path | None
     ) -> tuple[Record, bool]:
-        """Compile, and bind a publication to the live head, or change nothing. Says if it is a new one."""
-        log.info("%s: compiling", to.path)
+        """Compile, and bind a publication to the live head, or change nothing. Says if it is a new one.
+
+        `reach` always gives the same destination. A folder compiles meanwhile, as it needs no forge.
+        """
         publication = Publication(str(uuid.uuid4()), "compiling")
         git_dir, kept = self._git_dir(publication), False
-        compiling = asyncio.to_thread(
-            compile_plan,
-            plan,
-            head,
-            git_dir,
-            base=plan_file.parent if plan_file else Path(),
-            private=[self.ledger.folder, *([plan_file] if plan_file else [])],
-            login=await to.login(),
-            limits=to.forge.transport.limits,
-        )
+        base = plan_file.parent if plan_file else Path()
+        private = [self.ledger.folder, *([plan_file] if plan_file else [])]
+
+        async def compiling() -> Compiled:
+            build = partial(compile_plan, plan, head, git_dir, base=base, private=private)
+            if isinstance(plan.template, str):
+                return await asyncio.to_thread(build)
+            to = await reach()
+            return await asyncio.to_thread(build, login=await to.login(), limits=to.forge.transport.limits)
+
+        async def surveying() -> None:
+            to = await reach()
+            log.info("%s: compiling", to.path)
+            # `drive` needs the lock next, and its import fits in the wait for the forge.
+            await asyncio.gather(to.survey(), asyncio.to_thread(import_module, "filelock"))
+
         try:
             # Both run to their end, so that a template's error is never hidden by the forge's.
-            compiled, surveyed = await asyncio.gather(compiling, to.survey(), return_exceptions=True)
+            compiled, surveyed = await asyncio.gather(compiling(), surveying(), return_exceptions=True)
             if isinstance(compiled, BaseException):
                 raise compiled
             if surveyed:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from forgeonce.digest import digest_bytes
 from forgeonce.forges import connect
 from forgeonce.forges.address import locate_repository
+from forgeonce.forges.reading import Once
 from forgeonce.repo.engine import Engine, other_head
 from forgeonce.repo.plan import PlanFile
 from forgeonce.repo.projection import Projection
@@ -64,8 +66,13 @@ class LocalService(Engine):
             root=os.environ.get("FORGEONCE_FORGE_URL"),
             allow_http=settings.allow_http,
         )
-        async with connect(site, token, allow_http=settings.allow_http, limits=settings.limits) as forge:
-            to = Destination(forge, path, plan)
+        async with AsyncExitStack() as stack:
+
+            async def destination() -> Destination:
+                connection = connect(site, token, allow_http=settings.allow_http, limits=settings.limits)
+                return Destination(await stack.enter_async_context(connection), path, plan)
+
+            reach = Once(destination)
             if not record:
-                record, _ = await self.begin(plan, file.head, to, file.path)
-            return await self.drive(record, to, lag=settings.lag, timeout=settings.timeout)
+                record, _ = await self.begin(plan, file.head, reach, file.path)
+            return await self.drive(record, await reach(), lag=settings.lag, timeout=settings.timeout)

@@ -20,6 +20,7 @@ from forgeonce.digest import digest_bytes
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges.address import locate_repository
 from forgeonce.forges.base import Forge, Site
+from forgeonce.forges.reading import Once
 from forgeonce.repo.engine import Engine, no_publication, other_head
 from forgeonce.repo.openapi import StoredPlan, describe
 from forgeonce.repo.plan import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
@@ -125,9 +126,10 @@ class Publications:
             if digest_bytes(source) != head:
                 raise other_head()
             plan = await asyncio.to_thread(parse_plan, source, "plan")
-            to = await self._destination(plan)
+            reach = Once(lambda: self._destination(plan))
+            to = await reach()
             async with self._compiling:
-                record, created = await self._engine.begin(plan, head, to, None)
+                record, created = await self._engine.begin(plan, head, reach, None)
         self._wake(record, to)
         return json_response(record.projection, 201 if created else 200)
 
