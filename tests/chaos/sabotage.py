@@ -29,9 +29,9 @@ async def _resend(write, *args, **kwargs):
     return await write(*args, **kwargs) if result.status == 502 else result
 
 
-def _trust_anyone(observe, listing, scope, bot, former):
+def _trust_anyone(observe, listing, scope, bot, former, **more):
     comments = tuple(replace(comment, author=bot.id) for comment in listing.comments)
-    return observe(replace(listing, comments=comments), scope, bot, former)
+    return observe(replace(listing, comments=comments), scope, bot, former, **more)
 
 
 async def _never_look_back(_, publisher, first, observed, *__):

@@ -23,6 +23,7 @@ from forgeonce.policy.judge import UNSEEN
 from forgeonce.policy.load import POLICY_PATH, Policies
 from forgeonce.review.pending import clear_pending
 from forgeonce.review.receipt import Journal
+from forgeonce.review.turns import Turn
 from forgeonce.transport import Outcome, failure, together
 
 PATIENCE = 45.0
@@ -58,9 +59,10 @@ async def conclude(
     diff: Diff,
     dry_run: bool,
     journal: Journal,
+    turn: Turn,
 ) -> Conclusion:
     """Approve and merge, or refuse, or withdraw. `obstacles` are the CI job's reasons not to arm."""
-    merger = _Merger(forge, request, policies, judgement, listing, dry_run, journal)
+    merger = _Merger(forge, request, policies, judgement, listing, dry_run, journal, turn)
     if not policies.layers:
         journal.warn(f"Nothing is merged: {request.target_branch} has no {POLICY_PATH}.")
     unarmed = (*request_obstacles(request), *obstacles)
@@ -86,7 +88,9 @@ class _Merger:
         listing: Listing,
         dry_run: bool,
         journal: Journal,
+        turn: Turn,
     ) -> None:
+        self._turn = turn
         self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
         self._listing, self._dry_run, self._journal = listing, dry_run, journal
         self._review = forge.review(request.repo, request.number)
@@ -105,6 +109,8 @@ class _Merger:
             except ForgeonceError as error:
                 self._journal.warn(f"The bot's approval may still stand. {error.detail}")
             raise
+        finally:
+            self._turn.give_up()
         if conclusion.refusal:
             await self.withdraw()
         elif not conclusion.merged:
@@ -145,6 +151,11 @@ class _Merger:
         moved, state, approvals = await together(reads)
         if state.status == "merged":
             return state, approvals, self._merged(state)
+        # The turn must cover the last look at the target, and need not cover a wait for the forge.
+        if state.status == "ready":
+            await self._turn.take()
+        else:
+            self._turn.give_up()
         fresh, changed = await self._drift.last_check()
         moved = changed or moved
         if not set(self._judgement.reviewed_by) <= {one.user.id for one in approvals if one.current}:

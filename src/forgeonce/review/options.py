@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from forgeonce.ci import Job
 from forgeonce.errors import InputError
 from forgeonce.git import Checkout
 from forgeonce.model import Report
+from forgeonce.review.turns import Branches
 
 Filter = Literal["added", "context", "file", "all"]
 FailOn = Literal["none", "info", "warning", "error"]
@@ -36,6 +37,8 @@ class Options(Struct, frozen=True, kw_only=True):
     """The CI job's variables. Empty outside CI."""
     mask: Callable[[str], str] = str
     """Blanks secrets out of text that is about to be published."""
+    branches: Branches = field(default_factory=Branches)
+    """Runs that share these options take turns to merge."""
 
     def __post_init__(self) -> None:
         for flag, value, allowed in (("filter", self.filter, Filter), ("fail-on", self.fail_on, FailOn)):

@@ -16,6 +16,7 @@ from forgeonce.review.planner import Conditions, Plan, plan, rests_on_a_resoluti
 from forgeonce.review.publisher import Publisher
 from forgeonce.review.reading import Reader, State, is_commit
 from forgeonce.review.receipt import Journal, Receipt
+from forgeonce.review.turns import Turn
 from forgeonce.transport import deadline
 
 log = logging.getLogger("forgeonce")
@@ -154,5 +155,6 @@ class _Run:
             diff=state.diff,
             dry_run=options.dry_run,
             journal=self._journal,
+            turn=Turn(options.branches, state.request),
         )
         self._note(refusal=end.refusal, reasons=end.reasons, merged=end.merged, merge_commit=end.commit)

@@ -21,7 +21,6 @@ from forgeonce.server.queue import Ending, KeyedQueue
 from forgeonce.server.runs import Run
 from forgeonce.server.settings import Settings, host_of
 from forgeonce.server.tracker import Tracker
-from forgeonce.server.turns import MergeTurns
 
 _SWEEP_INTERVAL = 300.0
 _SWEEP_INTERVAL_PER_REPO = 6.0
@@ -58,7 +57,7 @@ class Reconciler:
         self._origin = Origin.parse(options.policy_from) if options.policy_from else None
         self._shared = ""
         """The digest of the organisation's policy, as of the last sweep."""
-        self._tracker, self._turns = Tracker(), MergeTurns()
+        self._tracker = Tracker()
         self._sweep_soon = asyncio.Event()
         self.queue = queue = KeyedQueue(
             self._job, workers=settings.workers, capacity=settings.queue_size, pause=settings.retry_pause
@@ -109,8 +108,7 @@ class Reconciler:
         repo, number, start = job.repo, job.number, time.monotonic()
         self._tracker.note(repo, number, settled=False)
         try:
-            with self._turns.for_one_run(await self._accounts.forge(repo)) as forge:
-                receipt = await reconcile(forge, repo, number, self._options)
+            receipt = await reconcile(await self._accounts.forge(repo), repo, number, self._options)
         except Exception as error:  # One merge request's fault must not stop the others.
             run = Run(repo, number, getattr(error, "receipt", None), error)
             self._learn_from(error, repo)
