@@ -14,14 +14,31 @@ FORGEONCE = [str(Path(sys.executable).with_name("forgeonce"))]
 # An installed package has its bytecode, and an editable one may not.
 compileall.compile_dir(Path(forgeonce.__file__).parent, quiet=1)
 
-# A child starts with its parent's peak memory on record, so a small process stands between.
+# A child starts with its parent's peak memory on record, so a small process stands between. It also samples
+# the whole tree, since Danger runs as two processes.
 _LAUNCHER = """
-import os, sys, time
-started = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+import _thread, glob, os, sys, time
+
+def resident(pid):
+    children = " ".join(open(name).read() for name in glob.glob(f"/proc/{pid}/task/*/children")).split()
+    own = int(open(f"/proc/{pid}/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return own + sum(map(resident, children))
+
+def sample():
+    while not time.sleep(0.05):
+        try:
+            peaks.append(resident(child))
+        except OSError:
+            pass
+
+peaks, started = [], time.perf_counter()
+child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
+_thread.start_new_thread(sample, ())
+_, status, usage = os.wait4(child, 0)
 seconds = time.perf_counter() - started
+peaks.append(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 with open(sys.argv[1], "w") as figures:
-    print(seconds, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=figures)
+    print(seconds, max(peaks), os.waitstatus_to_exitcode(status), file=figures)
 """
 
 
@@ -29,7 +46,7 @@ with open(sys.argv[1], "w") as figures:
 class Measured:
     seconds: float
     megabytes: float
-    """The peak of the largest single process."""
+    """Peak resident memory, child processes included."""
     output: str
 
 
@@ -42,7 +59,7 @@ def measure(command, *, env=None, cwd=None, stdin=None, exit_codes=(0,)):
         seconds, peak, code = figures.read().split()
     if int(code) not in exit_codes:
         sys.exit(f"{command} exited with {code}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return Measured(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, done.stdout)
+    return Measured(float(seconds), int(peak) / 1e6, done.stdout)
 
 
 def table(*header):

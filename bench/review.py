@@ -76,7 +76,7 @@ def scenario(kind, tool, count, change):
 def main():
     available = tools()
     for kind in ("gitlab", "github"):
-        table(kind, "Tool", "Time", "Of forgeonce's", "Floor", "Requests", "Writes", "In flight", "Memory")
+        table(kind, "Tool", "Time", "Against forgeonce", "Floor", "Requests", "Writes", "In flight", "Memory")
         for title, (count, change, floors) in SCENARIOS.items():
             for name, tool in available.items():
                 if (name, kind) == ("reviewdog", "gitlab"):
