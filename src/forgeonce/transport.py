@@ -6,25 +6,25 @@ origin: redirects and `Link` headers are never followed.
 """
 
 import asyncio
-import ipaddress
 import logging
 import os
 import random
 import ssl
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 from functools import cache
 from typing import Any, Generic, Self, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from forgeonce import __version__
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
+from forgeonce.urls import check_url, is_loopback
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -122,53 +122,6 @@ def deadline(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def segment(text: str | int) -> str:
-    """Any text as exactly one segment of a URL's path."""
-    escaped = quote(str(text), safe="", errors="surrogateescape")
-    return escaped if escaped.strip(".") else escaped.replace(".", "%2E")
-
-
-def segments(path: str) -> str:
-    """A slash-separated name as segments of a URL's path."""
-    return "/".join(map(segment, path.split("/")))
-
-
-async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Run calls at once. The first failure cancels the rest and is raised as it is."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return await asyncio.gather(*tasks)
-    except BaseException:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
-
-
-def check_url(url: str, *, allow_http: bool) -> None:
-    """Refuse an address that a token must not be sent to."""
-    try:
-        parts = urlsplit(url)
-        host, _ = parts.hostname, parts.port
-    except ValueError as error:
-        raise InputError("bad_url", f"The address is not a valid URL: {error}.") from None
-    if "@" in parts.netloc:
-        raise InputError("bad_url", "The URL holds credentials. Put the token in FORGEONCE_TOKEN instead.")
-    if parts.scheme not in ("http", "https") or not host or not url.isprintable() or " " in parts.netloc:
-        raise InputError("bad_url", f"{url!r} is not an http(s) URL.")
-    if parts.scheme == "http" and not allow_http and not _is_loopback(host):
-        raise InputError(
-            "insecure_url", f"{host} would get the token over plain HTTP. Use https, or pass --allow-http."
-        )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def ca_bundle(env: Mapping[str, str]) -> str | None:
     """The file of trusted certificates that the environment names, if any."""
     names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CI_SERVER_TLS_CA_FILE")
@@ -212,7 +165,7 @@ class Transport:
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
             verify=_tls(parts.scheme, ca_bundle(os.environ)),
-            trust_env=not _is_loopback(parts.hostname or ""),
+            trust_env=not is_loopback(parts.hostname or ""),
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),
         )

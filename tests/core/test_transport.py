@@ -15,7 +15,8 @@ from harness.front import Front, Response
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError, UnverifiedError
-from forgeonce.transport import Limits, Outcome, Transport, check_url, deadline, segment
+from forgeonce.transport import Limits, Outcome, Transport, deadline
+from forgeonce.urls import check_url, segment
 
 TOKEN = "a-very-secret-token"
 

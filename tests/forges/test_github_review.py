@@ -14,7 +14,8 @@ from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.base import Anchor, Draft, Site
 from forgeonce.forges.github.api import endpoints, throttle
 from forgeonce.forges.github.listing import REVIEW_BODY
-from forgeonce.transport import Outcome, Reply, together
+from forgeonce.tasks import together
+from forgeonce.transport import Outcome, Reply
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 61))
 TOKENS = ["classic", "fine-grained", "actions", "installation"]

@@ -14,7 +14,8 @@ from forgeonce.forges.address import locate_request
 from forgeonce.forges.base import Forge, Site
 from forgeonce.model import ForgeKind
 from forgeonce.secrets import forge_token
-from forgeonce.transport import Limits, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits
 
 __all__ = ["Job", "Target", "detect", "job_token", "open_target"]
 

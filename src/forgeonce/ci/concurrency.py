@@ -16,7 +16,7 @@ from forgeonce.ci.proof import (
     switched_on,
 )
 from forgeonce.forges.base import Forge
-from forgeonce.transport import segment, segments
+from forgeonce.urls import segment, segments
 
 ADVICE = (
     "Give the job `concurrency: forgeonce-${{ github.event.pull_request.number }}`, with no "

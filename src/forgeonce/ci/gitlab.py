@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
 from forgeonce.forges.base import Forge
-from forgeonce.transport import segment
+from forgeonce.urls import segment
 
 
 def detect(env: Env) -> Job | None:

@@ -12,7 +12,7 @@ from forgeonce.ci import gitlab
 from forgeonce.ci.job import Env, Job
 from forgeonce.ci.proof import Definition, Unclear, listed, mapping, read_definition
 from forgeonce.forges.base import Forge
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 MAX_FILES = 150  # GitLab's own default limit on includes.
 _PARALLEL_SUFFIX = re.compile(r"( [0-9]+/[0-9]+|: \[.*\])$")

@@ -9,7 +9,8 @@ from forgeonce.ci.pipeline_file import JobDefinition, read_job
 from forgeonce.ci.proof import Unclear, Unserialized, named_after, switched_on
 from forgeonce.forges.base import Forge
 from forgeonce.forges.reading import all_pages
-from forgeonce.transport import segment, together
+from forgeonce.tasks import together
+from forgeonce.urls import segment
 
 ADVICE = (
     "Run the job in merge request pipelines only, with `resource_group: forgeonce-$CI_MERGE_REQUEST_IID` "

@@ -6,7 +6,9 @@ from urllib.parse import unquote, urlsplit
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
-from forgeonce.transport import Limits, Transport, check_url, segments, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits, Transport
+from forgeonce.urls import check_url, segments
 
 KNOWN_HOSTS: dict[str, ForgeKind] = {
     "gitlab.com": "gitlab",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from forgeonce.errors import RejectedError
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 T = TypeVar("T")
 MAX_PAGES = 1000

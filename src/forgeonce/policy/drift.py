@@ -1,13 +1,12 @@
 """Whether a judgement still describes what a merge would do."""
 
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 from forgeonce.forges.base import Forge, MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies, reread
-from forgeonce.transport import together
+from forgeonce.tasks import both, together
 
 _ATTEMPTS = 5
 _FEW = 16
@@ -35,11 +34,7 @@ class Drift:
         forge, judged = self._forge, self._request
         review = forge.review(judged.repo, judged.number)
         for _ in range(_ATTEMPTS):
-            calls: list[Coroutine[Any, Any, Any]] = [
-                review.request(),
-                forge.branch(judged.repo, judged.target_branch),
-            ]
-            fresh, tip = await together(calls)
+            fresh, tip = await both(review.request(), forge.branch(judged.repo, judged.target_branch))
             if (
                 (reasons := self._of_request(fresh))
                 or tip == self._tip

@@ -9,7 +9,7 @@ from forgeonce.policy.assess import Assessment, Contents, assess, read_contents
 from forgeonce.policy.decide import Evidence
 from forgeonce.policy.formats import format_of
 from forgeonce.policy.load import Policies
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 Read = Callable[[str], Awaitable[bytes]]
 

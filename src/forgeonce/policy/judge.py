@@ -13,7 +13,7 @@ from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeReques
 from forgeonce.forges.reading import Once
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 UNSEEN = "The forge did not show the whole diff, or the branch has several merge bases."
 _KEPT_FREE = 2

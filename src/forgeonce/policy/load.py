@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.base import Forge, MergeRequest, PathChange
 from forgeonce.model import MergeMethod
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 if TYPE_CHECKING:
     from forgeonce.policy.rules import Policy

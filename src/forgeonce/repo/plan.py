@@ -20,7 +20,7 @@ from forgeonce.policy.file import InvalidFile, Section, line_of, read_file
 from forgeonce.policy.formats import parse
 from forgeonce.policy.tree import Unreadable
 from forgeonce.repo.projection import Head, Sha, Uuid
-from forgeonce.transport import check_url
+from forgeonce.urls import check_url
 
 PLAN_FILE = "forgeonce-plan.yaml"
 STATE_FOLDER = ".forgeonce"

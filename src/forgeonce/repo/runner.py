@@ -17,7 +17,9 @@ from forgeonce.repo.plan import Plan
 from forgeonce.repo.planner import Record, Sight
 from forgeonce.repo.projection import Problem
 from forgeonce.repo.pushing import branch_taken, push_commit
-from forgeonce.transport import Outcome, Write, failure, segments, together
+from forgeonce.tasks import together
+from forgeonce.transport import Outcome, Write, failure
+from forgeonce.urls import segments
 
 log = logging.getLogger("forgeonce")
 LAG = 20.0

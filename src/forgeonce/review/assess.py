@@ -20,7 +20,7 @@ from forgeonce.review.reading import State
 from forgeonce.review.receipt import Journal
 from forgeonce.review.record import decision_record
 from forgeonce.review.selection import Selection, select, unvouched
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 
 class Assessor:

@@ -19,7 +19,8 @@ from forgeonce.model import ForgeKind
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
 from forgeonce.review.merge import request_obstacles
 from forgeonce.secrets import masker
-from forgeonce.transport import Limits, Transport, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits, Transport
 
 Prevention = Literal["single-writer-serialized", "unserialized-best-effort"]
 SERIALIZED: Prevention = "single-writer-serialized"

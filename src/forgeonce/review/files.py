@@ -9,7 +9,7 @@ from forgeonce.forges.base import Forge
 from forgeonce.git import Checkout
 from forgeonce.model import Finding, Report
 from forgeonce.review.changes import Changes, line_map, moved, split_lines
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 _PROBES = 5
 Lines = dict[int, str]

@@ -24,7 +24,8 @@ from forgeonce.policy.load import POLICY_PATH, Policies
 from forgeonce.review.pending import clear_pending
 from forgeonce.review.receipt import Journal
 from forgeonce.review.turns import Turn
-from forgeonce.transport import Outcome, failure, together
+from forgeonce.tasks import together
+from forgeonce.transport import Outcome, failure
 
 PATIENCE = 45.0
 """Seconds to wait while the forge works out whether it can merge."""

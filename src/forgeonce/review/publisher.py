@@ -16,7 +16,8 @@ from forgeonce.review.observed import Observed
 from forgeonce.review.pending import check_pending, discard
 from forgeonce.review.planner import Change, Conditions, Create, Plan, Step, plan
 from forgeonce.review.receipt import Journal
-from forgeonce.transport import Outcome, Write, failure, together
+from forgeonce.tasks import together
+from forgeonce.transport import Outcome, Write, failure
 
 _EDITS = ("update_summary", "retire_summary", "add_note", "remove_note")
 _PATIENCE = (1, 4)

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -14,7 +13,7 @@ from forgeonce.review.marker import Scope
 from forgeonce.review.observed import Observed, observe
 from forgeonce.review.options import Options
 from forgeonce.review.receipt import Journal
-from forgeonce.transport import together
+from forgeonce.tasks import both, together
 
 log = logging.getLogger("forgeonce")
 _HEAD_WAITS = (1, 1, 2, 4, 8, 16, 16, 32, 32, 64, 64)
@@ -55,8 +54,7 @@ class Reader:
 
         async def observed() -> Observed:
             self._former = await together(map(self._former_bot, self._options.former_bots))
-            reads: list[Coroutine[Any, Any, Any]] = [self._review.listing(self._former), self._forge.me()]
-            listing, _ = await together(reads)
+            listing, _ = await both(self._review.listing(self._former), self._forge.me())
             request, waited = await settled
             return await (self.observe(request) if waited else self._observe(listing, request))
 

@@ -23,7 +23,7 @@ from forgeonce.server.publications import Publications
 from forgeonce.server.reconciler import Reconciler
 from forgeonce.server.settings import Settings, webhook_secret
 from forgeonce.server.web import Webhook, build_app
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 
 def serve(settings: Settings, env: Mapping[str, str]) -> None:

@@ -13,7 +13,7 @@ from forgeonce.errors import InputError
 from forgeonce.forges.address import KNOWN_HOSTS
 from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
-from forgeonce.transport import check_url
+from forgeonce.urls import check_url
 
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
 # Whatever could make a URL lead elsewhere than a glob reads it: dot segments, escapes, queries.

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from forgeonce.digest import digest_bytes
 from forgeonce.forges.base import Forge, OpenRequest
 from forgeonce.policy.load import POLICY_PATH
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 _TRUSTED_FOR = 24 * 3600.0
 """Seconds. Some changes, such as who is in a team, show in no listing and send no event."""

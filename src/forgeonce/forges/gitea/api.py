@@ -12,7 +12,9 @@ from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Site, User
 from forgeonce.forges.gitea.records import Account, Pull, PullReview, Ref, Row, Version
 from forgeonce.forges.reading import Once, all_pages
-from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, segments, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write
+from forgeonce.urls import segments
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Row)

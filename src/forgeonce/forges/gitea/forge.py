@@ -24,7 +24,9 @@ from forgeonce.forges.gitea.merging import GiteaMerging
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
 from forgeonce.forges.gitea.trees import BATCH, Trees
-from forgeonce.transport import Limits, segment, segments, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits
+from forgeonce.urls import segment, segments
 
 
 class Gitea:

@@ -8,7 +8,8 @@ from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.ancestry import Own, edge
 from forgeonce.forges.gitea.api import Api, route, total, while_lagging
 from forgeonce.forges.gitea.records import Commit
-from forgeonce.transport import segment, together
+from forgeonce.tasks import together
+from forgeonce.urls import segment
 
 _BARE = {"stat": "false", "verification": "false", "files": "false"}
 """Each of these costs the server a git process per commit."""

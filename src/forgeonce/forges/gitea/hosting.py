@@ -7,7 +7,9 @@ from forgeonce.forges.base import Repository
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
 from forgeonce.forges.gitea.history import count_beyond, find_commit
 from forgeonce.forges.gitea.records import Repo
-from forgeonce.transport import Write, segment, segments, together
+from forgeonce.tasks import together
+from forgeonce.transport import Write
+from forgeonce.urls import segment, segments
 
 _NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
 _RESERVED = (".git", ".wiki", ".rss", ".atom")

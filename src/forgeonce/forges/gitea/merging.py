@@ -14,7 +14,9 @@ from forgeonce.forges.gitea.history import commits_beyond
 from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Row, Status
 from forgeonce.forges.reading import all_pages
 from forgeonce.model import MergeMethod
-from forgeonce.transport import Params, Write, segment, segments, together
+from forgeonce.tasks import both, together
+from forgeonce.transport import Params, Write
+from forgeonce.urls import segment, segments
 
 CHECK_TIME = 10.0
 """Gitea shows a running check and a conflict alike. After this many seconds it is taken for a conflict."""
@@ -85,8 +87,7 @@ class GiteaMerging(PullApi):
         return await self._transport.find(path, Branch)
 
     async def state(self, request: MergeRequest) -> MergeState:
-        results: list[Any] = await together((self._read(), self._target(request)))
-        (pull, head), target = results
+        (pull, head), target = await both(self._read(), self._target(request))
         if pull.merged and head == request.head:
             return MergeState(status="merged", commit=pull.merge_commit_sha)
         if pull.merged:

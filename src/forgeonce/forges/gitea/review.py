@@ -7,7 +7,6 @@ that fails leaves drafts behind, the next one publishes them, and two at once mi
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
 from forgeonce.errors import UnverifiedError
@@ -15,7 +14,9 @@ from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, P
 from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
-from forgeonce.transport import Outcome, Write, segments, together
+from forgeonce.tasks import both, together
+from forgeonce.transport import Outcome, Write
+from forgeonce.urls import segments
 
 REVIEW_BODY = "Findings from forgeonce."
 """Without a body, a review whose comments a racing one has taken is answered with a 500."""
@@ -71,8 +72,7 @@ class GiteaReview(PullApi):
 
     async def diff(self) -> Diff:
         """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
-        results: list[Any] = await together((self._settled(), self._files()))
-        (pull, head, waited), files = results
+        (pull, head, waited), files = await both(self._settled(), self._files())
         async for turn in while_lagging():
             if turn:
                 pull, head, _ = await self._settled()
@@ -101,18 +101,14 @@ class GiteaReview(PullApi):
         return stored == live or not live
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        results: list[Any] = await together(
-            (self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
-        )
-        plain, inline = results
+        plain, inline = await both(self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
         comments = [Comment(id=note.id, author=note.author.id, body=note.body) for note in plain]
         self._may_have_leftovers = False
         ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
         return Listing(tuple(ordered), inline.pending, inline.cannot_resolve)
 
     async def _inline(self, authors: Sequence[str]) -> Listing:
-        results: list[Any] = await together((self._api.me(), self._reviews()))
-        me, reviews = results
+        me, reviews = await both(self._api.me(), self._reviews())
         published, drafts = [], []
         for review in reviews:
             if review.state == "PENDING":
@@ -120,9 +116,10 @@ class GiteaReview(PullApi):
                     drafts.append(review)
             elif review.comments_count and review.author.id in (me.id, *authors):
                 published.append(review)
-        reads = (together(map(self._openers, published)), together(map(self._pending, drafts)))
-        results = await together((*reads, self._resolving(needed=bool(published))))
-        openers, pending, (can_resolve, shortfall) = results
+        reads = both(together(map(self._openers, published)), together(map(self._pending, drafts)))
+        (openers, pending), (can_resolve, shortfall) = await both(
+            reads, self._resolving(needed=bool(published))
+        )
         notes = [note for found in openers for note in found]
         return Listing(self._threads(notes, can_resolve), tuple(filter(None, pending)), shortfall)
 

@@ -16,7 +16,8 @@ from forgeonce.forges.base import PathChange
 from forgeonce.forges.gitea.api import Api, route
 from forgeonce.forges.gitea.records import Blob, Entry, Tree
 from forgeonce.forges.reading import Once, all_pages, filled_in, is_blob
-from forgeonce.transport import segment, segments, together
+from forgeonce.tasks import both, together
+from forgeonce.urls import segment, segments
 
 FOLDER, FILE, EXECUTABLE, SUBMODULE = "040000", "100644", "100755", "160000"
 DEEP_LIMIT = 5000
@@ -46,8 +47,7 @@ class Trees:
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         raw = self._transport.read(f"{route(repo)}/raw/{segments(path)}", {"ref": sha}, accept=(404,))
-        results: list[Any] = await together((raw, self._entry(repo, sha, path)))
-        reply, entry = results
+        reply, entry = await both(raw, self._entry(repo, sha, path))
         if isinstance(entry, _NoSuchTree) and reply.status != 404:
             raise entry
         if not isinstance(entry, Entry) or entry.mode in (FOLDER, SUBMODULE):

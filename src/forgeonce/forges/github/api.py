@@ -13,7 +13,8 @@ from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Site, User
 from forgeonce.forges.reading import MAX_PAGES, Once, all_pages
-from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, retry_after, segments
+from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, retry_after
+from forgeonce.urls import segments
 
 T = TypeVar("T")
 PAGE = 100

@@ -25,7 +25,7 @@ from forgeonce.forges.github.merging import GitHubMerging
 from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
 from forgeonce.forges.reading import MAX_PAGES, filled_in
-from forgeonce.transport import segment, segments
+from forgeonce.urls import segment, segments
 
 _TEAMS = """query($owner: String!, $login: String!, $after: String) {
   repositoryOwner(login: $owner) { ... on Organization {

@@ -11,7 +11,8 @@ from msgspec import Struct
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.base import MergeRequest, MergeState
 from forgeonce.forges.github.api import Api, repo_path
-from forgeonce.transport import segments, together
+from forgeonce.tasks import together
+from forgeonce.urls import segments
 
 T = TypeVar("T")
 

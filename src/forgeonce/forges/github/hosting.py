@@ -10,7 +10,8 @@ from forgeonce.forges.base import Repository
 from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.records import Account, Compared, Repo, Sha
 from forgeonce.forges.github.trees import compare_path
-from forgeonce.transport import Write, segment, segments
+from forgeonce.transport import Write
+from forgeonce.urls import segment, segments
 
 
 class _Ref(Struct):

@@ -12,7 +12,7 @@ from forgeonce.forges.base import Comment, Listing, Pending
 from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.reading import MAX_PAGES
-from forgeonce.transport import together
+from forgeonce.tasks import together
 
 REVIEW_BODY = "Findings from forgeonce."
 CANNOT_RESOLVE = (

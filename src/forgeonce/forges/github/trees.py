@@ -11,7 +11,8 @@ from forgeonce.forges.ancestry import edge, rebases_as_shown
 from forgeonce.forges.base import Comparison, PathChange
 from forgeonce.forges.github.api import PAGE, Api, repo_path
 from forgeonce.forges.github.records import Compared
-from forgeonce.transport import segment, together
+from forgeonce.tasks import together
+from forgeonce.urls import segment
 
 _FOLDER, _FILE, _EXECUTABLE = "040000", "100644", "100755"
 

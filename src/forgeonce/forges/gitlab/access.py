@@ -4,7 +4,9 @@ from msgspec import Struct
 
 from forgeonce.forges.base import Access
 from forgeonce.forges.gitlab.api import DEVELOPER, REPORTER, Settings, project_path
-from forgeonce.transport import Transport, segment, together
+from forgeonce.tasks import together
+from forgeonce.transport import Transport
+from forgeonce.urls import segment
 
 _UNTOLD = (400, 401, 403, 404)
 

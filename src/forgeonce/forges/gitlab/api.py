@@ -8,7 +8,8 @@ from msgspec import Struct
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.base import User
 from forgeonce.forges.reading import all_pages
-from forgeonce.transport import Outcome, Params, Transport, Write, failure, segment
+from forgeonce.transport import Outcome, Params, Transport, Write, failure
+from forgeonce.urls import segment
 
 T = TypeVar("T")
 REPORTER, DEVELOPER = 20, 30

@@ -10,7 +10,8 @@ from msgspec import Struct
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.base import Diff
 from forgeonce.forges.gitlab.api import ChangedFile, DiffRefs, Pages, read_file, request_path
-from forgeonce.transport import Transport, together
+from forgeonce.tasks import together
+from forgeonce.transport import Transport
 
 _MOST_PROBES = 32
 

@@ -36,7 +36,9 @@ from forgeonce.forges.gitlab.hosting import GitLabHosting
 from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.reading import Once
-from forgeonce.transport import Limits, Transport, segment, together
+from forgeonce.tasks import together
+from forgeonce.transport import Limits, Transport
+from forgeonce.urls import segment
 
 
 class _Listed(Struct):

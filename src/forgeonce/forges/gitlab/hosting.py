@@ -16,7 +16,8 @@ from forgeonce.forges.gitlab.api import (
     read_branch,
     read_commit,
 )
-from forgeonce.transport import Transport, Write, segment
+from forgeonce.transport import Transport, Write
+from forgeonce.urls import segment
 
 _GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]*"
 _NAME = r"(?=.{1,255}$)[A-Za-z0-9]+(?:[_.-][A-Za-z0-9]+)*"

@@ -9,7 +9,8 @@ from forgeonce.forges.base import Approval, MergeRequest, MergeState
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
 from forgeonce.forges.reading import Once
 from forgeonce.model import MergeMethod
-from forgeonce.transport import Outcome, Transport, Write, together
+from forgeonce.tasks import together
+from forgeonce.transport import Outcome, Transport, Write
 
 _CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
 _OBSTACLES = {

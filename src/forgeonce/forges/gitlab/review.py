@@ -4,9 +4,8 @@ Each thread is one write. Draft notes would save no request, and publishing them
 to repeat.
 """
 
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct
 
@@ -23,7 +22,9 @@ from forgeonce.forges.gitlab.api import (
 )
 from forgeonce.forges.gitlab.changes import read_diff
 from forgeonce.forges.reading import Once
-from forgeonce.transport import Outcome, Transport, Write, segment, together
+from forgeonce.tasks import both
+from forgeonce.transport import Outcome, Transport, Write
+from forgeonce.urls import segment
 
 _LOW_ROLE = "Closed threads stay unresolved, because the bot lacks the Developer role in this project."
 
@@ -86,9 +87,8 @@ class GitLabReview:
         return await read_diff(self._transport, self._repo, self._number)
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        reads: list[Coroutine[Any, Any, Any]] = [self._discussions.read(), self._settings()]
-        discussions: list[_Discussion] = (await together(reads))[0]
-        role = (await self._settings()).role
+        discussions, settings = await both(self._discussions.read(), self._settings())
+        role = settings.role
         allowed = role is None or role >= DEVELOPER
         automatic = await self.resolves_outdated()
         opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
