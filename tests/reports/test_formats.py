@@ -283,7 +283,7 @@ def test_a_failed_test_reads_the_same_in_every_run(read):
 
 
 @pytest.mark.parametrize(
-    "text", ['{"runs":[],"x":' + "[" * 200_000, "<checkstyle>" + "<a>" * 200], ids=["json", "xml"]
+    "text", ['{"runs":[],"x":' + "[" * 5_000_000, "<checkstyle>" + "<a>" * 200], ids=["json", "xml"]
 )
 def test_deep_nesting_is_refused(text, read):
     with pytest.raises(InputError) as refusal:
