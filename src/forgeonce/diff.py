@@ -39,6 +39,8 @@ class FileDiff(Struct, frozen=True):
     """Null for a deleted file."""
     hunks: tuple[Hunk, ...] | None
     """Null where the forge withheld them. Empty for a binary file, a bare rename or a change of mode."""
+    mode_only: bool = False
+    """Known to have no hunks because only its mode changed."""
 
 
 def parse_hunks(patch: str) -> tuple[Hunk, ...]:
@@ -79,6 +81,7 @@ def _opens_hunks(lines: list[str], at: int) -> bool:
 def _file(lines: list[str], at: int) -> tuple[FileDiff, int]:
     old: str | None = None
     new: str | None = None
+    mode_only = False
     if lines[at].startswith("diff --git "):
         old, new = _git_names(lines[at].removeprefix("diff --git ").rstrip("\r"))
         at += 1
@@ -92,6 +95,10 @@ def _file(lines: list[str], at: int) -> tuple[FileDiff, int]:
                 old = None
             elif line.startswith("deleted file mode"):
                 new = None
+            elif line.startswith(("old mode", "index ")):
+                mode_only = line.startswith(
+                    "old mode"
+                )  # An `index` line follows only if the content changed.
             at += 1
     hunks = []
     if at < len(lines) and _opens_hunks(lines, at):
@@ -102,7 +109,7 @@ def _file(lines: list[str], at: int) -> tuple[FileDiff, int]:
             hunks.append(hunk)
         if not hunks:
             raise DiffError(f"no hunk follows the header at line {at}")
-    return FileDiff(old, new, tuple(hunks)), at
+    return FileDiff(old, new, tuple(hunks), mode_only and not hunks), at
 
 
 def _git_names(names: str) -> tuple[str | None, str | None]:

@@ -20,10 +20,15 @@ class Checkout(Struct, frozen=True):
         """The paths in the index."""
         return self.run("ls-files", "-z").decode(errors="replace").split("\0")[:-1]
 
-    def parents(self) -> tuple[str, ...]:
-        """The parents of HEAD, which its object names even in a shallow clone."""
+    def is_merge_of(self, commit: str) -> bool:
+        """Whether HEAD merges that commit with another. Its object names them even in a shallow clone."""
         header = self.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
-        return tuple(line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent "))
+        parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+        return len(parents) > 1 and commit in parents
+
+    def modified(self) -> list[str]:
+        """The tracked paths whose content is not HEAD's, once git's own filters are undone."""
+        return self.run("diff", "--name-only", "-z", "HEAD").decode(errors="replace").split("\0")[:-1]
 
     def files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
         """Those of `paths` that the clone holds at `commit`, with their committed bytes."""

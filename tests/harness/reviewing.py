@@ -26,7 +26,8 @@ def lint(files, tool="lint"):
     findings = (
         Finding(tool, "B1", path, number, "error", f"Found {found[1].split(',')[0]} here", found.start() + 1)
         for path, text in files.items()
-        for number, line in enumerate((text or "").split("\n"), 1)
+        if isinstance(text, str)
+        for number, line in enumerate(text.split("\n"), 1)
         for found in re.finditer(r"bad\((.*?)\)", line)
     )
     return Report(tool, tuple(findings))

@@ -332,3 +332,14 @@ def test_linting_another_checkout_does_not_read_as_everything_fixed(world, tmp_p
     done = finish(case.start("--exec", "lint=true", "--json", env=env))
     assert (done.returncode, json.loads(done.stdout)["error"]) == (2, "wrong_checkout")
     assert case.open_names() == ["a"]
+
+
+@on_simulators
+def test_a_diff_that_lags_the_head_is_waited_for(world):
+    case = Case(world, source())
+    case.run()
+    is_diff = lambda request: request.path.endswith(("/changes", "/files"))  # noqa: E731
+    stale = world.front.handler(next(filter(is_diff, world.front.log)))
+    case.push(source("a"))
+    world.front.inject(stale, when=is_diff, times=3)
+    assert case.run().totals.posted == 1

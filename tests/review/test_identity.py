@@ -6,7 +6,7 @@ import pytest
 from harness.reviewing import PATH, lint
 from msgspec.structs import replace
 
-from forgeonce import Finding, Report, UnverifiedError
+from forgeonce import Edit, Finding, Report, UnverifiedError
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
 from forgeonce.review.options import Options
 from forgeonce.review.runner import reconcile
@@ -164,3 +164,18 @@ def test_a_line_that_moves_back_out_of_the_diff_is_filtered_and_not_fixed():
     assert publish(forge, pad + "bad(x)\n") == [10]
     publish(forge, "bad(x)\n" + pad + "more = 1\n")
     assert not forge.comments[2].resolved
+
+
+def test_the_same_message_on_another_line_of_old_code_is_no_twin():
+    old = "bad(x, old)\n" + "pad = 0\n" * 9
+    forge = MemoryForge({PATH: old})
+    assert publish(forge, old + ONE) == [12]
+    assert publish(forge, old + TWO) == []
+
+
+def test_a_formatters_thread_is_replaced_when_its_fix_changes():
+    forge = MemoryForge({})
+    for value in (2, 999):
+        edits = (Edit(1, 1, 3, 1, f"a = 1\nb = {value}\n"),)
+        report = Report("format", (Finding("format", None, PATH, 1, None, "Rewritten", edits=edits),))
+        assert publish(forge, f"a=1\nb={value}\n", report) == [1]

@@ -105,7 +105,7 @@ def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> 
     """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
     made_here = job.event == "pull_request_target" or any(report.executed for report in reports)
     right = checkout.head in (job.sha, job.merge_sha)
-    if made_here and job.sha and not right and job.sha not in checkout.parents()[1:]:
+    if made_here and job.sha and not right and not checkout.is_merge_of(job.sha):
         raise InputError(
             "wrong_checkout",
             f"This job is for commit {job.sha[:12]}, but another commit is checked out. Check that one "

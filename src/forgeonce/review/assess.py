@@ -1,5 +1,6 @@
 """Step 1 at the edge: reads what the pure parts need to turn reports and policy into the desired review."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,11 +9,11 @@ from msgspec.structs import replace
 from forgeonce.digest import digest_canonical
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.base import Forge
-from forgeonce.model import Finding, Judgement
+from forgeonce.model import Edit, Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
 from forgeonce.review.changes import Changes, Reach
-from forgeonce.review.desired import Desired, Shown, keyed, suspects, want
+from forgeonce.review.desired import Desired, Located, Shown, keyed, lookalikes, suspects, want
 from forgeonce.review.files import Files
 from forgeonce.review.marker import POLICY, Key, name, source_name
 from forgeonce.review.options import Options
@@ -33,7 +34,7 @@ class Assessor:
         self._farthest = Reach[options.filter.upper()]
         head, checkout = state.request.head, options.checkout
         linted = (options.job and options.job.merge_sha) or head
-        if checkout and checkout.head and (checkout.head == head or head in checkout.parents()[1:]):
+        if checkout and checkout.head and (checkout.head == head or checkout.is_merge_of(head)):
             linted = checkout.head
         self._files = self._files_at(str(linted))
 
@@ -82,15 +83,25 @@ class Assessor:
         altered = await self._files.altered(
             threaded | (self._changes.files.keys() & {f.path for f in findings})
         )
-        # A diff of the work tree is itself a report, and counts the commit's lines.
-        diffs = {(f.source, f.path) for f in findings if f.path in altered and f.rule is None and f.edits}
-        stale = {(source, path) for source in sources for path in altered} - diffs
+        edits: dict[tuple[str, str | None], list[Edit]] = defaultdict(list)
+        for f in findings if altered else ():
+            edits[f.source, f.path] += f.edits if f.rule is None else ()
+        # Saved reports may come from a fuller checkout. A diff of the work tree counts the commit's lines.
+        executed = {report.source for report in self._options.reports if report.executed}
+        stale = {
+            (source, path)
+            for path, lines in altered.items()
+            for source in sources
+            if (lines is not None or source in executed)
+            and not await self._files.leads_to(path, edits[source, path], lines)
+        }
         outcome = "so its threads stay as they are, and findings in it are only in the summary."
         for path in {path for _, path in stale}:
-            self._journal.warn(f"{path} has uncommitted changes, {outcome} Lint it as it was committed.")
+            state = "is not checked out" if altered[path] is None else "has uncommitted changes"
+            self._journal.warn(f"{path} {state}, {outcome} Lint it as it was committed.")
         for path in lost:
             self._journal.warn(f"{path} cannot be traced through the merge commit, {outcome} Lint the head.")
-        unchecked = {(s, p) for s in sources for p in altered | lost if p in lost or (s, p) in stale}
+        unchecked = stale | {(source, path) for source in sources for path in lost}
         return untraced + [f for f in findings if (f.source, f.path) in stale], unchecked
 
     async def for_an_old_commit(self, sha: str) -> tuple[Judgement, list[Finding]]:
@@ -104,13 +115,13 @@ class Assessor:
 
             evidence = Evidence(sources=[report.source for report in self._options.reports])
             judgement = Judgement(effects=decide(policies, evidence).effects)
-        findings = [finding for report in self._options.reports for finding in report.findings]
+        findings, strays, _ = await self._in_the_repository()
         on_head: Sequence[Finding | None] = findings
         if judgement.effects or self._options.fail_on != "none":
             with suppress(RejectedError):  # The forge may no longer have the commit.
                 on_head = await self._files_at(sha).on_head(findings)
         changed = [old for old, new in zip(findings, on_head, strict=True) if new is None]
-        return judgement, changed + select(findings, on_head, self._changes, self._farthest).counted
+        return judgement, strays + changed + select(findings, on_head, self._changes, self._farthest).counted
 
     async def judge(self, policies: Policies, selection: Selection) -> Judgement:
         request, diff, mask = self._state.request, self._state.diff, self._options.mask
@@ -122,7 +133,8 @@ class Assessor:
 
     async def desire(self, selection: Selection, judgement: Judgement) -> Desired:
         state, options = self._state, self._options
-        wanted = want(state.scope, selection, judgement, self._changes, state.observed)
+        aside = await self._located(lookalikes(selection))
+        wanted = want(state.scope, self._inline(selection), aside, judgement, self._changes, state.observed)
         listed = sorted((Shown(f, judgement.effect_of(f)) for f in selection.listed), key=lambda s: s.rank)
         record = decision_record(state.request, judgement, [*(item.shown for item in wanted), *listed])
         if options.record:
@@ -157,17 +169,29 @@ class Assessor:
                 self._journal.warn(
                     f"Thread {thread.comment.id} stays open: this run has no report from {key.slot.source}."
                 )
+        for source, path, _ in selection.unparsed:
+            if any(
+                (key.slot.source, key.slot.entry_ref) == (source_name(source), name(path)) for key in spared
+            ):
+                self._journal.warn(
+                    f"{source} could not parse {path}, so its other threads there stay as they are."
+                )
         if not self._state.diff.complete:
             self._journal.warn(
                 "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
                 "findings in them are only in the summary."
             )
         doubtful = [key for key in unwanted - spared if not observed.threads[key][0].closed]
-        outside = self._masked(suspects(doubtful, selection.aside, scope))
-        lines = await self._files.linted({f.path for f in outside if f.path})
-        return spared | unwanted.intersection(
-            key for _, key in keyed(outside, selection.inline, lines, scope, judgement, observed)
-        )
+        outside = await self._located(suspects(doubtful, selection.aside, scope))
+        reported = keyed(outside, self._inline(selection), scope, judgement, observed)
+        return spared | unwanted.intersection(key for _, key in reported)
+
+    def _inline(self, selection: Selection) -> Located:
+        files = self._changes.files
+        return Located(selection.inline, {f.path: files[f.path].lines for f in selection.inline if f.path})
+
+    async def _located(self, aside: Sequence[Finding]) -> Located:
+        return Located(self._masked(aside), await self._files.linted({f.path for f in aside if f.path}))
 
     def _masked(self, findings: Sequence[Finding]) -> list[Finding]:
         """Without secrets, and without a tool's repetitions of the very same finding."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff
 from forgeonce.forges.base import Anchor, Diff
-from forgeonce.model import Finding
+from forgeonce.model import Edit, Finding
 
 
 class Reach(IntEnum):
@@ -40,13 +40,29 @@ class ChangedFile:
         return {number: text for number, (_, text) in self._rows.items()}
 
     @cached_property
-    def added(self) -> set[str]:
-        return {text for old, text in self._rows.values() if old is None}
+    def added(self) -> dict[int, str]:
+        return {number: text for number, (old, text) in self._rows.items() if old is None}
 
     @property
     def opaque(self) -> bool:
-        """It changed in place with no text in the diff: git takes it for binary, or its mode changed."""
-        return not self._diff.hunks and self._diff.old_path == self._diff.new_path
+        """Its content changed in place, and git takes it for binary."""
+        diff = self._diff
+        return not diff.hunks and diff.old_path == diff.new_path and not diff.mode_only
+
+    @property
+    def is_text(self) -> bool:
+        """The head has it, with lines in the diff, and not as a submodule."""
+        return bool(self.lines) and not self.lines.get(1, "").startswith("Subproject commit ")
+
+    def onto_the_change(self, finding: Finding) -> Finding:
+        """A finding whose fix rewrites a block, such as the imports, belongs on the block's added line."""
+        if finding.line is None or finding.line in self.added:
+            return finding
+        for edit in finding.edits:
+            block = range(edit.line, edit.end_line + (edit.end_column != 1))
+            if finding.line in block and (line := next((n for n in self.added if n in block), None)):
+                return replace(finding, line=line)
+        return finding
 
     def reach(self, line: int | None) -> Reach:
         if line is None or self._diff.old_path is None:
@@ -125,3 +141,11 @@ def _common(one: Iterable[str], other: Iterable[str]) -> int:
             break
         count += 1
     return count
+
+
+def patched(lines: Mapping[int, str], edits: Iterable[Edit]) -> list[str]:
+    """A file after a diff's edits, which replace whole lines."""
+    result = list(lines.values())
+    for edit in sorted(edits, key=lambda edit: edit.line, reverse=True):
+        result[edit.line - 1 : edit.end_line - 1] = edit.text.split("\n")[:-1]
+    return result

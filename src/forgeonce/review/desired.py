@@ -10,13 +10,20 @@ from forgeonce.digest import digest
 from forgeonce.forges.base import Anchor
 from forgeonce.model import SEVERITIES, Effect, Finding, Judgement, RuleFinding, Severity
 from forgeonce.review.changes import Changes
-from forgeonce.review.identity import Place, identify, recognise
+from forgeonce.review.identity import Place, claim, identify, recognise
 from forgeonce.review.marker import POLICY, Key, Scope, field_name, name, source_name
 from forgeonce.review.observed import Observed
 from forgeonce.review.selection import Selection
 
 _URGENCY: Mapping[Effect, int] = {"block": 0, "require-review": 1, "challenge": 2, "comment": 3}
 _RULE_SEVERITY: Mapping[Effect, Severity] = {"block": "error", "comment": "info"}
+
+
+class Located(Struct, frozen=True):
+    """Findings, with the lines of their files under the numbering that they use."""
+
+    findings: Sequence[Finding]
+    lines: Mapping[str, Mapping[int, str]]
 
 
 class Shown(Struct, frozen=True):
@@ -56,13 +63,20 @@ class Desired(Struct, frozen=True, kw_only=True):
     max_threads: int
 
 
+def lookalikes(selection: Selection) -> list[Finding]:
+    """The findings set aside that are twins of an inline one, if their lines read the same."""
+    rules = {(f.source, f.path, f.rule) for f in selection.inline}
+    near = [f for f in selection.aside if (f.source, f.path, f.rule) in rules]
+    claims = {(f.source, f.path, claim(f)) for f in selection.inline} if near else set()
+    return [f for f in near if (f.source, f.path, claim(f)) in claims]
+
+
 def want(
-    scope: Scope, selection: Selection, judgement: Judgement, changes: Changes, observed: Observed
+    scope: Scope, inline: Located, aside: Located, judgement: Judgement, changes: Changes, observed: Observed
 ) -> list[Wanted]:
     """One thread for each finding, under the key of its existing thread if it has one."""
     wanted = [_for_rule(scope, finding, changes) for finding in judgement.findings]
-    lines = {f.path: changes.files[f.path].lines for f in selection.inline if f.path}
-    for finding, key in keyed(selection.inline, selection.aside, lines, scope, judgement, observed):
+    for finding, key in keyed(inline, aside, scope, judgement, observed):
         anchor = changes.anchor(finding.path or "", finding.line)
         wanted.append(Wanted(key, Shown(finding, key.slot.effect), anchor))
     return sorted({item.key: item for item in wanted}.values(), key=lambda item: item.shown.rank)
@@ -83,9 +97,8 @@ def suspects(keys: Collection[Key], findings: Iterable[Finding], scope: Scope) -
 
 
 def keyed(
-    findings: Iterable[Finding],
-    others: Iterable[Finding],
-    lines: Mapping[str, Mapping[int, str]],
+    findings: Located,
+    others: Located,
     scope: Scope,
     judgement: Judgement,
     observed: Observed,
@@ -97,11 +110,13 @@ def keyed(
             twins = Key(replace(key.slot, anchor=UNSET), key.occurrence)
             posted[twins][Place.parse(key.slot.anchor)] = canonical.decision
 
-    groups, rest = defaultdict(list), _by_file(others)
-    for (source, path), members in _by_file(findings).items():
+    groups, rest = defaultdict(list), _by_file(others.findings)
+    for (source, path), members in _by_file(findings.findings).items():
         members.sort(key=lambda f: (f.line or 0, f.column or 0))
         stored_source, stored_path = source_name(source), name(path)
-        identities = identify(members, lines[path], rest[source, path])
+        known = others.lines.get(path, {})
+        possible_twins = ((other, known.get(other.line or 0)) for other in rest[source, path])
+        identities = identify(members, findings.lines[path], possible_twins)
         for finding, (occurrence, place) in zip(members, identities, strict=True):
             slot = scope.slot(stored_source, finding.rule, judgement.effect_of(finding), stored_path)
             groups[Key(slot, occurrence)].append((finding, place))

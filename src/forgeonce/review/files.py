@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 
 from forgeonce.forges.base import Forge
 from forgeonce.git import Checkout
-from forgeonce.model import Finding, Report
-from forgeonce.review.changes import Changes, line_map, moved, split_lines
+from forgeonce.model import Edit, Finding, Report
+from forgeonce.review.changes import Changes, line_map, moved, patched, split_lines
 from forgeonce.tasks import together
 
 _PROBES = 5
@@ -26,6 +26,7 @@ class Files:
         self._head = head
         self._linted = linted
         self._checkout = checkout
+        self._maps: dict[str | None, dict[int, int]] = {}
         self._read: dict[tuple[str, str], Lines] = {}
 
     async def linted(self, paths: Collection[str]) -> dict[str, Lines]:
@@ -40,7 +41,7 @@ class Files:
         # Where the diff's lines stand at their own numbers, the target branch has moved nothing that matters.
         shifted = [p for p, lines in linted.items() if lines and not files[p].lines.items() <= lines.items()]
         head = await self._lines(self._head, shifted)
-        maps: dict[str | None, dict[int, int]] = {p: line_map(linted[p], head[p]) for p in shifted}
+        maps = self._maps = {p: line_map(linted[p], head[p]) for p in shifted}
         return [moved(f, maps[f.path]) if f.path in maps else f for f in findings]
 
     async def untraced(
@@ -52,43 +53,55 @@ class Files:
             return [], set()
         files, local = self._changes.files, self._is_checked_out()
         watched = await self.linted(
-            [p for p, file in files.items() if file.lines and (local or p in threaded)]
+            [p for p, file in files.items() if file.is_text and (local or p in threaded)]
         )
         lost = {path for path, lines in watched.items() if not lines}
-        moved_away = {text for path in lost for text in files[path].added}
+        moved_away = {text for path in lost for text in files[path].added.values()}
         candidates = [
             finding
             for finding, mapped in zip(findings, on_head, strict=True)
             if mapped is None or (lost and local and finding.path and finding.path not in files)
         ]
+        unmatched = {
+            path: {files[path].added[n] for n in files[path].added.keys() - lines.values()}
+            for path, lines in self._maps.items()
+            if path
+        }
         texts = await self.linted({finding.path for finding in candidates if finding.path and finding.line})
         found = [
             f
             for f in candidates
-            if f.path
-            and f.line
-            and texts[f.path].get(f.line) in (files[f.path].added if f.path in files else moved_away)
+            if f.path and f.line and texts[f.path].get(f.line) in unmatched.get(f.path, moved_away)
         ]
         return found, lost | (files.keys() & {finding.path for finding in found})
 
-    async def altered(self, paths: Collection[str]) -> set[str]:
-        """Those of these changed files that differ in the work tree, as after a linter's own fixes."""
+    async def altered(self, paths: Collection[str]) -> dict[str, Lines | None]:
+        """Those of these changed files that differ in the work tree, as after a linter's own fixes, with
+        their lines there; None for one that is not checked out."""
         if not (self._checkout and self._is_checked_out()):
-            return set()
-        diff = {path: self._changes.files[path].lines for path in paths}
-        committed = diff if self._linted == self._head else await self.linted(paths)
-        found = set()
-        for path in paths:
+            return {}
+        diff = {path: self._changes.files[path].lines for path in paths if self._changes.files[path].is_text}
+        committed = diff if self._linted == self._head else await self.linted(diff)
+        found: dict[str, Lines | None] = {}
+        for path, expected in committed.items():
             file = self._checkout.root / path
             try:
                 if (
                     not file.is_symlink()
-                    and not committed[path].items() <= split_lines(file.read_bytes()).items()
+                    and not expected.items() <= (lines := split_lines(file.read_bytes())).items()
                 ):
-                    found.add(path)
+                    found[path] = lines
             except (OSError, ValueError):
-                continue  # It is not checked out, so no linter read it here.
-        return found
+                if expected:
+                    found[path] = None
+        modified = set(self._checkout.modified()) if any(found.values()) else set()
+        return {path: lines for path, lines in found.items() if lines is None or path in modified}
+
+    async def leads_to(self, path: str, edits: Sequence[Edit], lines: Lines | None) -> bool:
+        """Whether these edits make these lines out of the committed file, as those of `git diff` do."""
+        return bool(edits and lines) and patched((await self.linted([path]))[path], edits) == [
+            *(lines or {}).values()
+        ]
 
     async def astray(self, report: Report) -> str | None:
         """One of a report's paths, if it has some and none is in the repository."""

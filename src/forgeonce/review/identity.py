@@ -44,30 +44,34 @@ class Place(NamedTuple):
         return cls(*(anchor[at : at + _WIDTH] for at in range(0, 4 * _WIDTH, _WIDTH)))
 
 
+def claim(finding: Finding) -> tuple[str | None, str]:
+    """What a finding says, less any line numbers. A formatter says it through its edits."""
+    said = _without_positions(finding.message)
+    return finding.rule, said if finding.rule else said + "".join(edit.text for edit in finding.edits)
+
+
 def identify(
-    findings: Sequence[Finding], lines: Mapping[int, str], others: Iterable[Finding]
+    findings: Sequence[Finding], lines: Mapping[int, str], others: Iterable[tuple[Finding, str | None]]
 ) -> list[tuple[str, Place]]:
     """The occurrence and place of each finding. They are all of one file and one source, in line order.
 
-    `others` are the rest of that source's findings in the file. Their lines may be unknown, so any with the
-    same rule and message is taken for a twin.
+    `others` are more of that source's findings in the file, which may be twins, each with its line's text.
     """
     numbers = sorted(lines)
     before, after = _neighbours(lines, numbers), _neighbours(lines, reversed(numbers))
     texts = {line: digest("line", lines.get(line or 0)) for line in {f.line for f in findings}}
-    kinds = [(f.rule, _without_positions(f.message), texts[f.line]) for f in findings]
+    kinds = [(*claim(f), texts[f.line]) for f in findings]
     sides = [(before.get(f.line or 0, ""), after.get(f.line or 0, "")) for f in findings]
     twins, cluster = Counter(kinds), Counter(zip(kinds, sides, strict=True))
     on_line = Counter((f.rule, f.line) for f in findings)
-    rules = {f.rule for f in findings}
-    elsewhere = {(f.rule, _without_positions(f.message)) for f in others if f.rule in rules}
+    elsewhere = {(*claim(f), text) for f, text in others}
     seen: Counter[object] = Counter()
     identities = []
     for finding, kind, side in zip(findings, kinds, sides, strict=True):
         rule, message, text = kind
         size = cluster[kind, side]
         seen[kind, side] += 1
-        has_twins = twins[kind] > size or (rule, message) in elsewhere
+        has_twins = twins[kind] > size or (rule, message, lines.get(finding.line or 0)) in elsewhere
         shares_line = on_line[rule, finding.line] > 1
         kin = _short(text, message if shares_line else None, *(side if has_twins else ()))
         place = Place(_short(side[0]), _short(side[1]), _short(seen[kind, side], size), kin)

@@ -66,13 +66,21 @@ class Reader:
         )
         await asyncio.gather(settled, loading, diffing, observing, return_exceptions=True)
         request, _ = settled.result()
-        # The diff was read last, so if it is of another commit, there has been a push since.
-        if diffing.result().head not in (None, request.head) and request.state == "open":
+        current = diffing.result()
+        for pause in _HEAD_WAITS:
+            if await self._fits(current, request):
+                return State(request, loading.result(), current, self._scope(request), observing.result())
+            await asyncio.sleep(pause * self._forge.transport.limits.backoff)
             if (await self._review.request()).head != request.head:
                 return await self.state()
-            if await self._tip(request) not in (None, request.head):
-                raise UnverifiedError("head_lagging", f"{request.url} shows the diff of another commit.")
-        return State(request, loading.result(), diffing.result(), self._scope(request), observing.result())
+            current = await self._review.diff()
+        raise UnverifiedError("head_lagging", f"{request.url} shows the diff of another commit.")
+
+    async def _fits(self, diff: Diff, request: MergeRequest) -> bool:
+        """Around a push, either of the two may be the older. A name that is no commit says nothing."""
+        if diff.head is None or diff.head == request.head or request.state != "open":
+            return True
+        return await self._forge.commit(request.repo, diff.head) is None
 
     async def observe(self, request: MergeRequest) -> Observed:
         return await self._observe(await self._review.listing(self._former), request)
@@ -104,11 +112,8 @@ class Reader:
             return False
         if not request.head:
             return True
-        tip = await self._tip(request)
+        tip = request.source_repo and await self._forge.branch(request.source_repo, request.source_branch)
         return bool(tip and is_commit(tip, sha))
-
-    async def _tip(self, request: MergeRequest) -> str | None:
-        return request.source_repo and await self._forge.branch(request.source_repo, request.source_branch)
 
     async def _former_bot(self, name: str) -> str:
         if name.isdecimal():

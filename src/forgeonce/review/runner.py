@@ -86,9 +86,7 @@ class _Run:
         sha, checkout = self._options.sha, self._options.checkout
         if is_commit(request.head, sha):
             return True
-        return bool(
-            checkout and is_commit(checkout.head or "", sha) and request.head in checkout.parents()[1:]
-        )
+        return bool(checkout and is_commit(checkout.head or "", sha) and checkout.is_merge_of(request.head))
 
     def _gate(self, judgement: Judgement, findings: Sequence[Finding]) -> None:
         fail_on = self._options.fail_on

@@ -10,9 +10,12 @@ from forgeonce.review.changes import Changes, Reach
 from forgeonce.review.marker import POLICY, Key, name, rule_name, source_name
 from forgeonce.review.observed import Observed
 
-# The rules of Ruff, Flake8, Pylint and ShellCheck, and the words of ESLint and Stylelint.
-_SYNTAX_RULES = {"invalid-syntax", "E999", "E0001", "syntax-error", "SC1072", "SC1073", "CssSyntaxError"}
-_SYNTAX_MESSAGE = re.compile(r"Parsing error|Parsing failed|SyntaxError")
+# Of Ruff, Flake8, Pylint, ShellCheck, Stylelint, yamllint, RuboCop, golangci-lint and tsc.
+_SYNTAX_RULE = re.compile(
+    r"invalid-syntax|E999|E0001|syntax-error|SC107[23]|CssSyntaxError|syntax|Lint/Syntax|typecheck|TS1[01]\d\d"
+)
+_SYNTAX_MESSAGE = re.compile(r"parsing (?:error|failed)|syntax ?error", re.I)
+_TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
 
 
 class Selection(Struct):
@@ -43,8 +46,10 @@ def select(
     selection = Selection()
     for original, finding in zip(reported, on_head, strict=True):
         file = changes.files.get(original.path or "")
+        if file and finding and finding.edits:
+            finding = file.onto_the_change(finding)
         reach = file.reach(finding.line) if file and finding else Reach.ALL
-        if file and (original.rule in _SYNTAX_RULES or _SYNTAX_MESSAGE.match(original.message)):
+        if file and _is_syntax_error(original):
             selection.unparsed.add((original.source, file.path, original.rule))
             reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
         if finding and reach <= min(farthest, Reach.CONTEXT):
@@ -58,6 +63,11 @@ def select(
         else:
             selection.filtered += 1
     return selection
+
+
+def _is_syntax_error(finding: Finding) -> bool:
+    named = _SYNTAX_RULE.fullmatch(finding.rule or "") or _SYNTAX_MESSAGE.match(finding.message)
+    return bool(named) and not _TOO_NEW.match(finding.message)
 
 
 def unvouched(

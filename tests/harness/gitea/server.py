@@ -25,6 +25,7 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER
 
 ADMIN = "owner"
 PASSWORD = secrets.token_urlsafe(16)  # Of every account.
+_BROWSING = threading.Lock()
 
 _SETTINGS = """\
 WORK_PATH = {folder}
@@ -186,7 +187,11 @@ class Server:
 
     def _json(self, method, target, json, headers):
         content = None if json is None else jsonlib.dumps(json)
-        reply, body = self.send(method, target, content, {"Content-Type": "application/json", **headers})
+        for _ in range(100):  # A push can start a second check of a pull after the first has ended.
+            reply, body = self.send(method, target, content, {"Content-Type": "application/json", **headers})
+            if (reply.status, b"try again later" in body) != (405, True):
+                break
+            time.sleep(0.1)
         assert reply.status < 300, f"{method} {target} answered {reply.status}: {body[:500]}"
         return jsonlib.loads(body) if body else None
 
@@ -197,11 +202,12 @@ class Server:
 
     def form(self, user, target, fields):
         """Submit a form of the web pages, which alone can reply and resolve."""
-        if user not in self._cookies:
-            self._cookies[user] = SimpleCookie()
-            self._browse(user, "POST", "/user/login", {"user_name": user, "password": PASSWORD})
-            self._browse(user, "GET", "/user/settings/appearance", {})
-        self._browse(user, "POST", target, {**fields, "_csrf": self._cookies[user]["_csrf"].value})
+        with _BROWSING:  # A cookie jar is half filled while its user signs in.
+            if user not in self._cookies:
+                self._cookies[user] = SimpleCookie()
+                self._browse(user, "POST", "/user/login", {"user_name": user, "password": PASSWORD})
+                self._browse(user, "GET", "/user/settings/appearance", {})
+            self._browse(user, "POST", target, {**fields, "_csrf": self._cookies[user]["_csrf"].value})
 
     def resolve(self, user, repo, comment, resolved):
         fields = {

@@ -71,10 +71,14 @@ class GitHubReview:
         async with self._reading:
             pull = self._seen[0] if self._seen else await self._api.transport.get(self._pull, Pull)
         all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
+        commits = [file.commit for file in files if file.commit]
         return Diff(
-            tuple(FileDiff(file.old_path, file.new_path, _hunks(file, all_counted)) for file in files),
+            tuple(
+                FileDiff(file.old_path, file.new_path, _hunks(file, all_counted), file.status == "changed")
+                for file in files
+            ),
             all_listed=len(files) >= pull.changed_files,
-            head=next((file.commit for file in files if file.commit), None),
+            head=pull.head.sha if pull.head.sha in commits else next(iter(commits), None),
         )
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:

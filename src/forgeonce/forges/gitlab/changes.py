@@ -27,6 +27,10 @@ class _Patch(ChangedFile, gc=False):
         may_be_empty = self.old_path != self.new_path or self.a_mode != self.b_mode
         return not self.diff and self.too_large is None and may_be_empty
 
+    @property
+    def mode_only(self) -> bool:
+        return not self.diff and self.a_mode != self.b_mode and None not in self.paths
+
     def hunks(self) -> tuple[Hunk, ...] | None:
         if not self.diff:
             return () if self.too_large is False and not self.collapsed else None
@@ -57,7 +61,7 @@ async def _stored(transport: Transport, request: str) -> _Changes:
 async def read_diff(transport: Transport, repo: str, number: int) -> Diff:
     found = await _stored(transport, request_path(repo, number))
     refs = found.diff_refs or DiffRefs()
-    files = [FileDiff(*patch.paths, patch.hunks()) for patch in found.changes]
+    files = [FileDiff(*patch.paths, patch.hunks(), patch.mode_only) for patch in found.changes]
 
     async def content(sha: str | None, path: str | None) -> bytes | None:
         return await read_file(transport, repo, sha, path) if sha and path else b""
@@ -66,7 +70,7 @@ async def read_diff(transport: Transport, repo: str, number: int) -> Diff:
         old_path, new_path = found.changes[index].paths
         old, new = await together([content(refs.base_sha, old_path), content(refs.head_sha, new_path)])
         if old is not None and old == new:
-            files[index] = FileDiff(old_path, new_path, ())
+            files[index] = FileDiff(old_path, new_path, (), found.changes[index].mode_only)
 
     if refs.base_sha and refs.head_sha:
         doubtful = [index for index, patch in enumerate(found.changes) if patch.doubtful]
