@@ -19,6 +19,17 @@ def outside_any_job(monkeypatch):
         monkeypatch.delenv(name)
 
 
+class _GiteaHasCrashed:
+    def __bool__(self):
+        return import_module("harness.gitea.server").has_crashed()
+
+
+def pytest_collection_modifyitems(items):
+    """Gitea 1.25 has been seen to die between tests. Only a test that finds it dead is run again."""
+    for item in items:
+        item.add_marker(pytest.mark.flaky(reruns=1, condition=_GiteaHasCrashed()))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

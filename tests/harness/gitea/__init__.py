@@ -2,11 +2,12 @@
 
 import itertools
 from contextlib import contextmanager
+from http.client import HTTPException
 
 from forgeonce.forges.base import Site
 from harness.front import Front, forward
 from harness.gitea.pull import GiteaPull
-from harness.gitea.server import ADMIN, shared_server, wait_for
+from harness.gitea.server import ADMIN, has_crashed, shared_server, wait_for
 from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, OWNER
 
@@ -24,7 +25,11 @@ def make_world(folder):
             yield world
         finally:
             front.settle()
-            world.tidy()
+            try:
+                world.tidy()
+            except (OSError, HTTPException):
+                if not has_crashed():
+                    raise
 
 
 def _shorten_hooks(git_dir):

@@ -12,10 +12,10 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from functools import cache
 from http.cookies import SimpleCookie
 from pathlib import Path
 from urllib.parse import urlencode
@@ -78,16 +78,22 @@ wait
 rm -rf "$1" || { sleep 1; rm -rf "$1"; }
 """
 _starting = threading.Lock()
+_servers = []
 
 
 def shared_server():
+    """A new one takes over if Gitea has crashed."""
     with _starting:
-        return _started()
+        if has_crashed():
+            print("Gitea crashed:", (_servers[-1].folder / "gitea.log").read_text()[-3000:], file=sys.stderr)
+            _servers.clear()
+        if not _servers:
+            _servers.append(Server(program("gitea")))
+        return _servers[-1]
 
 
-@cache
-def _started():
-    return Server(program("gitea"))
+def has_crashed():
+    return bool(_servers) and not _servers[-1].healthy()
 
 
 def wait_for(condition, what, seconds=60):
@@ -133,7 +139,7 @@ class Server:
         )
         atexit.register(keeper.communicate)
         try:
-            wait_for(self._healthy, "that it is running")
+            wait_for(self.healthy, "that it is running")
         except AssertionError as error:
             error.add_note((self.folder / "gitea.log").read_text()[-2000:])
             raise
@@ -141,8 +147,8 @@ class Server:
         command = [executable, "--config", "app.ini", "admin", "user", "create", "--admin", *account]
         subprocess.run(command, check=True, capture_output=True, **options)
 
-    def _healthy(self):
-        with contextlib.suppress(OSError):
+    def healthy(self):
+        with contextlib.suppress(OSError, http.client.HTTPException):
             return self.send("GET", "/api/healthz")[0].status == 200
 
     def _populate(self):
