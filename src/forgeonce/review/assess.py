@@ -33,10 +33,10 @@ class Assessor:
         self._changes = Changes(state.diff)
         self._farthest = Reach[options.filter.upper()]
         head, checkout = state.request.head, options.checkout
-        linted = (options.job and options.job.merge_sha) or head
+        linted = (options.job.merge_sha if options.job else None) or head
         if checkout and checkout.head and (checkout.head == head or checkout.is_merge_of(head)):
             linted = checkout.head
-        self._files = self._files_at(str(linted))
+        self._files = self._files_at(linted)
 
     def _files_at(self, linted: str) -> Files:
         request, checkout = self._state.request, self._options.checkout
@@ -169,10 +169,9 @@ class Assessor:
                 self._journal.warn(
                     f"Thread {thread.comment.id} stays open: this run has no report from {key.slot.source}."
                 )
+        held = {(key.slot.source, key.slot.entry_ref) for key in spared}
         for source, path, _ in selection.unparsed:
-            if any(
-                (key.slot.source, key.slot.entry_ref) == (source_name(source), name(path)) for key in spared
-            ):
+            if (source_name(source), name(path)) in held:
                 self._journal.warn(
                     f"{source} could not parse {path}, so its other threads there stay as they are."
                 )

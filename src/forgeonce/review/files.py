@@ -99,9 +99,10 @@ class Files:
 
     async def leads_to(self, path: str, edits: Sequence[Edit], lines: Lines | None) -> bool:
         """Whether these edits make these lines out of the committed file, as those of `git diff` do."""
-        return bool(edits and lines) and patched((await self.linted([path]))[path], edits) == [
-            *(lines or {}).values()
-        ]
+        if not edits or not lines:
+            return False
+        committed = await self.linted([path])
+        return patched(committed[path], edits) == list(lines.values())
 
     async def astray(self, report: Report) -> str | None:
         """One of a report's paths, if it has some and none is in the repository."""
