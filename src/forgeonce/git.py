@@ -1,6 +1,7 @@
 """Reads from the checkout that the command runs in. Without git or a checkout, every answer is empty."""
 
 import io
+import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +12,13 @@ from msgspec import Struct
 class Checkout(Struct, frozen=True):
     root: Path
     head: str | None
+    problem: str | None = None
+    """Why git cannot be used here, although the folder is a checkout."""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         """What a git command prints, run in the root. Nothing if it fails."""
-        return _git(self.root, *args, stdin=stdin)
+        done = _git(self.root, *args, stdin=stdin)
+        return done.stdout if done.returncode == 0 else b""
 
     def tracked(self) -> list[str]:
         """The paths in the index."""
@@ -46,16 +50,20 @@ class Checkout(Struct, frozen=True):
 
 
 def find_checkout(folder: Path) -> Checkout | None:
-    """The checkout that holds `folder`."""
-    if found := _git(folder, "rev-parse", "--show-toplevel", "--revs-only", "HEAD"):
-        root, _, head = found.decode(errors="surrogateescape").removesuffix("\n").partition("\n")
+    """The checkout that holds `folder`. If git refuses it or is not installed, its `.git` gives it away."""
+    done = _git(folder, "rev-parse", "--show-toplevel", "--revs-only", "HEAD")
+    if done.returncode == 0:
+        root, _, head = done.stdout.decode(errors="surrogateescape").removesuffix("\n").partition("\n")
         return Checkout(Path(root), head or None)
+    here = folder.resolve()
+    for parent in (here, *here.parents):
+        if os.path.lexists(parent / ".git"):
+            return Checkout(parent, None, done.stderr.decode(errors="replace").partition("\n")[0])
     return None
 
 
-def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
+def _git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     try:
-        done = subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=False)
-    except OSError:
-        return b""
-    return done.stdout if done.returncode == 0 else b""
+        return subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=False)
+    except OSError as error:
+        return subprocess.CompletedProcess(args, 127, b"", f"git cannot be run: {error.strerror}".encode())

@@ -51,14 +51,39 @@ class Finding(Struct, frozen=True, gc=False):
         return self.severity or "warning"
 
 
+class Failure(Struct, frozen=True):
+    """Why a tool's run cannot be relied on: an error code, and a message that holds no secret."""
+
+    code: str
+    detail: str
+
+
+class ToolRun(Struct, frozen=True, kw_only=True):
+    """What is known of one run of a tool, apart from its findings: how it ended, and where it looked."""
+
+    failure: Failure | None = None
+    """It crashed, or its output could not all be read. The findings that were read still count."""
+    silent: bool = False
+    """It printed nothing, and its exit status is not known. A clean run and a crash can both do that."""
+    executed: bool = False
+    """It was started by `--exec`, and so it saw whatever is checked out here."""
+    folder: str = ""
+    """The folder that it ran in, from the repository's root. Empty for the root itself."""
+    named: tuple[str, ...] = ()
+    """The repository's files and folders that its command names, from the root. Empty if it names none, or
+    names `folder` itself. They are probably what it was told to check, but may be its settings."""
+
+
 class Report(Struct, frozen=True):
-    """Everything that one source found in a run that completed. No findings means clean."""
+    """Everything that one source found. By default it stands for a completed run over the repository."""
 
     source: str
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...] = ()
     executed: bool = False
     """The tool was run by `--exec`, and so on whatever is checked out here."""
+    runs: tuple[ToolRun, ...] = (ToolRun(),)
+    """One for each file or command that was given under this source."""
 
 
 class RuleFinding(Struct, frozen=True, kw_only=True):

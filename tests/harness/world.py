@@ -72,6 +72,15 @@ class Pull(Protocol):
 
     def approve(self, user: str) -> None: ...
 
+    def request_changes(self, user: str) -> None:
+        """The request stands until that user approves."""
+
+    def set_check(self, name: str, state: str) -> None:
+        """Another system's check on the head: "passed", "failed" or "running". No branch rule requires it."""
+
+    def bot_statuses(self) -> list[tuple[str, bool, str]]:
+        """Every commit status that the bot has set on the head, oldest first: name, passed, description."""
+
     def approvers(self) -> set[str]:
         """Whose approvals stand, stale or not."""
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.ci.job import Env, Job, site_of
+from forgeonce.forges.base import JobIdentity
 
 
 class _Repository(Struct):
@@ -53,6 +54,13 @@ def detect(env: Env) -> Job | None:
     job = Job(
         system=system,
         event=env.get("GITHUB_EVENT_NAME", ""),
+        identity=JobIdentity(
+            name=env.get("GITHUB_JOB", ""),
+            run=env.get("GITHUB_RUN_ID", ""),
+            run_number=env.get("GITHUB_RUN_NUMBER", ""),
+            workflow=env.get("GITHUB_WORKFLOW", ""),
+            runner=env.get("RUNNER_NAME", ""),
+        ),
         site=site_of(system, env, env.get("GITHUB_SERVER_URL"), api),
         repo=env.get("GITHUB_REPOSITORY", ""),
         annotates=system == "github",

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
-from forgeonce.forges.base import Forge
+from forgeonce.forges.base import Forge, JobIdentity
 from forgeonce.urls import segment
 
 
@@ -23,6 +23,12 @@ def detect(env: Env) -> Job | None:
     return Job(
         system="gitlab",
         event=env.get("CI_PIPELINE_SOURCE", ""),
+        identity=JobIdentity(
+            name=env.get("CI_JOB_NAME", ""),
+            id=env.get("CI_JOB_ID", ""),
+            run=env.get("CI_PIPELINE_ID", ""),
+            url=env.get("CI_PIPELINE_URL", ""),
+        ),
         site=site_of("gitlab", env, *map(env.get, ("GITLAB_API", "CI_API_V4_URL", "CI_SERVER_URL"))),
         repo=project,
         requests=tuple(requests),

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Site
+from forgeonce.forges.base import JobIdentity, Site
 from forgeonce.model import ForgeKind
 
 Env = Mapping[str, str]
@@ -19,6 +19,7 @@ class Job(Struct, frozen=True, kw_only=True):
     system: System
     event: str = ""
     """What started it, in the system's own words."""
+    identity: JobIdentity = JobIdentity()
     site: Site | None = None
     repo: str = ""
     requests: tuple[tuple[str, int], ...] = ()

@@ -1,6 +1,7 @@
 """Woodpecker, in front of any of the three forges."""
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
+from forgeonce.forges.base import JobIdentity
 from forgeonce.model import ForgeKind
 
 _KINDS: dict[str, ForgeKind] = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
@@ -16,6 +17,11 @@ def detect(env: Env) -> Job | None:
     return Job(
         system="woodpecker",
         event=event,
+        identity=JobIdentity(
+            name=env.get("CI_WORKFLOW_NAME", ""),
+            run=env.get("CI_PIPELINE_NUMBER", ""),
+            url=env.get("CI_PIPELINE_URL", ""),
+        ),
         site=site_of(kind, env, env.get("CI_FORGE_URL")) if kind else None,
         repo=repo,
         requests=((repo, number),) if number else (),

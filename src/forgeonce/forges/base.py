@@ -4,7 +4,7 @@ Reads return a complete answer or raise: a failed page is never a shorter list. 
 forge's answer; they return a `Write`, and no adapter sends one twice. Ids are text, as markers need them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -112,6 +112,12 @@ class Listing(Struct, frozen=True):
     pending: tuple[Pending, ...] = ()
     cannot_resolve: str | None = None
     """A permission that the token lacks for resolving, as a sentence for the operator."""
+    predecessors: tuple[str, ...] = ()
+    """The ids of authors that the forge proves to be earlier accounts of this same bot."""
+    room: int | None = None
+    """How many more comments the merge request can take, where the forge has a cap."""
+    folded_lines: frozenset[tuple[str, int]] = frozenset()
+    """By path and line, the places where a new thread would be hidden inside a resolved conversation."""
 
 
 class Anchor(Struct, frozen=True, kw_only=True):
@@ -194,6 +200,9 @@ class Merging(Protocol):
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]: ...
 
+    async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
+        """The people whose request for changes stands, whether or not a branch rule makes it binding."""
+
     async def resets_approvals(self, request: MergeRequest) -> bool:
         """Whether the forge shows that a push voids approvals. Any doubt is false."""
 
@@ -210,6 +219,60 @@ class Merging(Protocol):
 
     def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
         """Why `approve` or `merge` was rejected. Only `checking` may pass by itself."""
+
+
+class JobIdentity(Struct, frozen=True, kw_only=True):
+    """What a CI job's variables say of the job itself. A field is empty where they do not say."""
+
+    name: str = ""
+    """The same in every pipeline: `CI_JOB_NAME`, `GITHUB_JOB`, or Woodpecker's workflow."""
+    id: str = ""
+    """`CI_JOB_ID`."""
+    run: str = ""
+    """The pipeline or workflow run: `CI_PIPELINE_ID`, `GITHUB_RUN_ID` or `CI_PIPELINE_NUMBER`."""
+    run_number: str = ""
+    """`GITHUB_RUN_NUMBER`."""
+    workflow: str = ""
+    """`GITHUB_WORKFLOW`."""
+    runner: str = ""
+    """`RUNNER_NAME`."""
+    url: str = ""
+    """The page of the pipeline: `CI_PIPELINE_URL`."""
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """The latest result of one CI job, check run or commit status."""
+
+    name: str
+    state: Literal["passed", "failed", "running"]
+    """`passed` also if it was skipped, is optional, or may fail. `running` also if it has yet to start."""
+    own: bool = False
+    """It is the CI job that is asking."""
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """A commit status in a final state. A pending one would stay for ever if the run were killed."""
+
+    name: str
+    passed: bool
+    description: str
+    """Plain ASCII, at most 140 characters."""
+
+
+class Statuses(Protocol):
+    """The checks on a merge request's head, and the bot's own commit status among them."""
+
+    async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
+        """Read afresh. Raises RejectedError, naming the permission, if the token may not see them all."""
+
+    async def is_due(self, request: MergeRequest, status: Status) -> bool:
+        """Read afresh whether to write this status: the head does not show it yet, and it can do no harm."""
+
+    async def set(self, request: MergeRequest, status: Status) -> Write[object]:
+        """One write, for a status that `is_due` has just found due."""
+
+    async def is_required(self, request: MergeRequest, name: str) -> bool | None:
+        """Whether a failed status of this name stops a person's merge. Null if the forge does not say."""
 
 
 class PathChange(Struct, frozen=True, kw_only=True):
@@ -310,6 +373,8 @@ class Forge(Protocol):
 
     def merging(self, repo: str, number: int) -> Merging: ...
 
+    def statuses(self, repo: str, number: int) -> Statuses: ...
+
     def hosting(self) -> Hosting: ...
 
     async def me(self) -> User:
@@ -317,8 +382,12 @@ class Forge(Protocol):
 
     async def user(self, login: str) -> User | None: ...
 
-    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
-        """The user's teams or groups under the repository's top-level owner, each as `owner/team`."""
+    async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
+        """The user's teams or groups under the repository's top-level owner, each as `owner/team`.
+
+        The answer is proved for each team in `named`, or without `named` for every team there is. Raises
+        where the token cannot see enough for that, since "not in the team" must never be a guess.
+        """
 
     async def access(self, repo: str) -> Access: ...
 

@@ -1,6 +1,6 @@
 """One account on one Gitea or Forgejo server."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from forgeonce.errors import RejectedError
@@ -57,7 +57,7 @@ class Gitea:
         reply = await self.transport.read(f"users/{segment(login)}", accept=(404, *REDIRECTS))
         return reply.decode(Account).user() if reply.status == 200 else None
 
-    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+    async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
         """A rule may hinge on someone not being in a team, so a team that cannot be seen into is an error."""
         owner = repo.partition("/")[0]
         if (await self.transport.read(f"orgs/{segment(owner)}", accept=(404,))).status == 404:

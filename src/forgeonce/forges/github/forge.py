@@ -1,7 +1,7 @@
 """One account on one GitHub: who it is, what it may do, and reads of repositories."""
 
 import binascii
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -90,7 +90,7 @@ class GitHub:
         account = await self.transport.find(f"users/{segment(login)}", Account)
         return account.user if account else None
 
-    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+    async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
         owner, found, after = repo.partition("/")[0], list[str](), None
         for _ in range(MAX_PAGES):
             variables = {"owner": owner, "login": user.login, "after": after}

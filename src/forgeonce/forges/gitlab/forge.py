@@ -1,6 +1,6 @@
 """The account, and reads from repositories."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -96,7 +96,7 @@ class GitLab:
         found = await self.transport.get("users", list[Account], {"username": login})
         return next((each.user() for each in found if each.username.lower() == login.lower()), None)
 
-    async def teams(self, repo: str, user: User) -> tuple[str, ...]:
+    async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
         """Direct memberships only: by inheritance, a member of the top group would be in every team."""
         top = f"groups/{segment(repo.partition('/')[0])}"
         if not await self.transport.find(top, Identified, {"with_projects": "false"}):
