@@ -7,6 +7,7 @@ import click
 from msgspec import Struct
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
+from forgeonce.errors import InputError
 from forgeonce.model import Finding
 from forgeonce.reports import read_reports
 from forgeonce.reports.formats import FORMATS
@@ -67,17 +68,24 @@ def command(
     """Print what reports hold, offline. A REPORT of - is standard input."""
     if not reports and not commands:
         raise click.UsageError("Name a report, - for standard input, or a command with --exec.")
-    read = read_reports(reports, commands=commands, format=format, patterns=patterns, root=root)
+    read = read_reports(
+        reports, commands=commands, format=format, patterns=patterns, root=root, keep_going=True
+    )
     print_warnings(warning for report in read for warning in report.warnings)
     findings = [finding for report in read for finding in report.findings]
+    failures = [run.failure for report in read for run in report.runs if run.failure]
+    if not as_json:
+        if findings:
+            click.echo("\n".join(map(_line, findings)))
+        for report in read:
+            if count := len(report.findings):
+                click.echo(f"{report.source}: {count} finding{'' if count == 1 else 's'}", err=True)
+            elif not any(run.failure for run in report.runs):
+                click.echo(f"{report.source}: no findings", err=True)
+    if failures:
+        raise InputError(failures[0].code, "\n".join(failure.detail for failure in failures))
     if as_json:
         print_json([_Row(f.source, f.rule, f.path, f.line, f.severity, f.message) for f in findings])
-        return 0
-    if findings:
-        click.echo("\n".join(map(_line, findings)))
-    for report in read:
-        count = len(report.findings)
-        click.echo(f"{report.source}: {count or 'no'} finding{'' if count == 1 else 's'}", err=True)
     return 0
 
 

@@ -3,14 +3,14 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from forgeonce.errors import InputError
-from forgeonce.model import Finding, Report
+from forgeonce.model import Failure, Finding, Report, ToolRun
 from forgeonce.reports import formats
-from forgeonce.reports.parsed import MAX_BYTES, Failed, Refused, Run, TooLarge
+from forgeonce.reports.parsed import MAX_BYTES, Failed, Refused, Run, TooLarge, Unreadable
 from forgeonce.reports.paths import Workspace
 from forgeonce.secrets import masker
 
@@ -32,11 +32,13 @@ def read_reports(
     format: str | None = None,
     patterns: Sequence[str] = (),
     root: str | Path | None = None,
+    keep_going: bool = False,
 ) -> list[Report]:
     """One report for each source, clean ones included.
 
     `reports` are `[SOURCE=]PATH`, with `-` for standard input; `commands` are `SOURCE=COMMAND`;
-    `patterns` are Vim errorformats. Raises `InputError` for anything that is not a completed run.
+    `patterns` are Vim errorformats. Anything that is not a completed run raises `InputError`, or with
+    `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
     """
     if patterns and format:
         raise InputError("usage", "--efm describes the format: leave --format out.")
@@ -54,13 +56,18 @@ def read_reports(
         from forgeonce.reports.running import judge, run_all
 
         for (source, _), output in zip(jobs, run_all([command for _, command in jobs]), strict=True):
-            with _reading(f"The command for {source}"):
-                found += [_report(source, run, workspace) for run in judge(output, format, patterns)]
+            runs = _attempt(partial(judge, output, format, patterns))
+            found += [_report(source, f"The command for {source}", run, workspace, True) for run in runs]
     for name, path in files:
-        with _reading(_text(str(path)) if path else "Standard input"):
-            for run in _parse(path, format, patterns):
-                found.append(_report(name or run.tool or (path.stem if path else "stdin"), run, workspace))
-    return _by_source(found, {source for source, _ in jobs})
+        for run in _attempt(partial(_parse, path, format, patterns)):
+            source = name or run.tool or (path.stem if path else "stdin")
+            found.append(
+                _report(source, _text(str(path)) if path else "Standard input", run, workspace, False)
+            )
+    failures = [run.failure for report in found for run in report.runs if run.failure]
+    if failures and not keep_going:
+        raise InputError(failures[0].code, failures[0].detail)
+    return _by_source(found)
 
 
 def _file(report: str | Path) -> tuple[str | None, Path | None]:
@@ -78,14 +85,13 @@ def _job(command: str) -> tuple[str, str]:
     return named[1], named[2]
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _attempt(read: Callable[[], list[Run]]) -> list[Run]:
     try:
-        yield
+        return read()
     except Refused as refusal:
-        raise InputError(refusal.code, masker(os.environ)(f"{name} {refusal}")) from None
+        return [Run([], refusal=refusal)]
     except OSError as error:
-        raise InputError("unreadable_report", f"{name} cannot be read: {error.strerror}.") from None
+        return [Run([], refusal=Unreadable(f"cannot be read: {error.strerror}."))]
 
 
 def _parse(path: Path | None, format: str | None, patterns: Sequence[str]) -> list[Run]:
@@ -94,7 +100,7 @@ def _parse(path: Path | None, format: str | None, patterns: Sequence[str]) -> li
         named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
         if format in formats.DOCUMENTS or (named_as_document and not format):
             raise Refused("is empty. A clean report of this kind has content, so the tool did not finish.")
-        return [Run([])]
+        return [Run([], silent=True)]
     return formats.parse(data, format or formats.detect(data), patterns)
 
 
@@ -111,23 +117,25 @@ def _read(path: Path | None) -> bytes:
     return data
 
 
-def _report(source: str, run: Run, workspace: Workspace) -> Report:
+def _report(source: str, name: str, run: Run, workspace: Workspace, executed: bool) -> Report:
     source = _text(source)
     mapped = workspace.map({finding.path for finding in run.findings if finding.path})
     paths, tidy, findings = mapped.paths, mapped.tidy, run.findings
     for at, f in enumerate(findings):
         if f.line in (None, 1) and _UNREAD.match(f.message):
-            raise Failed(f"{f.path} was not checked: {f.message}")
+            run.refusal = run.refusal or Failed(f"{f.path} was not checked: {f.message}")
         message = tidy(f.message.replace("\r\n", "\n").strip()) or f.rule or "No message."
         path = paths[f.path] if f.path else None
         findings[at] = Finding(
             source, f.rule or None, path, f.line, f.severity, message, f.column, f.rule_url or None, f.edits
         )
     warnings = (masker(os.environ)(f"{source}: {warning}") for warning in (*run.warnings, *mapped.warnings))
-    return Report(source, tuple(findings), tuple(warnings))
+    failure = Failure(run.refusal.code, masker(os.environ)(f"{name} {run.refusal}")) if run.refusal else None
+    facts = ToolRun(failure=failure, silent=run.silent, executed=executed, folder=workspace.base)
+    return Report(source, tuple(findings), tuple(warnings), runs=(facts,))
 
 
-def _by_source(reports: list[Report], executed: set[str]) -> list[Report]:
+def _by_source(reports: list[Report]) -> list[Report]:
     groups: dict[str, list[Report]] = {}
     for report in reports:
         groups.setdefault(report.source, []).append(report)
@@ -136,7 +144,7 @@ def _by_source(reports: list[Report], executed: set[str]) -> list[Report]:
             source,
             tuple(finding for report in group for finding in report.findings),
             tuple(dict.fromkeys(warning for report in group for warning in report.warnings)),
-            source in executed,
+            runs=tuple(run for report in group for run in report.runs),
         )
         for source, group in groups.items()
     ]

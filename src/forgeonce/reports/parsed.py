@@ -25,6 +25,9 @@ class Run(Struct):
     tool: str | None = None
     """Set only by a format that names its tool in a clean report too."""
     warnings: tuple[str, ...] = ()
+    refusal: "Refused | None" = None
+    """Why these may not be all of the findings."""
+    silent: bool = False
 
 
 class Refused(Exception):
@@ -60,6 +63,10 @@ class Unrecognised(Refused):
             f"holds no finding and does not say that the tool succeeded: {excerpt(text)}\n"
             "Run the tool with --exec, so that its exit status decides, or describe its output with --efm."
         )
+
+
+class Unreadable(Refused):
+    code = "unreadable_report"
 
 
 class TooLarge(Refused):
