@@ -39,6 +39,7 @@ def test_either_flag_can_name_a_public_forge():
 
     assert site("github", None) == site(None, "https://github.com/") == Site("github", "https://github.com")
     assert site("github", "https://api.github.com") == Site("github", "https://github.com")
+    assert site(None, "https://api.acme.ghe.com") == Site("github", "https://acme.ghe.com")
     assert site("gitlab", "https://example.com/git/api/v4/") == Site("gitlab", "https://example.com/git")
     for flags in [("gitea", None), (None, "https://git.example.com"), ("gitea", "http://git.example.com")]:
         with pytest.raises(InputError):

@@ -21,6 +21,26 @@ _REQUEST_PATHS: dict[ForgeKind, str] = {
     "github": r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
     "gitea": r"/(.+/[^/]+)/pulls/([0-9]{1,10})(?:/.*)?",
 }
+_API_PATH = re.compile(r"/api/(?:v[134]|graphql)$")
+_GITHUB_CLOUD = re.compile(r"(?:api\.|www\.)?(github\.com|[^.]+\.ghe\.com)(?::443)?")
+"""GitHub's hosted sites have their API on a host of its own, and nothing under a sub-path."""
+
+
+def site_at(address: str, kind: ForgeKind | None = None) -> Site:
+    """The site at any spelling of its address, or of its API's. A well-known host tells the `kind`.
+
+    Whether a token may go there is for `check_url` to say.
+    """
+    url = address.strip().rstrip("/")
+    if parts := re.fullmatch(r"([A-Za-z]+://[^/?#@]*)((?:/[^?#]*)?)(?:[?#].*)?", url):
+        origin, path = parts[1].lower(), parts[2].rstrip("/")
+        scheme, _, host = origin.partition("://")
+        if (cloud := _GITHUB_CLOUD.fullmatch(host)) and kind in (None, "github"):
+            return Site("github", f"{scheme}://{cloud[1]}")
+        url, kind = origin + _API_PATH.sub("", path), kind or KNOWN_HOSTS.get(host)
+    if not kind:
+        raise InputError("usage", f"{url} does not tell the kind of forge. Pass --forge.")
+    return Site(kind, url)
 
 
 async def locate_request(

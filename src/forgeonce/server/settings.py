@@ -10,7 +10,7 @@ from msgspec import Struct
 from wcmatch import glob
 
 from forgeonce.errors import InputError
-from forgeonce.forges.address import KNOWN_HOSTS
+from forgeonce.forges.address import site_at
 from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
 from forgeonce.urls import check_url
@@ -78,12 +78,8 @@ def locate_site(kind: ForgeKind | None, url: str | None, *, allow_http: bool) ->
     url = url or {"gitlab": "https://gitlab.com", "github": "https://github.com"}.get(kind or "")
     if not url:
         raise InputError("usage", "Name the forge with --forge-url, such as https://git.example.com.")
-    check_url(url, allow_http=allow_http)
-    url = re.sub(r"/api/v[134]$", "", url.rstrip("/"))  # People paste the API's address too.
-    url = "https://github.com" if url == "https://api.github.com" else url
-    if not (kind := kind or KNOWN_HOSTS.get(host_of(url))):
-        raise InputError("usage", f"{url} does not tell the kind of forge. Pass --forge.")
-    return Site(kind, url)
+    check_url(url.strip(), allow_http=allow_http)
+    return site_at(url, kind)
 
 
 def host_of(url: str) -> str:
