@@ -56,6 +56,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     attempts: int = 4
     backoff: float = 0.25
     """The first pause between attempts. It doubles each time."""
+    throttled: float = 60.0
+    """The first wait after throttling that names no time. It doubles while the throttling goes on."""
+    remembered_bytes: int = 64 * 2**20
+    """The memory for the replies to conditional reads."""
 
 
 class Reply(Struct, frozen=True):
@@ -81,6 +85,8 @@ class Write(Struct, Generic[T_co], frozen=True):
     """The cause, for people, of any outcome but APPLIED."""
     reply: Reply | None = None
     value: T_co | None = None
+    error: ForgeonceError | None = None
+    """Why there were no credentials to send it with."""
 
     @property
     def applied(self) -> bool:
@@ -91,11 +97,22 @@ class Write(Struct, Generic[T_co], frozen=True):
         return self.reply.status if self.reply else None
 
 
-Throttle = Callable[[Reply], float | None]
+class Pause(Struct, frozen=True):
+    """What a throttling reply asks for."""
+
+    seconds: float | None = None
+    """Null if it names no time."""
+    alone: bool = False
+    """The limit is on this kind of request only, so other requests go on."""
+    unproved: bool = False
+    """The write may have been stored all the same. It is unknown, and is not sent again."""
 
 
-def retry_after(reply: Reply, default: float = 60.0) -> float:
-    """The wait that a throttling reply asks for."""
+Throttle = Callable[[Reply], Pause | float | None]
+
+
+def named_wait(reply: Reply) -> float | None:
+    """The seconds that `Retry-After` names, if it does."""
     told = reply.headers.get("retry-after", "")
     if told.isdecimal():
         return float(told)
@@ -104,12 +121,82 @@ def retry_after(reply: Reply, default: float = 60.0) -> float:
     try:
         return max(0.0, parsedate_to_datetime(told).timestamp() - time.time())
     except ValueError:
-        return default
+        return None
 
 
-def too_many_requests(reply: Reply) -> float | None:
-    """The usual `Throttle`: how long to wait, or None if the reply is not throttling."""
-    return retry_after(reply) if reply.status == 429 else None
+def retry_after(reply: Reply, default: float = 60.0) -> float:
+    """The wait that a throttling reply asks for."""
+    return default if (seconds := named_wait(reply)) is None else seconds
+
+
+def too_many_requests(reply: Reply) -> Pause | None:
+    """The usual `Throttle`. None means that the reply is not throttling."""
+    return Pause(named_wait(reply)) if reply.status == 429 else None
+
+
+class _Gate:
+    """Holds requests back while the forge throttles: all of a transport's, or a single one."""
+
+    _LONGEST_GUESS = 900.0
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._opens = 0.0
+        self._guess = 0.0
+
+    @property
+    def left(self) -> float:
+        return self._opens - time.monotonic()
+
+    def close(self, seconds: float | None) -> None:
+        was_open = self.left <= 0
+        if seconds is None:
+            if self.left < -self._LONGEST_GUESS:
+                self.relax()
+            if was_open:  # Requests that were in flight together have met one limit, not several.
+                self._guess = min(2 * self._guess, self._LONGEST_GUESS)
+            seconds = self._guess = max(self._guess, self._limits.throttled)
+        if was_open:
+            log.info("The forge is rate limiting: the wait is %.0f s.", seconds)
+        self._opens = max(self._opens, time.monotonic() + max(seconds, self._limits.backoff))
+
+    def relax(self) -> None:
+        """The limit has lifted, so the next one starts from the shortest wait."""
+        if self.left <= 0:
+            self._guess = 0.0
+
+    async def passed(self, end: float) -> bool:
+        """Wait until it opens. False, at once, if that would be after `end`."""
+        while self.left > 0:
+            if self._opens > end:
+                return False
+            await asyncio.sleep(self.left)
+        return True
+
+    def refusal(self) -> Write[Any]:
+        return Write(Outcome.THROTTLED, f"Rate limited by the forge for another {self.left:.0f} s.")
+
+
+class _Remembered:
+    """The latest replies that bore an ETag. Those used longest ago are dropped first."""
+
+    _OVERHEAD = 8192  # About what a reply's headers take.
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self.replies: dict[str, Reply] = {}
+
+    def put(self, key: str, reply: Reply) -> None:
+        self._drop(key)
+        if reply.status == 200 and "etag" in reply.headers:
+            self.replies[key] = reply
+            self._room -= len(reply.body) + self._OVERHEAD
+        while self._room < 0:
+            self._drop(next(iter(self.replies)))
+
+    def _drop(self, key: str) -> None:
+        if reply := self.replies.pop(key, None):
+            self._room += len(reply.body) + self._OVERHEAD
 
 
 @contextmanager
@@ -160,7 +247,8 @@ class Transport:
         self._origin = f"{parts.scheme}://{parts.netloc}"
         self._credentials = credentials
         self._throttle = throttle
-        self._paused_until = 0.0
+        self._gate = _Gate(self.limits)
+        self._remembered = _Remembered(self.limits.remembered_bytes)
         self._slots = asyncio.Semaphore(self.limits.in_flight)
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
@@ -197,18 +285,26 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         accept: tuple[int, ...] = (),
         retry: bool = True,
+        conditional: bool = False,
     ) -> Reply:
         """A request that changes nothing: a GET, or a POST of `query`. Retried with backoff.
 
         `path` follows the base URL, or is a whole URL on the same origin. Returns a 2xx reply, or one whose
-        status is in `accept`; raises otherwise.
+        status is in `accept`; raises otherwise. A `conditional` GET offers the ETag of the last reply, and
+        returns that reply again if the forge says that it still holds. The ETag vouches for the body only.
         """
         method, content = ("GET", None) if query is None else ("POST", msgspec.json.encode(query))
         again = (Outcome.NOT_SENT, Outcome.UNKNOWN, Outcome.THROTTLED) if retry else ()
+        key = repr((path, params, headers)) if conditional and query is None else ""
+        if known := self._remembered.replies.get(key):
+            headers, accept = {**(headers or {}), "If-None-Match": known.headers["etag"]}, (*accept, 304)
         result = await self._send(method, path, params, content, headers, again, accept)
-        if result.reply and result.applied:
-            return result.reply
-        raise failure(result)
+        if not (result.reply and result.applied):
+            raise failure(result)
+        reply = known if known and result.status == 304 else result.reply
+        if key:
+            self._remembered.put(key, reply)
+        return reply
 
     async def write(
         self,
@@ -245,17 +341,24 @@ class Transport:
     ) -> Write[Any]:
         url = path if path.startswith(self._origin + "/") else f"{self.base_url}/{path.lstrip('/')}"
         end = _deadline.get() or time.monotonic() + self.limits.run
-        failures = 0
+        own_gate = _Gate(self.limits)
+        failures, was_throttled = 0, False
         while True:
+            if not await own_gate.passed(end):
+                return own_gate.refusal()
             async with self._slots:
-                while (pause := self._paused_until - time.monotonic()) > 0:
-                    if self._paused_until > end:
-                        return Write(
-                            Outcome.THROTTLED, f"Rate limited by the forge for another {pause:.0f} s."
-                        )
-                    await asyncio.sleep(pause)
+                if not await self._gate.passed(end):
+                    return self._gate.refusal()
                 result = await self._attempt(method, url, params, content, headers, accept)
-            if result.outcome not in again:
+            if result.reply and (asked := self._throttle(result.reply)) is not None:
+                asked = asked if isinstance(asked, Pause) else Pause(asked)
+                (own_gate if asked.alone else self._gate).close(asked.seconds)
+                outcome = Outcome.UNKNOWN if asked.unproved else Outcome.THROTTLED
+                result = Write(outcome, f"{result.reply.request} was rate limited.", result.reply)
+                was_throttled = was_throttled or not asked.alone
+            elif was_throttled and result.applied:
+                self._gate.relax()
+            if result.error or result.outcome not in again:
                 return result
             if result.outcome is not Outcome.THROTTLED:
                 failures += 1
@@ -278,7 +381,10 @@ class Transport:
 
         name = f"{method} {url.removeprefix(self._origin)}"
         headers = {} if content is None else {"Content-Type": "application/json"}
-        headers.update(await self._credentials() if self._credentials else {})
+        try:
+            headers.update(await self._credentials() if self._credentials else {})
+        except Exception as error:  # The source of the token may be the caller's own code.
+            return _without_credentials(name, error)
         headers.update(extra or {})
         sent = False
 
@@ -305,24 +411,31 @@ class Transport:
             if sent:
                 return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
             return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {cause}.")
-        return self._sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
+        return _sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
 
-    def _sort(self, reply: Reply, accept: tuple[int, ...], headers: Mapping[str, str]) -> Write[Any]:
-        if (wait := self._throttle(reply)) is not None:
-            if self._paused_until < time.monotonic():
-                log.info("The forge is rate limiting: it asks for a wait of %.0f s.", wait)
-            self._paused_until = max(self._paused_until, time.monotonic() + max(wait, self.limits.backoff))
-            return Write(Outcome.THROTTLED, f"{reply.request} was rate limited.", reply)
-        if 200 <= reply.status < 300 or reply.status in accept:
-            return Write(Outcome.APPLIED, "", reply)
-        said = _printable(_explanation(reply), headers)
-        detail = f"{reply.request} answered {reply.status}{': ' if said else ''}{said}."
-        unknown = reply.status == 408 or reply.status >= 500
-        return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
+
+def _without_credentials(request: str, cause: Exception) -> Write[Any]:
+    if isinstance(cause, ForgeonceError):
+        error = cause
+    else:
+        error = UnverifiedError("token_unavailable", f"Cannot get a token: {_printable(repr(cause), {})}.")
+        error.__cause__ = cause
+    return Write(Outcome.NOT_SENT, f"{request} was not sent. {error.detail}", error=error)
+
+
+def _sort(reply: Reply, accept: tuple[int, ...], headers: Mapping[str, str]) -> Write[Any]:
+    if 200 <= reply.status < 300 or reply.status in accept:
+        return Write(Outcome.APPLIED, "", reply)
+    said = _printable(_explanation(reply), headers)
+    detail = f"{reply.request} answered {reply.status}{': ' if said else ''}{said}."
+    unknown = reply.status == 408 or reply.status >= 500
+    return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
 
 
 def failure(result: Write[object]) -> ForgeonceError:
     """The error that stands for a request that did not go through."""
+    if result.error:
+        return result.error
     if result.outcome is not Outcome.REJECTED:
         return UnverifiedError("forge_unavailable", result.detail)
     code, advice = {

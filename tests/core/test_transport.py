@@ -15,7 +15,7 @@ from harness.front import Front, Response
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError, UnverifiedError
-from forgeonce.transport import Limits, Outcome, Transport, deadline
+from forgeonce.transport import Limits, Outcome, Pause, Transport, deadline, named_wait, too_many_requests
 from forgeonce.urls import check_url, segment
 
 TOKEN = "a-very-secret-token"
@@ -31,13 +31,14 @@ def front():
         yield made
 
 
-def call(url, action, **limits):
-    async def credentials():
-        return {"Authorization": f"Bearer {TOKEN}"}
+async def bearer():
+    return {"Authorization": f"Bearer {TOKEN}"}
 
+
+def call(url, action, credentials=bearer, throttle=too_many_requests, **limits):
     async def run():
         async with Transport(
-            url, credentials=credentials, limits=Limits(backoff=0.001, **limits)
+            url, credentials=credentials, throttle=throttle, limits=Limits(backoff=0.001, **limits)
         ) as transport:
             return await action(transport)
 
@@ -135,6 +136,93 @@ def test_throttling_is_waited_out_only_within_the_deadline(front):
     front.inject(Response(429, {}, {"Retry-After": "86400"}), "lost")
     assert [write.outcome for write in call(front.url, hurried)] == [Outcome.THROTTLED] * 2
     assert len(front.log) == 1
+
+
+@pytest.mark.parametrize(("wait", "outcome"), [("1", Outcome.APPLIED), ("86400", Outcome.THROTTLED)])
+def test_a_limit_on_one_request_holds_up_no_other(front, wait, outcome):
+    def alone(reply):
+        return Pause(named_wait(reply), alone=True) if reply.status == 429 else None
+
+    async def both(transport):
+        return await asyncio.gather(transport.write("POST", "projects"), transport.write("POST", "notes"))
+
+    front.inject(Response(429, {}, {"Retry-After": wait}), "lost")
+    assert [w.outcome for w in call(front.url, both, throttle=alone, in_flight=1)] == [outcome, "applied"]
+    assert [request.path for request in front.log[:2]] == ["/projects", "/notes"]
+
+
+def test_waits_grow_while_a_limit_names_no_time_and_start_afresh_after_it(front, caplog):
+    async def twice(transport):
+        for times in (3, 1):
+            front.inject(429, "lost", times=times)
+            assert (await transport.write("POST", "things")).applied
+
+    with caplog.at_level("INFO", "forgeonce"):
+        call(front.url, twice, throttled=0.02)
+    assert [r.args[0] for r in caplog.records if r.name == "forgeonce"] == [0.02, 0.04, 0.08, 0.02]
+
+
+def test_requests_in_flight_together_meet_one_limit(front):
+    async def together(transport):
+        with deadline(5):
+            return await asyncio.gather(*(transport.write("POST", "things") for _ in range(5)))
+
+    front.inject(429, "lost", times=5)
+    assert {w.detail for w in call(front.url, together)} == {"Rate limited by the forge for another 60 s."}
+
+
+def test_a_write_that_a_limit_may_have_let_through_is_not_resent(front):
+    def unproved(reply):
+        return Pause(unproved=True) if reply.status == 422 else None
+
+    async def twice(transport):
+        with deadline(5):
+            return [(await transport.write("POST", "things")).outcome for _ in range(2)]
+
+    front.inject(422)
+    assert call(front.url, twice, throttle=unproved) == [Outcome.UNKNOWN, Outcome.THROTTLED]
+    assert len(front.log) == 1
+
+
+def test_conditional_reads_reuse_replies_within_bounded_memory(front):
+    version = 1
+
+    def tagged(request):
+        tag = f'"{request.target} {version}"'
+        same = request.headers.get("if-none-match") == tag
+        return Response(304) if same else Response(200, tag.encode().ljust(100_000), {"ETag": tag})
+
+    async def pages(transport):
+        nonlocal version
+        for page, now in [(1, 1), (2, 1), (1, 1), (1, 2), (1, 2), (3, 2), (1, 2), (2, 1)]:
+            version = now
+            reply = await transport.read("things", {"page": page}, conditional=True)
+            assert (reply.status, reply.body.strip().decode()) == (200, f'"/things?page={page} {now}"')
+        await transport.read("things", {"page": 2})
+
+    front.handler = tagged
+    call(front.url, pages, remembered_bytes=250_000)
+    assert [request.status for request in front.log] == [200, 200, 304, 200, 304, 200, 304, 200, 200]
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        (UnverifiedError("forge_unavailable", "No refresh."), "forge_unavailable"),
+        (RejectedError("unauthorized", "No refresh."), "unauthorized"),
+        (OSError("No refresh."), "token_unavailable"),
+    ],
+)
+def test_without_credentials_nothing_is_sent(front, error, code):
+    async def failing():
+        raise error
+
+    write = post(front.url, credentials=failing)
+    assert write.outcome is Outcome.NOT_SENT
+    assert "No refresh" in write.detail
+    with pytest.raises((UnverifiedError, RejectedError), match="No refresh") as raised:
+        call(front.url, lambda transport: transport.read("things"), credentials=failing)
+    assert (raised.value.code, front.log) == (code, [])
 
 
 def test_reads_are_retried_within_bounds(front):
