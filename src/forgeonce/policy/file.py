@@ -66,6 +66,9 @@ class MergeSpec(Section, frozen=True):
 
     obligations: Annotated[list[Name], Meta(description="Every change must have each of these proved.")] = []
     method: Annotated[MergeMethod | None, Meta(description="Left out: merge.")] = None
+    ignore_checks: Annotated[
+        list[Text] | None, Meta(description="Checks that do not hold a merge, by name. * matches any text.")
+    ] = None
 
 
 class PolicySpec(Section, frozen=True, kw_only=True):

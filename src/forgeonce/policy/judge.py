@@ -9,13 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest
+from forgeonce.forges.base import Approval, Comparison, Diff, FileDiff, Forge, MergeRequest, PathChange
 from forgeonce.forges.reading import Once
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.tasks import together
 
 UNSEEN = "The forge did not show the whole diff, or the branch has several merge bases."
+_MAX_POLICY_ERRORS = 10
 _KEPT_FREE = 2
 """Requests in flight that reading ahead leaves to the comparison."""
 
@@ -28,10 +29,14 @@ async def judge(
     findings: Sequence[Finding],
     sources: Collection[str],
     diff: Diff,
+    doubts: Sequence[str] = (),
 ) -> Judgement:
-    """`findings` are those of the reports that passed the filter; `sources` names every report given."""
+    """`findings` are those of the reports that passed the filter; `sources` names every report given.
+
+    `doubts` are the caller's reasons to withhold approval. With no policy, nothing is approved anyway.
+    """
     if not policies.layers:
-        return Judgement()
+        return Judgement(missing=tuple(await _policy_errors(forge, request, policies, _paths(diff.files))))
     from forgeonce.policy.decide import Evidence, decide
     from forgeonce.policy.gather import about, gather, is_read
 
@@ -60,8 +65,10 @@ async def judge(
     approvals = await _reviews(forge, request, wanted) if wanted else {}
     evidence.reviewers = {name for names in approvals.values() for name in names}
 
-    doubts = [] if complete and diff.complete else [UNSEEN]
-    paths = {path for file in evidence.files for path in (file.old_path, file.new_path) if path}
+    paths = _paths(evidence.files)
+    doubts = [*await _policy_errors(forge, request, policies, paths | _paths(diff.files)), *doubts]
+    if not (complete and diff.complete):
+        doubts.append(UNSEEN)
     return replace(
         decide(policies, evidence, doubts),
         complete=complete,
@@ -69,6 +76,26 @@ async def judge(
         paths=tuple(sorted(paths)),
         reviewed_by=tuple(sorted({approval.user.id for approval in approvals})),
     )
+
+
+def _paths(files: Sequence[FileDiff | PathChange]) -> set[str]:
+    return {path for file in files for path in (file.old_path, file.new_path) if path}
+
+
+async def _policy_errors(
+    forge: Forge, request: MergeRequest, policies: Policies, changed: set[str]
+) -> list[str]:
+    """What is wrong with the policy files that the merge request changes. Once merged, every run fails."""
+    errors = []
+    for path in sorted(changed.intersection(policies.paths)):
+        if request.head and (data := await forge.file(request.repo, request.head, path)) is not None:
+            from forgeonce.policy.rules import problems_in
+
+            errors += [
+                f"This would make the policy invalid. {path}:{problem.line}: {problem.message}"
+                for problem in problems_in(data)[:_MAX_POLICY_ERRORS]
+            ]
+    return errors
 
 
 class _Files:

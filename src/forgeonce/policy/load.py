@@ -1,8 +1,9 @@
 """Reading the policy files through the forge, each pinned to one commit."""
 
 import re
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -64,6 +65,17 @@ class Policies(Struct, frozen=True, kw_only=True):
     def method(self) -> MergeMethod:
         return next((layer.spec.merge.method for layer in self.layers if layer.spec.merge.method), "merge")
 
+    def ignores_check(self, name: str) -> bool:
+        """Whether a merge need not wait for this check. A repository can only narrow the list above it."""
+        lists = [layer.spec.merge.ignore_checks for layer in self.layers]
+        if not (lists and lists[0]):
+            return False
+        return all(_is_among(name, globs) for globs in lists if globs is not None)
+
+    def listed(self, sources: Collection[str]) -> set[str]:
+        """Those of `sources` that some policy lists under `reports`."""
+        return {source for layer in self.layers for source, _ in layer.reports_among(sources)}
+
     def cover(self, file: PathChange) -> bool:
         return any(layer.rules_for(file.old_path) or layer.rules_for(file.new_path) for layer in self.layers)
 
@@ -71,6 +83,11 @@ class Policies(Struct, frozen=True, kw_only=True):
         """Whether any rule may see this field of `mr`."""
         expressions = (rule.expression for layer in self.layers for rule in layer.rules)
         return any("mr" in each.mentions and field in each.selects for each in expressions)
+
+
+def _is_among(name: str, globs: Collection[str]) -> bool:
+    """Only `*` is special, since a matrix job is named like `test: [3.12, linux]`."""
+    return any(fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", glob)) for glob in globs)
 
 
 async def load_policies(forge: Forge, request: MergeRequest, policy_from: str | None) -> Policies:

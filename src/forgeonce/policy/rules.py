@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.expression import BadExpression, Expression
+from forgeonce.policy.extra import MissingExtra
 from forgeonce.policy.file import InvalidFile, PolicySpec, Problem, ReportSpec, RuleSpec, line_of, read_file
 from forgeonce.policy.tree import Node
 
@@ -122,6 +123,17 @@ def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[
     ]
     own = tuple(dict.fromkeys(name for name in spec.merge.obligations if name not in inherited))
     return Policy(spec, tuple(rules), own, tuple(unproved))
+
+
+def problems_in(data: bytes) -> list[Problem]:
+    """What makes a policy invalid. Without the extra, only its shape is checked."""
+    try:
+        compile_policy("", data)
+    except InvalidFile as error:
+        return error.problems
+    except MissingExtra:
+        pass
+    return []
 
 
 def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
