@@ -9,7 +9,7 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER, Special
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges import connect
-from forgeonce.forges.base import Anchor, Draft, PathChange
+from forgeonce.forges.base import Anchor, Check, Draft, JobIdentity, PathChange, Status
 from forgeonce.transport import Outcome
 
 ABSENT = "1234567890" * 4
@@ -376,6 +376,84 @@ async def test_approving_and_withdrawing(forge, pull):
     assert (await merging.withdraw(ours)).applied
     assert pull.approvers() == {REVIEWER}
     assert me.id not in {one.user.id for one in await merging.approvals(request)}
+
+
+@drive
+async def test_a_request_for_changes_stands_until_its_author_approves(world, forge, pull):
+    review, merging = forge.review(pull.repo, pull.number), forge.merging(pull.repo, pull.number)
+
+    async def objectors():
+        return [user.login for user in await merging.objectors(await review.request())]
+
+    assert await objectors() == []
+    pull.request_changes(REVIEWER)
+    pull.comment(REVIEWER, "One more thing.", "app.py", 1)
+    pull.approve(FORMER_BOT)
+    pull.push({"more.py": "more\n"})
+    assert await objectors() == [world.login(REVIEWER)]
+    pull.approve(REVIEWER)
+    assert await objectors() == []
+
+
+@drive
+async def test_checks_are_the_latest_of_each_name_on_the_head(world, forge, pull):
+    review, statuses = forge.review(pull.repo, pull.number), forge.statuses(pull.repo, pull.number)
+    request = await review.request()
+    assert await statuses.checks(request, None) == ()
+    pull.set_check("tests", "running")
+    wanted = {"tests": "failed", "build": "passed", "scan": "running"}
+    for name, state in wanted.items():
+        pull.set_check(name, state)
+    for asker in (None, JobIdentity(name="lint", id="987", run="654", run_number="321")):
+        found = await statuses.checks(await review.request(), asker)
+        assert set(found) == {Check(name=name, state=state) for name, state in wanted.items()}
+    pull.push({"more.py": "more\n"})
+    assert await statuses.checks(await review.request(), None) == ()
+    assert not world.front.writes
+
+
+@drive
+async def test_checks_are_whole_or_an_error(world, forge, pull):
+    for n in range(105):
+        pull.set_check(f"check {n}", "failed" if n in (0, 104) else "passed")
+    statuses = forge.statuses(pull.repo, pull.number)
+    request = await forge.review(pull.repo, pull.number).request()
+    failed = {check.name for check in await statuses.checks(request, None) if check.state == "failed"}
+    assert failed == {"check 0", "check 104"}
+    world.front.inject(403, "lost", when=bool, times=99)
+    with pytest.raises(RejectedError):
+        await statuses.checks(request, None)
+
+
+@drive
+async def test_a_status_is_due_until_the_head_shows_it(forge, pull):
+    pull.set_check("tests", "passed")  # On GitLab, a passing status needs a pipeline to join.
+    review, statuses = forge.review(pull.repo, pull.number), forge.statuses(pull.repo, pull.number)
+    request = await review.request()
+    turns = [(False, "Blocked."), (True, "Approved."), (False, "Blocked.")]
+    for passed, description in turns:
+        status = Status(name="forgeonce", passed=passed, description=description)
+        assert await statuses.is_due(request, status)
+        assert (await statuses.set(request, status)).applied
+        assert not await statuses.is_due(request, status)
+    assert pull.bot_statuses() == [("forgeonce", *turn) for turn in turns]
+    assert not await statuses.is_required(request, "forgeonce")
+    pull.push({"more.py": "more\n"})
+    pull.set_check("tests", "passed")
+    assert await statuses.is_due(await review.request(), status)
+
+
+@drive
+async def test_a_status_with_no_clear_answer_is_unknown_and_a_read_settles_it(world, forge, pull):
+    pull.set_check("tests", "passed")
+    statuses = forge.statuses(pull.repo, pull.number)
+    request = await forge.review(pull.repo, pull.number).request()
+    status = Status(name="forgeonce", passed=False, description="Blocked.")
+    assert await statuses.is_due(request, status)
+    world.front.inject(502, times=99)
+    assert (await statuses.set(request, status)).outcome is Outcome.UNKNOWN
+    assert not await statuses.is_due(request, status)
+    assert len(pull.bot_statuses()) == 1
 
 
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.gitea.server import wait_for
 from harness.simulator import git, git_commit
-from harness.world import AUTHOR, REVIEWER, Seen
+from harness.world import AUTHOR, BOT, REVIEWER, Seen
 
 # Gitea's numbers for kinds of comment and review, and for a pull's status.
 _PLAIN, _INLINE, _PUSH = 0, 21, 29
@@ -127,6 +127,23 @@ class GiteaPull:
 
     def approve(self, user):
         self._server.api("POST", f"{self.api_path}/reviews", {"event": "APPROVED"}, user)
+
+    def request_changes(self, user):
+        review = {"event": "REQUEST_CHANGES", "body": "Not yet."}
+        self._server.api("POST", f"{self.api_path}/reviews", review, user)
+
+    def set_check(self, name, state, link=""):
+        state = {"passed": "success", "failed": "failure", "running": "pending"}.get(state, state)
+        status = {"context": name, "state": state, "target_url": link}
+        self._server.api("POST", f"repos/{self.repo}/statuses/{self.head}", status)
+
+    def bot_statuses(self):
+        query = """
+        SELECT context, state, description FROM commit_status
+        WHERE repo_id = ? AND sha = ? AND creator_id = ? ORDER BY id
+        """
+        rows = self._server.rows(query, self._column("base_repo_id"), self.head, self._server.ids[BOT])
+        return [(name, state == "success", description) for name, state, description in rows]
 
     def approvers(self):
         query = f"""

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges import TokenSource
-from forgeonce.forges.base import Site, User
-from forgeonce.forges.gitea.records import Account, Pull, PullReview, Ref, Row, Version
+from forgeonce.forges.base import MergeRequest, Site, User
+from forgeonce.forges.gitea.records import Account, Branch, CommitStatus, Pull, PullReview, Ref, Row, Version
 from forgeonce.forges.reading import Once, all_pages
 from forgeonce.tasks import together
 from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write
@@ -58,7 +58,7 @@ class Api:
         )
         self.me = Once(self._me)
         self.version = Once(self._version)
-        self.resolves = Once(self._resolves)
+        self.is_gitea_1_26 = Once(self._is_gitea_1_26)
 
     async def authorization(self) -> str:
         return f"token {await self._token()}"
@@ -72,8 +72,12 @@ class Api:
     async def _version(self) -> str:
         return (await self.transport.get("version", Version)).version
 
-    async def _resolves(self) -> bool:
-        """Whether the server has the API for resolving, which came with Gitea 1.26."""
+    async def resolves(self) -> bool:
+        """Whether the server has the API for resolving."""
+        return await self.is_gitea_1_26()
+
+    async def _is_gitea_1_26(self) -> bool:
+        """Or later."""
         version = await self.version()
         number = re.match(r"v?(\d{1,4})\.(\d{1,4})", version)
         if not number or "gitea-" in version or (int(number[1]), int(number[2])) < (1, 26):
@@ -114,7 +118,7 @@ class Api:
 
 
 class PullApi:
-    """What reviewing and merging both read of one pull request."""
+    """What reviewing, merging and statuses share in reading one pull request."""
 
     def __init__(self, api: Api, repo: str, number: int) -> None:
         self._api, self._repo, self._number = api, repo, number
@@ -134,6 +138,15 @@ class PullApi:
 
     async def _reviews(self) -> list[PullReview]:
         return await self._api.rows(f"{self._pull}/reviews", PullReview)
+
+    async def _target(self, request: MergeRequest) -> Branch | None:
+        path = f"{route(self._repo)}/branches/{segments(request.target_branch)}"
+        return await self._transport.find(path, Branch)
+
+    async def _statuses(self, sha: str) -> dict[str, CommitStatus]:
+        """The latest of each context. Gitea's own digest of them gives no total beyond its page."""
+        path = f"{route(self._repo)}/commits/{sha}/statuses"
+        return {s.context: s for s in await self._api.rows(path, CommitStatus, {"sort": "leastindex"})}
 
     async def _delete_if(self, review: int, expendable: Callable[[PullReview], bool]) -> Write[object] | None:
         """Delete a review after one more look, since its published comments would go too. None if kept."""

@@ -15,6 +15,7 @@ from forgeonce.forges.base import (
     OpenRequest,
     Review,
     Site,
+    Statuses,
     User,
 )
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
@@ -23,6 +24,7 @@ from forgeonce.forges.gitea.hosting import GiteaHosting
 from forgeonce.forges.gitea.merging import GiteaMerging
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
+from forgeonce.forges.gitea.statuses import GiteaStatuses
 from forgeonce.forges.gitea.trees import BATCH, Trees
 from forgeonce.tasks import together
 from forgeonce.transport import Limits
@@ -46,6 +48,9 @@ class Gitea:
 
     def merging(self, repo: str, number: int) -> Merging:
         return GiteaMerging(self._api, repo, number)
+
+    def statuses(self, repo: str, number: int) -> Statuses:
+        return GiteaStatuses(self._api, repo, number)
 
     def hosting(self) -> Hosting:
         return GiteaHosting(self._api)

@@ -8,18 +8,20 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
-from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, Row, Status
+from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, PullReview, Row
+from forgeonce.forges.gitea.statuses import required_pass
 from forgeonce.forges.reading import all_pages
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both, together
 from forgeonce.transport import Params, Write
-from forgeonce.urls import segment, segments
+from forgeonce.urls import segment
 
 CHECK_TIME = 10.0
 """Gitea shows a running check and a conflict alike. After this many seconds it is taken for a conflict."""
+WITHDRAWN = "The approval is withdrawn."
 
 
 def _trailer(head: str) -> str:
@@ -27,14 +29,10 @@ def _trailer(head: str) -> str:
     return f"Squashed-from: {head}"
 
 
-def _checks_pass(patterns: Sequence[str], statuses: Sequence[Status]) -> bool:
-    """Each pattern must match some context, and each context that it matches must have ended well."""
-    from wcmatch import fnmatch
-
-    latest = {status.context: status.status for status in statuses}
-    flags = fnmatch.BRACE | fnmatch.DOTMATCH | fnmatch.FORCEUNIX
-    matches = ({latest[name] for name in fnmatch.filter(latest, each, flags=flags)} for each in patterns)
-    return all(states and states.isdisjoint(("pending", "error", "failure")) for states in matches)
+def _verdicts(reviews: Sequence[PullReview], state: str) -> list[PullReview]:
+    """The reviews in this state that stand: each is its author's latest verdict, and is not dismissed."""
+    latest = {r.author: r for r in reviews if r.state in ("APPROVED", "REQUEST_CHANGES")}
+    return [review for review in latest.values() if review.state == state and not review.dismissed]
 
 
 class GiteaMerging(PullApi):
@@ -44,8 +42,7 @@ class GiteaMerging(PullApi):
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
         reviews = await self._reviews()
-        verdicts = {r.author: r for r in reviews if r.state in ("APPROVED", "REQUEST_CHANGES")}
-        standing = [r for r in verdicts.values() if r.state == "APPROVED" and not r.dismissed]
+        standing = _verdicts(reviews, "APPROVED")
         # An approval names any commit that its sender likes, and `stale` is reset when a commit comes back.
         likely = {r.id: r for r in standing if r.commit_id == request.head and not r.stale}
         current: set[int] = set()
@@ -57,6 +54,11 @@ class GiteaMerging(PullApi):
                 elif event.type == "review" and event.review_id in likely:
                     current.add(event.review_id)
         return tuple(Approval(id=str(r.id), user=r.author, current=r.id in current) for r in standing)
+
+    async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
+        """The request for changes that `withdraw` can leave is nobody's objection."""
+        standing = _verdicts(await self._reviews(), "REQUEST_CHANGES")
+        return tuple([r.author for r in standing if r.body != WITHDRAWN or r.author != await self._api.me()])
 
     async def _timeline(self, since: str, inline: int) -> list[Event]:
         """Gitea cuts pages first and drops the `inline` comments from them after, and gives no total.
@@ -82,10 +84,6 @@ class GiteaMerging(PullApi):
         rule = reply.decode(Protection) if reply.status == 200 else Protection()
         return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
 
-    async def _target(self, request: MergeRequest) -> Branch | None:
-        path = f"{route(self._repo)}/branches/{segments(request.target_branch)}"
-        return await self._transport.find(path, Branch)
-
     async def state(self, request: MergeRequest) -> MergeState:
         (pull, head), target = await both(self._read(), self._target(request))
         if pull.merged and head == request.head:
@@ -110,11 +108,8 @@ class GiteaMerging(PullApi):
 
     async def _gate(self, target: Branch, head: str) -> MergeState:
         """`mergeable` speaks only of conflicts. Of the protection rule, a writer is shown these two parts."""
-        if target.enable_status_check:
-            path = f"{route(self._repo)}/commits/{head}/statuses"
-            statuses = await self._api.rows(path, Status, {"sort": "leastindex"})
-            if not _checks_pass(target.status_check_contexts or ["*"], statuses):
-                return MergeState(status="blocked", reason="The required status checks have not passed.")
+        if target.required_checks and not required_pass(target.required_checks, await self._statuses(head)):
+            return MergeState(status="blocked", reason="The required status checks have not passed.")
         if target.required_approvals:
             given = sum(
                 r.state == "APPROVED" and r.official and not r.dismissed for r in await self._reviews()
@@ -162,7 +157,7 @@ class GiteaMerging(PullApi):
     async def withdraw(self, approval: Approval) -> Write[object]:
         """Dismissing is for administrators. Deleting takes a review's text along, and people's replies."""
         write = await self._delete_if(int(approval.id), lambda r: not (r.body or r.comments_count))
-        return write or await self._submit({"event": "REQUEST_CHANGES", "body": "The approval is withdrawn."})
+        return write or await self._submit({"event": "REQUEST_CHANGES", "body": WITHDRAWN})
 
     async def _submit(self, review: dict[str, str]) -> Write[object]:
         return await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)

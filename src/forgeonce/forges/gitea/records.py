@@ -118,10 +118,17 @@ class Branch(Struct):
     enable_status_check: bool = False
     status_check_contexts: list[str] | None = None
 
+    @property
+    def required_checks(self) -> list[str]:
+        """Patterns. A rule that names none requires every check."""
+        return self.status_check_contexts or ["*"] if self.enable_status_check else []
 
-class Status(Row):
+
+class CommitStatus(Row):
     context: str
     status: str
+    description: str = ""
+    target_url: str = ""
 
 
 class Protection(Struct):

@@ -1,0 +1,86 @@
+"""The commit statuses on a pull request's head. Gitea has no other kind of check."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
+from forgeonce.forges.gitea.api import PullApi, route
+from forgeonce.forges.gitea.records import CommitStatus, Row
+from forgeonce.transport import Write
+
+# Gitea stores any word as a state. One that is not here counts as a failure.
+_STATES: dict[str, Literal["passed", "running"]] = {
+    "success": "passed",
+    "skipped": "passed",
+    "warning": "passed",
+    "pending": "running",
+}
+
+
+def _matching(pattern: str, names: Collection[str]) -> list[str]:
+    from wcmatch import fnmatch
+
+    return fnmatch.filter(names, pattern, flags=fnmatch.BRACE | fnmatch.DOTMATCH | fnmatch.FORCEUNIX)
+
+
+def required_pass(patterns: Sequence[str], latest: dict[str, CommitStatus]) -> bool:
+    """Each pattern must match some context, and each context that it matches must have ended well."""
+    matches = ({latest[name].status for name in _matching(each, latest)} for each in patterns)
+    return all(states and states.isdisjoint(("pending", "error", "failure")) for states in matches)
+
+
+class GiteaStatuses(PullApi):
+    async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
+        try:
+            latest = await self._statuses(request.head)
+        except RejectedError as error:
+            if error.code != "forbidden":
+                raise
+            needed = "Reading checks needs the scope read:repository, and read access to the code."
+            raise RejectedError(error.code, f"{error.detail} {needed}") from None
+        own = await self._own([s for s in latest.values() if s.status == "pending"], asker) if asker else None
+        return tuple(
+            Check(name=name, state=_STATES.get(status.status, "failed"), own=status is own)
+            for name, status in latest.items()
+        )
+
+    async def _own(self, running: Sequence[CommitStatus], asker: JobIdentity) -> CommitStatus | None:
+        """The asking job's status: the only running one that links to its run, or else that has its name.
+
+        The name alone will not do. Other runs have it too, and a job with a `name:` knows only its id.
+        """
+        if not running:
+            return None
+        if asker.url:
+            # https://github.com/woodpecker-ci/woodpecker/blob/main/server/forge/common/status.go
+            link = rf"^{re.escape(asker.url)}/\d+$"
+            name = rf"/{re.escape(asker.name)}(/\d+)?$"
+        else:
+            # https://github.com/go-gitea/gitea/blob/main/services/actions/commit_status.go
+            # Runs go by number in links, on Forgejo too, until https://github.com/go-gitea/gitea/pull/36842
+            run = asker.run if await self._api.is_gitea_1_26() else asker.run_number
+            link = rf"(?i)/{re.escape(self._repo)}/actions/runs/{re.escape(run)}/jobs/\d+$"
+            name = rf" / {re.escape(asker.name)} \(\w+\)$"
+        found = [status for status in running if re.search(link, status.target_url)]
+        if len(found) > 1:
+            found = [status for status in found if re.search(name, status.context)]
+        return found[0] if len(found) == 1 else None
+
+    async def is_due(self, request: MergeRequest, status: Status) -> bool:
+        shown = (await self._statuses(request.head)).get(status.name.strip())
+        return not shown or (shown.status, shown.description) != (_state(status), status.description.strip())
+
+    async def set(self, request: MergeRequest, status: Status) -> Write[object]:
+        fields = {"context": status.name, "state": _state(status), "description": status.description}
+        path = f"{route(self._repo)}/statuses/{request.head}"
+        return await self._transport.write("POST", path, fields, shape=Row)
+
+    async def is_required(self, request: MergeRequest, name: str) -> bool | None:
+        target = await self._target(request)
+        return any(_matching(pattern, [name]) for pattern in target.required_checks) if target else None
+
+
+def _state(status: Status) -> str:
+    return "success" if status.passed else "failure"
