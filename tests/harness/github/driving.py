@@ -20,7 +20,9 @@ class Blocking:
             result = getattr(self.target, name)(*args, **kwargs)
             if inspect.iscoroutine(result):
                 return self.run(result)
-            return Blocking(result, self.run) if name in ("review", "merging", "hosting") else result
+            return (
+                Blocking(result, self.run) if name in ("review", "merging", "statuses", "hosting") else result
+            )
 
         return call
 

@@ -132,7 +132,7 @@ class _Root:
         def reviews(_, states=None, **page):
             rows = [r for r in pull.reviews if not states or r.state in states]
             rows = [r for r in rows if r.state != "PENDING" or r.author == viewer]
-            return _connection(rows, lambda review: {**self._text(review), "state": review.state}, **page)
+            return _connection(rows, self._review, **page)
 
         def comments(_, **page):
             return _connection(pull.visible(viewer, inline=False), self._comment, **page)
@@ -148,16 +148,6 @@ class _Root:
             rows = [{"state": state} for state in pull.opinions().values() if state != "DISMISSED"]
             return {"totalCount": len(rows), "nodes": rows[:first]}
 
-        def rollup(_):
-            if not self._world.checks_read:
-                raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
-            rows = [{"__typename": "CheckRun", "name": n, "conclusion": c} for n, c in pull.checks.items()]
-            return (
-                {"contexts": lambda _, first: {"totalCount": len(rows), "nodes": rows[:first]}}
-                if rows
-                else None
-            )
-
         rule = {
             "requiredApprovingReviewCount": self._world.required_approvals,
             "requiredStatusCheckContexts": self._world.required_checks,
@@ -166,7 +156,7 @@ class _Root:
         return {
             "baseRef": {"refUpdateRule": rule if self._world.classic_protection else None},
             "latestOpinionatedReviews": opinions,
-            "statusCheckRollup": rollup,
+            "repository": {"isPrivate": repo.private},
             "reviewThreads": threads,
             "reviews": reviews,
             "comments": comments,
@@ -175,6 +165,11 @@ class _Root:
 
     def _text(self, made):
         return {"fullDatabaseId": str(made.id), "body": made.body, "author": _actor(made.author)}
+
+    def _review(self, review):
+        association, pushes = self._world.standing.get(review.author.name, ("MEMBER", True))
+        standing = {"authorAssociation": association, "authorCanPushToRepository": pushes}
+        return {**self._text(review), **standing, "state": review.state}
 
     def _comment(self, comment):
         return {

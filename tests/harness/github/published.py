@@ -51,7 +51,8 @@ class Description:
     def _operation(self, method, path):
         """The operation with the most literal match, and its parameters."""
         start = "/".join(path.split("/")[:2])
-        for template in sorted((t for t in self._paths if t.startswith(start)), key=lambda t: t.count("{")):
+        templates = (template for template in self._paths if template.startswith(start))
+        for template in sorted(templates, key=lambda t: (t.count("{"), -t.count("/"))):
             if operation := self._paths[template].get(method.lower()):
                 parameters = [self._resolved(p) for p in operation.get("parameters", ())]
                 last = template.rpartition("/")[2].strip("{}")

@@ -4,8 +4,9 @@ import difflib
 import functools
 import re
 
+from harness.github.results import CommitStatus, Run
 from harness.github.state import Comment, Review
-from harness.world import Seen
+from harness.world import BOT, Seen
 
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.M)
 
@@ -40,7 +41,6 @@ class GitHubPull:
         self.draft = self.closed = self.conflicts = self.fork_deleted = False
         self.labels, self.reviews = [], []
         self.all_comments = {}
-        self.checks = {}  # The conclusion of each check run, or None while it runs.
         self.merged_head = self.merge_commit = None
         self.updated = world.now()
         self._stale_head, self._stale_reads, self.computing = None, 0, 0
@@ -61,6 +61,14 @@ class GitHubPull:
     @property
     def tip(self):
         return self.history.branches[self.base]
+
+    @property
+    def results(self):
+        return self.target.results[self.head]
+
+    @property
+    def checks(self):
+        return self.results.checks
 
     # Rules.
 
@@ -140,11 +148,7 @@ class GitHubPull:
             return "blocked"
         if self.world.required_approvals and "CHANGES_REQUESTED" in self.opinions().values():
             return "blocked"
-        return (
-            "blocked"
-            if any(self.checks.get(name) != "SUCCESS" for name in self.world.required_checks)
-            else None
-        )
+        return None if all(map(self.results.passes, self.world.required_checks)) else "blocked"
 
     def opinions(self):
         return {r.author.name: r.state for r in self.reviews if r.state not in ("COMMENTED", "PENDING")}
@@ -260,6 +264,27 @@ class GitHubPull:
     @locked
     def request_changes(self, user):
         self.add_review(self.world.account(user), "CHANGES_REQUESTED")
+
+    @locked
+    def set_check(self, name, state):
+        self.checks[name] = {"passed": "SUCCESS", "failed": "FAILURE", "running": None}[state]
+
+    @locked
+    def set_status(self, user, context, state, description=None):
+        status = CommitStatus(next(self.world.ids), self.world.account(user), context, state, description)
+        self.results.statuses.append(status)
+
+    @locked
+    def start_workflow(self, workflow, event="pull_request", commit=None):
+        """A run of Actions that has no job yet."""
+        run = Run(self.world, next(self.world.ids), workflow, event, self.branch, self.world.now())
+        self.target.results[commit or self.head].runs.append(run)
+        return run
+
+    @locked
+    def bot_statuses(self):
+        own = (status for status in self.results.statuses if status.creator.name == BOT)
+        return [(status.context, status.state == "success", status.description) for status in own]
 
     @locked
     def approvers(self):

@@ -31,8 +31,8 @@ def bind(world, function):
     return call
 
 
-def paged(world, request, rows, render):
-    """One page, with no total, and no `Link` if it is the only one."""
+def paged(world, request, rows, render, key=None):
+    """One page, with no `Link` if it is the only one. Only rows that come under a `key` have a total."""
     query = request.query
     size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
     last = -(-len(rows) // size)
@@ -44,4 +44,5 @@ def paged(world, request, rows, render):
         for rel, n in links.items()
     )
     body = [render(row) for row in rows[(page - 1) * size : page * size]]
+    body = {"total_count": len(rows), key: body} if key else body
     return Response(200, body, {"Link": link} if link else {})

@@ -59,23 +59,22 @@ def list_teams(world, request, org):
     return paged(world, request, list(enumerate(world.teams, 1)), lambda row: payloads.team(world, *row))
 
 
-def _all_repositories(world, request):
+def _all_repositories(world, request, key=None):
     rows = [repo for repo in world.repos.values() if not getattr(repo.store, "prefix", "")]
-    return len(rows), paged(world, request, rows, lambda repo: payloads.repository(world, repo))
+    return paged(world, request, rows, lambda repo: payloads.repository(world, repo), key)
 
 
 @route("GET /user/repos")
 def own_repositories(world, request):
     _person(world, request)
-    return _all_repositories(world, request)[1]
+    return _all_repositories(world, request)
 
 
 @route("GET /installation/repositories")
 def installed_repositories(world, request):
     if world.caller(request).type != "Bot":
         raise refuse(403, "You must authenticate with an installation access token.")
-    total, page = _all_repositories(world, request)
-    return Response(200, {"total_count": total, "repositories": page.body}, page.headers)
+    return _all_repositories(world, request, "repositories")
 
 
 @route("POST /user/repos")

@@ -3,8 +3,10 @@
 import base64
 import itertools
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from harness.github.results import Results
 from harness.simulator import Refuse
 from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER
 
@@ -50,6 +52,7 @@ class Repo:
     hidden_for: int = 0
     pulls: list = field(default_factory=list)
     activity: list = field(default_factory=list)
+    results: dict = field(default_factory=lambda: defaultdict(Results))  # By commit.
 
     @property
     def path(self):
@@ -127,6 +130,9 @@ class State:
     required_checks = ()
     classic_protection = False  # The rules above are a ruleset's, unless this is set.
     checks_read = True
+    actions_read = True
+    statuses_read = True
+    statuses_write = True
     restricts_dismissals = False
     base_modified = 0  # How many merges get the transient 405.
     repeat_merge_status = 200
@@ -137,6 +143,7 @@ class State:
         self.folder = folder
         self.url = ""
         self.repos, self.redirects, self.teams = {}, {}, {}
+        self.standing = {}  # By name, a reviewer's association and right to push. By default, a member's.
         self.listings = 0
         self.ids = itertools.count(2**31 + 1)  # Past what GraphQL's Int holds, as on github.com.
         self._clock = itertools.count(1_800_000_000)

@@ -5,7 +5,7 @@ import re
 
 from forgeonce.forges.base import Site
 from harness.front import Front
-from harness.github import graph, rest, rest_pulls, rest_repos  # noqa: F401 (they declare the routes)
+from harness.github import graph, rest, rest_checks, rest_pulls, rest_repos  # noqa: F401 (they add routes)
 from harness.github.pull import GitHubPull, locked
 from harness.github.state import State, missing
 from harness.github.stores import Bare, Memory

@@ -16,6 +16,7 @@ from forgeonce.forges.base import (
     OpenRequest,
     Review,
     Site,
+    Statuses,
     User,
 )
 from forgeonce.forges.github import blobs, trees
@@ -24,6 +25,7 @@ from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
 from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
+from forgeonce.forges.github.statuses import GitHubStatuses
 from forgeonce.forges.reading import MAX_PAGES, filled_in
 from forgeonce.urls import segment, segments
 
@@ -79,6 +81,9 @@ class GitHub:
 
     def merging(self, repo: str, number: int) -> Merging:
         return GitHubMerging(self._api, repo, number)
+
+    def statuses(self, repo: str, number: int) -> Statuses:
+        return GitHubStatuses(self._api)
 
     def hosting(self) -> Hosting:
         return GitHubHosting(self._api)

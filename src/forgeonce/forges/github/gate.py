@@ -11,7 +11,8 @@ from msgspec import Struct
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.base import MergeRequest, MergeState
 from forgeonce.forges.github.api import Api, repo_path
-from forgeonce.tasks import together
+from forgeonce.forges.github.results import Results
+from forgeonce.tasks import both, together
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -25,9 +26,6 @@ _REVIEWS = """reviewDecision
 _CLASSIC = """baseRef { refUpdateRule {
   requiredApprovingReviewCount requiredStatusCheckContexts requiresConversationResolution
 } }"""
-_CHECKS = """statusCheckRollup { contexts(first: 100) { totalCount nodes {
-  ... on CheckRun { name conclusion } ... on StatusContext { name: context state }
-} } }"""
 
 
 class _Nodes(Struct, Generic[T], rename="camel"):
@@ -63,20 +61,6 @@ class _Classic(Struct, rename="camel"):
     base_ref: _Ref | None
 
 
-class _Check(Struct):
-    name: str
-    conclusion: str | None = None
-    state: str | None = None
-
-
-class _Rollup(Struct):
-    contexts: _Nodes[_Check]
-
-
-class _Checks(Struct, rename="camel"):
-    status_check_rollup: _Rollup | None
-
-
 class _Required(Struct):
     context: str
 
@@ -93,25 +77,35 @@ class _Listed(Struct):
 
 
 class Gate:
+    """The branch rules that apply to one pull request: those of rulesets, and classic protection."""
+
     def __init__(self, api: Api, request: MergeRequest) -> None:
         self._api, self._request = api, request
 
-    async def rulesets(self) -> list[Rule]:
+    async def rulesets(self) -> list[Rule] | None:
+        """Null if they cannot be read."""
         path = f"{repo_path(self._request.repo)}/rules/branches/{segments(self._request.target_branch)}"
         try:
             rules = await self._api.pages(path, lambda reply: reply.decode(list[_Listed]))
         except ForgeonceError:
-            return []
+            return None
         return [rule.parameters for rule in rules if rule.parameters]
+
+    async def requires(self, check: str) -> bool | None:
+        """Null if no rule that can be read requires the check, and some cannot be read."""
+        rulesets, classic = await both(self.rulesets(), self._classic())
+        if check.lower() in _required_checks([*(rulesets or ()), classic or Rule()]):
+            return True
+        return None if rulesets is None or classic is None else False
 
     async def why_blocked(self) -> MergeState:
         reads = (self._ask(_REVIEWS, _Reviews), self.rulesets(), self._classic())
         results: list[Any] = await together(reads)
-        pull, rules = results[0], [*results[1], results[2]]
+        pull, rules = results[0], [*(results[1] or ()), results[2] or Rule()]
         unresolved = not all(thread.is_resolved for thread in pull.review_threads.nodes)
         if unresolved and any(rule.required_review_thread_resolution for rule in rules):
             return MergeState(status="blocked", reason="A branch rule requires resolved conversations.")
-        checks = {check.context for rule in rules for check in rule.required_status_checks}
+        checks = _required_checks(rules)
         if checks and await self._awaits(checks):
             return MergeState(status="blocked", reason="The required status checks have not passed.")
         opinions = [review.state for review in pull.latest_opinionated_reviews.nodes]
@@ -124,12 +118,12 @@ class Gate:
             return MergeState.awaiting(max(missing, 1))
         return MergeState(status="blocked", reason="A branch rule is not met.")
 
-    async def _classic(self) -> Rule:
-        """The part of classic branch protection that is shown to others than administrators."""
+    async def _classic(self) -> Rule | None:
+        """What classic branch protection shows to others than administrators. Null if it cannot be read."""
         try:
             ref = (await self._ask(_CLASSIC, _Classic)).base_ref
         except ForgeonceError:
-            return Rule()
+            return None
         if not (ref and (rule := ref.ref_update_rule)):
             return Rule()
         return Rule(
@@ -139,17 +133,19 @@ class Gate:
         )
 
     async def _awaits(self, required: set[str]) -> bool:
+        """A rule knows a check by its name alone, and goes by the latest of that name."""
+        results = Results(self._api, self._request)
         try:
-            rollup = (await self._ask(_CHECKS, _Checks)).status_check_rollup
-        except ForgeonceError:  # It takes `checks: read` and `statuses: read`.
+            check_runs, statuses = await both(results.check_runs(), results.statuses())
+        except ForgeonceError:
             return False
-        found = rollup.contexts if rollup else _Nodes[_Check](0, [])
-        if found.total_count > len(found.nodes):
-            required = required & {check.name for check in found.nodes}
-        passed = {
-            c.name for c in found.nodes if (c.conclusion or c.state) in ("SUCCESS", "NEUTRAL", "SKIPPED")
-        }
-        return not required <= passed
+        states = {check.name.lower(): check.state for check in check_runs}
+        states |= {name: status.outcome for name, status in statuses.items()}
+        return any(states.get(name) != "passed" for name in required)
 
     async def _ask(self, fields: str, shape: type[T]) -> T:
         return await self._api.query_pull(_PULL % fields, self._request.repo, self._request.number, shape)
+
+
+def _required_checks(rules: list[Rule]) -> set[str]:
+    return {check.context.lower() for rule in rules for check in rule.required_status_checks}

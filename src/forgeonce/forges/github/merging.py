@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
+from forgeonce.forges.github import objections
 from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
@@ -64,8 +65,12 @@ class GitHubMerging:
         pushes = reply.decode(list[_Push]) if reply.status == 200 else []
         return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
 
+    async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
+        return await objections.read(self._api, request)
+
     async def resets_approvals(self, request: MergeRequest) -> bool:
-        return any(rule.dismiss_stale_reviews_on_push for rule in await Gate(self._api, request).rulesets())
+        rules = await Gate(self._api, request).rulesets()
+        return any(rule.dismiss_stale_reviews_on_push for rule in rules or ())
 
     async def state(self, request: MergeRequest) -> MergeState:
         pull = await self._transport.get(self._pull, Pull)
