@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from harness.gitlab import diffs, quick_actions
+from harness.gitlab.pipelines import Pipeline
 from harness.gitlab.state import DEVELOPER, MAINTAINER, Account, refuse
 
 
@@ -61,7 +62,8 @@ class MergeRequest:
         self.iid = len(project.requests) + 1
         project.requests[self.iid] = self
         self.state, self.draft, self.labels = "opened", False, []
-        self.pipeline = None  # The head pipeline's status, such as "running" or "success".
+        self.head_pipeline = None
+        self.reviewers = {}  # The state of each, by name.
         self.conflicts = False
         self.eligible_approvers = []  # Anyone, if empty.
         self.versions, self.discussions, self.notes, self.approvals = [], {}, {}, {}
@@ -81,6 +83,42 @@ class MergeRequest:
     def sha(self):
         """The head of the stored diff, which may lag the branch."""
         return self.versions[-1].refs["head_sha"] if self.versions else self.tip
+
+    @property
+    def pipeline(self):
+        """The status of the head's pipeline, such as "running" or "success". Setting it sets a job's."""
+        current = self.head_pipeline and self.head_pipeline.tests(self.sha)
+        return self.head_pipeline.status if current else None
+
+    @pipeline.setter
+    def pipeline(self, status):
+        self.set_job("test", status)
+
+    def set_job(self, name, status):
+        pipeline = self.head_pipeline if self.pipeline else self.start_pipeline()
+        pipeline.add(name, status)
+
+    def pipelines(self):
+        """Merge request pipelines and then branch pipelines, each newest first, for any of its commits."""
+        found = [
+            each
+            for each in {*self.project.pipelines, *self.source.pipelines}
+            if each.ref.startswith(f"refs/merge-requests/{self.iid}/")
+            or (each.project is self.source and each.ref == self.source_branch)
+            if each.source != "parent_pipeline"
+        ]
+        return sorted(found, key=lambda each: (each.source != "merge_request_event", -each.id))
+
+    def start_pipeline(self, kind="branch", project=None):
+        """`kind` is "branch", "head" for a merge request pipeline, or "merge" for merged results."""
+        sha, ref, source = self.sha, f"refs/merge-requests/{self.iid}/{kind}", "merge_request_event"
+        if kind == "branch":
+            ref, source = self.source_branch, "push"
+        elif kind == "merge":
+            sha = self.history.commit(ref, {}, [self.history.branches[self.target_branch], self.sha])
+        pipeline = Pipeline(self.instance, project or self.source, sha, ref, source, self.author, self.sha)
+        self.head_pipeline = next(each for each in self.pipelines() if each.tests(self.sha))
+        return pipeline
 
     def pushed(self):
         self.stale_for = self.instance.head_lag
@@ -230,7 +268,14 @@ class MergeRequest:
             return False
         self.approvals[user.username] = self.instance.now()
         self.system_note(user, "approved this merge request")
+        if user.username in self.reviewers:
+            self.reviewers[user.username] = "approved"
         return True
+
+    def request_changes(self, user):
+        self.unapprove(user)
+        self.reviewers[user.username] = "requested_changes"
+        self.system_note(user, "requested changes")
 
     def unapprove(self, user):
         if self.state == "merged" or not self.approvals.pop(user.username, None):

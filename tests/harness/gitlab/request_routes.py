@@ -84,7 +84,7 @@ def _detail(mr):
         "has_conflicts": mr.conflicts,
         "blocking_discussions_resolved": not mr.threads_block(),
         "diff_refs": version and version.refs,
-        "head_pipeline": mr.pipeline and {"id": 1, "sha": mr.sha, "status": mr.pipeline},
+        "head_pipeline": mr.head_pipeline and mr.head_pipeline.json(),
     }
 
 
@@ -203,8 +203,8 @@ def reply(mr, request, discussion):
 
 @route("GET", "/notes")
 def list_notes(mr, request):
-    comments_only = request.query.get("activity_filter") == "only_comments"
-    notes = [note for note in mr.notes.values() if not (comments_only and note.system)]
+    system = {"only_comments": False, "only_activity": True}.get(request.query.get("activity_filter"))
+    notes = [note for note in mr.notes.values() if system in (None, note.system)]
     notes = notes if request.query.get("sort") == "asc" else notes[::-1]
     return paged(mr.instance, request, notes, lambda note: _note(note) if note.discussion.readable else None)
 
@@ -226,6 +226,21 @@ def edit_note(mr, request, note):
 def delete_note(mr, request, note):
     mr.delete(request.user, _find_note(mr, note))
     return Response(204)
+
+
+@route("GET", "/pipelines")
+def list_pipelines(mr, request):
+    """Those that the caller may not see are left out silently."""
+    visible = [each for each in mr.pipelines() if request.user.role >= each.project.pipeline_role]
+    return paged(mr.instance, request, visible, lambda pipeline: pipeline.json())
+
+
+@route("GET", "/reviewers")
+def list_reviewers(mr, request):
+    def render(name):
+        return {"user": mr.instance.accounts[name].json(), "state": mr.reviewers[name]}
+
+    return paged(mr.instance, request, list(mr.reviewers), render)
 
 
 @route("GET", "/approvals")

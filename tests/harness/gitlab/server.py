@@ -5,7 +5,7 @@ from base64 import b64decode
 from urllib.parse import unquote
 
 from harness.front import Response
-from harness.gitlab import project_routes, request_routes
+from harness.gitlab import pipelines, project_routes, request_routes
 from harness.gitlab.state import Instance
 from harness.simulator import Routes, git_http
 from harness.world import AUTHOR
@@ -26,6 +26,7 @@ class Server(Instance):
         self.routes = Routes()
         request_routes.install(self.routes, self)
         project_routes.install(self.routes, self)
+        pipelines.install(self.routes, self)
 
     def handle(self, request):
         path = request.path

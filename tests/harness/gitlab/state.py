@@ -63,6 +63,8 @@ class Project:
     store: object
     settings: dict = field(default_factory=_default_settings)  # Shown as they are by `GET /projects/:id`.
     requests: dict = field(default_factory=dict)
+    pipelines: list = field(default_factory=list)  # Oldest first.
+    pipeline_role: int = REPORTER  # The least role that may see them.
     merge_role: int = DEVELOPER  # The least role that may merge into the protected `main`.
     approvals_required: int = 0  # With `premium`.
     reset_approvals_on_push: bool = False  # With `premium`.

@@ -106,6 +106,23 @@ class GitLabPull:
         assert self.mr.approve(self._accounts[user])
 
     @_locked
+    def request_changes(self, user):
+        self.mr.request_changes(self._accounts[user])
+
+    @_locked
+    def set_check(self, name, state):
+        self.mr.set_job(name, "success" if state == "passed" else state)
+
+    @_locked
+    def bot_statuses(self):
+        """A failure that was lifted by cancelling it counts as passed."""
+        jobs = [job for each in self.mr.pipelines() if each.tests(self.head) for job in each.jobs]
+        own = [job for job in jobs if job.kind == "status" and job.author.username == BOT]
+        return [
+            (job.name, job.status != "failed", job.description) for job in sorted(own, key=lambda job: job.id)
+        ]
+
+    @_locked
     def approvers(self):
         return set(self.mr.approvals)
 

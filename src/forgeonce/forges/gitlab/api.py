@@ -32,6 +32,7 @@ class Account(Struct):
 class Commit(Struct):
     id: str
     message: str = ""
+    parent_ids: tuple[str, ...] = ()
 
 
 class _Branch(Struct):
@@ -78,7 +79,23 @@ class RequestRow(Struct, kw_only=True):
         return self.source_project_id != self.target_project_id
 
 
-class _Pipeline(Struct):
+class Pipeline(Struct, frozen=True):
+    id: int
+    project_id: int
+    sha: str
+    ref: str
+    status: str
+    source: str | None = None
+
+    @property
+    def for_request(self) -> bool:
+        return self.source == "merge_request_event"
+
+
+class _HeadPipeline(Struct):
+    """It can be that of an earlier commit."""
+
+    id: int
     status: str
 
 
@@ -91,7 +108,7 @@ class RequestDetail(RequestRow, kw_only=True):
     diff_refs: DiffRefs | None = None
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
-    head_pipeline: _Pipeline | None = None
+    head_pipeline: _HeadPipeline | None = None
     has_conflicts: bool = False
     blocking_discussions_resolved: bool = True
 

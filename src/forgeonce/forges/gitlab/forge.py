@@ -16,6 +16,7 @@ from forgeonce.forges.base import (
     PathChange,
     Review,
     Site,
+    Statuses,
     User,
 )
 from forgeonce.forges.gitlab.access import read_access
@@ -35,6 +36,7 @@ from forgeonce.forges.gitlab.api import (
 from forgeonce.forges.gitlab.hosting import GitLabHosting
 from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.review import GitLabReview
+from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.forges.reading import Once
 from forgeonce.tasks import together
 from forgeonce.transport import Limits, Transport
@@ -85,6 +87,9 @@ class GitLab:
 
     def merging(self, repo: str, number: int) -> Merging:
         return GitLabMerging(self.transport, repo, number, self._me)
+
+    def statuses(self, repo: str, number: int) -> Statuses:
+        return GitLabStatuses(self.transport, repo, number, self._me)
 
     def hosting(self) -> Hosting:
         return GitLabHosting(self.transport, self._token)

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Approval, MergeRequest, MergeState
+from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
 from forgeonce.forges.reading import Once
 from forgeonce.model import MergeMethod
-from forgeonce.tasks import together
+from forgeonce.tasks import both, together
 from forgeonce.transport import Outcome, Transport, Write
 
 _CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
@@ -23,6 +23,8 @@ _OBSTACLES = {
     "not_open": "it is not open",
     "requested_changes": "a reviewer has requested changes",
 }
+_VERDICTS = {"requested changes": "requested_changes", "approved this merge request": "approved"}
+"""The reviewer's state that each system note records."""
 
 
 class _Approver(Struct):
@@ -33,6 +35,17 @@ class _Approver(Struct):
 class _Approvals(Struct):
     approved_by: list[_Approver]
     merge_request_approvers_available: bool = False
+
+
+class _Reviewer(Struct):
+    user: Account
+    state: str
+
+
+class _Activity(Struct, gc=False):
+    author: Account
+    body: str
+    system: bool
 
 
 class _Version(Struct):
@@ -90,6 +103,28 @@ class GitLabMerging:
             )
             for each in approvers
         )
+
+    async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
+        """A request for changes stands until its author approves.
+
+        A reviewer's state is lost when they are removed or asked again, which the merge request's author can
+        do. The system note stays:
+        https://github.com/gitlabhq/gitlabhq/blob/master/app/services/merge_requests/update_reviewer_state_service.rb
+        """
+        params = {"activity_filter": "only_activity", "order_by": "created_at", "sort": "asc"}
+        notes, reviewers = await both(
+            Pages(self._transport, f"{self._path}/notes", list[_Activity], params).read(),
+            Pages(self._transport, f"{self._path}/reviewers", list[_Reviewer]).read(),
+        )
+        verdicts = [(note.author, _VERDICTS.get(note.body)) for note in notes if note.system]
+        verdicts += [(reviewer.user, reviewer.state) for reviewer in reviewers]
+        standing: dict[int, User] = {}
+        for account, verdict in verdicts:
+            if verdict == "requested_changes":
+                standing[account.id] = account.user()
+            elif verdict == "approved":
+                standing.pop(account.id, None)
+        return tuple(standing.values())
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
         settings, approvals = await together(
