@@ -1,5 +1,6 @@
 """The GitHub adapter's conversation, against each trap of the simulator."""
 
+import itertools
 import threading
 import time
 
@@ -7,11 +8,11 @@ import msgspec
 import pytest
 from harness.front import Response
 from harness.github.driving import driven
-from harness.github.throttling import KINDS, throttled
+from harness.github.throttling import KINDS, UNPROVED, throttled
 from harness.world import BOT, REVIEWER
 
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.base import Anchor, Draft, Site
+from forgeonce.forges.base import Anchor, Draft, Site, Status
 from forgeonce.forges.github.api import endpoints, throttle
 from forgeonce.forges.github.listing import REVIEW_BODY
 from forgeonce.tasks import together
@@ -194,15 +195,22 @@ def test_a_bot_may_resolve_without_being_named(github, pull, review):
     assert (finding.resolved, finding.resolver) == (True, None)
 
 
-def test_without_contents_write_the_permission_is_named(github, pull, review):
-    github.token_kind, github.contents_write = "actions", False
-    assert post(review, draft(1)).applied
+@pytest.mark.parametrize("kind", ["actions", "installation", "fine-grained"])
+@pytest.mark.parametrize("resolved", [True, False])
+def test_only_the_mutation_shows_whether_a_token_may_resolve(github, pull, review, kind, resolved):
+    github.token_kind = kind
+    thread = pull.comment(BOT, "finding", "a.py", 1)
+    pull.resolve(BOT, thread, not resolved)
     listing = review.listing()
-    assert "contents: write" in listing.cannot_resolve
-    assert not listing.comments[0].can_resolve
-    write = review.resolve(listing.comments[0], True)
-    assert write.outcome is Outcome.REJECTED
-    assert "not accessible" in write.detail
+    (finding,) = listing.comments
+    assert (finding.can_resolve, listing.cannot_resolve) == (True, None)
+    github.contents_write = False
+    write = review.resolve(finding, resolved)
+    assert (write.outcome, write.status) == (Outcome.REJECTED, 403)
+    assert "`contents: write`" in write.detail
+    github.contents_write = True
+    assert review.resolve(finding, resolved).applied
+    assert bool(pull.comments()[0].resolved_by) == resolved
 
 
 @pytest.mark.parametrize(
@@ -301,8 +309,68 @@ def test_a_failed_page_fails_the_listing(github, pull, review):
 def test_throttling_is_told_from_refusal(kind):
     sent = throttled(kind, wait=30)
     headers = {name: str(value) for name, value in sent.headers.items()}
-    wait = throttle(Reply(sent.status, headers, msgspec.json.encode(sent.body), "POST /graphql"))
-    assert wait == pytest.approx(30 if headers else 60, abs=5)
+    pause = throttle(Reply(sent.status, headers, msgspec.json.encode(sent.body), "POST /graphql"))
+    assert pause.seconds == (pytest.approx(30, abs=5) if headers else None)
+    assert pause.unproved == (kind in UNPROVED)
+
+
+@pytest.mark.parametrize("kind", UNPROVED)
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("line", [1, None, "summary"])
+def test_after_a_422_that_throttles_a_listing_decides_whether_to_send_again(
+    github, pull, review, kind, stored, line
+):
+    body = "finding\r\nin two lines\n"
+    pull.comment(REVIEWER, body)
+    github.front.inject(throttled(kind), "applied" if stored else "lost")
+    if line == "summary":
+        write = review.create_comment(body)
+    else:
+        write = post(review, Draft(body, Anchor(path="a.py", old_path="a.py", line=line)))
+    assert write.outcome is (Outcome.UNKNOWN if stored else Outcome.APPLIED)
+    assert [seen.line for seen in pull.comments() if seen.author == BOT] == [1 if line == 1 else None]
+    assert len(github.front.writes) == (1 if stored else 2)
+
+
+@pytest.mark.parametrize("doubt", ["part of it is stored", "it is pending", "the listing fails"])
+def test_a_throttled_review_is_not_sent_again_in_doubt(github, pull, review, doubt):
+    def leave_doubt():
+        if doubt == "part of it is stored":
+            pull.comment(BOT, draft(1).body, "a.py", 1)
+        elif doubt == "it is pending":
+            pull.start_review(BOT, [(draft(1).body, "a.py", 1)])
+        else:
+            github.front.inject(502, when=is_graphql, times=99)
+
+    github.front.inject(throttled("abuse"), "lost", after=leave_doubt)
+    assert review.create_threads(review.request(), [draft(1), draft(2)]).outcome is Outcome.UNKNOWN
+    assert len(github.front.writes) == 1
+
+
+@pytest.mark.parametrize("kind", UNPROVED)
+def test_waits_grow_while_a_422_repeats_and_it_is_never_a_bad_anchor(github, pull, review, kind):
+    sent = []
+    github.front.inject(throttled(kind), "lost", times=99, before=lambda: sent.append(time.monotonic()))
+    write = post(review, draft(1))
+    assert (write.outcome, review.bad_anchor(write), pull.comments()) == (Outcome.THROTTLED, False, [])
+    waits = [later - earlier for earlier, later in itertools.pairwise(sent)]
+    assert all(wait >= least for wait, least in zip(waits, (0.02, 0.04, 0.08), strict=True))
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_approval_and_a_status_outlive_a_422_that_throttles(github, pull, review, stored):
+    request, effect = review.request(), "applied" if stored else "lost"
+    github.front.inject(throttled("abuse"), effect)
+    github.forge.merging(pull.repo, pull.number).approve(request)
+    github.front.inject(throttled("abuse"), effect)
+    github.forge.statuses(pull.repo, pull.number).set(request, Status(name="a", passed=True, description="b"))
+    assert ([r.state for r in pull.reviews], pull.bot_statuses()) == (["APPROVED"], [("a", True, "b")])
+
+
+def test_an_edit_is_simply_sent_again_after_a_422_that_throttles(github, pull, review):
+    pull.comment(BOT, "summary")
+    github.front.inject(throttled("too-quickly"), "lost")
+    assert review.edit(review.listing().comments[0], "clean").applied
 
 
 @pytest.mark.parametrize("kind", ["429", "secondary", "graphql-secondary"])

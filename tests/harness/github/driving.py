@@ -30,7 +30,7 @@ class Blocking:
 @contextlib.contextmanager
 def driven(folder):
     """A world, with the bot's adapter as `forge`. Afterwards every exchange must match what is published,
-    except replies that a test adds to `undescribed` by their status."""
+    except replies that a test adds to `undescribed` by their status. The adapter sends `sent_token`."""
     exchanges = []
     with make_world(folder) as world, asyncio.Runner() as runner:
         handler = world.front.handler
@@ -40,7 +40,12 @@ def driven(folder):
             return response
 
         world.front.handler, world.undescribed = recording, set()
-        connection = connect(world.site, world.token(), limits=Limits(backoff=0.001, run=5))
+        world.sent_token = world.token()
+
+        async def token():
+            return world.sent_token
+
+        connection = connect(world.site, token, limits=Limits(backoff=0.001, throttled=0.02, run=5))
         world.forge = Blocking(runner.run(connection.__aenter__()), runner.run)
         yield world
         runner.run(connection.__aexit__(None, None, None))

@@ -189,7 +189,8 @@ class _Root:
             "isOutdated": root.line is not None and line is None,
             "isResolved": bool(by),
             "resolvedBy": {"login": by.login, "databaseId": by.id} if named else None,
-            "viewerCanResolve": self._resolves and not by,
-            "viewerCanUnresolve": self._resolves and bool(by),
+            # These follow the account's role, and not what its token may do. An App has no role.
+            "viewerCanResolve": self._account.type == "User" and not by,
+            "viewerCanUnresolve": self._account.type == "User" and bool(by),
             "comments": lambda _, **page: _connection([root, *root.replies], self._comment, **page),
         }

@@ -11,7 +11,7 @@ from harness import npm
 
 EDITIONS = ("api.github.com", "ghes-3.17")
 # Any endpoint can give these, and the descriptions list them for only some.
-_GENERAL = {301, 307, 401, 403, 404, 502}
+_GENERAL = {301, 304, 307, 401, 403, 404, 502}
 
 
 @functools.cache

@@ -6,7 +6,10 @@ from harness.front import Response
 
 _PRIMARY = "API rate limit exceeded for installation ID 1."
 _SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
-KINDS = ("429", "primary", "secondary", "secondary-untimed", "too-quickly", "graphql", "graphql-secondary")
+_ABUSE = {"resource": "PullRequestReview", "code": "abuse", "field": "base"}
+_INVALID = "Review comments is invalid and Review threads is invalid"
+UNPROVED = ("too-quickly", "abuse", "invalid-threads")  # Nothing says that these 422s store nothing.
+KINDS = ("429", "primary", "secondary", "secondary-untimed", "graphql", "graphql-secondary", *UNPROVED)
 
 
 def throttled(kind, wait=0):
@@ -21,6 +24,8 @@ def throttled(kind, wait=0):
         "too-quickly": Response(
             422, {"message": "Validation Failed", "errors": ["was submitted too quickly"]}
         ),
+        "abuse": Response(422, {"message": "Validation Failed", "errors": [_ABUSE]}),
+        "invalid-threads": Response(422, {"message": "Unprocessable Entity", "errors": [_INVALID]}),
         "graphql": Response(200, {"errors": [{"type": "RATE_LIMITED", "message": _PRIMARY}]}, spent),
         "graphql-secondary": Response(200, {"errors": [{"message": _SECONDARY}]}, timed),
     }[kind]

@@ -1,10 +1,13 @@
 """The simulator as a `harness.world.World`."""
 
 import functools
+import hashlib
+import json
 import re
+from collections import Counter
 
 from forgeonce.forges.base import Site
-from harness.front import Front
+from harness.front import Front, Response
 from harness.github import graph, rest, rest_checks, rest_pulls, rest_repos  # noqa: F401 (they add routes)
 from harness.github.pull import GitHubPull, locked
 from harness.github.state import State, missing
@@ -22,6 +25,7 @@ class GitHubWorld(State):
     def __init__(self, folder):
         super().__init__(folder)
         self.trees, self.blobs = {}, {}
+        self.quota_used = Counter()  # Of the primary rate limit, by resource: "core" or "graphql".
         self.routes = Routes()
         self.routes.add("POST /api/graphql", functools.partial(graph.serve, self))
         for spec, function in rest.ROUTES:
@@ -35,6 +39,7 @@ class GitHubWorld(State):
             response = self.routes.serve(
                 request, request.path.removeprefix("/api/v3"), missing().response.body
             )
+            response = self._metered(request, response)
             response.headers["X-GitHub-Enterprise-Version"] = VERSION
             if self.token_kind == "classic":
                 response.headers["X-OAuth-Scopes"] = self.scopes
@@ -42,6 +47,18 @@ class GitHubWorld(State):
         if match := _GIT.fullmatch(request.path):
             return rest_repos.serve_git(self, request, *match.groups())
         return missing().response
+
+    def _metered(self, request, response):
+        """An ETag depends on the token and the body, though not on `Link`. Only a 304 is free."""
+        if request.method == "GET" and response.status == 200:
+            body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+            varying = "".join(f"{request.headers.get(name)}:" for name in ("accept", "authorization"))
+            etag = response.headers["ETag"] = f'W/"{hashlib.sha256(varying.encode() + body).hexdigest()}"'
+            if request.headers.get("if-none-match") == etag:
+                return Response(304, b"", {"ETag": etag})
+        with self.routes.lock:
+            self.quota_used["graphql" if request.path == "/api/graphql" else "core"] += 1
+        return response
 
     @property
     def can_resolve(self):

@@ -2,18 +2,20 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Site, User
+from forgeonce.forges.github.records import Created
 from forgeonce.forges.reading import MAX_PAGES, Once, all_pages
-from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write, retry_after
+from forgeonce.transport import Limits, Outcome, Params, Pause, Reply, Transport, Write, named_wait
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -22,6 +24,8 @@ PAGE = 100
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _LINKED_PAGE = re.compile(r'[?&]page=(\d{1,9})[^>]*>;\s*rel="(?:next|last)"')
 _SLOW_DOWN = re.compile(r"secondary rate|rate limit (?:already )?exceeded|submitted too quickly", re.I)
+# What a second review draws that closely follows a first: https://github.com/actions/github-script/issues/318
+_TOO_SOON = "Review comments is invalid and Review threads is invalid"
 # GraphQL error types that prove a refusal. After any other error a mutation may have been applied.
 _REFUSALS = {
     "FORBIDDEN": "forbidden",
@@ -34,7 +38,14 @@ _REFUSALS = {
 class Problem(Struct):
     type: str = ""
     field: str = ""
+    code: str = ""
     message: str = ""
+
+    @property
+    def is_throttling(self) -> bool:
+        # `abuse` comes with no message: https://github.com/octokit/plugin-throttling.js/issues/775
+        coded = self.type.startswith("RATE_LIMIT") or self.code == "abuse"
+        return coded or self.message == _TOO_SOON or _SLOW_DOWN.search(self.message) is not None
 
 
 class _Complaint(Struct):
@@ -80,7 +91,7 @@ def says(write: Write[object], status: int, pattern: str) -> bool:
     )
 
 
-def throttle(reply: Reply) -> float | None:
+def throttle(reply: Reply) -> Pause | None:
     """GitHub throttles with 429, with the 403 that also means "no permission", with 422, and with 200."""
     if reply.status not in (403, 422, 429) and not (
         reply.status == 200 and reply.request.endswith("/graphql")
@@ -90,13 +101,21 @@ def throttle(reply: Reply) -> float | None:
     if not (
         reply.status == 429
         or (reply.status == 403 and (spent or "retry-after" in reply.headers))
-        or any(p.type.startswith("RATE_LIMIT") or _SLOW_DOWN.search(p.message) for p in problems(reply))
+        or any(problem.is_throttling for problem in problems(reply))
     ):
         return None
-    reset = reply.headers.get("x-ratelimit-reset", "")
-    if spent and reset.isdecimal():
-        return retry_after(reply, max(1.0, float(reset) - time.time()))
-    return retry_after(reply)
+    seconds, reset = named_wait(reply), reply.headers.get("x-ratelimit-reset", "")
+    if seconds is None and spent and reset.isdecimal():
+        seconds = max(1.0, float(reset) - time.time())
+    # A 422 comes from within the handling of a request, and nothing says that it has then created nothing.
+    return Pause(seconds, unproved=reply.status == 422 and reply.request.startswith("POST "))
+
+
+def needing(permission: str, write: Write[object]) -> Write[object]:
+    """The same write. If it was forbidden, its detail names the permission, which GitHub's message does not."""
+    if write.outcome is Outcome.REJECTED and write.status == 403:
+        return replace(write, detail=f"{write.detail} GitHub requires {permission} for that.")
+    return write
 
 
 def endpoints(site: Site) -> tuple[str, str]:
@@ -118,6 +137,8 @@ def too_long() -> RejectedError:
 
 
 class Api:
+    """The requests of one account, to either API."""
+
     def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
         rest, self._graphql = endpoints(site)
         self.token = token
@@ -143,22 +164,55 @@ class Api:
         """Whether the token is an installation's, as GITHUB_TOKEN is too."""
         return (await self.me()).machine
 
-    async def find(self, path: str, shape: type[T]) -> T | None:
+    async def find(self, path: str, shape: type[T], *, conditional: bool = False) -> T | None:
         """A git object or ref, if it exists. An empty repository answers 409, and a bad name 422."""
-        reply = await self.transport.read(path, accept=(404, 409, 422))
+        reply = await self.transport.read(path, accept=(404, 409, 422), conditional=conditional)
         return reply.decode(shape) if reply.status == 200 else None
 
     async def pages(
-        self, path: str, rows: Callable[[Reply], list[T]], params: Params | None = None, *, expected: int = 1
+        self,
+        path: str,
+        rows: Callable[[Reply], list[T]],
+        params: Params | None = None,
+        *,
+        expected: int = 1,
+        conditional: bool = False,
     ) -> list[T]:
-        """A whole REST listing. `Link` only lends its page numbers, and may lack the last."""
+        """A whole REST listing. `Link` only lends its page numbers, and may lack the last.
+
+        A `conditional` page that has not changed costs no primary quota, until the token is replaced:
+        https://github.com/eclipse-csi/otterdog/issues/201
+        """
 
         async def page(number: int) -> tuple[list[T], int]:
-            reply = await self.transport.read(path, {**(params or {}), "per_page": PAGE, "page": number})
-            linked = _LINKED_PAGE.findall(reply.headers.get("link", ""))
-            return rows(reply), max(map(int, linked), default=0)
+            query = {**(params or {}), "per_page": PAGE, "page": number}
+            reply = await self.transport.read(path, query, conditional=conditional)
+            found = rows(reply)
+            known = [int(linked) for linked in _LINKED_PAGE.findall(reply.headers.get("link", ""))]
+            if conditional and len(found) >= PAGE:  # The `Link` of an unchanged page may be out of date.
+                known.append(number + 1)
+            return found, max(known, default=0)
 
         return await all_pages(page, expected=expected)
+
+    async def create(
+        self, path: str, body: object, is_absent: Callable[[], Awaitable[bool]]
+    ) -> Write[object]:
+        """A POST that adds something.
+
+        After a 422 that throttles, it is sent again only if `is_absent` reads that no part of it was stored.
+        That read waits out the pause, which grows each time.
+        """
+        for _ in range(self.transport.limits.attempts):
+            write: Write[object] = await self.transport.write("POST", path, body, shape=Created)
+            if write.outcome is not Outcome.UNKNOWN or write.status != 422:
+                return write
+            try:
+                if not await is_absent():
+                    return write
+            except ForgeonceError:
+                return write
+        return replace(write, outcome=Outcome.THROTTLED)
 
     async def query(self, text: str, variables: Mapping[str, object], shape: type[T]) -> T:
         """A GraphQL read. Any error fails it, since the data beside an error has holes."""
@@ -181,13 +235,17 @@ class Api:
         return pull
 
     async def mutate(self, text: str, variables: Mapping[str, object], shape: type[object]) -> Write[object]:
-        """A GraphQL write of one mutation, which is applied only if its data has `shape`."""
+        """A GraphQL write of one mutation, which is applied only if its data has `shape`.
+
+        GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST.
+        """
         answer: Any = _Answer
         body = {"query": text, "variables": variables}
         write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=answer[shape])
         if write.reply and write.status == 200 and not write.applied and (found := problems(write.reply)):
             code, detail = await self._verdict(write.reply, found)
-            return Write(Outcome.REJECTED if code else Outcome.UNKNOWN, detail, write.reply)
+            reply = replace(write.reply, status=403) if code == "forbidden" else write.reply
+            return Write(Outcome.REJECTED if code else Outcome.UNKNOWN, detail, reply)
         return write
 
     async def _verdict(self, reply: Reply, found: list[Problem]) -> tuple[str | None, str]:

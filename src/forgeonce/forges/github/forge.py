@@ -67,6 +67,8 @@ class _Installation(Struct):
 
 
 class GitHub:
+    """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
+
     abilities = Abilities(
         request_name="pull request", body_limit=65536, suggestions="range", files_per_read=blobs.BATCH
     )
@@ -139,7 +141,7 @@ class GitHub:
         return await self.hosting().branch(repo, name)
 
     async def commit(self, repo: str, ref: str) -> str | None:
-        commit = await self._api.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha)
+        commit = await self._api.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha, conditional=True)
         return commit.sha if commit else None
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
@@ -149,6 +151,7 @@ class GitHub:
             {"ref": sha},
             headers={"Accept": "application/vnd.github.object+json"},
             accept=(404,),
+            conditional=True,
         )
         if reply.status == 404:
             if any(problem.message.startswith("No commit found") for problem in problems(reply)):
@@ -175,7 +178,7 @@ class GitHub:
         # The `head` filter needs the fork's owner. Oldest first, so that a new one shifts no page.
         params = {"state": "open", "sort": "created", "direction": "asc"}
         pulls = await self._api.pages(
-            f"{repo_path(repo)}/pulls", lambda r: r.decode(list[ListedPull]), params
+            f"{repo_path(repo)}/pulls", lambda r: r.decode(list[ListedPull]), params, conditional=True
         )
         return tuple(
             OpenRequest(
@@ -193,8 +196,12 @@ class GitHub:
     async def repositories(self) -> tuple[str, ...]:
         if await self._api.is_app():
             found = await self._api.pages(
-                "installation/repositories", lambda reply: reply.decode(_Installation).repositories
+                "installation/repositories",
+                lambda reply: reply.decode(_Installation).repositories,
+                conditional=True,
             )
         else:
-            found = await self._api.pages("user/repos", lambda reply: reply.decode(list[Repo]))
+            found = await self._api.pages(
+                "user/repos", lambda reply: reply.decode(list[Repo]), conditional=True
+            )
         return tuple(repo.full_name for repo in found)

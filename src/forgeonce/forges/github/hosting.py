@@ -73,7 +73,9 @@ class GitHubHosting:
         return says(write, 422, "name already exists")
 
     async def branch(self, path: str, name: str) -> str | None:
-        ref = await self._api.find(f"{repo_path(path)}/git/ref/heads/{segments(name)}", _Ref)
+        ref = await self._api.find(
+            f"{repo_path(path)}/git/ref/heads/{segments(name)}", _Ref, conditional=True
+        )
         return ref.object.sha if ref else None
 
     async def commit_message(self, path: str, sha: str) -> str | None:

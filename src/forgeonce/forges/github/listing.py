@@ -4,6 +4,7 @@ Only GraphQL knows threads. Its cursors cannot be read in parallel, so a longer 
 at once. Plain comments have numbered pages in REST, which all go out together.
 """
 
+from collections.abc import Sequence
 from math import ceil
 
 from msgspec import Struct, field
@@ -12,20 +13,16 @@ from forgeonce.forges.base import Comment, Listing, Pending
 from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.reading import MAX_PAGES
-from forgeonce.tasks import together
+from forgeonce.tasks import both, together
 
 REVIEW_BODY = "Findings from forgeonce."
-CANNOT_RESOLVE = (
-    "The token cannot resolve threads, so they are closed by a note alone. "
-    "GitHub requires `contents: write` for that, besides `pull-requests: write`."
-)
 
 _FRAGMENTS = """
 fragment author on Actor { __typename ... on User { databaseId } ... on Bot { databaseId } }
 fragment threads on PullRequestReviewThreadConnection {
   pageInfo { hasNextPage hasPreviousPage startCursor endCursor }
   nodes {
-    id path line isResolved resolvedBy { databaseId } viewerCanResolve viewerCanUnresolve
+    id path line isResolved resolvedBy { databaseId }
     comments(first: 1) { nodes { fullDatabaseId body state author { ...author } } }
   }
 }"""
@@ -77,8 +74,6 @@ class _Thread(Struct, rename="camel"):
     line: int | None
     is_resolved: bool
     resolved_by: _Actor | None
-    viewer_can_resolve: bool
-    viewer_can_unresolve: bool
     comments: _Texts
 
 
@@ -113,11 +108,14 @@ class Conversation:
     async def read(self) -> Listing:
         start = await self._api.query_pull(_START + _FRAGMENTS, self._repo, self._number, _Start)
         threads, plain = await together([self._threads(start.review_threads), self._plain(start.comments)])
-        return Listing(
-            tuple(sorted(threads + plain, key=lambda comment: comment.id)),
-            await self._pending(start.reviews.nodes),
-            None if all(thread.can_resolve for thread in threads) else CANNOT_RESOLVE,
-        )
+        comments = tuple(sorted(threads + plain, key=lambda comment: comment.id))
+        return Listing(comments, await self._pending(start.reviews.nodes))
+
+    async def lacks(self, bodies: Sequence[str]) -> bool:
+        """Whether a fresh listing shows none of these from the bot, and no pending review to hold one."""
+        listing, me = await both(self.read(), self._api.me())
+        posted = {_words(comment.body) for comment in listing.comments if comment.author == me.id}
+        return not listing.pending and posted.isdisjoint(map(_words, bodies))
 
     async def _threads(self, first: _Threads) -> list[Comment]:
         front = {thread.id: thread for thread in first.nodes}
@@ -165,6 +163,11 @@ class Conversation:
         return {row.id: row for row in rows}
 
 
+def _words(body: str) -> tuple[str, ...]:
+    """GitHub may trim a body, and change its line ends."""
+    return tuple(body.split())
+
+
 def _opening(thread: _Thread) -> Comment | None:
     if not thread.comments.nodes or (first := thread.comments.nodes[0]).state == "PENDING":
         return None
@@ -175,7 +178,9 @@ def _opening(thread: _Thread) -> Comment | None:
         thread=thread.id,
         resolved=thread.is_resolved,
         resolver=thread.resolved_by.id if thread.resolved_by else None,
-        can_resolve=thread.viewer_can_resolve or thread.viewer_can_unresolve,
+        # Only trying shows. `viewerCanResolve` is false for a workflow's token even where it may:
+        # https://github.com/chethanuk/open-code-review/commit/7204595
+        can_resolve=True,
         path=thread.path,
         line=thread.line,
     )

@@ -11,6 +11,7 @@ from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
 from forgeonce.model import MergeMethod
+from forgeonce.tasks import both
 from forgeonce.transport import Write
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
@@ -35,6 +36,8 @@ class _Push(Struct):
 
 
 class GitHubMerging:
+    """`Merging` on GitHub, where an approval is a review, and only the head can be pinned in a merge."""
+
     def __init__(self, api: Api, repo: str, number: int) -> None:
         self._api = api
         self._transport = api.transport
@@ -42,7 +45,7 @@ class GitHubMerging:
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
         standing: list[tuple[Account, _Review]] = []
-        for review in await self._api.pages(f"{self._pull}/reviews", lambda r: r.decode(list[_Review])):
+        for review in await self._reviews():
             if review.user and review.state == "APPROVED":
                 standing.append((review.user, review))
             elif review.user and review.state in ("CHANGES_REQUESTED", "DISMISSED"):
@@ -54,6 +57,9 @@ class GitHubMerging:
         arrived = await self._arrival(request) if on_head else None
         current = {review for review, given in on_head.items() if arrived and given > arrived}
         return tuple(Approval(id=str(r.id), user=by.user, current=r.id in current) for by, r in standing)
+
+    async def _reviews(self) -> list[_Review]:
+        return await self._api.pages(f"{self._pull}/reviews", lambda reply: reply.decode(list[_Review]))
 
     async def _arrival(self, request: MergeRequest) -> datetime | None:
         """When the head was pushed, by GitHub's clock. A commit's own dates are its author's to choose."""
@@ -90,8 +96,13 @@ class GitHubMerging:
         return MergeState(status="ready")
 
     async def approve(self, request: MergeRequest) -> Write[object]:
+        async def is_absent() -> bool:
+            reviews, me = await both(self._reviews(), self._api.me())
+            own = (review for review in reviews if review.user and review.user.user.id == me.id)
+            return not any(review.state == "APPROVED" and review.commit_id == request.head for review in own)
+
         body = {"event": "APPROVE", "commit_id": request.head}
-        return await self._transport.write("POST", f"{self._pull}/reviews", body, shape=Created)
+        return await self._api.create(f"{self._pull}/reviews", body, is_absent)
 
     async def withdraw(self, approval: Approval) -> Write[object]:
         path = f"{self._pull}/reviews/{approval.id}/dismissals"

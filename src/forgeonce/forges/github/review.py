@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
-from forgeonce.forges.github.api import Api, repo_path, says
+from forgeonce.forges.github.api import Api, needing, repo_path, says
 from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.transport import Write
@@ -31,6 +31,8 @@ class _Resolved(Struct):
 
 
 class GitHubReview:
+    """`Review` on GitHub. Threads on lines are created in batches, each as one submitted review."""
+
     def __init__(self, api: Api, repo: str, number: int) -> None:
         self._api = api
         self._number = number
@@ -94,18 +96,19 @@ class GitHubReview:
 
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         comments = [_position(draft) for draft in batch]
+        texts = [draft.body for draft in batch]
         if batch[0].anchor.line is None:
             (comment,) = comments
             body = {**comment, "commit_id": request.head, "subject_type": "file"}
-            return await self._write("POST", f"{self._pull}/comments", body)
+            return await self._create(f"{self._pull}/comments", body, texts)
         body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
-        return await self._write("POST", f"{self._pull}/reviews", body)
+        return await self._create(f"{self._pull}/reviews", body, texts)
 
     def bad_anchor(self, write: Write[object]) -> bool:
         return says(write, 422, r"(?<![a-z])(?:line|path|position|diff|hunk)(?![a-z])")
 
     async def create_comment(self, body: str) -> Write[object]:
-        return await self._write("POST", f"{self._repo}/issues/{self._number}/comments", {"body": body})
+        return await self._create(f"{self._repo}/issues/{self._number}/comments", {"body": body}, [body])
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         kind, turn = ("pulls", self._updating) if comment.thread else ("issues", self._writing)
@@ -116,14 +119,19 @@ class GitHubReview:
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         mutation = _RESOLVE % ("resolveReviewThread" if resolved else "unresolveReviewThread")
         async with self._updating:
-            return await self._api.mutate(mutation, {"id": comment.thread}, _Resolved)
+            write = await self._api.mutate(mutation, {"id": comment.thread}, _Resolved)
+        # https://github.com/github/gh-aw/issues/35726
+        return needing("`contents: write` besides `pull-requests: write`", write)
 
     async def discard(self, pending: Pending) -> Write[object]:
-        return await self._write("DELETE", f"{self._pull}/reviews/{pending.id}")
-
-    async def _write(self, method: str, path: str, body: object = None) -> Write[object]:
         async with self._writing:
-            return await self._api.transport.write(method, path, body, shape=Created)
+            return await self._api.transport.write(
+                "DELETE", f"{self._pull}/reviews/{pending.id}", shape=Created
+            )
+
+    async def _create(self, path: str, body: object, texts: Sequence[str]) -> Write[object]:
+        async with self._writing:
+            return await self._api.create(path, body, lambda: self._conversation.lacks(texts))
 
 
 def _hunks(file: ChangedFile, all_counted: bool) -> tuple[Hunk, ...] | None:

@@ -1,12 +1,9 @@
 """The checks on a pull request's head, and the bot's commit status."""
 
-from msgspec.structs import replace
-
 from forgeonce.errors import RejectedError
 from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
-from forgeonce.forges.github.api import Api, repo_path
+from forgeonce.forges.github.api import Api, needing, repo_path
 from forgeonce.forges.github.gate import Gate
-from forgeonce.forges.github.records import Created
 from forgeonce.forges.github.results import CheckRun, Job, Results, Run
 from forgeonce.forges.github.workflows import Asker, Attempt, asking_job, standing
 from forgeonce.tasks import both, together
@@ -46,10 +43,8 @@ class GitHubStatuses:
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
         path = f"{repo_path(request.repo)}/statuses/{segment(request.head)}"
         body = {"state": _state(status), "context": status.name, "description": status.description}
-        write = await self._api.transport.write("POST", path, body, shape=Created)
-        if write.status == 403:
-            return replace(write, detail=f"{write.detail} GitHub requires `statuses: write` for that.")
-        return write
+        write = await self._api.create(path, body, lambda: self.is_due(request, status))
+        return needing("`statuses: write`", write)
 
     async def is_required(self, request: MergeRequest, name: str) -> bool | None:
         return await Gate(self._api, request).requires(name)
