@@ -282,11 +282,11 @@ def test_a_change_past_a_limit_is_opaque_and_not_approved(value, said):
 
 
 def test_reformatting_proves_nothing_and_hinders_only_outside_the_obligations():
-    tidy = {"topics/b.yaml": "a:  1"}, {"topics/b.yaml": "a: 1 # note"}
+    tidy = {"topics/b.yaml": "a:  1"}, {"topics/b.yaml": "a: 1"}
     assert judged(GROW, {}, {}).decision == judged(GROW, *tidy).decision == "REVIEW"
     assert judged(GROW, BEFORE | tidy[0], AFTER | tidy[1]).decision == "APPROVE"
     watched = policy(GROWTH, rule(obligation=None))
-    assert judged(watched, BEFORE | {"ci.yml": "a: 1"}, AFTER | {"ci.yml": "a: 1 #"}).decision == "REVIEW"
+    assert judged(watched, BEFORE | {"ci.yml": "a: 1"}, AFTER | {"ci.yml": "a:  1"}).decision == "REVIEW"
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,25 @@
 """Applying one policy's rules to one changed file. Pure: contents in, checks out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from forgeonce.forges.base import PathChange
 from forgeonce.policy.changes import Change, Differ
+from forgeonce.policy.comments import CommentChange, Version, changed_comments
 from forgeonce.policy.expression import Result
 from forgeonce.policy.file import Kind
-from forgeonce.policy.formats import format_of, parse
+from forgeonce.policy.formats import comments_in, format_of, parse
 from forgeonce.policy.rules import Policy, Rule
-from forgeonce.policy.tree import Node, Unreadable, scalar
+from forgeonce.policy.tree import Unreadable, scalar
 
 
 class Contents(Struct, frozen=True):
     """What is known of a changed file. Documents are there for each side that exists, or for neither."""
 
-    old: list[Node] = []
-    new: list[Node] = []
+    old: Version = Version()
+    new: Version = Version()
     same: bool = False
     """The bytes are known to be equal."""
     flaw: str | None = None
@@ -29,11 +31,14 @@ def read_contents(change: PathChange, old: bytes | None, new: bytes | None) -> C
     formats = {format_of(path) for path, _, _ in sides if path}
     if len(formats) > 1:
         return Contents(flaw="is renamed to another format, so its fields cannot be compared")
-    parsed: list[list[Node]] = []
+    parsed: list[Version] = []
     format = formats.pop()
     for _, data, where in sides:
         try:
-            parsed.append(parse(data, format) if format and data is not None else [])
+            if format and data is not None:
+                parsed.append(Version(parse(data, format), comments_in(data, format)))
+            else:
+                parsed.append(Version())
         except Unreadable as error:
             return Contents(flaw=f"cannot be read {where}: {error}")
     return Contents(parsed[0], parsed[1], old == new)
@@ -66,9 +71,20 @@ class Gap(Struct, frozen=True, gc=False):
     obligations: frozenset[str]
 
 
+class BlindSpot(Struct, frozen=True, gc=False):
+    """A change that a rule has a say in and cannot see. It withholds approval."""
+
+    path: str
+    pointer: str
+    why: str
+    reviewers: Sequence[str] = ()
+    """Whose approval would meet the rule whatever the change is."""
+
+
 class Assessment(Struct):
     checks: list[Check] = []
     gaps: list[Gap] = []
+    blind_spots: list[BlindSpot] = []
     flaws: list[tuple[str, str]] = []
     """(path, why it can never be approved)"""
     changed: bool = False
@@ -83,22 +99,27 @@ def assess(policy: Policy, file: PathChange, contents: Contents, mr: Mapping[str
     def apply(rules: list[Rule], path: str, label: str, change: Change, needed: frozenset[str]) -> None:
         _Walk(found, path, label, change, mr).visit(change, rules, needed)
 
-    def compare(rules: list[Rule], path: str, kind: Kind, old: list[Node], new: list[Node]) -> None:
-        if not (rules and (old or new)):
+    def compare(rules: list[Rule], path: str, kind: Kind, old: Version, new: Version) -> None:
+        if not (rules and (old.documents or new.documents)):
             if not (contents.same and kind == "modify"):
                 apply(_whole_file(rules), path, "", Change("", kind, None, None), needed)
+                if not found.flaws:
+                    found.blind_spots += _without_fields(rules, path, kind)
             return
-        differ = Differ([key for rule in rules for key in rule.keys])
+        keys = [key for rule in rules for key in rule.keys]
+        differ = Differ(keys)
         try:
-            changed = list(differ.documents(old, new))
+            changed = list(differ.documents(old.documents, new.documents))
         except Unreadable as error:
             found.flaws.append((path, f"cannot be compared: {error}"))
-            compare(rules, path, kind, [], [])
+            compare(rules, path, kind, Version(), Version())
             return
         for label, change in changed:
             apply(rules, path, label, change, needed)
         found.flaws += [(path, problem) for problem in differ.unkeyed]
-        # Comments and layout are no change, but only in a file that the obligations are meant for.
+        if kind != "delete":  # A file that is gone leaves nothing for its comments to act on.
+            _judge_comments(found, rules, path, kind, changed_comments(old, new, keys), needed, mr)
+        # Layout is no change, but only in a file that the obligations are meant for.
         if not changed and (unproved := needed - {rule.spec.obligation for rule in rules}):
             found.gaps.append(Gap(path, "", unproved))
 
@@ -117,14 +138,51 @@ def assess(policy: Policy, file: PathChange, contents: Contents, mr: Mapping[str
         compare(after, path, "modify", contents.old, contents.new)
     else:
         if file.old_path:
-            compare(before, file.old_path, "delete", contents.old, [])
+            compare(before, file.old_path, "delete", contents.old, Version())
         if file.new_path:
-            compare(after, file.new_path, "add", [], contents.new)
+            compare(after, file.new_path, "add", Version(), contents.new)
     return found
 
 
 def _whole_file(rules: list[Rule]) -> list[Rule]:
     return [rule for rule in rules if not rule.spec.pointers]
+
+
+def _without_fields(rules: list[Rule], path: str, kind: Kind) -> Iterator[BlindSpot]:
+    """The rules that would judge fields of an opaque file. An edit may add, modify or delete any field."""
+    for rule in rules:
+        if rule.spec.pointers and (kind == "modify" or rule.takes(kind)):
+            why = f"{rule.name} could not be evaluated, as only YAML, JSON and TOML files have fields"
+            yield BlindSpot(path, "", why, rule.spec.reviewers)
+
+
+def _judge_comments(
+    found: Assessment,
+    rules: list[Rule],
+    path: str,
+    kind: Kind,
+    changes: Iterable[CommentChange],
+    needed: frozenset[str],
+    mr: Mapping[str, object],
+) -> None:
+    """No expression sees a comment, so none can vouch for one. Only `comments: ignore` or a reviewer can."""
+    watching = [rule for rule in rules if rule.spec.comments != "ignore" and rule.takes(kind)]
+    needed -= {rule.spec.obligation for rule in rules if rule.spec.comments == "ignore"}
+    walk = _Walk(found, path, "", Change("", kind, None, None), mr)
+    for comment in changes:
+        pointer, where = comment.place.pointer, comment.place.label + comment.place.pointer
+        concerned = [rule for rule in watching if rule.reaches(pointer)]
+        for rule in concerned:
+            why = f"a comment changes, and {rule.name} does not say comments: ignore"
+            found.blind_spots.append(BlindSpot(path, where, why, rule.spec.reviewers))
+            # A rule that objects whatever the values are, as one that freezes a file does, objects here.
+            if not (rule.per_field or rule.expression.mentions & {"document", "old_document"}):
+                change = Change(pointer, kind, comment.old, comment.new)
+                if (result := walk.evaluate(rule, change)) is not True:
+                    found.checks.append(Check(rule, path, where, change, result))
+        if unproved := needed - {rule.spec.obligation for rule in concerned}:
+            why = f"a comment changes, and no rule for {', '.join(sorted(unproved))} says comments: ignore"
+            found.blind_spots.append(BlindSpot(path, where, why))
 
 
 class _Walk:
@@ -142,7 +200,7 @@ class _Walk:
     def visit(self, change: Change, rules: Sequence[Rule], needed: frozenset[str]) -> None:
         pointer, here, settled = change.pointer, needed, []
         for rule in rules:
-            if rule.spec.kinds and change.kind not in rule.spec.kinds:
+            if not rule.takes(change.kind):
                 continue
             whole = rule.at.fullmatch(pointer)
             if not whole:
@@ -152,7 +210,7 @@ class _Walk:
                     continue
                 if alike:
                     settled.append(rule)
-            result = self._evaluate(rule, change)
+            result = self.evaluate(rule, change)
             self._found.checks.append(Check(rule, self._path, self._label + pointer, change, result))
             here -= {rule.spec.obligation}
             if whole or rule in settled:
@@ -165,7 +223,7 @@ class _Walk:
         for inner in change.below:
             self.visit(inner, onward, needed)
 
-    def _evaluate(self, rule: Rule, change: Change) -> Result:
+    def evaluate(self, rule: Rule, change: Change) -> Result:
         if (known := self._constant.get((rule, change.kind))) is not None:
             return known
         mentions = rule.expression.mentions
@@ -178,7 +236,9 @@ class _Walk:
             return "the pointer holds NUL"
         if rule not in self._bound:
             documents = {name: node and node.value for name, node in self._documents.items()}
-            mr = {name: value for name, value in self._mr.items() if name in rule.expression.selects}
+            mr: dict[str, Any] = {name: self._mr[name] for name in rule.expression.selects}
+            if "teams" in mr:
+                mr["teams"] = rule.expression.spell(mr["teams"])
             self._bound[rule] = rule.expression.bind({"file": self._path, "mr": mr, **documents})
         old, new = change.old and change.old.value, change.new and change.new.value
         result = self._bound[rule]({"old": old, "new": new, "pointer": change.pointer, "kind": change.kind})

@@ -28,6 +28,17 @@ class Change(Struct, frozen=True, gc=False):
     below: "Sequence[Change]" = ()
 
 
+class DocumentPair(Struct, frozen=True):
+    """One document of a file, on both sides."""
+
+    label: str
+    """Empty for the first or only one."""
+    old: Node | None
+    new: Node | None
+    displaced: bool
+    """It has changed in itself, by its place among the others."""
+
+
 class Differ:
     """Compares one file. Raises Unreadable past a limit."""
 
@@ -37,8 +48,13 @@ class Differ:
         self.unkeyed: list[str] = []
         """Lists that should have been matched by key, and had to be matched by position."""
 
-    def documents(self, old: list[Node], new: list[Node]) -> Iterator[tuple[str, Change]]:
-        """The change of each document that differs, with a label that is empty for the first or only one."""
+    def documents(self, old: Sequence[Node], new: Sequence[Node]) -> Iterator[tuple[str, Change]]:
+        """The change of each document that differs, with its label."""
+        for pair in self.pairs(old, new):
+            if change := self._compare("", pair.old, pair.new, pair.displaced):
+                yield pair.label, change
+
+    def pairs(self, old: Sequence[Node], new: Sequence[Node]) -> Iterator[DocumentPair]:
         keyed = self._keyed(DOCUMENTS, _filled(old), _filled(new))
         before, after = keyed or (_numbered(old), _numbered(new))
         several = max(len(old), len(new)) > 1
@@ -46,9 +62,8 @@ class Differ:
         for name in after | before:
             one, other = before.get(name), after.get(name)
             # A further document may override the first, or be ignored, whatever its fields are.
-            own = name == moved or (several and not keyed and not (one and other))
-            if change := self._compare("", one, other, own):
-                yield f"#{_escape(name)}" if keyed or name != "0" else "", change
+            displaced = name == moved or (several and not keyed and not (one and other))
+            yield DocumentPair(f"#{escape(name)}" if keyed or name != "0" else "", one, other, displaced)
 
     def _compare(self, pointer: str, old: Node | None, new: Node | None, own: bool = False) -> Change | None:
         if len(pointer) > MAX_POINTER:
@@ -61,13 +76,13 @@ class Differ:
         elif only := old or new:
             own = own or not only.children or only.form not in ("mapping", "merged mapping", "list")
         known = len(self.unkeyed)
-        before, after = self._children(pointer, old, new)
+        before, after = self.children(pointer, old, new)
         if old and new and isinstance(new.children, list):
             own = own or _moved(before, after) is not None
         below = [
             change
             for name in after | before
-            if (change := self._compare(f"{pointer}/{_escape(name)}", before.get(name), after.get(name)))
+            if (change := self._compare(f"{pointer}/{escape(name)}", before.get(name), after.get(name)))
         ]
         if own or below:
             return self._counted(Change(pointer, kind, old, new, own, below))
@@ -80,7 +95,7 @@ class Differ:
             raise Unreadable(f"more than {MAX_CHANGES:,} places differ")
         return change
 
-    def _children(self, pointer: str, old: Node | None, new: Node | None) -> tuple[Named, Named]:
+    def children(self, pointer: str, old: Node | None, new: Node | None) -> tuple[Named, Named]:
         one, other = old.children if old else None, new.children if new else None
         lists = [side if isinstance(side, list) else [] for side in (one, other)]
         before, after = (any(lists) and self._keyed(pointer, *lists)) or map(_numbered, lists)
@@ -100,12 +115,12 @@ class Differ:
         return None
 
 
-def _filled(documents: list[Node]) -> list[Node]:
+def _filled(documents: Sequence[Node]) -> list[Node]:
     """A stray `---` makes an empty document, which has no key and which readers of a stream pass over."""
-    return [document for document in documents if document.value is not None] or documents
+    return [document for document in documents if document.value is not None] or list(documents)
 
 
-def _numbered(items: list[Node]) -> Named:
+def _numbered(items: Sequence[Node]) -> Named:
     return {str(at): item for at, item in enumerate(items)}
 
 
@@ -134,5 +149,5 @@ def _moved(before: Named, after: Named) -> str | None:
     return next((name for name, former in kept if name != former), None)
 
 
-def _escape(name: str) -> str:
+def escape(name: str) -> str:
     return name.replace("~", "~0").replace("/", "~1")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from forgeonce.digest import digest
 from forgeonce.forges.base import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
-from forgeonce.policy.assess import Assessment, Check
+from forgeonce.policy.assess import Assessment, BlindSpot, Check
 from forgeonce.policy.load import Policies
 from forgeonce.policy.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.tree import Node
@@ -35,6 +35,9 @@ class Evidence(Struct, kw_only=True):
 
     def failures(self) -> Iterator[Check]:
         return (check for found in self.assessments for check in found.checks if check.result is not True)
+
+    def blind_spots(self) -> Iterator[BlindSpot]:
+        return (blind for found in self.assessments for blind in found.blind_spots)
 
     def meets(self, reviewers: Sequence[str]) -> bool:
         return any(name.removeprefix("@").lower() in self.reviewers for name in reviewers)
@@ -95,6 +98,12 @@ def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) 
         if spec.otherwise != "comment" or spec.obligation in required:
             demand = _demand(spec.otherwise, spec.reviewers)
             yield f"{place(check.path, check.pointer)} fails {check.rule.name}: {demand}."
+        elif isinstance(check.result, str):
+            yield f"{place(check.path, check.pointer)}: {check.rule.name} could not be evaluated."
+    for blind in evidence.blind_spots():
+        if not evidence.meets(blind.reviewers):
+            remedy = f"; it {_demand('require-review', blind.reviewers)}" if blind.reviewers else ""
+            yield f"{place(blind.path, blind.pointer)}: {blind.why}{remedy}."
     for found in evidence.assessments:
         for path, flaw in found.flaws:
             yield f"{path}: {_short(flaw, 2 * MAX_SHOWN)}."

@@ -1,17 +1,16 @@
 """CEL. The only module that knows the library, and its habits: errors are values, and inputs are copied."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
 from forgeonce.policy.extra import optional
+from forgeonce.policy.syntax import uses_of
 
 _OF_CHANGE = ("old", "new", "pointer", "kind")
 _OF_DOCUMENT = ("file", "document", "old_document", "mr")
 _OF_REQUEST = ("author", "teams", "source_branch", "target_branch", "labels")
-# Quoted text matches too, and gives no field.
-_REQUEST_FIELD = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|//.*|(?<![\w.])mr\.\??(\w++)(?!\()""")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""
@@ -33,25 +32,38 @@ def _library() -> tuple[Any, Any]:
 
 
 class Expression:
+    """One `require`, compiled. Raises BadExpression."""
+
     def __init__(self, text: str) -> None:
         cel, env = _library()
-        self.mentions = frozenset(re.findall(r"\w+", text))
-        """Every word in the text, so at least the variables that it uses."""
-        self.selects = frozenset(re.findall(r"""(?:\.\??\s*|\[\??\s*['"])(\w+)""", text))
-        """Fields that it names outright. It is shown no other field of `mr`, so none need be looked up."""
-        for field in filter(None, _REQUEST_FIELD.findall(text)):
-            if field not in _OF_REQUEST:
-                raise BadExpression(f"mr has no field {field!r}; it has {', '.join(_OF_REQUEST)}")
-        self._varying = [name for name in _OF_CHANGE if name in self.mentions]
         try:
             result = env.compile(text).return_type()
             if result not in (cel.Type.BOOL, cel.Type.DYN):
                 raise BadExpression(f"gives {result.name().lower()}, not true or false")
-            for name in self._varying:
+            self._uses = uses_of(env.compile(text, disable_check=True).serialize())
+            varying = [name for name in _OF_CHANGE if name in self._uses.variables]
+            for name in varying:
                 text = f"cel.bind({name}, _read('{name}'), {text}\n)"
             self._program = env.compile(text)
         except RuntimeError as error:
             raise BadExpression(_plainly(error)) from None
+        if unknown := self._uses.fields.difference(_OF_REQUEST):
+            raise BadExpression(f"mr has no field {min(unknown)!r}; it has {', '.join(_OF_REQUEST)}")
+        self.mentions = frozenset(self._uses.variables)
+        """The variables that it uses."""
+        self.selects = frozenset(_OF_REQUEST if self._uses.whole_request else self._uses.fields)
+        """The fields of `mr` that it may see. No other need be looked up."""
+        self.teams = None if self._uses.any_team else frozenset(self._uses.teams)
+        """The teams that it asks about. None if its result may hinge on any team."""
+
+    def spell(self, teams: Iterable[str]) -> list[str]:
+        """`teams` in the case that the expression writes them in, since no forge tells teams apart by it."""
+        written = sorted(self._uses.teams)
+        return [
+            spelling
+            for team in teams
+            for spelling in [name for name in written if name.lower() == team.lower()] or [team]
+        ]
 
     def bind(self, constants: Mapping[str, object]) -> Callable[[Mapping[str, object]], Result]:
         """A function that evaluates the expression for each change in one document.

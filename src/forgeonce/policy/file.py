@@ -43,6 +43,10 @@ class RuleSpec(Section, frozen=True, kw_only=True):
             description='For a list\'s pointer, or --- for documents: the fields that name an item, or ".".'
         ),
     ] = {}
+    comments: Annotated[
+        Literal["compare", "ignore"],
+        Meta(description="ignore: a changed comment in these files does not withhold approval."),
+    ] = "compare"
     obligation: Annotated[Name | None, Meta(description="What this rule proves.")] = None
     require: Annotated[Text | bool, Meta(description="A CEL expression that must be true.")]
     otherwise: Annotated[Effect, Meta(description="The effect if it is not.")] = "comment"

@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from forgeonce.diff import FileDiff
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Comparison, Diff, FileDiff, Forge, MergeRequest, PathChange
+from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest, PathChange
 from forgeonce.forges.reading import Once
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
@@ -45,7 +46,7 @@ async def judge(
         files = _Files(forge, request.repo)
         reads: list[Coroutine[Any, Any, Any]] = [files.compare(policies, request.head, diff)]
         if policies.use("teams"):
-            reads.append(forge.teams(request.repo, request.author))
+            reads.append(forge.teams(request.repo, request.author, policies.author_teams))
         comparison, *found = await together(reads)
         teams = found[0] if found else ()
         mr = about(request.author.login, teams, request.source_branch, request.target_branch, request.labels)
@@ -59,6 +60,7 @@ async def judge(
 
     reported = {finding.source for finding in findings}
     wanted = {name for check in evidence.failures() for name in check.rule.spec.reviewers}
+    wanted.update(name for blind in evidence.blind_spots() for name in blind.reviewers)
     for layer in policies.layers:
         for _, report in layer.reports_among(reported):
             wanted.update(report.reviewers)
@@ -151,10 +153,10 @@ class _Files:
 async def _reviews(forge: Forge, request: MergeRequest, wanted: set[str]) -> dict[Approval, set[str]]:
     """The approvals that count, each with the names among `wanted` that its giver goes by."""
     wanted = {name.removeprefix("@").lower() for name in wanted}
-    by_team = any("/" in name for name in wanted)
+    named = {name for name in wanted if "/" in name}
 
     async def names(approval: Approval) -> set[str]:
-        teams = await forge.teams(request.repo, approval.user) if by_team else ()
+        teams = await forge.teams(request.repo, approval.user, named) if named else ()
         return wanted & {name.lower() for name in (approval.user.login, *teams)}
 
     excluded = (request.author.id, (await forge.me()).id)

@@ -81,8 +81,13 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     def use(self, field: str) -> bool:
         """Whether any rule may see this field of `mr`."""
-        expressions = (rule.expression for layer in self.layers for rule in layer.rules)
-        return any("mr" in each.mentions and field in each.selects for each in expressions)
+        return any(field in rule.expression.selects for layer in self.layers for rule in layer.rules)
+
+    @property
+    def author_teams(self) -> set[str] | None:
+        """The teams, in lower case, that rules look for in `mr.teams`. None if any team may matter."""
+        asked = [rule.expression.teams for layer in self.layers for rule in layer.rules]
+        return None if None in asked else {team.lower() for teams in asked for team in teams or ()}
 
 
 def _is_among(name: str, globs: Collection[str]) -> bool:

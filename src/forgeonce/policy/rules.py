@@ -9,7 +9,16 @@ from msgspec import Struct
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.expression import BadExpression, Expression
 from forgeonce.policy.extra import MissingExtra
-from forgeonce.policy.file import InvalidFile, PolicySpec, Problem, ReportSpec, RuleSpec, line_of, read_file
+from forgeonce.policy.file import (
+    InvalidFile,
+    Kind,
+    PolicySpec,
+    Problem,
+    ReportSpec,
+    RuleSpec,
+    line_of,
+    read_file,
+)
 from forgeonce.policy.tree import Node
 
 DOCUMENTS = "---"
@@ -52,6 +61,15 @@ class Rule:
             (_pattern([place]), (key,) if isinstance(key, str) else tuple(key))
             for place, key in spec.keys.items()
         ]
+
+    def reaches(self, pointer: str) -> bool:
+        """Whether the rule names this place, or one that holds it."""
+        steps = pointer.split("/")
+        holders = ("/".join(steps[: depth + 1]) for depth in range(len(steps)))
+        return bool(self.within.fullmatch(pointer)) or any(map(self.at.fullmatch, holders))
+
+    def takes(self, kind: Kind) -> bool:
+        return not self.spec.kinds or kind in self.spec.kinds
 
 
 def _check(spec: RuleSpec) -> None:

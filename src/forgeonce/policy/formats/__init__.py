@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Literal
 
-from forgeonce.policy.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
+from forgeonce.policy.tree import MAX_BYTES, MAX_DEPTH, Comment, Node, Unreadable
 
 Format = Literal["yaml", "json", "toml"]
 _SUFFIXES: dict[str, Format] = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml"}
@@ -19,8 +19,7 @@ def parse(data: bytes, format: Format) -> list[Node]:
     if len(data) > MAX_BYTES:
         raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
     try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
-        documents: list[Node] = import_module(f"{__name__}.{format}").read(text)
+        documents: list[Node] = import_module(f"{__name__}.{format}").read(_text(data))
     except UnicodeError:
         raise Unreadable("not valid UTF-8 text") from None
     except RecursionError:
@@ -28,3 +27,21 @@ def parse(data: bytes, format: Format) -> list[Node]:
     except (ValueError, ArithmeticError):
         raise Unreadable("a number is too large") from None
     return documents
+
+
+def comments_in(data: bytes, format: Format) -> list[Comment]:
+    """The comments of a file that `parse` accepts. JSON has none."""
+    if format == "json" or b"#" not in data:
+        return []
+    text, found = _text(data), []
+    line, counted = 1, 0
+    for start in import_module(f"{__name__}.{format}").comment_starts(text):
+        line, counted = line + text.count("\n", counted, start), start
+        before = text[text.rfind("\n", 0, start) + 1 : start]
+        end = text.find("\n", start)
+        found.append(Comment(text[start : end if end >= 0 else None].rstrip(" \t"), line, not before.strip()))
+    return found
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig").replace("\r\n", "\n")

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -15,6 +16,9 @@ Path = tuple[str | int, ...]
 # tomllib takes quadratic time and memory over the parts of one dotted key.
 _PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:\.{_PART}){{{MAX_DEPTH}}}")
+_TEXT_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{3,5}|"(?:[^"\\]|\\.)*+"' r"|'''.*?'{3,5}|'[^']*+'|(#[^\n]*)", re.S
+)
 
 
 def read(text: str) -> list[Node]:
@@ -25,6 +29,11 @@ def read(text: str) -> list[Node]:
     except tomllib.TOMLDecodeError as error:
         raise Unreadable(str(error)) from None
     return [_node(table, (), _Lines(text).found, 1)]
+
+
+def comment_starts(text: str) -> Iterator[int]:
+    """In valid TOML, any # outside a string starts a comment."""
+    return (found.start() for found in _TEXT_OR_COMMENT.finditer(text) if found[1])
 
 
 def _node(value: Any, path: Path, lines: dict[Path, int], line: int) -> Node:

@@ -5,6 +5,7 @@ either refused or kept in the node's form, where editing it counts as a change.
 """
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -33,6 +34,8 @@ _HINTS = {
     "\xa0": "is the no-break space near here meant as a space?",
     r"[-:\[,] ?\*[*./]|: \{\w++\}": "text that starts with * or { needs quotes",
 }
+_COMMENT = re.compile("#.*")
+_BLOCK_HEADER = re.compile(r"[|>][-+0-9 \t]*+(?=#)")
 _OLD_TYPES = yaml.resolver.Resolver.yaml_implicit_resolvers
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -47,6 +50,18 @@ def read(text: str) -> list[Node]:
         raise _malformed(error, text) from None
     except yaml.YAMLError as error:
         raise Unreadable(str(error).partition("\n")[0]) from None
+
+
+def comment_starts(text: str) -> Iterator[int]:
+    """The scanner drops comments. They lie between its tokens, or on a block scalar's first line."""
+    tokens: Iterator[Any] = yaml.scan(text, _Loader)
+    done = 0
+    for token in tokens:
+        start = token.start_mark.index
+        yield from (found.start() for found in _COMMENT.finditer(text, done, start))
+        if isinstance(token, yaml.ScalarToken) and (header := _BLOCK_HEADER.match(text, start)):
+            yield header.end()
+        done = max(done, token.end_mark.index)
 
 
 def _malformed(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
