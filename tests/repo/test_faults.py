@@ -8,6 +8,8 @@ from harness.publication import WRITES, Project, is_create, is_push
 from harness.simulator import git_commit
 
 from forgeonce import repo
+from forgeonce.errors import RejectedError
+from forgeonce.forges.gitlab.hosting import GitLabHosting
 
 UNKNOWN = {"create": "repository_unknown", "push": "publication_unknown"}
 one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
@@ -133,6 +135,44 @@ def test_a_hook_that_declines_the_push_is_quoted(world, tmp_path):
     with pytest.raises(repo.PublicationError, match="No unsigned commits") as raised:
         project.run()
     assert raised.value.code == "push_rejected"
+
+
+@one_forge
+def test_a_first_push_that_the_role_may_not_make_is_recovered_once_it_may(world, tmp_path, monkeypatch):
+    project = Project(world, tmp_path)
+
+    def hook():
+        return world.repository(project.path)["git_dir"] / "hooks/pre-receive"
+
+    def protect():
+        hook().parent.mkdir(exist_ok=True)
+        hook().write_text("#!/bin/sh\necho GitLab: A default branch does not yet exist\nexit 1\n")
+        hook().chmod(0o755)
+
+    world.front.inject(when=is_push, before=protect)
+    with pytest.raises(repo.PublicationError, match=r"does not yet exist.*Maintainer.*repo recover"):
+        project.run()
+    assert (project.outcome(), project.sent(), project.commits()) == ("push_rejected", (1, 1), [])
+
+    async def refuse(*_):
+        raise RejectedError("forbidden", "The account is only a Developer of the group.")
+
+    # The role is granted on the new project alone.
+    hook().unlink()
+    monkeypatch.setattr(GitLabHosting, "owner", refuse)
+    commit = project.run("recover").publication.commit
+    assert (project.sent(), project.commits()) == ((1, 2), [commit])
+    assert Project(world, tmp_path / "other").outcome() == "forbidden"
+
+
+@one_forge
+def test_a_push_that_is_refused_at_the_door_is_resumed_by_publish(world, tmp_path):
+    project = Project(world, tmp_path)
+    fault = world.front.inject(403, "lost", lists_branches, times=float("inf"))
+    with pytest.raises(repo.PublicationError, match=r"allowed to push.*repo publish"):
+        project.run()
+    world.front.faults.remove(fault)
+    assert (project.outcome(), project.sent()) == ("succeeded", (1, 1))
 
 
 @one_forge

@@ -1,9 +1,10 @@
 """A plan and its template become one commit, with the same SHA on any machine.
 
 Nothing of the machine goes in: no clock, user, configuration or attributes. `COMPILER` rises whenever the
-same plan and template would give another commit.
+same plan and files would give another commit.
 """
 
+import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +15,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.repo import git
+from forgeonce.forges.address import split_repository
+from forgeonce.repo import foreign, git
 from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
 from forgeonce.repo.rendering import Renderer
@@ -32,6 +34,7 @@ from forgeonce.repo.template import (
 )
 from forgeonce.transport import Limits
 
+log = logging.getLogger("forgeonce")
 COMPILER = 1
 _SUFFIX = ".jinja"
 # Names that are `.git` on some file system: macOS ignores these code points, Windows these endings.
@@ -69,18 +72,28 @@ def compile_plan(
             if isinstance(plan.template, str)
             else git_sources(plan.template, base, login, limits or Limits()) as sources,
         ):
-            placed = _place(sources, renderer)
+            placed = _place(sources, renderer, plan.values)
             compilation = _import(git_dir, _stream(plan, head, placed, renderer))
+            _name_unused(plan, renderer.used)
     except (OSError, ValueError) as error:
         raise InputError("bad_template", f"Cannot read the template: {error}.") from None
     return Compiled(compilation, tuple(File(path, source.mode) for path, source in sorted(placed.items())))
+
+
+def _name_unused(plan: Plan, used: set[str]) -> None:
+    """`init` gives every plan the repository's name, so nobody meant that one to be used."""
+    unused = plan.values.keys() - used
+    if plan.values.get("name") == split_repository(plan.repository, allow_http=True)[1][-1]:
+        unused.discard("name")
+    for name in sorted(unused):
+        log.warning("Nothing uses the value %r. Only paths and .jinja files are rendered.", name)
 
 
 def _is_jinja(source: Source) -> bool:
     return source.path.endswith(_SUFFIX) and source.mode in (REGULAR, EXECUTABLE)
 
 
-def _place(sources: Iterable[Source], renderer: Renderer) -> dict[str, Source]:
+def _place(sources: Iterable[Source], renderer: Renderer, values: Collection[str]) -> dict[str, Source]:
     """Each file under the path that it gets in the commit."""
     listed = []
     for source in islice(sources, MAX_FILES + 1):
@@ -89,9 +102,11 @@ def _place(sources: Iterable[Source], renderer: Renderer) -> dict[str, Source]:
             renderer.start()
     if len(listed) > MAX_FILES:
         raise InputError("bad_template", f"The template has more than {MAX_FILES} files.")
+    listed.sort(key=lambda source: source.path)
+    foreign.check_paths(listed, values)
     names: dict[str, str] = {}
     placed: dict[str, Source] = {}
-    for source in sorted(listed, key=lambda source: source.path):
+    for source in listed:
         parts = []
         for name in (source.path.removesuffix(_SUFFIX) if _is_jinja(source) else source.path).split("/"):
             if name not in names:
@@ -136,7 +151,11 @@ def _stream(plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer
     # Plain files go first, while the renderer loads.
     for path, source in sorted(placed.items(), key=lambda item: _is_jinja(item[1])):
         name = _TO_QUOTE.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
-        content = renderer.render(source.read(), source.path) if _is_jinja(source) else source.read()
+        content = source.read()
+        if _is_jinja(source):
+            content = renderer.render(content, source.path)
+        else:
+            foreign.check_content(source.path, content)
         if source.mode == SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:

@@ -17,6 +17,7 @@ _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", "SYSTEMROOT", "TMPDIR"),
     *("SSL_CERT_DIR", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"),
 )
+_HOMES = ("HOME", "XDG_CONFIG_HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
 
@@ -46,6 +47,12 @@ def environment(git_dir: Path, settings: Mapping[str, str] | None = None) -> dic
     for index, (key, value) in enumerate((settings or {}).items()):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env
+
+
+def user_environment(git_dir: Path) -> dict[str, str]:
+    """With the user's own configuration, which says what they ignore. Only for commands that list files."""
+    names = (name for name in os.environ if name in _INHERITED + _HOMES or name.startswith("GIT_CONFIG_"))
+    return {name: os.environ[name] for name in names} | {"GIT_DIR": str(git_dir.absolute()), "LC_ALL": "C"}
 
 
 def network_environment(git_dir: Path, login: Login | None, limits: Limits) -> dict[str, str]:

@@ -119,10 +119,17 @@ def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
             )
         return "push"
     if record.write == "rejected":
-        return _failed(record, "push_rejected", record.answer)
+        return _failed(record, "push_rejected", f"{record.answer} {right_to_push(record.plan)}")
     if patient:
         return "wait"
     return record.having(status="publication_unknown")
+
+
+def right_to_push(plan: Plan) -> str:
+    """What to check when a push is refused. The right to create a repository does not always cover it."""
+    need = f"The token and its account must be allowed to push the first commit to {plan.branch}"
+    role = ", which on GitLab takes the Maintainer role unless the group lets Developers do it"
+    return f"{need}{role if plan.forge == 'gitlab' else ''}."
 
 
 def intend(record: Record) -> Record:

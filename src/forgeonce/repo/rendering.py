@@ -25,6 +25,8 @@ class Renderer(ExitStack):
     def __init__(self, values: Mapping[str, object]) -> None:
         super().__init__()
         self._unsent = marshal.dumps((MAX_FILE_BYTES, MAX_MEMORY, MAX_SECONDS, dict(values)))
+        self.used: set[str] = set()
+        """The variables that whatever was rendered so far refers to."""
 
     @cached_property
     def _process(self) -> subprocess.Popen[bytes]:
@@ -45,7 +47,9 @@ class Renderer(ExitStack):
         with suppress(BrokenPipeError, EOFError):
             process.stdin.write(request)
             process.stdin.flush()
-            if isinstance(answer := marshal.load(process.stdout), bytes):
+            answer, variables = marshal.load(process.stdout)
+            self.used.update(variables)
+            if isinstance(answer, bytes):
                 return answer
             raise template_error(path, answer.rstrip("."))
         last_words = process.stderr.read().decode(errors="replace").strip().rpartition("\n")[2]

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from forgeonce.errors import ForgeonceError
+from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.base import Forge
 from forgeonce.forges.reading import Once
 from forgeonce.repo import planner
 from forgeonce.repo.git import Login
 from forgeonce.repo.ledger import Ledger
-from forgeonce.repo.plan import Plan
+from forgeonce.repo.plan import TAG_PREFIX, Plan
 from forgeonce.repo.planner import Record, Sight
 from forgeonce.repo.projection import Problem
 from forgeonce.repo.pushing import branch_taken, push_commit
-from forgeonce.tasks import together
+from forgeonce.tasks import both
 from forgeonce.transport import Outcome, Write, failure
 from forgeonce.urls import segments
 
@@ -40,8 +40,18 @@ class Destination:
 
     async def survey(self) -> None:
         """The first reads. They fail for a wrong token or owner, before anything is bound to the plan."""
-        found, _ = await together([self.hosting.find(self.path), self.owner()])
+        found, refusal = await both(self.hosting.find(self.path), self._refusal_to_create())
+        # To finish a repository that a plan has made takes no right to create one under its owner.
+        if refusal and not (found and TAG_PREFIX in found.description):
+            raise refusal
         self.vacant = found is None
+
+    async def _refusal_to_create(self) -> RejectedError | None:
+        try:
+            await self.owner()
+        except RejectedError as error:
+            return error
+        return None
 
     async def observe(self, record: Record, *, fresh: bool) -> Sight:
         """`fresh`: the repository was made a moment ago, so the push's own condition guards the branch."""
@@ -127,7 +137,10 @@ class Runner:
         await self._answered(write, branch_taken)
         if self._record.write == "unsent":
             if write.status in (401, 403):
-                raise failure(Write(Outcome.REJECTED, write.detail, write.reply))
+                advice = (
+                    f"{planner.right_to_push(self._record.plan)} Then run `forgeonce repo publish` again."
+                )
+                raise failure(Write(Outcome.REJECTED, f"{write.detail} {advice}", write.reply))
             if time.monotonic() >= self._patient_until:
                 raise failure(write)
             log.info("%s Nothing was pushed. Trying again.", write.detail)

@@ -1,7 +1,8 @@
 """The program that renders: Jinja's sandbox, less whatever could differ between two runs.
 
 It is a process of its own because that sandbox bounds neither memory nor time. It imports nothing of
-forgeonce, for a fast start. It reads its limits and values, then answers each source with bytes or a cause.
+forgeonce, for a fast start. It reads its limits and values, then answers each source with bytes or a cause,
+and with the variables that the source refers to.
 """
 
 import marshal
@@ -12,7 +13,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, Undefined
+from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 _ADDRESS = re.compile(r"<(?:generator|function|built-in|bound|[\w.]+ object) [^<>]*at 0x[0-9a-fA-F]+>")
@@ -76,10 +77,14 @@ def _environment() -> Environment:
     return jinja
 
 
-def _render(jinja: Environment, source: bytes, values: Mapping[str, object], most: int) -> bytes | str:
+def _render(
+    jinja: Environment, source: bytes, values: Mapping[str, object], most: int, used: set[str]
+) -> bytes | str:
     output = bytearray()
     try:
-        for piece in jinja.from_string(source.decode()).generate(values):
+        tree = jinja.parse(source.decode())
+        used.update(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
+        for piece in jinja.from_string(tree).generate(values):
             output += piece.encode()
             if len(output) > most:
                 return f"it renders to more than {most} bytes"
@@ -110,7 +115,9 @@ def _main() -> None:
         source = marshal.load(sys.stdin.buffer)
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_PROF, seconds)  # Its signal ends the process, even within C code.
-        marshal.dump(_render(crlf if b"\r\n" in source else lf, source, values, most), sys.stdout.buffer)
+        used: set[str] = set()
+        answer = _render(crlf if b"\r\n" in source else lf, source, values, most, used)
+        marshal.dump((answer, used), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 

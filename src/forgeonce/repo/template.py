@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo import git
+from forgeonce.repo.ignored import ignored_in
 from forgeonce.repo.plan import STATE_FOLDER, GitTemplate
 from forgeonce.transport import Limits
 
@@ -37,12 +38,12 @@ def template_error(path: str, cause: str) -> InputError:
 
 
 def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
-    """Every file but the `private` ones and, in a checkout, but git's own and those that it ignores."""
+    """Every file but the `private` ones, git's own, and those that git ignores."""
     root = root.resolve()
     if not root.is_dir():
         raise InputError("bad_template", f"The template {root} is not a folder.")
     left_out = {root / ".git", *(path.parent.resolve() / path.name for path in private)}
-    ignored = _ignored(root)
+    ignored = ignored_in(root, left_out)
     folders = [(root, "")]
     while folders:
         folder, prefix = folders.pop()
@@ -51,7 +52,7 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
                 continue
             path, found = prefix + place.name, place.lstat()
             if place in ignored:
-                log.info("Left out %r, which git ignores and does not track.", path)
+                log.warning("Left out %r, which git ignores and does not track.", path)
             elif stat.S_ISDIR(found.st_mode):
                 folders.append((place, path + "/"))
             elif stat.S_ISLNK(found.st_mode):
@@ -61,24 +62,6 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
                 yield Source(path, mode, found.st_size, place.read_bytes)
             else:
                 raise template_error(path, "it is not a file, a folder or a symlink")
-
-
-def _ignored(root: Path) -> set[Path]:
-    """What a checkout ignores and does not track is its owner's, such as `.env`, and not the template's."""
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
-    if top is None:
-        return set()
-    env = git.environment(top / ".git", {"core.fsmonitor": "false"}) | {"GIT_WORK_TREE": str(top)}
-    # A folder that is ignored as a whole, such as a build's output, is no part of the checkout.
-    if top != root and not git.run(env, "check-ignore", "--quiet", "--", str(root), cwd=top).returncode:
-        return set()
-    done = git.run(
-        env, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", cwd=root
-    )
-    if done.returncode:
-        said = git.complaint(done.stderr)
-        raise InputError("bad_template", f"git cannot say what the checkout {top} ignores: {said}.")
-    return {root / os.fsdecode(path) for path in done.stdout.split(b"\0")[:-1]}
 
 
 @contextmanager
