@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -72,14 +73,31 @@ def main(args: Sequence[str] | None = None) -> int:
     return failure.exit_code
 
 
-class _Pipe(io.FileIO):
-    """A reader that leaves, as `head` does, must not stop a run midway or change its exit code."""
+class _Output(io.FileIO):
+    """Standard output or error. Trouble with either must not stop a run between two writes to a forge."""
+
+    failure: OSError | None = None
 
     def write(self, data: Any, /) -> int:
         try:
-            return super().write(data)
-        except BrokenPipeError:
-            return len(data)
+            while (written := super().write(data)) is None:  # A pipe that someone made non-blocking is full.
+                time.sleep(0.01)
+            return written
+        except BrokenPipeError:  # The reader has left, as `head` does, and wants no more.
+            pass
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+
+def _guarded(name: str) -> _Output | None:
+    """Put an `_Output` beneath `sys.stdout` or `sys.stderr`."""
+    if not (stream := getattr(sys, name)) or stream.isatty():
+        return None
+    output = _Output(stream.fileno(), "w", closefd=False)
+    buffer = io.BufferedWriter(output)
+    setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True))
+    return output
 
 
 def run() -> int:
@@ -88,12 +106,14 @@ def run() -> int:
         gc.set_threshold(200_000)
     if sys.stdin is None:  # Reading a closed input must fail, and never look like an empty report.
         sys.stdin = os.fdopen(os.open(os.devnull, os.O_WRONLY))
-    for name in ("stdout", "stderr"):
-        if (stream := getattr(sys, name)) and not stream.isatty():
-            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
-            setattr(
-                sys, name, io.TextIOWrapper(pipe, stream.encoding, "backslashreplace", line_buffering=True)
-            )
+    outputs = {"output": _guarded("stdout"), "error": _guarded("stderr")}
     code = main()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    for name, output in outputs.items():
+        if output and output.failure:
+            code = code or InputError.exit_code
+            said = f"Standard {name} is cut short, which did not stop the command: {output.failure}."
+            click.echo(f"error: {said}", err=name == "output" or "--json" in sys.argv)
     gc.freeze()
     return code
