@@ -15,15 +15,14 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
-from functools import cache
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
-from forgeonce import __version__
-from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
+from forgeonce import __version__, tls
+from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.urls import check_url, is_loopback
 
 T = TypeVar("T")
@@ -209,20 +208,10 @@ def deadline(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def ca_bundle(env: Mapping[str, str]) -> str | None:
-    """The file of trusted certificates that the environment names, if any."""
-    names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CI_SERVER_TLS_CA_FILE")
-    return next((env[name] for name in names if env.get(name)), None)
-
-
-@cache
-def _tls(scheme: str, bundle: str | None) -> ssl.SSLContext | bool:
+def _tls(scheme: str) -> ssl.SSLContext:
     if scheme == "http":
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so spare the loading of certificates.
-    try:
-        return ssl.create_default_context(cafile=bundle) if bundle else True
-    except OSError as error:
-        raise InputError("bad_ca_bundle", f"Cannot load the certificates in {bundle}: {error}") from None
+    return tls.client_context(tls.named_authorities(os.environ))
 
 
 class Transport:
@@ -252,7 +241,7 @@ class Transport:
         self._slots = asyncio.Semaphore(self.limits.in_flight)
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
-            verify=_tls(parts.scheme, ca_bundle(os.environ)),
+            verify=_tls(parts.scheme),
             trust_env=not is_loopback(parts.hostname or ""),
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),
@@ -410,7 +399,7 @@ class Transport:
             cause = _printable(str(error) or type(error).__name__, headers)
             if sent:
                 return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
-            return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {cause}.")
+            return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {tls.with_advice(cause)}.")
         return _sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
 
 

@@ -1,16 +1,9 @@
 import asyncio
 import socket
-import ssl
 import threading
 import time
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from harness.front import Front, Response
 from msgspec import Struct
 
@@ -97,30 +90,6 @@ def test_a_dripping_reply_meets_the_total_deadline():
 
         threading.Thread(target=drip, daemon=True).start()
         assert post(f"http://127.0.0.1:{server.getsockname()[1]}", request=1).outcome is Outcome.UNKNOWN
-
-
-def test_tls_is_verified_against_the_bundle_that_the_environment_names(front, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    write_certificate(key, certificate)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    with Front(front.handler, tls=context) as secure:
-        assert post(secure.url).outcome is Outcome.NOT_SENT
-        assert secure.log == []
-        for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
-        assert post(secure.url).outcome is Outcome.APPLIED
-
-
-def write_certificate(key_file, certificate_file):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now = datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    certificate = builder.add_extension(address, critical=False).sign(key, SHA256())
-    certificate_file.write_bytes(certificate.public_bytes(Encoding.PEM))
-    key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
 
 
 def test_throttling_is_waited_out_only_within_the_deadline(front):

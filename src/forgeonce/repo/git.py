@@ -7,11 +7,13 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 
 from msgspec import Struct
 
+from forgeonce import tls
 from forgeonce.errors import InputError
-from forgeonce.transport import Limits, ca_bundle
+from forgeonce.transport import Limits
 
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", "SYSTEMROOT", "TMPDIR"),
@@ -71,8 +73,8 @@ def network_environment(git_dir: Path, login: Login | None, limits: Limits) -> d
     }
     if login:
         settings[f"http.{login.root}/.extraHeader"] = f"Authorization: {login.header}"
-    if bundle := ca_bundle(os.environ):
-        settings["http.sslCAInfo"] = bundle
+    if authorities := tls.named_authorities(os.environ):
+        settings["http.sslCAInfo"] = str(_stored(tls.joined_bundle(authorities), git_dir))
     env = environment(git_dir, settings) | {"GIT_ALLOW_PROTOCOL": "https:http:ssh:file"}
     for name in _PROXIES:  # libcurl reads HTTP_PROXY in lower case only.
         if value := os.environ.get(name) or os.environ.get(name.upper()):
@@ -80,6 +82,13 @@ def network_environment(git_dir: Path, login: Login | None, limits: Limits) -> d
     if env.get("no_proxy") != "*":
         env["no_proxy"] = ",".join(filter(None, (env.get("no_proxy"), "localhost,127.0.0.1,::1")))
     return env
+
+
+def _stored(bundle: bytes, git_dir: Path) -> Path:
+    """Put in place whole, since another push from the same repository may be reading it."""
+    draft = git_dir.absolute() / f"{token_hex(8)}.pem"
+    draft.write_bytes(bundle)
+    return draft.replace(draft.with_name("authorities.pem"))
 
 
 @contextmanager
@@ -121,4 +130,5 @@ def complaint(output: bytes, login: Login | None = None) -> str:
     said = output.decode(errors="replace")
     if login:
         said = said.replace(login.header.rpartition(" ")[2], "[masked]")
-    return " ".join("".join(c if c.isprintable() else " " for c in said[:600]).split()).rstrip(".")
+    line = " ".join("".join(c if c.isprintable() else " " for c in said[:600]).split())
+    return tls.with_advice(line.rstrip("."))
