@@ -139,10 +139,10 @@ async def test_requests_of_a_rerun(world, forge, pull):
     pull.comment(BOT, "ours", "app.py", 2)
     review = forge.review(pull.repo, pull.number)
     await asyncio.gather(review.request(), review.diff(), review.listing(), forge.me())
-    assert len(world.front.log) == len({request.path for request in world.front.log}) == 8
+    assert len(world.front.log) == len({request.path for request in world.front.log}) == 9
     world.front.reset()
     await review.listing()
-    assert len(world.front.log) == 3
+    assert len(world.front.log) == 4  # Comments, reviews, and each review that has inline comments.
 
 
 @pytest.mark.parametrize("rebased", [False, True])
@@ -204,6 +204,24 @@ def test_three_scopes_suffice_and_a_missing_one_is_named(world, pull):
     assert asyncio.run(publish("read:user", "write:repository", "write:issue")) == [True] * 4
     with pytest.raises(RejectedError, match="read:user"):
         asyncio.run(publish("write:repository", "write:issue"))
+
+
+def test_a_forgejo_token_for_specific_repositories_is_explained(world, pull):
+    said = {"message": "token does not have at least one of required scope(s): [read:user]"}
+    world.front.inject(Response(403, said), "lost", when=lambda r: r.path == "/api/v1/user", times=99)
+    report = Report("ruff", (Finding("ruff", "A", "app.py", 1, "error", "Bad"),))
+    with pytest.raises(RejectedError, match=r"read:user.*specific repositories.*Make one for all") as raised:
+        publish_review([report], pr=pull.url, token=world.token(), sha=pull.head)
+    assert (raised.value.code, world.front.writes) == ("forbidden", [])
+
+
+@drive
+async def test_a_persons_review_may_vanish_during_the_listing(world, forge, pull):
+    pull.comment(REVIEWER, "going", "app.py", 1)
+    path = f"{pull.api_path}/reviews/{world.api('GET', f'{pull.api_path}/reviews')[0]['id']}"
+    fault = world.front.inject(when=lambda r: path in r.path, before=lambda: world.api("DELETE", path))
+    assert (await forge.review(pull.repo, pull.number).listing()).comments == ()
+    assert fault.hits
 
 
 def test_only_gitea_from_1_26_resolves(world, pull):

@@ -1,5 +1,6 @@
 """A pull request on the real Gitea, from the people's side."""
 
+import re
 from dataclasses import replace
 
 from harness.gitea.server import wait_for
@@ -95,6 +96,15 @@ class GiteaPull:
             elif opener in seen:
                 seen[opener] = replace(seen[opener], replies=(*seen[opener].replies, body))
         return list(seen.values())
+
+    def files_tab(self, user=REVIEWER, query=""):
+        """Whether each comment on the Files Changed page is "shown" or "folded", by id."""
+        page = self._server.page(user, f"/{self.repo}/pulls/{self.number}/files{query}")
+        return {
+            int(id): "folded" if "tw-hidden" in conversation.partition(">")[0] else "shown"
+            for conversation in page.split('<div id="code-comments-')[1:]
+            for id in re.findall(r'id="issuecomment-(\d+)"', conversation)
+        }
 
     def comment(self, user, body, path=None, line=None):
         if path is None:

@@ -208,12 +208,22 @@ class Server:
 
     def form(self, user, target, fields):
         """Submit a form of the web pages, which alone can reply and resolve."""
+        with self._signed_in(user):
+            self._browse(user, "POST", target, {**fields, "_csrf": self._cookies[user]["_csrf"].value})
+
+    def page(self, user, target):
+        """The HTML that this user is shown."""
+        with self._signed_in(user):
+            return self._browse(user, "GET", target, {}).decode()
+
+    @contextlib.contextmanager
+    def _signed_in(self, user):
         with _BROWSING:  # A cookie jar is half filled while its user signs in.
             if user not in self._cookies:
                 self._cookies[user] = SimpleCookie()
                 self._browse(user, "POST", "/user/login", {"user_name": user, "password": PASSWORD})
                 self._browse(user, "GET", "/user/settings/appearance", {})
-            self._browse(user, "POST", target, {**fields, "_csrf": self._cookies[user]["_csrf"].value})
+            yield
 
     def resolve(self, user, repo, comment, resolved):
         fields = {
@@ -231,6 +241,7 @@ class Server:
         assert reply.status < 400, f"{method} {target} answered {reply.status}: {body[:500]}"
         for cookie in reply.headers.get_all("Set-Cookie", ()):
             jar.load(cookie)
+        return body
 
     def announce(self, repo, user, moves):
         """Report branches that were moved on disk, given as name: (old, new), as Gitea's own git hook does.

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
-from forgeonce.errors import ForgeonceError
+from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import MergeRequest, Site, User
 from forgeonce.forges.gitea.records import Account, Branch, CommitStatus, Pull, PullReview, Ref, Row, Version
@@ -67,7 +67,19 @@ class Api:
         return {"Authorization": await self.authorization()}
 
     async def _me(self) -> User:
-        return (await self.transport.get("user", Account)).user()
+        """Only this call says whose a token is, and without that the bot cannot tell its own comments."""
+        try:
+            return (await self.transport.get("user", Account)).user()
+        except RejectedError as error:
+            if error.code != "forbidden" or "read:user" not in error.detail:
+                raise
+            # https://github.com/home-operations/konflate/issues/494
+            raise RejectedError(
+                error.code,
+                "The token lacks the scope read:user, which the bot needs to know its own comments. On "
+                "Forgejo, a token for specific repositories cannot have it. Make one for all repositories, "
+                "and limit the bot's account to those that it should reach.",
+            ) from None
 
     async def _version(self) -> str:
         return (await self.transport.get("version", Version)).version

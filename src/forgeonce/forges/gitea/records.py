@@ -99,6 +99,8 @@ class Note(Posted, gc=False):
     body: str
     path: str = ""
     position: int = 0
+    commit_id: str = ""
+    """The commit that `git blame` gave for the line when the comment was made."""
     resolver: Account | None = None
 
     @property

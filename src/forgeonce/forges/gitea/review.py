@@ -6,10 +6,12 @@ that fails leaves drafts behind, the next one publishes them, and two at once mi
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
-from forgeonce.errors import UnverifiedError
+from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
@@ -23,6 +25,23 @@ REVIEW_BODY = "Findings from forgeonce."
 REVIEW_SIZE = 50
 """Each comment costs the server a `git blame`, and a gateway that gives up stops the review halfway."""
 NEEDS_WRITE = "Resolving conversations needs write access to the repository, which the bot's account lacks."
+
+
+def _folded_lines(notes: Sequence[Note]) -> frozenset[tuple[str, int]]:
+    """Where the Files tab would hide a new comment, given everyone's comments in order.
+
+    The tab joins the comments on a line number, whatever the line now holds, and folds them if the first is
+    resolved. A reader may hide outdated comments, and then the first since the line's blame changed decides.
+    Tested on the real page: test_gitea_folding.py.
+    """
+    first: dict[Place, Note] = {}
+    first_current: dict[Place, Note] = {}
+    for note in notes:
+        first.setdefault(note.place, note)
+        if first_current.setdefault(note.place, note).commit_id != note.commit_id:
+            first_current[note.place] = note
+    deciding = (*first.values(), *first_current.values())
+    return frozenset((note.path, note.position) for note in deciding if note.resolver and note.position)
 
 
 class GiteaReview(PullApi):
@@ -105,27 +124,31 @@ class GiteaReview(PullApi):
         comments = [Comment(id=note.id, author=note.author.id, body=note.body) for note in plain]
         self._may_have_leftovers = False
         ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
-        return Listing(tuple(ordered), inline.pending, inline.cannot_resolve)
+        return replace(inline, comments=tuple(ordered))
 
     async def _inline(self, authors: Sequence[str]) -> Listing:
         me, reviews = await both(self._api.me(), self._reviews())
-        published, drafts = [], []
-        for review in reviews:
-            if review.state == "PENDING":
-                if review.author.id == me.id:  # An administrator sees everyone's.
-                    drafts.append(review)
-            elif review.comments_count and review.author.id in (me.id, *authors):
-                published.append(review)
+        ours = {me.id, *authors}
+        published = [review for review in reviews if review.state != "PENDING" and review.comments_count]
+        # An administrator sees everyone's drafts.
+        drafts = [review for review in reviews if review.state == "PENDING" and review.author.id == me.id]
         reads = both(together(map(self._openers, published)), together(map(self._pending, drafts)))
-        (openers, pending), (can_resolve, shortfall) = await both(
-            reads, self._resolving(needed=bool(published))
+        (by_review, pending), (can_resolve, shortfall) = await both(
+            reads, self._resolving(needed=any(review.author.id in ours for review in published))
         )
-        notes = [note for found in openers for note in found]
-        return Listing(self._threads(notes, can_resolve), tuple(filter(None, pending)), shortfall)
+        notes = sorted((note for found in by_review for note in found), key=lambda note: note.id)
+        threads = self._threads(notes, ours, can_resolve)
+        return Listing(threads, tuple(filter(None, pending)), shortfall, folded_lines=_folded_lines(notes))
 
     async def _openers(self, review: PullReview) -> list[Note]:
         """A review's own comments. People's replies are stored in it too."""
-        notes = await self._api.rows(f"{self._pull}/reviews/{review.id}/comments", Note)
+        path = f"{self._pull}/reviews/{review.id}/comments"
+        try:
+            notes = await self._api.rows(path, Note)
+        except RejectedError as error:
+            if error.code != "not_found" or review.id in {still.id for still in await self._reviews()}:
+                raise
+            return []  # Its author has just deleted it.
         return [note for note in notes if note.author == review.author]
 
     async def _pending(self, review: PullReview) -> Pending | None:
@@ -200,13 +223,17 @@ class GiteaReview(PullApi):
             Outcome.NOT_SENT, f"Review {pending.id} has been submitted since it was listed."
         )
 
-    def _threads(self, notes: Sequence[Note], can_resolve: bool) -> tuple[Comment, ...]:
+    def _threads(
+        self, notes: Sequence[Note], ours: Collection[str], can_resolve: bool
+    ) -> tuple[Comment, ...]:
         """The Files tab joins a line's comments across reviews, and folds them all with the first."""
         first: dict[Place, int] = {}
         joined: set[Place] = set()
-        for note in sorted(notes, key=lambda note: note.id):
-            if first.setdefault(note.place, note.id) != note.id:
+        for note in notes:
+            if note.place in first:
                 joined.add(note.place)
+            elif note.author.id in ours:
+                first[note.place] = note.id
         self._first_on_line, self._joined = first, joined
         return tuple(
             Comment(
@@ -221,6 +248,7 @@ class GiteaReview(PullApi):
                 line=note.position or None,
             )
             for note in notes
+            if note.author.id in ours
         )
 
     def _folds(self, comment: int, place: Place) -> bool:
