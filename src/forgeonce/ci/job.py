@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from forgeonce.forges.address import site_at
 from forgeonce.forges.base import JobIdentity, Site
 from forgeonce.model import ForgeKind
 
@@ -48,9 +49,8 @@ class Job(Struct, frozen=True, kw_only=True):
 def site_of(kind: ForgeKind, env: Env, *addresses: str | None) -> Site | None:
     """The site at FORGEONCE_FORGE_URL, else at the first of `addresses`: its own, or its API's."""
     for address in (env.get("FORGEONCE_FORGE_URL"), *addresses):
-        if address := (address or "").strip().rstrip("/"):
-            url = re.sub(r"/api/v[134]$", "", address)
-            return Site(kind, re.sub(r"^https://api\.(github\.com|[^./]+\.ghe\.com)$", r"https://\1", url))
+        if address and address.strip():
+            return site_at(address, kind)
     return None
 
 
