@@ -80,7 +80,7 @@ runs:
         add_lines "" "$INPUT_REPORTS"
 
         # The review that follows meets whatever stops doctor, and retries where that helps.
-        if [ "$INPUT_DOCTOR" = true ]; then "$forgeonce" doctor || true; fi
+        if [ "$INPUT_DOCTOR" = true ]; then "$forgeonce" doctor "--channel=$INPUT_CHANNEL" || true; fi
         for attempt in 1 2 3; do
           status=0
           "$forgeonce" review "${args[@]}" || status=$?

@@ -22,6 +22,8 @@ jobs:
           persist-credentials: false
       - run: pipx install ruff
       - run: ruff check --exit-zero --output-format sarif --output-file ruff.sarif
+      # Relative paths, since the publisher's workspace may be somewhere else.
+      - run: sed -i.orig "s|file://$PWD/||g" ruff.sarif
       - uses: actions/upload-artifact@v4
         with:
           name: reports

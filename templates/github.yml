@@ -5,6 +5,8 @@ on: pull_request
 permissions:
   pull-requests: write
   contents: write # To resolve threads. With `read`, a fixed finding's thread is folded instead.
+  statuses: write # To set the commit status, where there is a policy.
+  checks: read # To see the other checks, which --merge waits for.
 
 jobs:
   forgeonce:

@@ -3,10 +3,14 @@
 #   FORGEONCE_GIT_URL  where your clone of forgeonce is, as https://HOST/GROUP/forgeonce.git@REF
 forgeonce:
   image: python:3.13
+  # A .post job joins your pipelines and never starts one. If you have no other job, remove this line.
+  stage: .post
+  needs: []
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  # One publisher at a time for each merge request, and none cancelled in mid-write.
-  resource_group: forgeonce-$CI_MERGE_REQUEST_IID
+    - if: $CI_MERGE_REQUEST_IID || $CI_OPEN_MERGE_REQUESTS
+    - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
+  # One publisher at a time for each source branch, and none cancelled in mid-write.
+  resource_group: forgeonce-$CI_COMMIT_REF_SLUG
   interruptible: false
   # 75: an outcome is unknown. The next run reads what landed and writes only the rest.
   retry:
@@ -15,4 +19,5 @@ forgeonce:
   before_script:
     - pip install --quiet ruff "forgeonce[policy] @ git+${FORGEONCE_GIT_URL:?}"
   script:
-    - forgeonce review --exec "ruff=ruff check --output-format sarif"
+    # Without `|| exit $?`, runners before 19.1 turn 75 into 1.
+    - forgeonce review --exec "ruff=ruff check --output-format sarif" || exit $?

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.front import Response
-from harness.jobs import on_target, pipeline_env, template
+from harness.jobs import branch_env, on_target, pipeline_env, template
 from harness.simulator import Refuse
 
 from forgeonce.ci.serialization import prove_serialized
@@ -10,15 +10,16 @@ from forgeonce.ci.serialization import prove_serialized
 pytestmark = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 MAIN = ".gitlab-ci.yml"
+KEY = "forgeonce-feature"
 GOOD = "{resource_group: forgeonce-$CI_MERGE_REQUEST_IID}"
 SHARED = "{resource_group: deploy}"
 OPAQUE = "include: [{template: Jobs/SAST.gitlab-ci.yml}]\n"
 
 
-def prove(world, files, settings=None, **more):
+def prove(world, files, settings=None, pipeline=pipeline_env, **more):
     pull = world.open({"a": "a\n"}, {MAIN: files} if isinstance(files, str | bytes) else files)
     pull.project.settings.update(settings or {})
-    env = pipeline_env(world, pull, **more)
+    env = pipeline(world, pull, **more)
     proof = on_target(env, lambda target: prove_serialized(target, env))
     assert world.front.writes == []
     return proof
@@ -76,7 +77,8 @@ def test_the_definition_proves_it_where_the_server_cannot(world, files):
         (f"# forgeonce: {GOOD}", "names no resource_group"),
         (group("forgeonce"), "not keyed"),
         (group("forgeonce-1"), "not keyed"),
-        (group("$CI_COMMIT_REF_NAME"), "not keyed"),
+        (group("$CI_COMMIT_BRANCH"), "not keyed"),
+        ("variables: {CI_COMMIT_REF_SLUG: x}\n" + group("$CI_COMMIT_REF_SLUG"), "not keyed"),
         (group("$CI_MERGE_REQUEST_IID_X"), "not keyed"),
         (group("$CI_MERGE_REQUEST_IID-$CI_PIPELINE_ID"), "CI_PIPELINE_ID"),
         (group("$CI_MERGE_REQUEST_IID-$CI_COMMIT_SHA"), "CI_COMMIT_SHA"),
@@ -104,6 +106,22 @@ def test_the_definition_proves_it_where_the_server_cannot(world, files):
 def test_any_doubt_in_the_definition_proves_nothing(world, files, reason):
     proof = prove(world, files)
     assert (proof.holds, reason in proof.reason) == (False, True), proof
+
+
+@pytest.mark.parametrize(
+    ("files", "holds"),
+    [
+        (template("gitlab-ci.yml"), True),
+        (group("$CI_COMMIT_REF_NAME"), True),
+        (f"forgeonce: {GOOD}", False),
+        (group("$CI_COMMIT_REF_SLUG-$CI_MERGE_REQUEST_IID"), False),
+        (group("$CI_COMMIT_REF_SLUG-$CI_MERGE_REQUEST_PROJECT_ID"), False),
+        (group("$CI_COMMIT_REF_SLUG-$CI_PIPELINE_SOURCE"), False),
+    ],
+    ids=range(6),
+)
+def test_a_branch_pipeline_needs_a_group_that_the_branchs_other_pipelines_share(world, files, holds):
+    assert prove(world, files, pipeline=branch_env).holds is holds
 
 
 @pytest.mark.parametrize(("value", "holds"), [("mr-1", True), ("set-in-the-projects-settings", False)])
@@ -139,7 +157,6 @@ def test_another_projects_file_counts_only_when_pinned(world):
     [
         {"CI_PROJECT_PATH": "author/shop"},
         {"CI_PIPELINE_SOURCE": "parent_pipeline"},
-        {"CI_MERGE_REQUEST_IID": "", "CI_OPEN_MERGE_REQUESTS": "acme/project-1!1"},
         {"settings": {"ci_config_path": "review.yml@acme/ci"}},
     ],
 )
@@ -149,7 +166,7 @@ def test_a_sound_file_that_may_not_govern_the_job_proves_nothing(world, more):
 
 @pytest.mark.parametrize(
     ("holders", "holds"),
-    [({"forgeonce-1": 5150}, True), ({"forgeonce-1": 9}, False), ({"forgeonce-1": None}, False), ({}, False)],
+    [({KEY: 5150}, True), ({KEY: 9}, False), ({KEY: None}, False), ({}, False)],
 )
 def test_the_forges_word_outranks_the_definition(world, holders, holds):
     show_groups(world, holders)
@@ -166,6 +183,9 @@ def test_a_token_that_may_not_see_groups_leaves_the_definition(world):
     ("key", "more", "holds"),
     [
         ("forgeonce-1", {}, True),
+        (KEY, {}, True),
+        (KEY, {"pipeline": branch_env}, True),
+        ("forgeonce-1", {"pipeline": branch_env}, False),
         ("review/1001/mr1", {}, True),
         ("deploy", {}, False),
         ("forgeonce-11", {}, False),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness.jobs import actions_env, on_target, pipeline_env, pull_event, run_event
+from harness.jobs import actions_env, branch_env, on_target, pipeline_env, pull_event, run_event
 
 from forgeonce.ci import detect
 from forgeonce.errors import InputError
@@ -62,13 +62,21 @@ def test_a_pipeline_on_a_temporary_commit_judges_the_head(world, pull, kind):
 
 @gitlab
 def test_a_branch_pipeline(world, pull):
-    env = {k: v for k, v in pipeline_env(world, pull).items() if not k.startswith("CI_MERGE_REQUEST")}
+    env = branch_env(world, pull)
     assert on_target(env | {"FORGEONCE_TOKEN": ""}) is None
     one = env | {"CI_OPEN_MERGE_REQUESTS": f"{pull.repo}!{pull.number}"}
     assert place(on_target(one)) == (world.site, pull.repo, pull.number, pull.head)
     two = env | {"CI_OPEN_MERGE_REQUESTS": f"{pull.repo}!8,{pull.repo}!{pull.number}"}
     assert refusal(two).code == "several_merge_requests"
     assert on_target(two, pr=pull.url).sha == pull.head
+
+
+@gitlab
+def test_a_merge_request_opened_after_the_job_began_is_found(world, pull):
+    assert on_target(branch_env(world, pull, CI_COMMIT_BRANCH="main")) is None
+    assert world.front.log == []
+    assert on_target(branch_env(world, pull, CI_COMMIT_BRANCH="another")) is None
+    assert place(on_target(branch_env(world, pull))) == (world.site, pull.repo, pull.number, pull.head)
 
 
 @gitlab

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -160,10 +161,18 @@ def test_the_gitlab_job_does_the_same_in_a_merged_results_pipeline(world, tmp_pa
     runner = Runner(tmp_path, pipeline_env(world, pull, **more), BASE | MERGED)
     runner.checkout()
     job = yaml.safe_load(template("gitlab-ci.yml"))["forgeonce"]
-    script, token = "\n".join(job["script"]), {"FORGEONCE_TOKEN": world.token()}
+    # As gitlab-runner calls a script before 19.1. A command that merely fails then ends bash with 1.
+    script = ": | eval " + shlex.quote("\n".join(job["script"])) + "\nexit 0"
+    token = {"FORGEONCE_TOKEN": world.token()}
     world.front.inject(502, "lost")
     assert runner.shell(script, token).returncode == job["retry"]["exit_codes"]
     assert (runner.shell(script, token).returncode, threads(pull)) == (0, [("app.py", 11)])
+
+
+def test_the_gitlab_job_is_in_a_stage_that_cannot_start_a_pipeline():
+    """GitLab drops a pipeline that has only .pre and .post jobs: lib/gitlab/ci/pipeline/chain/populate.rb."""
+    (job,) = yaml.safe_load(template("gitlab-ci.yml")).values()
+    assert (job["stage"], job["needs"]) == (".post", [])
 
 
 @pytest.mark.parametrize("world", ["gitea"], indirect=True)

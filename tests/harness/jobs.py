@@ -44,6 +44,7 @@ def pipeline_env(world, pull, **more):
         "CI_JOB_NAME": "forgeonce",
         "CI_COMMIT_SHA": pull.head,
         "CI_COMMIT_REF_NAME": "feature",
+        "CI_COMMIT_REF_SLUG": "feature",
         "CI_MERGE_REQUEST_IID": str(pull.number),
         "CI_MERGE_REQUEST_PROJECT_PATH": pull.repo,
         "CI_MERGE_REQUEST_SOURCE_PROJECT_PATH": pull.repo,
@@ -51,6 +52,12 @@ def pipeline_env(world, pull, **more):
         "FORGEONCE_TOKEN": world.token(),
         **more,
     }
+
+
+def branch_env(world, pull, **more):
+    """A GitLab branch pipeline that began before its merge request was opened."""
+    env = {name: value for name, value in pipeline_env(world, pull).items() if "MERGE_REQUEST" not in name}
+    return {**env, "CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BRANCH": "feature", **more}
 
 
 def pull_event(pull, source=None):

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
 from forgeonce.forges.base import Forge, JobIdentity
+from forgeonce.secrets import TOKEN_VARIABLES
 from forgeonce.urls import segment
 
 
@@ -32,11 +33,19 @@ def detect(env: Env) -> Job | None:
         site=site_of("gitlab", env, *map(env.get, ("GITLAB_API", "CI_API_V4_URL", "CI_SERVER_URL"))),
         repo=project,
         requests=tuple(requests),
+        branch=None if requests else _branch_to_ask_about(env),
         sha=head,
         merge_sha=commit if commit != head else None,
         default_branch=env.get("CI_DEFAULT_BRANCH"),
         fork=bool(source) and any(repo != source for repo, _ in requests),
     )
+
+
+def _branch_to_ask_about(env: Env) -> str | None:
+    """A merge request is often opened just after the push, when the job's variables are already fixed."""
+    branch = env.get("CI_COMMIT_BRANCH")
+    has_token = any(env.get(name, "").strip() for name in TOKEN_VARIABLES["gitlab"])
+    return branch if branch and branch != env.get("CI_DEFAULT_BRANCH") and has_token else None
 
 
 class Configuration(Struct, frozen=True):

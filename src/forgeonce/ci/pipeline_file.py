@@ -19,11 +19,17 @@ _PARALLEL_SUFFIX = re.compile(r"( [0-9]+/[0-9]+|: \[.*\])$")
 _Place = tuple[str, str, str]
 
 
+def without_parallel_suffix(name: str) -> str:
+    return _PARALLEL_SUFFIX.sub("", name)
+
+
 class JobDefinition:
+    """One job's keywords, looked up through the layers, strongest first."""
+
     def __init__(self, layers: list[Definition | None], name: str) -> None:
         self._layers = layers
         named = any(name in layer for layer in layers if layer)
-        self.name = name if named else _PARALLEL_SUFFIX.sub("", name)
+        self.name = name if named else without_parallel_suffix(name)
         self.parallel = self.name != name
 
     def _sections(self, name: str, seen: set[str]) -> Iterator[Definition | None]:

@@ -1,4 +1,8 @@
-"""Proof that a GitLab job holds a `resource_group` that belongs to its merge request."""
+"""Proof that a GitLab job holds a `resource_group` that belongs to its merge request.
+
+A merge request has one source branch, which pipelines of both kinds know, so the branch serves as a key.
+Its number does too, but only a merge request pipeline has it.
+"""
 
 import re
 
@@ -12,11 +16,9 @@ from forgeonce.forges.reading import all_pages
 from forgeonce.tasks import together
 from forgeonce.urls import segment
 
-ADVICE = (
-    "Run the job in merge request pipelines only, with `resource_group: forgeonce-$CI_MERGE_REQUEST_IID` "
-    "and `interruptible: false`."
-)
-_KEYS = {"CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_REF_PATH"}
+ADVICE = "Give the job `resource_group: forgeonce-$CI_COMMIT_REF_SLUG` and `interruptible: false`."
+_BRANCH_KEYS = {"CI_COMMIT_REF_NAME", "CI_COMMIT_REF_SLUG"}
+_REQUEST_KEYS = {"CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_REF_PATH"}
 _STEADY = {
     "CI_PROJECT_ID",
     "CI_PROJECT_NAME",
@@ -55,8 +57,6 @@ class _Holder(Struct):
 
 async def prove(forge: Forge, job: Job, repo: str, number: int, env: Env) -> str:
     """The evidence. Raises Unserialized or Unclear without it."""
-    if number_in(env.get("CI_MERGE_REQUEST_IID")) != number:
-        raise Unserialized("This is not a merge request pipeline, so no group can be keyed by its number.")
     if job.repo.casefold() != repo.casefold():
         raise Unserialized("The pipeline runs in a fork, whose groups do not hold back the target's jobs.")
     try:
@@ -77,7 +77,9 @@ def _defined_key(definition: JobDefinition, env: Env) -> str:
     if switched_on(definition.apparent("interruptible")):
         raise Unserialized("The job is interruptible: a push cancels it while a write is on its way.")
     declared = definition.variables()
-    if overridden := sorted(declared.keys() & (_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"})):
+    if overridden := sorted(
+        declared.keys() & (_REQUEST_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"})
+    ):
         raise Unserialized(f"The pipeline sets {overridden[0]} itself, so its value proves nothing.")
     group = definition.certain("resource_group")
     if not isinstance(group, str):
@@ -93,9 +95,14 @@ def _defined_key(definition: JobDefinition, env: Env) -> str:
 
     used = {_name(match) for match in _VARIABLE.finditer(_VARIABLE.sub(inline, group))}
     steady = (_STEADY if definition.parallel else _STEADY | _JOB_NAMES) - declared.keys()
-    if not used & _KEYS:
-        raise Unserialized(f"The resource group {group} is not keyed by the merge request's number.")
-    if varying := sorted(used - _KEYS - steady):
+    keys = {name for name in _BRANCH_KEYS - declared.keys() if env.get(name)}
+    if env.get("CI_MERGE_REQUEST_IID"):
+        keys |= _REQUEST_KEYS
+    else:  # These are empty here, and not in a merge request pipeline of the same branch.
+        steady = {name for name in steady if not name.startswith("CI_MERGE_REQUEST_")}
+    if not used & keys:
+        raise Unserialized(f"The resource group {group} is not keyed by this branch or merge request.")
+    if varying := sorted(used - keys - steady):
         raise Unserialized(f"The resource group {group} may differ between jobs, through {varying[0]}.")
     if not _VALID_KEY.fullmatch(key := expand(group)):
         raise Unserialized(f"GitLab ignores the resource group {key}, whose name is not valid.")
@@ -129,8 +136,10 @@ async def _held_by_name(forge: Forge, repo: str, number: int, env: Env) -> str |
         answers = await together(_holds(forge, repo, key, env) for key in keys)
         return next((key for key, holds in zip(keys, answers, strict=True) if holds), None)
 
-    # A project keeps a group for every merge request that it ever had, so try the documented name first.
-    if usual := await held([f"forgeonce-{number}"]):
+    # A project keeps every group that it ever had, so try the usual names first.
+    suffixes = filter(None, map(env.get, ("CI_COMMIT_REF_SLUG", "CI_MERGE_REQUEST_IID")))
+    usual = await held([f"forgeonce-{suffix}" for suffix in suffixes])
+    if usual or not env.get("CI_MERGE_REQUEST_IID"):
         return usual
     steady, passing = ([env.get(name, "") for name in names] for names in (_STEADY, _PASSING))
     keys = [group.key for group in await all_pages(page)]
