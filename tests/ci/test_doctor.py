@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness.front import Front, Response
-from harness.jobs import WORKFLOW, actions_env, pipeline_env, pull_event, template
+from harness.jobs import WORKFLOW, actions_env, branch_env, pipeline_env, pull_event, template
 from harness.world import BOT
 
 from forgeonce.cli import main
@@ -105,6 +105,74 @@ def test_an_organisations_policy_is_reported(world, doctor):
     origin = f"{shared.repo}:policy.yaml@main"
     _, lines = doctor("--pr", pull.url, "--policy-from", origin, env={"FORGEONCE_TOKEN": world.token()})
     assert {f"policy: {origin} (rules: 1)", "can_arm_merge: yes"} <= set(lines)
+
+
+def show(world, ending, body, status=200):
+    def asked(request):
+        return request.path.endswith(ending)
+
+    world.front.inject(Response(status, body), "lost", when=asked, times=float("inf"))
+
+
+@gitlab
+@pytest.mark.parametrize(
+    ("jobs", "bridges", "lone"),
+    [
+        (["review"], [], True),
+        (["review 1/2", "review 2/2", "forgeonce-web"], [], True),
+        (["review", "tests"], [], False),
+        (["review"], ["child"], False),
+        (["review"], None, None),
+    ],
+)
+def test_a_merge_request_pipeline_that_holds_only_our_job(world, doctor, jobs, bridges, lone):
+    pull = world.open({"a": "a\n"}, {"a": "b\n"})
+    show(world, "/pipelines/9000/jobs", [{"name": name} for name in jobs])
+    show(world, "/pipelines/9000/bridges", [{"name": n} for n in bridges or ()], 403 if lone is None else 200)
+    code, report = doctor("--json", env=pipeline_env(world, pull, CI_JOB_NAME="review"))
+    assert (code, report["lone_pipeline"]) == (0, lone)
+    assert any("`stage: .post`" in line for line in report["advice"]) is bool(lone)
+
+
+@gitlab
+@pytest.mark.parametrize(("ref", "lone"), [("refs/merge-requests/1/head", True), ("feature", False)])
+def test_a_lone_head_pipeline_is_seen_from_outside_it(world, doctor, ref, lone):
+    pull = world.open({"a": "a\n"}, {"a": "b\n"})
+    forge = world.front.handler
+
+    def with_a_pipeline(request):
+        response = forge(request)
+        if request.path.endswith(f"/merge_requests/{pull.number}"):
+            response.body["head_pipeline"] = {"id": 7, "ref": ref, "sha": pull.head, "status": "success"}
+        return response
+
+    world.front.handler = with_a_pipeline
+    show(world, "/pipelines/7/jobs", [{"name": "forgeonce"}])
+    show(world, "/pipelines/7/bridges", [])
+    _, by_hand = doctor("--pr", pull.url, "--json", env={"FORGEONCE_TOKEN": world.token()})
+    _, in_branch_pipeline = doctor("--json", env=branch_env(world, pull))
+    assert (by_hand["lone_pipeline"], in_branch_pipeline["lone_pipeline"]) == (lone, lone)
+
+
+@pytest.mark.parametrize("files", [{".forgeonce.yaml": POLICY}, {"a": "a\n"}])
+def test_a_status_that_is_not_required_matters_where_there_is_a_policy(world, doctor, files):
+    pull = world.open(files, {"a.md": "a\n"})
+    code, report = doctor("--pr", pull.url, "--json", env={"FORGEONCE_TOKEN": world.token()})
+    assert (code, report["status_required"]) == (0, False)
+    advised = any("status `forgeonce` is not required" in line for line in report["advice"])
+    assert advised is (".forgeonce.yaml" in files)
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+@pytest.mark.parametrize(("channel", "required"), [("policy", True), ("forgeonce", False)])
+def test_the_status_is_the_channels(world, doctor, channel, required):
+    world.required_checks = ("policy",)
+    pull = world.open({".forgeonce.yaml": POLICY}, {"a.md": "a\n"})
+    env = {"FORGEONCE_TOKEN": world.token()}
+    _, report = doctor("--pr", pull.url, "--channel", channel, "--json", env=env)
+    assert report["status_required"] is required
+    assert any("commit status" in line for line in report["advice"]) is not required
+    assert doctor("--pr", pull.url, "--channel", "")[0] == 2
 
 
 @gitlab

@@ -1,4 +1,4 @@
-"""What a deployment can and cannot guarantee. It only reads, and a failed read spares the rest."""
+"""What a deployment can and cannot guarantee. It only reads, unless `live`. A failure spares the rest."""
 
 import asyncio
 import os
@@ -7,24 +7,32 @@ from collections.abc import Coroutine
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from forgeonce.ci import Job, Target, detect, job_token, open_target
+from forgeonce.ci import Job, Target, detect, job_token, lone_pipeline, open_target
 from forgeonce.ci.job import Env
 from forgeonce.ci.serialization import advice, prove_serialized
 from forgeonce.ci.trust import arming_obstacles
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.forges import connect
-from forgeonce.forges.base import Forge
+from forgeonce.forges.base import Forge, MergeRequest
 from forgeonce.model import ForgeKind
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
 from forgeonce.review.merge import request_obstacles
+from forgeonce.review.options import Options
+from forgeonce.review.probe import LiveStep, Probe
 from forgeonce.secrets import masker
 from forgeonce.tasks import together
-from forgeonce.transport import Limits, Transport
+from forgeonce.transport import Limits, Transport, deadline
 
 Prevention = Literal["single-writer-serialized", "unserialized-best-effort"]
 SERIALIZED: Prevention = "single-writer-serialized"
 BEST_EFFORT: Prevention = "unserialized-best-effort"
+_REQUIRE_STATUS: dict[ForgeKind, str] = {
+    "gitlab": 'Turn on "Pipelines must succeed" in the merge request settings',
+    "github": "Add it to the required status checks of the target branch",
+    "gitea": "Add it to the status checks of the target branch's protection rule",
+}
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -48,8 +56,12 @@ class Diagnosis(Struct, kw_only=True):
     can_merge: bool | None = None
     policy: str | None = None
     policy_digest: str | None = None
+    status_required: bool | None = None
+    lone_pipeline: bool | None = None
     can_arm_merge: bool | None = None
     arming_obstacles: tuple[str, ...] | None = None
+    live: tuple[LiveStep, ...] | None = None
+    """Null also if no live check was asked for."""
     advice: tuple[str, ...] = ()
     error: str | None = None
     """The code of the first failure that left part of the report unknown; `detail` explains each."""
@@ -63,6 +75,8 @@ def diagnose(
     forge: ForgeKind | None = None,
     token: str | None = None,
     policy_from: str | None = None,
+    channel: str = "forgeonce",
+    live: bool = False,
     allow_http: bool = False,
     limits: Limits | None = None,
 ) -> Diagnosis:
@@ -72,11 +86,18 @@ def diagnose(
     exam = _Examination(job, env)
 
     async def run() -> None:
+        options = Options(channel=channel, policy_from=policy_from)
+        if live and not pr:
+            raise InputError(
+                "usage", "--live writes a thread, so name a scratch merge request with --pr URL."
+            )
         async with open_target(
             pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
         ) as target:
             if target:
-                await exam.merge_request(target, policy_from)
+                await exam.merge_request(target, options)
+                if live:
+                    await exam.live(target)
                 return
         exam.report.duplicate_prevention_reason = "This build is not for a merge request."
         exam.advise("Run doctor in the job that publishes, or name a merge request with --pr URL.")
@@ -85,7 +106,7 @@ def diagnose(
             async with connect(job.site, secret, allow_http=allow_http, limits=limits) as site:
                 await exam.account(site, job.repo)
 
-    if pr or job:
+    if pr or job or live:
         asyncio.run(exam.attempt(run()))
     else:
         exam.report.duplicate_prevention_reason = "This is not a CI job, so nothing holds back another run."
@@ -96,6 +117,8 @@ def diagnose(
 
 
 class _Examination:
+    """Fills in one report, part by part."""
+
     def __init__(self, job: Job | None, env: Env) -> None:
         self.report = Diagnosis(ci=job.system if job else "none")
         self._env = env
@@ -121,7 +144,7 @@ class _Examination:
         report.suggestions = forge.abilities.suggestions != "none"
         await together(map(self.attempt, [self._bot(forge), self._access(forge, repo)]))
 
-    async def merge_request(self, target: Target, policy_from: str | None) -> None:
+    async def merge_request(self, target: Target, options: Options) -> None:
         report = self.report
         report.merge_request = target.number
         if target.job and target.job.restricted and target.job.annotates:
@@ -132,13 +155,26 @@ class _Examination:
         parts = [
             self.account(target.forge, target.repo),
             self._lock(target),
-            self._arming(target, policy_from),
+            self._pipeline(target),
+            self._arming(target, options),
         ]
         await together(map(self.attempt, parts))
         if report.can_merge is False:
             self._obstacles.append("The token may not merge.")
         if self._obstacles or report.error is None:
             report.can_arm_merge, report.arming_obstacles = not self._obstacles, tuple(self._obstacles)
+
+    async def live(self, target: Target) -> None:
+        probe, report = Probe(target.forge, target.repo, target.number), self.report
+        with deadline(target.forge.transport.limits.run):
+            await self.attempt(probe.run())
+        mask = masker(self._env)
+        report.live = tuple(replace(step, detail=mask(step.detail)) for step in probe.steps.values())
+        # What was tried outranks what the forge says of the token.
+        proved = {"worked": True, "failed": False, "not_supported": False}
+        report.can_resolve = proved.get(probe.steps["resolve"].result, report.can_resolve)
+        if probe.steps["create"].result == "worked":
+            report.can_comment = True
 
     async def _bot(self, forge: Forge) -> None:
         bot = await forge.me()
@@ -156,7 +192,13 @@ class _Examination:
         self.report.duplicate_prevention = SERIALIZED if proof.holds else BEST_EFFORT
         self.report.duplicate_prevention_reason = proof.reason
 
-    async def _arming(self, target: Target, policy_from: str | None) -> None:
+    async def _pipeline(self, target: Target) -> None:
+        on_gitlab = target.forge.site.kind == "gitlab"
+        self.report.lone_pipeline = await lone_pipeline.is_lone(target) if on_gitlab else False
+        if self.report.lone_pipeline:
+            self.advise(lone_pipeline.ADVICE)
+
+    async def _arming(self, target: Target, options: Options) -> None:
         forge, report = target.forge, self.report
         request = await forge.review(target.repo, target.number).request()
         if request.state != "open":
@@ -164,13 +206,24 @@ class _Examination:
         self._obstacles += request_obstacles(request)
         self._obstacles += await arming_obstacles(forge, target.job, request, self._env)
         try:
-            policies = await load_policies(forge, request, policy_from)
+            policies = await load_policies(forge, request, options.policy_from)
         except InputError:
             report.policy = "invalid"
             self._obstacles.append("The policy cannot be used.")
             raise
         report.policy, report.policy_digest = _describe(policies, request.target_branch), policies.digest
         self._obstacles += _policy_obstacles(policies, request.target_branch)
+        await self._status(target, request, options.channel, has_policy=bool(policies.layers))
+
+    async def _status(self, target: Target, request: MergeRequest, name: str, *, has_policy: bool) -> None:
+        statuses = target.forge.statuses(target.repo, target.number)
+        self.report.status_required = required = await statuses.is_required(request, name)
+        if has_policy and not required:
+            state = "may not be" if required is None else "is not"
+            self.advise(
+                f"The commit status `{name}` {state} required, and unless it is, a person can merge what the "
+                f"policy blocks. {_REQUIRE_STATUS[target.forge.site.kind]}."
+            )
 
 
 def _describe(policies: Policies, branch: str) -> str:
