@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
-VERSIONS = {"gitea": "1.25.*"}
+VERSIONS = {"act": "0.2.*", "gitea": "1.25.*", "nodejs": "22.*"}
 
 
 def program(package: str, executable: str | None = None) -> Path:
