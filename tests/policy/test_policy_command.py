@@ -87,6 +87,7 @@ def test_check_names_every_error_of_shape_with_its_line(run):
         ("rules:\n- paths: [**/*.yaml]", "text that starts with * or { needs quotes"),
         ("rules:\n- require: !has(new.a)", ":2: require: YAML reads a leading ! as a tag"),
         (policy(method="sqash"), 'method: must be one of merge, squash, rebase, not "sqash"'),
+        (policy(rule(comments=False)), "comments: must be one of compare, ignore"),
         (policy(rule("a b")), "name: must be a name of letters"),
         (policy(rule(pointers=["a"])), 'pointers: must be a pointer that starts with /, not "a"'),
         (policy(rule(require="'mr.x' in mr.lables")), "mr has no field 'lables'"),
@@ -103,7 +104,7 @@ def test_check_names_every_error_of_shape_with_its_line(run):
         (policy(rule(message="{value}")), "{value} is not one of"),
         (policy(rule(otherwise="require-review")), "needs reviewers"),
     ],
-    ids=range(28),
+    ids=range(29),
 )
 def test_check_refuses(run, text, said):
     Path(POLICY).write_text(text)

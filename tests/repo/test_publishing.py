@@ -41,6 +41,8 @@ AWKWARD = {
 
 def test_every_kind_of_file_arrives_byte_for_byte(world, tmp_path):
     project = Project(world, tmp_path, AWKWARD)
+    git(tmp_path / "template", "init")
+    git(tmp_path / "template", "add", "--force", "kept.log", "build")
     previewed = project.run("preview").compilation
     assert not project.state.exists() and world.front.log == []
     done = project.run()
