@@ -164,6 +164,16 @@ def test_the_asker_s_other_runs_are_its_own_and_a_namesake_is_not(pull, holding)
     assert holding(run) == [("Lint it", "failed")]
 
 
+@pytest.mark.parametrize(("event", "holds"), [("pull_request_review", False), ("pull_request", True)])
+def test_a_waiting_run_is_not_the_asker_s_if_it_may_bring_a_job_that_was_left_out(
+    pull, holding, event, holds
+):
+    run = pull.start_workflow("CI", "pull_request_review")
+    run.job("test", "skipped").job("review", "in_progress", "ours")
+    pull.start_workflow("CI", event).outcome = "pending"
+    assert holding(run) == [("CI", "running")] * holds
+
+
 def test_an_asker_on_another_commit_knows_its_earlier_runs(pull, holding):
     pull.start_workflow("Review").job("Lint it", "failure").job("test", "failure")
     run = pull.start_workflow("Review", "issue_comment", pull.tip).job("Lint it", "in_progress", "ours")

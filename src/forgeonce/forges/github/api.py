@@ -23,7 +23,9 @@ PAGE = 100
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _LINKED_PAGE = re.compile(r'[?&]page=(\d{1,9})[^>]*>;\s*rel="(?:next|last)"')
-_SLOW_DOWN = re.compile(r"secondary rate|rate limit (?:already )?exceeded|submitted too quickly", re.I)
+_SLOW_DOWN = re.compile(
+    r"secondary rate|abuse detection|rate limit (?:already )?exceeded|submitted too quickly", re.I
+)
 # What a second review draws that closely follows a first: https://github.com/actions/github-script/issues/318
 _TOO_SOON = "Review comments is invalid and Review threads is invalid"
 # GraphQL error types that prove a refusal. After any other error a mutation may have been applied.
@@ -92,7 +94,10 @@ def says(write: Write[object], status: int, pattern: str) -> bool:
 
 
 def throttle(reply: Reply) -> Pause | None:
-    """GitHub throttles with 429, with the 403 that also means "no permission", with 422, and with 200."""
+    """GitHub throttles with 429, with the 403 that also means "no permission", with 422, and with 200.
+
+    https://docs.github.com/rest/using-the-rest-api/best-practices-for-using-the-rest-api
+    """
     if reply.status not in (403, 422, 429) and not (
         reply.status == 200 and reply.request.endswith("/graphql")
     ):
@@ -112,7 +117,7 @@ def throttle(reply: Reply) -> Pause | None:
 
 
 def needing(permission: str, write: Write[object]) -> Write[object]:
-    """The same write. If it was forbidden, its detail names the permission, which GitHub's message does not."""
+    """The same write. If it was forbidden, its detail names the permission, as GitHub does not."""
     if write.outcome is Outcome.REJECTED and write.status == 403:
         return replace(write, detail=f"{write.detail} GitHub requires {permission} for that.")
     return write
@@ -156,7 +161,8 @@ class Api:
         return {"Authorization": f"Bearer {await self.token()}"}
 
     async def _viewer(self) -> User:
-        # REST's /user answers 403 to GITHUB_TOKEN and to installation tokens.
+        # REST's /user answers 403 to GITHUB_TOKEN and to installation tokens:
+        # https://github.com/hmarr/auto-approve-action/pull/191
         viewer = (await self.query("query { viewer { databaseId login } }", {}, _Viewer)).viewer
         return User(str(viewer.database_id), viewer.login, machine=viewer.login.endswith("[bot]"))
 
@@ -165,7 +171,10 @@ class Api:
         return (await self.me()).machine
 
     async def find(self, path: str, shape: type[T], *, conditional: bool = False) -> T | None:
-        """A git object or ref, if it exists. An empty repository answers 409, and a bad name 422."""
+        """A git object or ref, if it exists. An empty repository answers 409, and a bad name 422.
+
+        https://github.com/noflo/noflo-ui/issues/500
+        """
         reply = await self.transport.read(path, accept=(404, 409, 422), conditional=conditional)
         return reply.decode(shape) if reply.status == 200 else None
 
@@ -178,7 +187,8 @@ class Api:
         expected: int = 1,
         conditional: bool = False,
     ) -> list[T]:
-        """A whole REST listing. `Link` only lends its page numbers, and may lack the last.
+        """A whole REST listing. `Link` only lends its page numbers, and may lack the last:
+        https://docs.github.com/rest/using-the-rest-api/using-pagination-in-the-rest-api
 
         A `conditional` page that has not changed costs no primary quota, until the token is replaced:
         https://github.com/eclipse-csi/otterdog/issues/201

@@ -146,6 +146,7 @@ class GitHub:
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         # The raw media type would answer for a folder with JSON that looks like a file's bytes.
+        # https://docs.github.com/rest/repos/contents#get-repository-content
         reply = await self.transport.read(
             f"{repo_path(repo)}/contents/{segments(path)}",
             {"ref": sha},

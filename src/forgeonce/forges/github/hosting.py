@@ -28,6 +28,7 @@ class GitHubHosting:
         self._transport = api.transport
 
     def check_path(self, path: str) -> None:
+        # https://github.com/dead-claudia/github-limits#repository-names
         owner, _, name = path.partition("/")
         if (
             not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", owner)

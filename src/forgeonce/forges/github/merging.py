@@ -50,7 +50,8 @@ class GitHubMerging:
                 standing.append((review.user, review))
             elif review.user and review.state in ("CHANGES_REQUESTED", "DISMISSED"):
                 standing = [pair for pair in standing if pair[0].id != review.user.id]
-        # GitHub has been seen to move a review's commit_id to a later commit, so the times must agree too.
+        # GitHub has been seen to move a review's commit_id to a later commit, so the times must agree too:
+        # https://github.com/sonichi/sutando/pull/3567
         on_head = {
             r.id: r.submitted_at for _, r in standing if r.commit_id == request.head and r.submitted_at
         }
@@ -87,6 +88,7 @@ class GitHubMerging:
         if pull.state != "open":
             return MergeState(status="blocked", reason="The pull request is closed.")
         state = "draft" if pull.draft else "dirty" if pull.mergeable is False else pull.mergeable_state
+        # https://docs.github.com/rest/pulls/pulls#get-a-pull-request
         if state != "draft" and (pull.mergeable is None or state == "unknown"):
             return MergeState(status="checking", reason="GitHub is still working out whether it can merge.")
         if state == "blocked":
@@ -116,4 +118,5 @@ class GitHubMerging:
     def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
         if write.status == 409:
             return "moved"
+        # A 405 is a conflict or a passing race: https://github.com/quipper/monorepo-deploy-actions/pull/499
         return "checking" if says(write, 405, "base branch was modified|already in progress") else "blocked"

@@ -54,6 +54,7 @@ class Side(Struct):
 class Base(Struct):
     ref: str
     sha: str
+    """Neither the branch's tip nor the merge base: https://github.com/github/docs/issues/431"""
     repo: Repo
 
 

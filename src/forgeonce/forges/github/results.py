@@ -60,6 +60,7 @@ class CheckRun(Job, kw_only=True):
         """The workflow run, if this is one of its jobs.
 
         The suite does not tell: what a workflow's token creates is filed under the commit's first workflow.
+        https://github.com/bencherdev/bencher/issues/536
         """
         page = _JOB_PAGE.search(self.html_url or "")
         return int(page[1]) if page and self.app and self.app.is_actions else None
@@ -130,7 +131,7 @@ class Results:
     async def statuses(self) -> dict[str, CommitStatus]:
         """The latest of each context, by its name in lower case: GitHub ignores case there.
 
-        https://docs.github.com/rest/commits/statuses#list-commit-statuses-for-a-reference
+        https://docs.github.com/rest/commits/statuses#create-a-commit-status
         """
         path = f"{self._commit}/statuses"
         newest_first = await self._list(path, "statuses", lambda reply: reply.decode(list[CommitStatus]))

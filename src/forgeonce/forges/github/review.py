@@ -12,7 +12,9 @@ from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.transport import Write
 
-BATCH = 25  # From about 30 comments, a review is stored but answered with 502.
+# From about 30 comments, a review is stored but answered with 502, or taken for abuse:
+# https://github.com/reviewdog/reviewdog/blob/0346e9c56665/service/github/github.go
+BATCH = 25
 UPDATES = 10  # Threads edited or resolved at once. GitHub allows a token 100 requests at a time.
 
 _RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
@@ -70,6 +72,7 @@ class GitHubReview:
         files = await self._api.pages(f"{self._pull}/files", lambda reply: reply.decode(list[ChangedFile]))
         # Only the pull request's totals show that the list was cut, or that a file with no patch and no count
         # is not binary. A call of `request` made meanwhile has brought them.
+        # https://docs.github.com/rest/pulls/pulls#list-pull-requests-files
         async with self._reading:
             pull = self._seen[0] if self._seen else await self._api.transport.get(self._pull, Pull)
         all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
@@ -105,6 +108,7 @@ class GitHubReview:
         return await self._create(f"{self._pull}/reviews", body, texts)
 
     def bad_anchor(self, write: Write[object]) -> bool:
+        """One bad anchor rejects the whole review, unnamed: https://github.com/QwenLM/qwen-code/pull/6711"""
         return says(write, 422, r"(?<![a-z])(?:line|path|position|diff|hunk)(?![a-z])")
 
     async def create_comment(self, body: str) -> Write[object]:
@@ -124,6 +128,7 @@ class GitHubReview:
         return needing("`contents: write` besides `pull-requests: write`", write)
 
     async def discard(self, pending: Pending) -> Write[object]:
+        """A pending review blocks its author's next: https://github.com/github/app/issues/3371"""
         async with self._writing:
             return await self._api.transport.write(
                 "DELETE", f"{self._pull}/reviews/{pending.id}", shape=Created
@@ -150,6 +155,8 @@ def _position(draft: Draft) -> dict[str, object]:
     comment: dict[str, object] = {"body": draft.body, "path": anchor.path}
     if anchor.line is not None:
         comment |= {"line": anchor.line, "side": "RIGHT"}
-        if anchor.first_line not in (None, anchor.line):  # GitHub refuses a range of one line.
+        # GitHub refuses a range of one line:
+        # https://github.com/reviewdog/reviewdog/blob/0346e9c56665/service/github/github.go
+        if anchor.first_line not in (None, anchor.line):
             comment |= {"start_line": anchor.first_line, "start_side": "RIGHT"}
     return comment

@@ -12,6 +12,8 @@ from forgeonce.urls import segment
 
 
 class GitHubStatuses:
+    """`Statuses` on GitHub, where a check is a job of Actions, an App's check run, or a commit status."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
 
@@ -95,11 +97,11 @@ class _Actions:
             all_passed = all(other.run.state == "passed" for other in attempts.values())
             if all_passed or not (run := await self._results.run(self._own_run)):
                 return None
-            attempt = Attempt(run, [])
+            attempt = Attempt(run, await self._results.jobs(run.id))
         jobs = attempt.jobs
         if sum(job.state == "running" for job in jobs) != 1:  # Only this listing names the runners.
             jobs = await self._results.jobs(self._own_run)
-        return Asker(attempt.run.workflow_id, asking_job(jobs, self._identity))
+        return Asker(attempt, asking_job(jobs, self._identity))
 
 
 async def _runs_or_refusal(results: Results) -> list[Run] | RejectedError:

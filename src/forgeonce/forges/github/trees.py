@@ -1,6 +1,8 @@
 """Changed paths between two commits, from their trees.
 
 GitHub's comparison lists at most 300 files and no modes, so it lends only the history and the renames.
+https://docs.github.com/rest/commits/commits#compare-two-commits
+https://docs.github.com/rest/git/trees#get-a-tree
 """
 
 from typing import Any

@@ -22,6 +22,9 @@ class Attempt(Struct):
     run: Run
     jobs: list[Job]
 
+    def same_workflow(self, other: "Attempt") -> bool:
+        return self.run.workflow_id == other.run.workflow_id
+
     def follows(self, other: "Attempt") -> bool:
         ours, theirs = ((run.run_started_at or run.created_at, run.id) for run in (self.run, other.run))
         return ours > theirs
@@ -32,11 +35,24 @@ class Attempt(Struct):
 
 
 class Asker(Struct):
-    """The asking job, and the workflow that it belongs to."""
+    """The asking job, and the run that it is in."""
 
-    workflow: int
+    attempt: Attempt
     job: Job | None
     """Null if it cannot be told from the other jobs of its run."""
+
+    def owns_job(self, job: Job, attempt: Attempt) -> bool:
+        """Whether this is the asker itself, or its job in another run: the only one there with its name."""
+        if not self.job or job.name != self.job.name or not attempt.same_workflow(self.attempt):
+            return False
+        return job.id == self.job.id or sum(other.name == job.name for other in attempt.jobs) == 1
+
+    def owns_run(self, attempt: Attempt) -> bool:
+        """Whether a run is the asker's, or one that has not begun and would only do the same work."""
+        ours = self.attempt
+        left_out = any(job.conclusion == "skipped" for job in ours.jobs)
+        same_work = attempt.same_workflow(ours) and (attempt.repeats(ours) or not left_out)
+        return attempt is ours or (same_work and not attempt.jobs)
 
 
 def asking_job(jobs: Sequence[Job], identity: JobIdentity) -> Job | None:
@@ -62,10 +78,7 @@ def standing(attempts: Sequence[Attempt], asker: Asker | None) -> list[Check]:
     for attempt in attempts:
         workflows.setdefault(attempt.run.workflow_id, []).append(attempt)
     return [
-        check
-        for workflow, runs in workflows.items()
-        for attempt in runs
-        for check in _of_run(attempt, runs, asker if asker and asker.workflow == workflow else None)
+        check for runs in workflows.values() for attempt in runs for check in _of_run(attempt, runs, asker)
     ]
 
 
@@ -77,7 +90,7 @@ def _of_run(attempt: Attempt, runs: Sequence[Attempt], asker: Asker | None) -> l
             name=job.name,
             # A run succeeds in spite of a failed job only if that job has `continue-on-error`.
             state="passed" if run.conclusion == "success" else job.state,
-            own=asker is not None and _is_asker(job, attempt, asker),
+            own=asker is not None and asker.owns_job(job, attempt),
         )
         for job in attempt.jobs
         if not any(_replaces(other, attempt, job) for other in others)
@@ -90,15 +103,9 @@ def _of_run(attempt: Attempt, runs: Sequence[Attempt], asker: Asker | None) -> l
         for other in others
     )
     if unexplained and not repeated:
-        checks.append(Check(name=run.name or "GitHub Actions", state=run.state, own=asker is not None))
+        own = asker is not None and asker.owns_run(attempt)
+        checks.append(Check(name=run.name or "GitHub Actions", state=run.state, own=own))
     return checks
-
-
-def _is_asker(job: Job, attempt: Attempt, asker: Asker) -> bool:
-    """The asker itself, or its job in another run: the only one there with its name."""
-    if asker.job is None or job.name != asker.job.name:
-        return False
-    return job.id == asker.job.id or sum(other.name == job.name for other in attempt.jobs) == 1
 
 
 def _replaces(other: Attempt, attempt: Attempt, job: Job) -> bool:
