@@ -3,10 +3,12 @@
 import io
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+
+CI_FOLDERS = ("CI_PROJECT_DIR", "GITHUB_WORKSPACE", "CI_WORKSPACE")
 
 
 class Checkout(Struct, frozen=True):
@@ -34,6 +36,19 @@ class Checkout(Struct, frozen=True):
         """The tracked paths whose content is not HEAD's, once git's own filters are undone."""
         return self.run("diff", "--name-only", "-z", "HEAD").decode(errors="replace").split("\0")[:-1]
 
+    def unaltered(self, commit: str, paths: Sequence[str]) -> set[str]:
+        """Those of these files that are proved to be as in `commit`, once git's own filters are undone.
+
+        Their contents are hashed, since the index can be told to overlook a change.
+        """
+        paths = [path for path in paths if path.isprintable() and not path.startswith('"')]
+        if not paths:
+            return set()
+        names = "".join(f"{commit}:{path}\n" for path in paths).encode()
+        committed = self.run("cat-file", "--batch-check=%(objectname)", stdin=names).splitlines()
+        on_disk = self.run("hash-object", "--stdin-paths", stdin="\n".join(paths).encode()).splitlines()
+        return {path for path, one, other in zip(paths, committed, on_disk, strict=False) if one == other}
+
     def files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
         """Those of `paths` that the clone holds at `commit`, with their committed bytes."""
         paths = [path for path in paths if path.isprintable()]
@@ -60,6 +75,13 @@ def find_checkout(folder: Path) -> Checkout | None:
         if os.path.lexists(parent / ".git"):
             return Checkout(parent, None, done.stderr.decode(errors="replace").partition("\n")[0])
     return None
+
+
+def workspace(checkout: Checkout | None, env: Mapping[str, str]) -> Path:
+    """The repository's root on this machine: the checkout's, or else the CI job's or the working folder."""
+    if checkout:
+        return checkout.root
+    return next((Path(env[name]) for name in CI_FOLDERS if env.get(name)), Path())
 
 
 def _git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:

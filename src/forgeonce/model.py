@@ -80,8 +80,6 @@ class Report(Struct, frozen=True):
     source: str
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...] = ()
-    executed: bool = False
-    """The tool was run by `--exec`, and so on whatever is checked out here."""
     runs: tuple[ToolRun, ...] = (ToolRun(),)
     """One for each file or command that was given under this source."""
 

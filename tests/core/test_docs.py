@@ -65,7 +65,7 @@ def test_the_receipt_and_the_python_example(world, tmp_path, monkeypatch, capsys
     page, case = PROJECT / "docs/review.md", Case(world, source("a"))
     shown, printed = json.loads(blocks(page, "json")[0]), json.loads(case.command("--json").stdout)
     printed["operations"].sort(key=lambda operation: operation["action"])
-    assert printed == shown
+    assert printed == shown | {"commit": case.pull.head}
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FORGEONCE_TOKEN", world.token())

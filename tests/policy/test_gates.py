@@ -134,12 +134,11 @@ def test_a_request_for_changes_is_foreseen(world, decides):
 
 
 @on_github
-def test_a_token_that_cannot_read_checks_still_merges(world):
+def test_a_token_that_cannot_read_checks_does_not_merge(world):
     pull, world.checks_read = routine(world), False
-    protect(world, pull, 1, ["test"])
-    assert (actions(review(world, pull)), pull.approvers()) == (["approve", "withdraw"], set())
     report(world, pull, "success")
-    assert review(world, pull).merged
+    assert_waits(world, pull)
+    assert "checks: read" in review(world, pull).reasons[0]
 
 
 @on_gitea

@@ -99,6 +99,7 @@ def test_a_policy_that_is_invalid_or_cannot_be_read_fails_the_run(world):
     pull = routine(world, "version: 1\nrulez: []\n")
     with pytest.raises(InputError, match=r"\.forgeonce\.yaml:2: unknown key 'rulez'"):
         review(world, pull)
+    world.front.reset()
     world.front.inject(
         502, when=lambda request: "forgeonce.yaml" in request.path + str(request.body), times=99
     )

@@ -4,22 +4,13 @@ import json
 import sys
 
 import pytest
+from harness.clones import clone
 from harness.reviewing import PATH, Case, finish, is_open
 from harness.simulator import git
 from harness.world import Special
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 BASE = "".join(f"line_{n} = {n}\n" for n in range(20))
-
-
-def clone(case, folder, merge=False):
-    """The source branch, or its merge into the target."""
-    bundle = folder / f"{case.pull.head}{merge}.bundle"
-    git(case.world.repository(case.pull.repo)["git_dir"], "bundle", "create", bundle, "main", "feature")
-    git(folder, "clone", "--branch", "main" if merge else "feature", bundle, bundle.stem)
-    if merge:
-        git(folder / bundle.stem, "merge", "--no-ff", "origin/feature")
-    return folder / bundle.stem
 
 
 def review(case, folder, rules="F", flags=""):

@@ -50,8 +50,9 @@ def test_a_crashed_linter_closes_nothing(world, tmp_path, spoil):
     (tmp_path / "lint.sarif").write_text(spoil(sarif(lint(case.files))))
     world.front.reset()
     done = finish(case.start("lint.sarif", "--sha", case.pull.head, "--json"))
-    assert (done.returncode, world.front.log) == (2, [])
-    assert json.loads(done.stdout).keys() == {"error", "detail"}
+    assert (done.returncode, len(world.front.writes), case.open_names()) == (2, 1, ["a"])
+    assert "lint.sarif" in json.loads(done.stdout)["detail"]
+    assert "lint did not complete" in case.summaries()[0].body
     assert "Traceback" not in done.stderr
 
 
@@ -144,7 +145,7 @@ def test_a_fix_becomes_the_forges_suggestion(world, block, line):
     (finding,) = lint(case.files).findings
     case.run([Report("lint", (replace(finding, edits=(Edit(2, 5, 3, 11, "good(é)"),)),))])
     (thread,) = case.threads()
-    assert (thread.body.endswith(block), thread.line) == (True, line)
+    assert (f"\n{block}\n" in thread.body, thread.line) == (True, line)
 
 
 @on_simulators

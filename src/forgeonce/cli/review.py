@@ -18,7 +18,7 @@ from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.reports import read_reports
 from forgeonce.review.api import publish_review
 from forgeonce.review.options import FailOn, Filter
-from forgeonce.review.receipt import Receipt
+from forgeonce.review.receipt import Counted, Receipt
 
 _NOTE_BYTES = 16 * 2**20
 
@@ -76,9 +76,8 @@ def command(
     if note == "-" and any(report.rpartition("=")[2] == "-" for report in reports):
         raise InputError("usage", "Standard input can be a report or the note, not both.")
     text = None if note is None else _read_note(note)
-    given = reports or commands
-    read = (
-        read_reports(reports, commands=commands, format=format, patterns=patterns, root=root) if given else []
+    read = read_reports(
+        reports, commands=commands, format=format, patterns=patterns, root=root, keep_going=True
     )
     try:
         receipt = publish_review(read, note=text, **options)
@@ -86,12 +85,14 @@ def command(
         if error.receipt:
             print_warnings(error.receipt.warnings)
             if not as_json:
+                _print_findings(error.receipt)
                 _print_operations(error.receipt)
         raise
     print_warnings(receipt.warnings)
     if as_json:
         print_json(receipt)
     else:
+        _print_findings(receipt)
         _print_operations(receipt)
         click.echo("\n".join(describe(receipt, options["dry_run"])))
     return int(receipt.gate_failed)
@@ -110,10 +111,29 @@ def _read_note(name: str) -> str:
         raise InputError("bad_note", f"The note {name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _print_findings(receipt: Receipt) -> None:
+    """Those that fail the gate come last, where a reader of the log looks first."""
+    for title, fails in (("Findings:", False), ("Findings that fail the gate:", True)):
+        if lines := [_finding_line(found) for found in receipt.findings if found.fails_gate is fails]:
+            click.echo("\n".join([title, *lines]))
+
+
+def _finding_line(found: Counted) -> str:
+    place = ":".join(str(part) for part in (found.path, found.line) if part) if found.path else "(no file)"
+    rule = f"{found.source}/{found.rule}" if found.rule else found.source
+    message = found.message.partition("\n")[0]
+    return _inert(f"- {place}: {found.severity or 'warning'}: {message} [{rule}]")
+
+
+def _inert(line: str) -> str:
+    """One line, which neither a terminal nor a CI runner takes for a command."""
+    printable = line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
+    return printable.replace("##[", "## [")
+
+
 def _print_operations(receipt: Receipt) -> None:
     for operation in receipt.operations:
-        subject = "" if operation.subject == "summary" else operation.subject
-        subject = "".join(c if c.isprintable() else " " for c in subject)
+        subject = "" if operation.subject == "summary" else _inert(operation.subject)
         click.echo(f"{operation.outcome:9} {operation.action.replace('_', ' ')}: {subject}".rstrip(": "))
 
 

@@ -64,6 +64,9 @@ class MemoryForge:
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return self._trees[sha][path].encode() if path in self._trees[sha] else None
 
+    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+        return [await self.file(repo, sha, path) for path in paths]
+
     async def request(self) -> MergeRequest:
         return MergeRequest(
             project="1",

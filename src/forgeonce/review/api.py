@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from forgeonce.ci import Job, open_target
-from forgeonce.errors import InputError
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.git import Checkout, find_checkout, workspace
 from forgeonce.model import ForgeKind, Report
+from forgeonce.review.evidence import crash_error
 from forgeonce.review.options import FailOn, Filter, Options
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.runner import reconcile
@@ -41,11 +42,12 @@ def publish_review(
 ) -> Receipt:
     """Publish reports on a merge request. The arguments are those of `forgeonce review`; `note` is Markdown.
 
-    A failed gate and a refusal are on the receipt. Raises InputError if nothing was written because of the
-    input, RejectedError if the forge said no, and UnverifiedError if the call should be made again.
+    A failed gate and a refusal are on the receipt. Raises InputError for bad input or a linter that proved
+    too little, RejectedError if the forge said no, and UnverifiedError if the call should be made again.
     It runs an event loop of its own: from async code, call it through `asyncio.to_thread`.
     """
     reports = _checked(reports)
+    checkout = find_checkout(Path()) if reports else None
     options = Options(
         reports=reports,
         sha=sha,
@@ -59,7 +61,8 @@ def publish_review(
         record=Path(record) if record else None,
         former_bots=former_bots,
         dry_run=dry_run,
-        checkout=find_checkout(Path()) if reports else None,
+        checkout=checkout,
+        workspace=workspace(checkout, os.environ),
     )
 
     async def run() -> Receipt:
@@ -68,16 +71,20 @@ def publish_review(
             pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
         ) as target:
             if target is None:
+                if crash := crash_error(reports):
+                    raise crash
                 notice = "This build is not for a merge request, so nothing was published."
                 return Receipt(decision="REVIEW", verified=False, operations=(), warnings=(notice,))
-            judged = sha or target.sha or (options.checkout.head if options.checkout else None)
+            judged = sha or target.sha or (checkout.head if checkout else None)
             if reports and not judged:
+                cause = f" ({checkout.problem})" if checkout and checkout.problem else ""
                 raise InputError(
                     "no_commit",
-                    "Cannot tell which commit the reports are about. Pass --sha, or run in its checkout.",
+                    f"Cannot tell which commit the reports are about{cause}. "
+                    "Pass --sha, or run in its checkout.",
                 )
-            if not sha and target.job and options.checkout:
-                _check_checkout(target.job, options.checkout, reports)
+            if not sha and target.job and checkout and checkout.head:
+                _check_checkout(target.job, checkout, reports)
             mask = masker(env, [target.token.strip()])
             return await reconcile(
                 target.forge,
@@ -86,7 +93,16 @@ def publish_review(
                 replace(options, sha=judged, job=target.job, env=env, mask=mask),
             )
 
-    return asyncio.run(run())
+    try:
+        return asyncio.run(run())
+    except ForgeonceError as error:
+        crash = crash_error(reports)
+        if crash is None or error.detail == crash.detail:
+            raise
+        if error.receipt:
+            error.receipt = replace(error.receipt, warnings=(*error.receipt.warnings, crash.detail))
+            raise
+        raise InputError(crash.code, f"{crash.detail}\n{error.detail}") from None
 
 
 def _checked(reports: Iterable[Report]) -> list[Report]:
@@ -96,6 +112,8 @@ def _checked(reports: Iterable[Report]) -> list[Report]:
     except (TypeError, UnicodeError, msgspec.MsgspecError) as error:
         raise InputError("bad_report", f"`reports` must be a list of well-formed Reports: {error}") from None
     for report in checked:
+        if not report.runs:
+            raise InputError("bad_report", f"The report of {report.source} has no run.")
         if any(finding.source != report.source for finding in report.findings):
             raise InputError("bad_report", f"A finding in the report of {report.source} has another source.")
     return checked
@@ -103,7 +121,8 @@ def _checked(reports: Iterable[Report]) -> list[Report]:
 
 def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:
     """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
-    made_here = job.event == "pull_request_target" or any(report.executed for report in reports)
+    executed = any(run.executed for report in reports for run in report.runs)
+    made_here = job.event == "pull_request_target" or executed
     right = checkout.head in (job.sha, job.merge_sha)
     if made_here and job.sha and not right and not checkout.is_merge_of(job.sha):
         raise InputError(

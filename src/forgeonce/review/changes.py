@@ -10,6 +10,9 @@ from forgeonce.diff import FileDiff
 from forgeonce.forges.base import Anchor, Diff
 from forgeonce.model import Edit, Finding
 
+Lines = dict[int, str]
+"""A file's lines by number, from 1, without their endings."""
+
 
 class Reach(IntEnum):
     """How far from the change a finding is. `--filter` names the farthest that counts."""
@@ -73,6 +76,27 @@ class ChangedFile:
         at_the_end = line - 1 in self._rows and self._rows[line - 1][0] is None
         return Reach.ADDED if at_the_end else Reach.FILE
 
+    def follows_a_change(self, line: int | None) -> bool:
+        """Whether this is the first line with any text after an added or removed one."""
+        return line in self._followers
+
+    @cached_property
+    def _followers(self) -> set[int]:
+        followers, changed = set(), False
+        for sign, _, new, text in (row for hunk in self._diff.hunks or () for row in hunk.numbered()):
+            if sign == " " and changed and text.strip():
+                followers.add(new)
+            changed = sign != " " or (changed and not text.strip())
+        return followers
+
+    def may_be_miscounted(self, line: int) -> bool:
+        """Whether a line break that git does not count could have put a finding here from an added line."""
+        return self._shows_a_break or (line not in self.added and line > next(iter(self.added), line))
+
+    @cached_property
+    def _shows_a_break(self) -> bool:
+        return "\r" in "".join(self.lines.values())
+
     def anchor(self, line: int | None, first_line: int | None = None) -> Anchor:
         """On the line if the diff shows it, else on the file."""
         anchor = Anchor(path=self.path, old_path=self._diff.old_path or self.path)
@@ -86,6 +110,8 @@ class Changes:
         self.files: dict[str, ChangedFile] = {}
         self.withheld: set[str] = set()
         self.all_listed = diff.all_listed
+        self.at_head = {file.new_path for file in diff.files if file.new_path}
+        """The changed files that were not deleted."""
         for file in diff.files:
             if path := file.new_path or file.old_path:
                 if file.hunks is None:
@@ -101,7 +127,7 @@ class Changes:
         return self.files[path].anchor(line) if path in self.files else Anchor(path=path, old_path=path)
 
 
-def split_lines(content: bytes) -> dict[int, str]:
+def split_lines(content: bytes) -> Lines:
     lines = content.decode(errors="replace").removesuffix("\n").split("\n")
     return {number: line.removesuffix("\r") for number, line in enumerate(lines, 1)}
 

@@ -8,7 +8,7 @@ import re
 from urllib.parse import quote
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_OUR_TAGS = re.compile(r"(?<=<!--) (?=assent:marker|forgeonce:closed)")
+_OUR_TAGS = re.compile(r"(?<=<!--) (?=assent:marker|forgeonce:)")
 _PIECE = re.compile(r"(?<!`)`([^`]+)`(?!`)|[^\s`]+|`+")
 _ACTIVE = re.compile(
     r"[@$]|#\w|[!%&]\d|[%~]\S|://|www\.|:[\w+-]+:|\[\w+:\w|\b[0-9a-fA-F]{7,64}\b|\b(?:[A-Z][A-Z0-9_]+|[Gg][Hh])-\d|^/"

@@ -15,12 +15,13 @@ from typing import Any
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Diff, Forge, Listing, MergeRequest, MergeState
+from forgeonce.forges.base import Approval, Forge, JobIdentity, MergeRequest, MergeState, Pending
 from forgeonce.forges.reading import Once
 from forgeonce.model import Judgement, Refusal
 from forgeonce.policy.drift import Drift
 from forgeonce.policy.judge import UNSEEN
 from forgeonce.policy.load import POLICY_PATH, Policies
+from forgeonce.review.holds import read_holds
 from forgeonce.review.pending import clear_pending
 from forgeonce.review.receipt import Journal
 from forgeonce.review.turns import Turn
@@ -49,57 +50,89 @@ def request_obstacles(request: MergeRequest) -> list[str]:
     return [reason for reason, holds in reasons.items() if holds]
 
 
-async def conclude(
-    forge: Forge,
-    request: MergeRequest,
-    policies: Policies,
-    judgement: Judgement,
-    *,
-    obstacles: Sequence[str],
-    listing: Listing,
-    diff: Diff,
-    dry_run: bool,
-    journal: Journal,
-    turn: Turn,
-) -> Conclusion:
-    """Approve and merge, or refuse, or withdraw. `obstacles` are the CI job's reasons not to arm."""
-    merger = _Merger(forge, request, policies, judgement, listing, dry_run, journal, turn)
-    if not policies.layers:
+class Mandate(Struct, frozen=True, kw_only=True):
+    """What one run may merge, and what it knows that speaks against doing so."""
+
+    request: MergeRequest
+    policies: Policies
+    judgement: Judgement
+    saw_whole_diff: bool
+    pending: Sequence[Pending]
+    obstacles: Sequence[str]
+    """The CI job's reasons not to arm."""
+    holds: Sequence[str]
+    """The run's own reasons to wait, such as a failed gate."""
+    channel: str
+    job: JobIdentity | None
+    dry_run: bool
+
+
+async def conclude(forge: Forge, mandate: Mandate, journal: Journal, turn: Turn) -> Conclusion:
+    """Approve and merge, or refuse, or withdraw."""
+    request, judgement = mandate.request, mandate.judgement
+    if not mandate.policies.layers:
         journal.warn(f"Nothing is merged: {request.target_branch} has no {POLICY_PATH}.")
-    unarmed = (*request_obstacles(request), *obstacles)
-    if not (request.head and diff.complete and judgement.complete):
+    unarmed = (*request_obstacles(request), *mandate.obstacles)
+    if not (request.head and mandate.saw_whole_diff and judgement.complete):
         conclusion = Conclusion("incomplete_preconditions", (UNSEEN,))
     elif judgement.decision != "APPROVE":
         conclusion = Conclusion()
     elif unarmed:
         conclusion = Conclusion("arming_refused", unarmed)
+    elif mandate.holds:
+        conclusion = Conclusion(reasons=tuple(mandate.holds))
     else:
-        return await merger.run()
-    await merger.withdraw()
+        return await _Merger(forge, mandate, journal, turn).run()
+    await Approver(forge, request, mandate.dry_run, journal).withdraw()
     return conclusion
 
 
+class Approver:
+    """Finds the bot's own approvals of one merge request, and takes them back."""
+
+    def __init__(self, forge: Forge, request: MergeRequest, dry_run: bool, journal: Journal) -> None:
+        self._forge, self._request, self._dry_run, self._journal = forge, request, dry_run, journal
+        self._merging = forge.merging(request.repo, request.number)
+        self._in_doubt: dict[str, ForgeonceError] = {}  # Approvals whose withdrawal may yet land.
+
+    async def own(self, approvals: Sequence[Approval] | None = None) -> list[Approval]:
+        """The bot's, among these or else among those that stand now."""
+        approvals = await self._merging.approvals(self._request) if approvals is None else approvals
+        me = await self._forge.me()
+        return [approval for approval in approvals if approval.user.id == me.id]
+
+    async def withdraw(self) -> None:
+        await self.take_back(await self.own())
+
+    async def take_back(self, approvals: Sequence[Approval]) -> None:
+        for approval in approvals:
+            if self._dry_run:
+                self._journal.plan("withdraw", f"approval {approval.id}")
+                continue
+            if approval.id in self._in_doubt:
+                raise self._in_doubt[approval.id]
+            write = await self._merging.withdraw(approval)
+            self._journal.record("withdraw", f"approval {approval.id}", write)
+            if not write.applied:
+                self._in_doubt[approval.id] = failure(write)
+                if approval.id in {one.id for one in await self.own()}:
+                    raise failure(write)
+                del self._in_doubt[approval.id]
+
+
 class _Merger:
-    def __init__(
-        self,
-        forge: Forge,
-        request: MergeRequest,
-        policies: Policies,
-        judgement: Judgement,
-        listing: Listing,
-        dry_run: bool,
-        journal: Journal,
-        turn: Turn,
-    ) -> None:
-        self._turn = turn
-        self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
-        self._listing, self._dry_run, self._journal = listing, dry_run, journal
+    """Looks, approves and merges, for a merge request that the policy has approved."""
+
+    def __init__(self, forge: Forge, mandate: Mandate, journal: Journal, turn: Turn) -> None:
+        request = mandate.request
+        self._forge, self._mandate, self._journal, self._turn = forge, mandate, journal, turn
+        self._request, self._dry_run = request, mandate.dry_run
         self._review = forge.review(request.repo, request.number)
         self._merging = forge.merging(request.repo, request.number)
-        self._drift = Drift(forge, request, policies, judgement)
+        self._approver = Approver(forge, request, mandate.dry_run, journal)
+        self._drift = Drift(forge, request, mandate.policies, mandate.judgement)
         self._resets = Once(lambda: self._merging.resets_approvals(request))
         self._subject = f"commit {request.head}"
-        self._in_doubt: dict[str, ForgeonceError] = {}  # Approvals whose withdrawal may yet land.
 
     async def run(self) -> Conclusion:
         try:
@@ -113,7 +146,7 @@ class _Merger:
         finally:
             self._turn.give_up()
         if conclusion.refusal:
-            await self.withdraw()
+            await self._approver.withdraw()
         elif not conclusion.merged:
             await self._withdraw_unless_reset()
         return conclusion
@@ -128,7 +161,7 @@ class _Merger:
             if state.status != "checking":
                 if not approval_settled and await self._should_approve(state, approvals):
                     approval_settled = True
-                    if ended := await self._approve(await self._own(approvals)):
+                    if ended := await self._approve(await self._approver.own(approvals)):
                         return ended
                     continue
                 would_open = self._dry_run and approval_settled and state.missing_approvals == 1
@@ -149,32 +182,37 @@ class _Merger:
         request, merging = self._request, self._merging
         reads: list[Coroutine[Any, Any, Any]] = [self._drift.of_target()]
         reads += [merging.state(request), merging.approvals(request)]
-        moved, state, approvals = await together(reads)
+        reads.append(read_holds(self._forge, request, self._mandate.job, self._ignores))
+        moved, state, approvals, holds = await together(reads)
         if state.status == "merged":
             return state, approvals, self._merged(state)
         # The turn must cover the last look at the target, and need not cover a wait for the forge.
-        if state.status == "ready":
+        if state.status == "ready" and not holds:
             await self._turn.take()
         else:
             self._turn.give_up()
         fresh, changed = await self._drift.last_check()
         moved = changed or moved
-        if not set(self._judgement.reviewed_by) <= {one.user.id for one in approvals if one.current}:
+        if not set(self._mandate.judgement.reviewed_by) <= {one.user.id for one in approvals if one.current}:
             moved = [*moved, "An approval that the decision rests on no longer stands."]
         if moved:
             return state, approvals, Conclusion("sha_moved", tuple(moved))
         if unarmed := request_obstacles(fresh):
             return state, approvals, Conclusion("arming_refused", tuple(unarmed))
+        if holds:
+            return state, approvals, Conclusion(reasons=tuple(holds))
         return state, approvals, None
 
-    async def _own(self, approvals: Sequence[Approval]) -> list[Approval]:
-        me = await self._forge.me()
-        return [approval for approval in approvals if approval.user.id == me.id]
+    def _ignores(self, check: str) -> bool:
+        """The bot's own status says what this run has just decided."""
+        return check.casefold() == self._mandate.channel.casefold() or self._mandate.policies.ignores_check(
+            check
+        )
 
     async def _should_approve(self, state: MergeState, approvals: Sequence[Approval]) -> bool:
         if self._request.author.id == (await self._forge.me()).id:
             return False
-        if any(approval.current for approval in await self._own(approvals)):
+        if any(approval.current for approval in await self._approver.own(approvals)):
             return False
         if state.status == "ready" or state.missing_approvals == 1:
             return True
@@ -185,10 +223,10 @@ class _Merger:
         if self._dry_run:
             self._journal.plan("approve", self._subject)
             return None
-        if not await clear_pending(self._review, self._listing.pending, self._journal):
+        if not await clear_pending(self._review, self._mandate.pending, self._journal):
             reason = "A pending review of the bot's could not be discarded, and approving would publish it."
             return Conclusion("incomplete_preconditions", (reason,))
-        await self._take_back(stale)
+        await self._approver.take_back(stale)
         write = await self._merging.approve(self._request)
         self._journal.record("approve", self._subject, write)
         if write.outcome is Outcome.REJECTED:
@@ -196,7 +234,7 @@ class _Merger:
                 return Conclusion("sha_moved", ("The head moved before the approval arrived.",))
             # Whether the merge needs this approval is for the forge's own gate to say.
             self._journal.warn(f"The forge did not accept the bot's approval. {write.detail}")
-        elif not write.applied and not await self._own(await self._merging.approvals(self._request)):
+        elif not write.applied and not await self._approver.own():
             raise failure(write)
         return None
 
@@ -205,7 +243,7 @@ class _Merger:
         if self._dry_run:
             self._journal.plan("merge", self._subject)
             return Conclusion()
-        write = await self._merging.merge(self._request, self._policies.method)
+        write = await self._merging.merge(self._request, self._mandate.policies.method)
         self._journal.record("merge", self._subject, write)
         if write.outcome is Outcome.REJECTED:
             cause = self._merging.refusal(write)
@@ -233,25 +271,6 @@ class _Merger:
         return Conclusion(merged=True, commit=state.commit)
 
     async def _withdraw_unless_reset(self) -> None:
-        own = await self._own(await self._merging.approvals(self._request))
+        own = await self._approver.own()
         if own and not await self._resets():
-            await self._take_back(own)
-
-    async def withdraw(self) -> None:
-        await self._take_back(await self._own(await self._merging.approvals(self._request)))
-
-    async def _take_back(self, approvals: Sequence[Approval]) -> None:
-        for approval in approvals:
-            if self._dry_run:
-                self._journal.plan("withdraw", f"approval {approval.id}")
-                continue
-            if approval.id in self._in_doubt:
-                raise self._in_doubt[approval.id]
-            write = await self._merging.withdraw(approval)
-            self._journal.record("withdraw", f"approval {approval.id}", write)
-            if not write.applied:
-                self._in_doubt[approval.id] = failure(write)
-                standing = await self._merging.approvals(self._request)
-                if approval.id in {one.id for one in standing}:
-                    raise failure(write)
-                del self._in_doubt[approval.id]
+            await self._approver.take_back(own)

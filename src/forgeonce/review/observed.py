@@ -13,6 +13,10 @@ CLOSED = "<!-- forgeonce:closed -->"
 """The second line of a thread that the bot closed. A stored format."""
 REOPENED = "\n\n<!-- forgeonce:reopened -->"
 """Ends a thread that was reopened, on which a resolve may yet land. A stored format."""
+CANNOT_RESOLVE = (
+    "The bot may not resolve threads, so it folds those that are fixed. <!-- forgeonce:no-resolve -->"
+)
+"""A line of the summary, which saves later runs from trying again. Its tag is a stored format."""
 
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
@@ -45,6 +49,12 @@ class Observed(Struct, frozen=True):
     """The same account's reviewdog comments, by path and line."""
     warnings: list[str]
     listing: Listing
+
+    @property
+    def cannot_resolve(self) -> bool:
+        """Whether an earlier run found that the forge does not let the bot resolve."""
+        tag = CANNOT_RESOLVE[CANNOT_RESOLVE.index("<!--") :]
+        return any(tag in summary.text and not summary.former for summary in self.summaries)
 
     def reviewdog_said(self, path: str | None, line: int | None, message: str) -> Comment | None:
         for comment in self.reviewdog.get((path, line), ()):

@@ -1,7 +1,7 @@
 """What one run of a review is asked to do."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -12,6 +12,7 @@ from forgeonce.errors import InputError
 from forgeonce.git import Checkout
 from forgeonce.model import Report
 from forgeonce.review.turns import Branches
+from forgeonce.secrets import Mask
 
 Filter = Literal["added", "context", "file", "all"]
 FailOn = Literal["none", "info", "warning", "error"]
@@ -32,10 +33,12 @@ class Options(Struct, frozen=True, kw_only=True):
     former_bots: Sequence[str] = ()
     dry_run: bool = False
     checkout: Checkout | None = None
+    workspace: Path = Path()
+    """Where the repository's files are on this machine, if they are here at all."""
     job: Job | None = None
     env: Mapping[str, str] = {}
     """The CI job's variables. Empty outside CI."""
-    mask: Callable[[str], str] = str
+    mask: Mask = field(default_factory=Mask)
     """Blanks secrets out of text that is about to be published."""
     branches: Branches = field(default_factory=Branches)
     """Runs that share these options take turns to merge."""

@@ -5,6 +5,7 @@ the note was resolved by a person, at whatever point a run was killed.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +17,8 @@ from forgeonce.review.desired import Desired, Wanted
 from forgeonce.review.marker import Key
 from forgeonce.review.observed import Observed, Posted
 from forgeonce.review.receipt import Repair, Totals
-from forgeonce.review.summary import POINTER, summary
+from forgeonce.review.sharing import in_fair_order
+from forgeonce.review.summary import POINTER, summary, without_merge_state
 
 Verb = Literal[
     "create_summary", "update_summary", "retire_summary", "add_note", "remove_note", "resolve", "unresolve"
@@ -57,10 +59,25 @@ class Plan(Struct, frozen=True):
     totals: Totals
     summary: str
     warnings: Sequence[str]
+    keeps_one_open: bool
+    """A wanted thread is open already, so that closing others opens no gate."""
 
     @property
     def actions(self) -> list[Create | Change]:
         return [*self.opening, *self.creates, *self.closing]
+
+
+class Resolving(Enum):
+    """What is known of the token's right to resolve. GitHub tells only by refusing."""
+
+    ASSUMED = auto()
+    REFUSED_EARLIER = auto()
+    """Only a thread that is closed now is tried, so that an unchanged rerun writes nothing."""
+    REFUSED = auto()
+
+    @property
+    def is_refused(self) -> bool:
+        return self in (Resolving.REFUSED_EARLIER, Resolving.REFUSED)
 
 
 class Conditions(Struct, frozen=True):
@@ -69,6 +86,7 @@ class Conditions(Struct, frozen=True):
     """The forge resolves outdated threads in the pusher's name, so a resolution may be nobody's."""
     frozen: Collection[int] = ()
     """A former bot's comments that turned out not to be editable."""
+    resolving: Resolving = Resolving.ASSUMED
 
 
 def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
@@ -84,8 +102,10 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
         if item.key in groups:
             opening += _reopen(groups[item.key][0], conditions)
         elif not _said_by_reviewdog(item, observed):
-            draft = threads.draft(item, desired, conditions.abilities)
-            creates.append(Create(item.key, _label(item), draft, threads.lineless(item, desired)))
+            lineless = threads.lineless(item, desired)
+            hidden = (item.anchor.path, item.anchor.line) in observed.listing.folded_lines
+            draft = lineless if hidden else threads.draft(item, desired, conditions.abilities)
+            creates.append(Create(item.key, _label(item), draft, lineless))
     for key, (canonical, *duplicates) in groups.items():
         if key not in placed and (key not in desired.spared or canonical.closed):
             reason = f"Outdated as of `{desired.head[:7]}`."
@@ -96,11 +116,13 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
 
     shown = [item.shown for item in posted], [item.shown for item in overflow]
     text = summary(desired, *shown, conditions.abilities.body_limit - _MARKER_BYTES)
-    needed = bool(desired.wanted or desired.listed or desired.note or desired.judgement.policy)
-    update, extras = _summaries(desired, observed, conditions, text, needed)
+    update, extras = _summaries(desired, observed, conditions, text)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
     closing, warnings = _possible(closing, observed)
-    return Plan(creates, update + opening, closing + extras, totals, text, warnings)
+    if observed.listing.room == 0 and (overflow or not observed.summaries):
+        warnings.append("The forge allows no more comments here, so some findings are not on the page.")
+    keeps_one_open = any(groups[key][0].open for key in placed if key in groups)
+    return Plan(creates, update + opening, closing + extras, totals, text, warnings, keeps_one_open)
 
 
 def rests_on_a_resolution(desired: Desired, observed: Observed) -> bool:
@@ -114,7 +136,8 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
     """A thread that is closed beyond this token's power to reopen must not stand in for its finding."""
 
     def sealed(thread: Posted) -> bool:
-        stuck_resolved = thread.comment.resolved and not thread.comment.can_resolve
+        can_unresolve = thread.comment.can_resolve and not conditions.resolving.is_refused
+        stuck_resolved = thread.comment.resolved and not can_unresolve
         return thread.closed and (stuck_resolved or (thread.noted and thread.comment.id in conditions.frozen))
 
     return [thread for thread in group if not sealed(thread)]
@@ -123,19 +146,26 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
 def _allot(
     desired: Desired, observed: Observed, groups: dict[Key, list[Posted]]
 ) -> tuple[list[Wanted], list[Wanted]]:
-    """Which findings get a thread. Existing threads keep their places; the worst take what is left."""
+    """Which findings get a thread, and which do not. Existing threads keep their places.
+
+    Only open threads use up `max_threads`, and the policy's challenges and blocks are not bound by it.
+    """
     standing = {key for key, group in groups.items() if not group[0].closed}
-    room = desired.max_threads - sum(item.key in standing for item in desired.wanted)
-    room -= sum(groups[key][0].open for key in desired.spared if key in groups)
-    posted: list[Wanted] = []
-    overflow: list[Wanted] = []
-    for item in desired.wanted:
-        if item.key in standing or (item.key not in groups and _said_by_reviewdog(item, observed)):
-            posted.append(item)
-        else:
-            (posted if room > 0 else overflow).append(item)
-            room -= 1
-    return posted, overflow
+    standing |= {w.key for w in desired.wanted if w.key not in groups and _said_by_reviewdog(w, observed)}
+    kept = [*(item.key for item in desired.wanted), *desired.spared]
+    places = desired.max_threads - sum(groups[key][0].open for key in kept if key in groups)
+    room = observed.listing.room
+    creatable = len(desired.wanted) if room is None else room - (not observed.summaries)
+    for item in in_fair_order(desired.wanted, lambda item: item.shown):
+        is_new = item.key not in groups
+        if item.key in standing or (is_new and creatable <= 0):
+            continue
+        if places > 0 or item.shown.effect in ("challenge", "block"):
+            standing.add(item.key)
+            places -= 1
+            creatable -= is_new
+    posted = [item for item in desired.wanted if item.key in standing]
+    return posted, [item for item in desired.wanted if item.key not in standing]
 
 
 def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
@@ -146,7 +176,8 @@ def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
 
 
 def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
-    if thread.closed or (thread.comment.resolved_by_push and thread.comment.can_resolve):
+    can_unresolve = thread.comment.can_resolve and not conditions.resolving.is_refused
+    if thread.closed or (thread.comment.resolved_by_push and can_unresolve):
         steps = [Step("unresolve", thread.comment)] if thread.comment.resolved else []
         if thread.noted:
             steps.append(Step("remove_note", thread.comment, threads.reopened(thread, conditions.abilities)))
@@ -161,14 +192,15 @@ def _close(
     even_resolved: bool = False,
 ) -> Iterator[Change]:
     comment = thread.comment
-    if thread.closed and (comment.resolved or not comment.can_resolve):
+    can_resolve = comment.can_resolve and conditions.resolving is not Resolving.REFUSED
+    if thread.closed and (comment.resolved or not can_resolve or conditions.resolving.is_refused):
         return
     if comment.resolved and (thread.former or not even_resolved):
         return  # A person's dismissal, which holds if the finding comes back.
     steps = []
     if not thread.noted and comment.id not in conditions.frozen:
         steps.append(Step("add_note", comment, threads.closed(thread, reason, conditions.abilities)))
-    if comment.can_resolve and not comment.resolved:
+    if can_resolve and not comment.resolved:
         steps.append(Step("resolve", comment))
     yield _change(thread, steps, repair)
 
@@ -185,7 +217,7 @@ def _possible(closing: list[Change], observed: Observed) -> tuple[list[Change], 
 
 
 def _summaries(
-    desired: Desired, observed: Observed, conditions: Conditions, text: str, needed: bool
+    desired: Desired, observed: Observed, conditions: Conditions, text: str
 ) -> tuple[list[Change], list[Change]]:
     """The write that makes the one summary right, and those that retire any others."""
     editable = [found for found in observed.summaries if found.comment.id not in conditions.frozen]
@@ -194,10 +226,12 @@ def _summaries(
     body = f"{marker.encode(key, desired.decision, 'summary-comment')}\n\n{text}"
     if not summaries:
         create = Change("summary", "summary", (Step("create_summary", None, body),))
-        return [create] if needed or observed.summaries else [], []
+        needed = _has_something_to_say(desired) or observed.summaries
+        return [create] if needed and observed.listing.room != 0 else [], []
     canonical, *extras = summaries
     update = Change("summary", "summary", (Step("update_summary", canonical.comment, body),))
-    return [] if canonical.text == text.strip() else [update], [
+    shown = without_merge_state(canonical.text) if desired.unmerged is None else canonical.text
+    return [] if shown == text.strip() else [update], [
         Change(
             extra.comment.id,
             f"summary {extra.comment.id}",
@@ -206,6 +240,14 @@ def _summaries(
         )
         for extra in extras
     ]
+
+
+def _has_something_to_say(desired: Desired) -> bool:
+    judgement = desired.judgement
+    of_findings = desired.wanted or desired.listed or desired.gaps
+    return bool(
+        of_findings or desired.note or judgement.policy or judgement.missing or desired.invalid_policy
+    )
 
 
 def _change(thread: Posted, steps: list[Step], repair: Repair | None = None) -> Change:

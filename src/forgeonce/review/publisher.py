@@ -14,7 +14,7 @@ from forgeonce.forges.base import MergeRequest, Review
 from forgeonce.review.desired import Desired
 from forgeonce.review.observed import Observed
 from forgeonce.review.pending import check_pending, discard
-from forgeonce.review.planner import Change, Conditions, Create, Plan, Step, plan
+from forgeonce.review.planner import Change, Conditions, Create, Plan, Resolving, Step, plan
 from forgeonce.review.receipt import Journal
 from forgeonce.tasks import together
 from forgeonce.transport import Outcome, Write, failure
@@ -38,7 +38,8 @@ class Publisher:
         self._review = review
         self._request = request
         self._desired = desired
-        self._conditions = conditions
+        self.conditions = conditions
+        """Kept up to date with what the forge's refusals show."""
         self._journal = journal
         self._sent: dict[tuple[object, str], Write[object]] = {}
 
@@ -63,16 +64,19 @@ class Publisher:
     ) -> Observed:
         """Returns the listing that verified the review; raises if none did."""
         subjects: set[object] = {action.subject for action in first.actions}
+        first_listed = {*observed.threads, *(comment.id for comment in observed.listing.comments)}
         current, pauses = first, list(_PATIENCE)
         while actions := current.actions:
-            before = len(self._journal.operations)
+            before, conditions = len(self._journal.operations), self.conditions
             await self._apply(current, observed, subjects)
             if len(self._journal.operations) == before:
                 if not pauses or not self._awaited(current):
                     break
                 await asyncio.sleep(pauses.pop(0) * backoff)
             observed = await rescan()
-            current = plan(self._desired, observed, self._conditions)
+            current = plan(self._desired, observed, self.conditions)
+            if self.conditions != conditions:  # Other rights ask for other writes, such as a successor.
+                subjects |= {action.subject for action in current.actions} & first_listed
             failed = {key: write for key, write in self._awaited(current).items() if not write.applied}
             held_back = all(write.outcome is Outcome.NOT_SENT for write in failed.values())
             if failed and not (held_back and len(current.actions) < len(actions)):
@@ -99,6 +103,16 @@ class Publisher:
         done = await together([*map(self._change, opening), *map(self._create, self._batches(creates))])
         if all(done) and len(opening) + len(creates) == len(current.opening) + len(current.creates):
             await together(self._change(c) for c in current.closing if c.subject in subjects)
+        elif self._only_rejections_remain([*opening, *creates]):
+            # Waiting would keep fixed findings open for good. But resolving the last would open the gate.
+            closing = current.closing if current.keeps_one_open else map(_without_resolving, current.closing)
+            await together(self._change(c) for c in closing if c.subject in subjects)
+
+    def _only_rejections_remain(self, actions: Sequence[Create | Change]) -> bool:
+        writes = [self._sent.get(_first_write(action)) for action in actions]
+        failed = [write for write in writes if not (write and write.applied)]
+        refused = [write for write in failed if write and write.outcome is Outcome.REJECTED]
+        return bool(failed) and failed == refused and all(w.status not in (401, 403) for w in refused)
 
     async def _clear(self, observed: Observed) -> bool:
         check_pending(observed.listing.pending)
@@ -134,18 +148,22 @@ class Publisher:
                 return False
             self._sent[key] = write = await self._send(step)
             self._journal.record(step.verb, change.label, write)
-            if (
-                write.status == 403
-                and step.verb in _EDITS
-                and step.comment
-                and step.comment.author != self._bot
-            ):
-                self._conditions = replace(
-                    self._conditions, frozen={*self._conditions.frozen, step.comment.id}
-                )
+            self._learn(step, write)
             if not write.applied:
                 return False
         return True
+
+    def _learn(self, step: Step, write: Write[object]) -> None:
+        """Some rights are known only by trying."""
+        known, forbidden = self.conditions, write.status == 403
+        if step.verb in ("resolve", "unresolve"):
+            if forbidden:
+                self._journal.warn(f"The bot may not resolve threads, so it folds them. {write.detail}")
+                self.conditions = replace(known, resolving=Resolving.REFUSED)
+            elif write.applied and known.resolving is Resolving.REFUSED_EARLIER:
+                self.conditions = replace(known, resolving=Resolving.ASSUMED)
+        elif forbidden and step.comment and step.comment.author != self._bot:
+            self.conditions = replace(known, frozen={*known.frozen, step.comment.id})
 
     async def _send(self, step: Step) -> Write[object]:
         if step.comment is None:
@@ -179,6 +197,10 @@ class Publisher:
 
 def _first_write(action: Create | Change) -> tuple[object, str]:
     return action.subject, "create_thread" if isinstance(action, Create) else action.steps[0].verb
+
+
+def _without_resolving(change: Change) -> Change:
+    return replace(change, steps=tuple(step for step in change.steps if step.verb != "resolve"))
 
 
 def _labels(batch: Sequence[Create]) -> str:

@@ -23,10 +23,12 @@ _HEAD_WAITS = (1, 1, 2, 4, 8, 16, 16, 32, 32, 64, 64)
 class State(Struct, frozen=True):
     request: MergeRequest
     policies: Policies | None
-    """Null for a merge request that is no longer open."""
+    """Null for a merge request that is no longer open, and with `policy_error`."""
     diff: Diff
     scope: Scope
     observed: Observed
+    policy_error: InputError | None = None
+    """What makes the policy invalid."""
 
 
 class Reader:
@@ -69,7 +71,10 @@ class Reader:
         current = diffing.result()
         for pause in _HEAD_WAITS:
             if await self._fits(current, request):
-                return State(request, loading.result(), current, self._scope(request), observing.result())
+                scope, error = self._scope(request), loading.exception()
+                if isinstance(error, InputError) and error.code == "invalid_policy":
+                    return State(request, None, current, scope, observing.result(), error)
+                return State(request, loading.result(), current, scope, observing.result())
             await asyncio.sleep(pause * self._forge.transport.limits.backoff)
             if (await self._review.request()).head != request.head:
                 return await self.state()
@@ -87,7 +92,8 @@ class Reader:
 
     async def _observe(self, listing: Listing, request: MergeRequest) -> Observed:
         bot = await self._forge.me()
-        observed = observe(listing, self._scope(request), bot, self._former, author=request.author)
+        former = {*self._former, *listing.predecessors}
+        observed = observe(listing, self._scope(request), bot, former, author=request.author)
         self._journal.warnings.update(observed.warnings)
         return observed
 

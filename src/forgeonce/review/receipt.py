@@ -1,10 +1,10 @@
 """What a run did. A receipt holds no clock, so two unchanged reruns print the same bytes."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
-from forgeonce.model import Decision, Refusal
+from forgeonce.model import Decision, Finding, Refusal, Severity
 from forgeonce.transport import Write
 
 
@@ -35,6 +35,24 @@ class Totals(_Record, frozen=True):
     filtered: int
 
 
+class Counted(_Record, frozen=True, gc=False):
+    """A finding that counts, whether it is in a thread, in the summary or in neither."""
+
+    source: str
+    rule: str | None
+    path: str | None
+    line: int | None
+    severity: Severity | None
+    message: str
+    fails_gate: bool = False
+
+    @classmethod
+    def of(cls, finding: Finding, *, fails: bool) -> Self:
+        return cls(
+            finding.source, finding.rule, finding.path, finding.line, finding.severity, finding.message, fails
+        )
+
+
 class Receipt(_Record, frozen=True, kw_only=True, tag="PublicationReceipt", tag_field="kind"):
     decision: Decision
     verified: bool
@@ -44,8 +62,12 @@ class Receipt(_Record, frozen=True, kw_only=True, tag="PublicationReceipt", tag_
     warnings: tuple[str, ...] = ()
     refusal: Refusal | None = None
     reasons: tuple[str, ...] = ()
-    """Why the run refused, or why the forge would not merge yet."""
+    """Why the run refused, or why it did not merge yet."""
+    commit: str | None = None
+    """The head that was judged."""
     totals: Totals | None = None
+    findings: tuple[Counted, ...] = ()
+    """Every one that counts, the policy's too."""
     gate_failed: bool = False
     """The decision is BLOCK, or a finding is at or above `fail_on`."""
     merged: bool = False

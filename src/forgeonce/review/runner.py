@@ -2,22 +2,35 @@
 
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from forgeonce.errors import ForgeonceError, RejectedError
-from forgeonce.forges.base import Forge, Listing, MergeRequest
-from forgeonce.model import SEVERITIES, Finding, Judgement
+from forgeonce.digest import digest_canonical
+from forgeonce.errors import ForgeonceError, InputError, RejectedError
+from forgeonce.forges.base import Forge, MergeRequest, Status
+from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies
-from forgeonce.review.assess import Assessor
-from forgeonce.review.desired import Desired
+from forgeonce.review.assess import Assessment, Assessor
+from forgeonce.review.changes import Changes
+from forgeonce.review.desired import Desired, Shown
+from forgeonce.review.evidence import Absence, crash_error
+from forgeonce.review.gate import Gate
+from forgeonce.review.masking import masked
+from forgeonce.review.observed import Observed
 from forgeonce.review.options import Options
-from forgeonce.review.planner import Conditions, Plan, plan, rests_on_a_resolution
+from forgeonce.review.planner import Conditions, Plan, Resolving, plan, rests_on_a_resolution
 from forgeonce.review.publisher import Publisher
 from forgeonce.review.reading import Reader, State, is_commit
-from forgeonce.review.receipt import Journal, Receipt
+from forgeonce.review.receipt import Counted, Journal, Receipt
+from forgeonce.review.record import decision_record
+from forgeonce.review.selection import Selection
+from forgeonce.review.status import invalid_policy_status, set_status, verdict_status
 from forgeonce.review.turns import Turn
 from forgeonce.transport import deadline
+
+if TYPE_CHECKING:
+    from forgeonce.review.merge import Conclusion
 
 log = logging.getLogger("forgeonce")
 
@@ -30,7 +43,9 @@ async def reconcile(forge: Forge, repo: str, number: int, options: Options) -> R
     run = _Run(forge, repo, number, options)
     try:
         with deadline(forge.transport.limits.run):
-            await run.go()
+            unproved = await run.go()
+        if error := crash_error(options.reports) or unproved:
+            raise error
     except ForgeonceError as error:
         error.receipt = run.receipt()
         raise
@@ -38,6 +53,8 @@ async def reconcile(forge: Forge, repo: str, number: int, options: Options) -> R
 
 
 class _Run:
+    """The course of one review. It gathers the receipt as it goes, so that every way out has one."""
+
     def __init__(self, forge: Forge, repo: str, number: int, options: Options) -> None:
         self._forge = forge
         self._review = forge.review(repo, number)
@@ -45,6 +62,7 @@ class _Run:
         self._journal = Journal()
         self._reader = Reader(forge, self._review, options, self._journal)
         self._outcome = Receipt(decision="REVIEW", verified=False, operations=())
+        self._conditions = Conditions(forge.abilities)
 
     def receipt(self) -> Receipt:
         journal = self._journal
@@ -55,7 +73,8 @@ class _Run:
             warnings=tuple(sorted(set(map(self._options.mask, journal.warnings)))),
         )
 
-    async def go(self) -> None:
+    async def go(self) -> InputError | None:
+        """Returns the error to end on, if the gate found nothing and yet cannot pass."""
         options = self._options
         self._journal.warnings.update(warning for report in options.reports for warning in report.warnings)
         state = await self._reader.state()
@@ -64,19 +83,33 @@ class _Run:
         if not self._judges(request):
             reason = f"This run judged {(options.sha or '')[:12]}, but the head is {request.head[:12]}."
             self._note(refusal="sha_moved", reasons=(reason,))
-            self._gate(*await assessor.for_an_old_commit(options.sha or ""))
-            return
+            judgement, selection = await assessor.for_an_old_commit(options.sha or "")
+            return self._gate_alone(judgement, selection) or state.policy_error
+        self._note(commit=request.head)
+        if state.policy_error:
+            await self._report_invalid_policy(state, state.policy_error)
+            return state.policy_error
         selection = await assessor.select()
         if policies is None:
-            self._gate(Judgement(), selection.counted)
             self._note(merged=request.state == "merged")
             self._journal.warn(f"{request.url} is {request.state}, so nothing was published.")
-            return
-        judgement = await assessor.judge(policies, selection)
-        self._gate(judgement, selection.counted)
-        listing = await self._publish(state, await assessor.desire(selection, judgement))
-        if options.merge and listing:
-            await self._conclude(state, policies, judgement, listing)
+            return self._gate_alone(Judgement(), selection)
+
+        gate = Gate(options.fail_on, await assessor.judge(policies, selection))
+        assessment = await assessor.desire(selection, gate.judgement)
+        desired = replace(assessment.desired, cannot_resolve=state.observed.cannot_resolve)
+        self._apply_gate(gate, [*(item.shown for item in desired.wanted), *desired.listed])
+        contradicted = [
+            thread.proof.source
+            for thread in assessment.held_open
+            if thread.proof and thread.proof.silent and thread.absence is Absence.DOUBTFUL
+        ]
+        unproved = None if self._outcome.gate_failed else gate.unproved(selection.proofs, contradicted)
+        status = verdict_status(options.channel, gate, selection.proofs) if policies.layers else None
+        if observed := await self._publish_with_status(state, desired, status):
+            holds = self._own_holds(assessment, unproved)
+            await self._finish(state, policies, desired, observed, holds)
+        return unproved
 
     def _note(self, **fields: object) -> None:
         self._outcome = replace(self._outcome, **fields)
@@ -88,43 +121,113 @@ class _Run:
             return True
         return bool(checkout and is_commit(checkout.head or "", sha) and checkout.is_merge_of(request.head))
 
-    def _gate(self, judgement: Judgement, findings: Sequence[Finding]) -> None:
-        fail_on = self._options.fail_on
-        failing = () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
-        blocked = judgement.decision == "BLOCK" or any(judgement.effect_of(f) == "block" for f in findings)
-        failed = blocked or any(finding.level in failing for finding in findings)
-        self._note(decision="BLOCK" if blocked else judgement.decision, gate_failed=failed)
+    def _gate_alone(self, judgement: Judgement, selection: Selection) -> InputError | None:
+        """For a run that publishes nothing."""
+        gate = Gate(self._options.fail_on, judgement)
+        shown = [Shown(f, judgement.effect_of(f)) for f in masked(selection.counted, self._options.mask)]
+        self._apply_gate(gate, sorted(shown, key=lambda item: item.rank))
+        return None if self._outcome.gate_failed else gate.unproved(selection.proofs)
 
-    async def _publish(self, state: State, desired: Desired) -> Listing | None:
+    def _apply_gate(self, gate: Gate, shown: Sequence[Shown]) -> None:
+        blocked = gate.judgement.decision == "BLOCK" or any(item.effect == "block" for item in shown)
+        findings = tuple(
+            Counted.of(item.finding, fails=gate.fails(item.finding, item.effect)) for item in shown
+        )
+        self._note(
+            decision="BLOCK" if blocked else gate.judgement.decision,
+            gate_failed=blocked or any(finding.fails_gate for finding in findings),
+            findings=findings,
+        )
+
+    def _own_holds(self, assessment: Assessment, unproved: InputError | None) -> list[str]:
+        """This run's own reasons not to merge. Its job is the one check that the merge does not wait for."""
+        reasons = {
+            f"A finding fails the gate (--fail-on {self._options.fail_on}).": self._outcome.gate_failed,
+            "The gate cannot pass: a linter did not check this commit.": unproved is not None,
+            "A thread that the policy insists on is open, and this run did not check it.": any(
+                thread.key.slot.effect != "comment" for thread in assessment.held_open
+            ),
+        }
+        return [reason for reason, holds in reasons.items() if holds]
+
+    async def _report_invalid_policy(self, state: State, error: InputError) -> None:
+        """Without the policy's effects no thread can be told from another, so only the summary speaks."""
+        options, request = self._options, state.request
+        desired = Desired(
+            scope=state.scope,
+            head=request.head,
+            decision=digest_canonical("decision", decision_record(request, Judgement(), [])),
+            judgement=Judgement(),
+            changes=Changes(state.diff),
+            spared=state.observed.threads.keys(),
+            invalid_policy=options.mask(error.detail),
+            note=options.note and options.mask(options.note).rstrip(),
+            max_threads=options.max_threads,
+        )
+        try:
+            await self._publish_with_status(state, desired, invalid_policy_status(options.channel))
+            if options.merge:
+                from forgeonce.review.merge import Approver
+
+                await Approver(self._forge, request, options.dry_run, self._journal).withdraw()
+        except RejectedError as refusal:
+            self._journal.warn(f"The merge request could not be told. {refusal.detail}")
+        self._note(verified=False, totals=None)
+
+    async def _publish_with_status(
+        self, state: State, desired: Desired, status: Status | None
+    ) -> Observed | None:
+        """A failing status goes first and a passing one last, so that the forge's gate never opens midway."""
+        if status and not status.passed:
+            await self._set_status(state.request, status)
+        observed = await self._publish(state, desired)
+        if status and status.passed and observed:
+            await self._set_status(state.request, status)
+        return observed
+
+    async def _set_status(self, request: MergeRequest, status: Status) -> None:
+        statuses = self._forge.statuses(request.repo, request.number)
+        await set_status(statuses, request, status, self._journal, dry_run=self._options.dry_run)
+
+    async def _publish(self, state: State, desired: Desired) -> Observed | None:
         """The listing that verified the review. None if it went out as annotations instead."""
         observed, job = state.observed, self._options.job
         outdated = rests_on_a_resolution(desired, observed) and await self._review.resolves_outdated()
-        conditions = Conditions(self._forge.abilities, resolves_outdated=outdated)
-        first = plan(desired, observed, conditions)
+        resolving = Resolving.REFUSED_EARLIER if observed.cannot_resolve else Resolving.ASSUMED
+        self._conditions = replace(self._conditions, resolves_outdated=outdated, resolving=resolving)
+        first = plan(desired, observed, self._conditions)
         self._note(totals=first.totals)
-        bot = (await self._forge.me()).id
-        publisher = Publisher(self._review, state.request, desired, conditions, self._journal, bot)
         if self._options.dry_run:
-            publisher.rehearse(first, observed)
+            (await self._publisher(state.request, desired)).rehearse(first, observed)
             self._note(verified=not first.actions)
-            return observed.listing
+            return observed
         if first.actions:
             log.info("Publishing on %s", state.request.url)
         try:
-            observed = await publisher.publish(
-                first,
-                observed,
-                lambda: self._reader.observe(state.request),
-                self._forge.transport.limits.backoff,
-            )
+            return await self._apply(state.request, desired, first, observed)
         except RejectedError as error:
-            wrote = any(operation.outcome == "applied" for operation in self._journal.operations)
+            wrote = any(
+                operation.outcome == "applied" and operation.action != "set_status"
+                for operation in self._journal.operations
+            )
             if error.code != "forbidden" or wrote or not (job and job.annotates):
                 raise
             self._annotate(desired, first)
             return None
+
+    async def _publisher(self, request: MergeRequest, desired: Desired) -> Publisher:
+        bot = (await self._forge.me()).id
+        return Publisher(self._review, request, desired, self._conditions, self._journal, bot)
+
+    async def _apply(
+        self, request: MergeRequest, desired: Desired, first: Plan, observed: Observed
+    ) -> Observed:
+        publisher, backoff = await self._publisher(request, desired), self._forge.transport.limits.backoff
+        self._note(verified=False)
+        observed = await publisher.publish(first, observed, lambda: self._reader.observe(request), backoff)
+        self._conditions = publisher.conditions
         self._note(verified=True)
-        return observed.listing
+        return observed
 
     def _annotate(self, desired: Desired, first: Plan) -> None:
         from forgeonce.ci.annotations import annotate
@@ -136,23 +239,50 @@ class _Run:
             "grant `pull-requests: write`; for forks, publish from a second, trusted job."
         )
 
-    async def _conclude(
-        self, state: State, policies: Policies, judgement: Judgement, listing: Listing
+    async def _finish(
+        self, state: State, policies: Policies, desired: Desired, observed: Observed, holds: Sequence[str]
     ) -> None:
+        """Merge if that was asked for, and then tell the summary what this run has learnt."""
+        desired = replace(desired, cannot_resolve=self._conditions.resolving.is_refused)
+        try:
+            if self._options.merge:
+                end = await self._conclude(state, policies, desired.judgement, observed, holds)
+                self._note(
+                    refusal=end.refusal, reasons=end.reasons, merged=end.merged, merge_commit=end.commit
+                )
+                desired = replace(desired, unmerged=tuple(map(self._options.mask, end.reasons)))
+        except RejectedError as error:
+            unmerged = (self._options.mask(f"The forge refused the bot. {error.detail}"),)
+            await self._amend_summary(state.request, replace(desired, unmerged=unmerged), observed)
+            raise
+        await self._amend_summary(state.request, desired, observed)
+
+    async def _amend_summary(self, request: MergeRequest, desired: Desired, observed: Observed) -> None:
+        unchanged = desired.unmerged is None and desired.cannot_resolve == observed.cannot_resolve
+        if unchanged or self._options.dry_run:
+            return
+        amendment = plan(desired, observed, self._conditions)
+        # After a push, the summary belongs to that push's own run.
+        if amendment.actions and (await self._review.request()).head == request.head:
+            await self._apply(request, desired, amendment, observed)
+
+    async def _conclude(
+        self, state: State, policies: Policies, judgement: Judgement, observed: Observed, holds: Sequence[str]
+    ) -> "Conclusion":
         from forgeonce.ci.trust import arming_obstacles
-        from forgeonce.review.merge import conclude
+        from forgeonce.review.merge import Mandate, conclude
 
         options = self._options
-        end = await conclude(
-            self._forge,
-            state.request,
-            policies,
-            judgement,
+        mandate = Mandate(
+            request=state.request,
+            policies=policies,
+            judgement=judgement,
+            saw_whole_diff=state.diff.complete,
+            pending=observed.listing.pending,
             obstacles=await arming_obstacles(self._forge, options.job, state.request, options.env),
-            listing=listing,
-            diff=state.diff,
+            holds=holds,
+            channel=options.channel,
+            job=options.job.identity if options.job else None,
             dry_run=options.dry_run,
-            journal=self._journal,
-            turn=Turn(options.branches, state.request),
         )
-        self._note(refusal=end.refusal, reasons=end.reasons, merged=end.merged, merge_commit=end.commit)
+        return await conclude(self._forge, mandate, self._journal, Turn(options.branches, state.request))

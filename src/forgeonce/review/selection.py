@@ -1,21 +1,51 @@
-"""Which findings count, and which threads a run's silence says nothing about. Pure."""
+"""Which findings count, and which of those can have a thread. Pure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from forgeonce.model import Finding, Judgement
+from forgeonce.model import Finding
 from forgeonce.review.changes import Changes, Reach
-from forgeonce.review.marker import POLICY, Key, name, rule_name, source_name
-from forgeonce.review.observed import Observed
+from forgeonce.review.evidence import Proof
 
-# Of Ruff, Flake8, Pylint, ShellCheck, Stylelint, yamllint, RuboCop, golangci-lint and tsc.
 _SYNTAX_RULE = re.compile(
-    r"invalid-syntax|E999|E0001|syntax-error|SC107[23]|CssSyntaxError|syntax|Lint/Syntax|typecheck|TS1[01]\d\d"
+    r"invalid-syntax|E999|E0001|SC107[23]|Lint/Syntax|typecheck|TS1[01]\d\d|DL1000|CS10[0-3]\d|CS151[34]"
+    r"|(?i:syntax|parse|parser|.*(?:syntax|parse|parsing)[-_]?error)"
 )
-_SYNTAX_MESSAGE = re.compile(r"parsing (?:error|failed)|syntax ?error", re.I)
+"""Of Ruff, Flake8, Pylint, ShellCheck, RuboCop, golangci-lint, tsc, Hadolint and C#; then names that tell."""
+_SYNTAX_MESSAGE = re.compile(
+    r"(?:\w+:? )?(?:pars(?:e|ing) ?(?:error|failed)|(?:syntax|indentation) ?error|invalid syntax"
+    r"|(?:cannot|could not|couldn't|failed to|unable to) parse)",
+    re.I,
+)
+_PARSER_WORDS = re.compile(
+    r"expected [`'\"‘]|expected (?:an? )?(?:expression|identifier|declaration|statement|one of)|\S+ expected$"
+    r"|unexpected (?:token|end|eof|newline|indent)|unterminated|unclosed|mismatched closing|illegal start"
+    r"|reached end of file|.* was not closed|.* unclosed delimiter",
+    re.I,
+)
+"""How compilers put it. Linters use these words for matters of style, but then name a rule."""
 _TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
+
+
+class Sighting(Struct, frozen=True, gc=False):
+    reported: Finding
+    """With the line number that it has in the commit that was linted."""
+    on_head: Finding | None
+    """With the head's line number. Null if its line is the target branch's alone."""
+
+
+class Placement(Struct, frozen=True):
+    """The reports' findings as far as they can be tied to the head, and what each source has proved."""
+
+    sightings: Sequence[Sighting]
+    adrift: Sequence[Finding]
+    """Their lines may not be the head's, so nothing shows that they lie outside the change."""
+    proofs: Sequence[Proof]
+    warnings: Sequence[str]
 
 
 class Selection(Struct):
@@ -27,31 +57,30 @@ class Selection(Struct):
     filtered: int = 0
     aside: list[Finding] = []
     """Those outside the filter or the diff, with the line numbers that they were reported at."""
-    sources: list[str] = []
-    """The sources whose silence on a finding means that it is fixed."""
-    unchecked: set[tuple[str, str]] = set()
-    """The exceptions, by source and path: it saw some other text than the head's."""
-    unparsed: set[tuple[str, str, str | None]] = set()
-    """By source, path and rule: it met a syntax error, and may have run no other rule there."""
+    proofs: list[Proof] = []
+    syntax_rules: set[str | None] = set()
+    """The rules under which syntax errors were reported. They ran even in a file that did not parse."""
 
     @property
     def counted(self) -> list[Finding]:
         return self.inline + self.listed
 
 
-def select(
-    reported: Sequence[Finding], on_head: Sequence[Finding | None], changes: Changes, farthest: Reach
-) -> Selection:
-    """`on_head` has each reported finding with the head's line number, or None if the head lacks the line."""
+def select(placement: Placement, changes: Changes, farthest: Reach) -> Selection:
     selection = Selection()
-    for original, finding in zip(reported, on_head, strict=True):
+    unparsed = defaultdict(set)
+    for sighting in placement.sightings:
+        original, finding = sighting.reported, sighting.on_head
         file = changes.files.get(original.path or "")
         if file and finding and finding.edits:
             finding = file.onto_the_change(finding)
         reach = file.reach(finding.line) if file and finding else Reach.ALL
         if file and _is_syntax_error(original):
-            selection.unparsed.add((original.source, file.path, original.rule))
+            unparsed[original.source].add(file.path)
+            selection.syntax_rules.add(original.rule)
             reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
+        elif file and finding and _is_compiler_error(finding) and file.follows_a_change(finding.line):
+            reach = Reach.ADDED  # In whatever words, that is where a parser meets what the change left open.
         if finding and reach <= min(farthest, Reach.CONTEXT):
             selection.inline.append(finding)
             continue
@@ -62,32 +91,19 @@ def select(
             selection.listed.append(finding or original)
         else:
             selection.filtered += 1
+    # A tool may report the very same finding twice.
+    selection.inline = list(dict.fromkeys(selection.inline))
+    selection.listed = list(dict.fromkeys([*selection.listed, *placement.adrift]))
+    selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
     return selection
 
 
+def _is_compiler_error(finding: Finding) -> bool:
+    return finding.rule is None and finding.severity == "error"
+
+
 def _is_syntax_error(finding: Finding) -> bool:
+    if finding.rule is None and finding.severity in (None, "error") and _PARSER_WORDS.match(finding.message):
+        return True
     named = _SYNTAX_RULE.fullmatch(finding.rule or "") or _SYNTAX_MESSAGE.match(finding.message)
     return bool(named) and not _TOO_NEW.match(finding.message)
-
-
-def unvouched(
-    observed: Observed, keys: Iterable[Key], selection: Selection, judgement: Judgement, changes: Changes
-) -> set[Key]:
-    """The threads that this run knows nothing about: of a source that it lacks, or in an unseen file."""
-    seen, withheld = (set(map(name, paths)) for paths in (changes.files, changes.withheld))
-    sources = set(map(source_name, selection.sources))
-    unchecked = {(source_name(source), name(path)) for source, path in selection.unchecked}
-    unparsed = {(source_name(source), name(path)) for source, path, _ in selection.unparsed}
-    syntax_rules = {rule_name(rule) for _, _, rule in selection.unparsed}
-
-    def vouched(key: Key) -> bool:
-        source, entry = key.slot.source, key.slot.entry_ref
-        if source == POLICY:
-            whole = changes.all_listed and not changes.withheld
-            return judgement.complete and (whole or observed.threads[key][0].comment.path in changes.files)
-        if (source, entry) in unparsed and key.slot.rule.split("/", 2)[-1] not in syntax_rules:
-            return False
-        unseen = entry not in seen and (entry in withheld or not changes.all_listed)
-        return source in sources and not unseen and (source, entry) not in unchecked
-
-    return {key for key in keys if not vouched(key)}

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from forgeonce.forges.base import Abilities, Anchor, Draft
 from forgeonce.model import Effect, Finding, Severity
 from forgeonce.review import marker
@@ -9,12 +11,13 @@ from forgeonce.review.changes import ChangedFile
 from forgeonce.review.desired import Desired, Shown, Wanted
 from forgeonce.review.markdown import clean, code, cut, fenced, folded, link, prose, without_commands
 from forgeonce.review.observed import CLOSED, REOPENED, Posted
+from forgeonce.review.provenance import line_digest
 
 ICONS: Mapping[Severity, str] = {"error": "🔴", "warning": "🟡", "info": "🔵"}
 _CONSEQUENCES: Mapping[Effect, str] = {
-    "block": "**This blocks the merge** until it is fixed.",
+    "block": "**The policy forbids this.**",
     "challenge": "**Is this intended?** Resolve this thread to confirm it.",
-    "require-review": "**This needs approval** from one of the rule's reviewers.",
+    "require-review": "**The policy approves this only after a review** by one of the rule's reviewers.",
 }
 # In bytes. Escaped at its worst, a thread stays well under the smallest forge's limit.
 _MESSAGE, _SUGGESTION, _NAME = 4000, 20_000, 300
@@ -82,8 +85,17 @@ def _body(wanted: Wanted, desired: Desired, where: str, fix: str) -> str:
         *_message(shown.finding.message),
         fix,
         _CONSEQUENCES.get(shown.effect, ""),
+        _provenance(wanted, desired),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _provenance(wanted: Wanted, desired: Desired) -> str:
+    finding = wanted.shown.finding
+    if wanted.key.slot.source == marker.POLICY:
+        return ""
+    text = desired.changes.files[wanted.anchor.path].lines.get(finding.line or 0)
+    return replace(desired.sources[finding.source], line=line_digest(text)).tag()
 
 
 def _heading(shown: Shown) -> str:
