@@ -1,7 +1,7 @@
 """Checks and objections on the real Gitea. The statuses of CI jobs are staged, as no runner takes part."""
 
 import pytest
-from harness.driving import drive
+from harness.driving import drive, settled
 from harness.gitea.staging import pose_as
 from harness.world import BOT, REVIEWER
 
@@ -74,7 +74,9 @@ async def test_a_required_status_is_one_that_stops_a_merge(world, forge, pull, p
     statuses, request = await look(forge, pull)
     assert await statuses.is_required(request, "forgeonce") is required
     assert (await statuses.set(request, Status(name="forgeonce", passed=False, description="No."))).applied
-    assert (await forge.merging(pull.repo, pull.number).merge(request, "merge")).applied != required
+    merging = forge.merging(pull.repo, pull.number)
+    assert (await settled(merging, request)).status == ("blocked" if required else "ready")
+    assert (await merging.merge(request, "merge")).applied != required
 
 
 @drive

@@ -1,4 +1,7 @@
-"""Gitea and Forgejo, through their REST API."""
+"""Gitea and Forgejo, through their REST API.
+
+"Shown by" names a test in tests/forges that runs on a real Gitea.
+"""
 
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Forge, Site

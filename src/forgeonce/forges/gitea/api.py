@@ -20,6 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R", bound=Row)
 
 REDIRECTS = (301, 302, 307, 308)
+# https://github.com/go-gitea/gitea/blob/main/modules/setting/api.go
 PAGE_SIZE = 50
 LAG = 5.0
 """Seconds to wait for what Gitea does in the background after a push."""
@@ -86,6 +87,7 @@ class Api:
 
     async def resolves(self) -> bool:
         """Whether the server has the API for resolving."""
+        # https://github.com/go-gitea/gitea/pull/36441
         return await self.is_gitea_1_26()
 
     async def _is_gitea_1_26(self) -> bool:
@@ -107,6 +109,7 @@ class Api:
         """
 
         async def page(number: int) -> tuple[list[T], int]:
+            # Shown by test_pages_are_capped_silently_or_come_whole.
             paging = {"limit": PAGE_SIZE} if number == 1 else {"limit": PAGE_SIZE, "page": number}
             reply = await self.transport.read(path, {**(params or {}), **paging})
             found = listed(reply, shape)
@@ -116,11 +119,13 @@ class Api:
 
     async def rows(self, path: str, shape: type[R], params: Params | None = None) -> list[R]:
         """A listing in order of id, without the repeats of one that came whole and counts hidden rows."""
+        # Shown by test_other_peoples_drafts_are_never_ours and test_requests_of_a_rerun.
         found = {row.id: row for row in await self.pages(path, shape, params)}
         return [found[id] for id in sorted(found)]
 
     async def ref(self, repo: str, name: str) -> str | None:
         """What `refs/NAME` points at. This asks git, where `branches` asks a database that trails it."""
+        # Shown by test_a_first_push_is_seen_before_gitea_has_taken_it_in and test_refs_and_files.
         found = await self.transport.find(f"{route(repo)}/git/refs/{segments(name)}", list[Ref] | Ref)  # type: ignore[arg-type]
         matches = [found] if isinstance(found, Ref) else found or []  # Gitea matches by prefix.
         return next((ref.object.sha for ref in matches if ref.ref == f"refs/{name}"), None)
@@ -140,6 +145,8 @@ class PullApi:
 
     async def _read(self) -> tuple[Pull, str]:
         """The pull, and the head that Gitea has taken in. `head.sha` is the branch, even after a merge."""
+        # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
+        # Shown by test_a_merge_of_a_later_head_is_not_ours.
         reads = (
             self._transport.get(self._pull, Pull),
             self._api.ref(self._repo, f"pull/{self._number}/head"),
@@ -157,11 +164,13 @@ class PullApi:
 
     async def _statuses(self, sha: str) -> dict[str, CommitStatus]:
         """The latest of each context. Gitea's own digest of them gives no total beyond its page."""
+        # Shown by test_the_digest_of_statuses_covers_one_page.
         path = f"{route(self._repo)}/commits/{sha}/statuses"
         return {s.context: s for s in await self._api.rows(path, CommitStatus, {"sort": "leastindex"})}
 
     async def _delete_if(self, review: int, expendable: Callable[[PullReview], bool]) -> Write[object] | None:
         """Delete a review after one more look, since its published comments would go too. None if kept."""
+        # Shown by test_deleting_a_review_takes_its_replies_and_dismissing_is_refused.
         path = f"{self._pull}/reviews/{review}"
         try:
             found = await self._transport.find(path, PullReview)

@@ -33,6 +33,7 @@ from forgeonce.urls import segment, segments
 
 class Gitea:
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
+    # Shown by test_a_body_of_the_stated_limit_fits.
     abilities = Abilities(
         request_name="pull request", body_limit=2**18, suggestions="none", files_per_read=BATCH
     )
@@ -70,6 +71,7 @@ class Gitea:
         teams = await self._api.rows(f"orgs/{segment(owner)}/teams", Named)
         paths = (f"teams/{team.id}/members/{segment(user.login)}" for team in teams)
         replies = await together(self.transport.read(path, accept=(403, 404)) for path in paths)
+        # Shown by test_teams_that_cannot_be_seen_into_are_an_error.
         if any(reply.status == 403 for reply in replies):
             raise RejectedError(
                 "forbidden",

@@ -1,7 +1,7 @@
 """Questions about commits.
 
 Gitea has no call for a merge base. Its `compare` lists no net changes, and no commits at all between
-unrelated histories, just as for an ancestor.
+unrelated histories, just as for an ancestor. Shown by test_compare_cannot_tell_a_stranger_from_an_ancestor.
 """
 
 from forgeonce.errors import RejectedError, UnverifiedError
@@ -27,6 +27,7 @@ async def commits_beyond(api: Api, repo: str, tip: str, other: str) -> list[Comm
 
 async def count_beyond(api: Api, repo: str, tip: str, other: str) -> int:
     params = {"sha": tip, "not": other, "limit": "1", **_BARE}
+    # Shown by test_a_first_push_is_seen_before_gitea_has_taken_it_in.
     async for _ in while_lagging():  # A repository passes for empty until its first push is taken in.
         reply = await api.transport.read(f"{route(repo)}/commits", params, accept=(409,))
         if reply.status != 409:

@@ -11,6 +11,7 @@ from forgeonce.tasks import together
 from forgeonce.transport import Write
 from forgeonce.urls import segment, segments
 
+# Shown by test_names_are_judged_as_the_server_judges_them.
 _NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
 _RESERVED = (".git", ".wiki", ".rss", ".atom")
 
@@ -33,6 +34,7 @@ class GiteaHosting:
         reply = await self._transport.read(route(path), accept=(404, *REDIRECTS))
         if reply.status == 404:
             return None
+        # Shown by test_a_renamed_repository_is_a_redirect.
         if reply.status in REDIRECTS:
             return Repository(id="", path=path, url="", description="", private=True, redirected=True)
         return self._repository(reply.decode(Repo), path)
@@ -69,6 +71,7 @@ class GiteaHosting:
         return Write(write.outcome, write.detail, write.reply, made)
 
     def name_taken(self, write: Write[object]) -> bool:
+        # Shown by test_names_ignore_case.
         return write.status == 409
 
     async def branch(self, path: str, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 A client that hangs up during a merge can leave the base branch moved and the pull open, for good. Sending the
 merge again would add a second commit, so `state` looks at the base branch itself.
+Shown by test_a_cut_off_merge_is_found_on_the_base_branch.
 """
 
 import time
@@ -19,6 +20,7 @@ from forgeonce.tasks import both, together
 from forgeonce.transport import Params, Write
 from forgeonce.urls import segment
 
+# Shown by test_a_check_that_never_ends_is_a_conflict.
 CHECK_TIME = 10.0
 """Gitea shows a running check and a conflict alike. After this many seconds it is taken for a conflict."""
 WITHDRAWN = "The approval is withdrawn."
@@ -44,6 +46,7 @@ class GiteaMerging(PullApi):
         reviews = await self._reviews()
         standing = _verdicts(reviews, "APPROVED")
         # An approval names any commit that its sender likes, and `stale` is reset when a commit comes back.
+        # Shown by test_an_approval_of_an_old_commit_or_for_another_target_is_not_current.
         likely = {r.id: r for r in standing if r.commit_id == request.head and not r.stale}
         current: set[int] = set()
         if likely:
@@ -65,6 +68,7 @@ class GiteaMerging(PullApi):
 
         So the end is a run of empty pages too long for those comments to fill.
         """
+        # Shown by test_a_push_is_seen_beyond_an_empty_page_of_the_timeline.
         gap = inline // PAGE_SIZE + 1
 
         async def page(number: int) -> tuple[list[Event], int]:
@@ -80,6 +84,7 @@ class GiteaMerging(PullApi):
         if not (branch and branch.effective_branch_protection_name):
             return False
         path = f"{repo}/branch_protections/{segment(branch.effective_branch_protection_name)}"
+        # Shown by test_protection.
         reply = await self._transport.read(path, accept=(403, 404))
         rule = reply.decode(Protection) if reply.status == 200 else Protection()
         return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
@@ -108,6 +113,7 @@ class GiteaMerging(PullApi):
 
     async def _gate(self, target: Branch, head: str) -> MergeState:
         """`mergeable` speaks only of conflicts. Of the protection rule, a writer is shown these two parts."""
+        # Shown by test_a_required_status_is_one_that_stops_a_merge and test_protection.
         if target.required_checks and not required_pass(target.required_checks, await self._statuses(head)):
             return MergeState(status="blocked", reason="The required status checks have not passed.")
         if target.required_approvals:
@@ -156,6 +162,7 @@ class GiteaMerging(PullApi):
 
     async def withdraw(self, approval: Approval) -> Write[object]:
         """Dismissing is for administrators. Deleting takes a review's text along, and people's replies."""
+        # Shown by test_deleting_a_review_takes_its_replies_and_dismissing_is_refused.
         write = await self._delete_if(int(approval.id), lambda r: not (r.body or r.comments_count))
         return write or await self._submit({"event": "REQUEST_CHANGES", "body": WITHDRAWN})
 
@@ -169,6 +176,7 @@ class GiteaMerging(PullApi):
         return await self._transport.write("POST", f"{self._pull}/merge", options)
 
     def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
+        # Shown by test_the_pin_stops_a_merge_of_a_later_head and test_a_check_that_never_ends_is_a_conflict.
         if write.status == 409 and "head out of date" in write.detail:
             return "moved"
         passing = ("Please try again later", "merge push out of date")

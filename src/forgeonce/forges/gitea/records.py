@@ -25,6 +25,7 @@ class Posted(Row):
 
     @property
     def author(self) -> User:
+        # Shown by test_comments_of_deleted_and_imported_authors_spoil_nothing.
         return self.user.user() if self.user else User("-1", "Ghost")
 
 
@@ -54,6 +55,7 @@ class Repo(Row):
 
 
 class Side(Struct):
+    # Shown by test_labels_and_a_deleted_fork.
     label: str
     """The branch's name, which `ref` stops giving once the branch is deleted."""
     sha: str
@@ -123,6 +125,7 @@ class Branch(Struct):
     @property
     def required_checks(self) -> list[str]:
         """Patterns. A rule that names none requires every check."""
+        # Shown by test_a_required_status_is_one_that_stops_a_merge.
         return self.status_check_contexts or ["*"] if self.enable_status_check else []
 
 

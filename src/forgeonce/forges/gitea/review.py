@@ -2,6 +2,8 @@
 
 Gitea adds a review's comments one by one to the account's pending review, and submits that last. So a review
 that fails leaves drafts behind, the next one publishes them, and two at once mix their comments.
+See CreatePullReview in https://github.com/go-gitea/gitea/blob/main/routers/api/v1/repo/pull_review.go.
+Shown by test_a_review_that_fails_midway_is_not_published_by_the_next.
 """
 
 import asyncio
@@ -22,6 +24,7 @@ from forgeonce.urls import segments
 
 REVIEW_BODY = "Findings from forgeonce."
 """Without a body, a review whose comments a racing one has taken is answered with a 500."""
+# https://github.com/go-gitea/gitea/blob/main/services/pull/review.go
 REVIEW_SIZE = 50
 """Each comment costs the server a `git blame`, and a gateway that gives up stops the review halfway."""
 NEEDS_WRITE = "Resolving conversations needs write access to the repository, which the bot's account lacks."
@@ -32,7 +35,7 @@ def _folded_lines(notes: Sequence[Note]) -> frozenset[tuple[str, int]]:
 
     The tab joins the comments on a line number, whatever the line now holds, and folds them if the first is
     resolved. A reader may hide outdated comments, and then the first since the line's blame changed decides.
-    Tested on the real page: test_gitea_folding.py.
+    Shown by test_the_first_comment_that_the_page_shows_decides, and the tests beside it.
     """
     first: dict[Place, Note] = {}
     first_current: dict[Place, Note] = {}
@@ -91,6 +94,7 @@ class GiteaReview(PullApi):
 
     async def diff(self) -> Diff:
         """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
+        # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
         (pull, head, waited), files = await both(self._settled(), self._files())
         async for turn in while_lagging():
             if turn:
@@ -131,6 +135,7 @@ class GiteaReview(PullApi):
         ours = {me.id, *authors}
         published = [review for review in reviews if review.state != "PENDING" and review.comments_count]
         # An administrator sees everyone's drafts.
+        # Shown by test_other_peoples_drafts_are_never_ours.
         drafts = [review for review in reviews if review.state == "PENDING" and review.author.id == me.id]
         reads = both(together(map(self._openers, published)), together(map(self._pending, drafts)))
         (by_review, pending), (can_resolve, shortfall) = await both(
@@ -149,6 +154,7 @@ class GiteaReview(PullApi):
             if error.code != "not_found" or review.id in {still.id for still in await self._reviews()}:
                 raise
             return []  # Its author has just deleted it.
+        # Shown by test_listing_has_named_authors_and_resolutions_but_no_replies.
         return [note for note in notes if note.author == review.author]
 
     async def _pending(self, review: PullReview) -> Pending | None:
@@ -171,6 +177,7 @@ class GiteaReview(PullApi):
 
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         """A review has one conversation per line, so the nth draft on a line goes in an nth round."""
+        # Shown by test_findings_on_one_line_get_a_review_each_and_resolve_apart.
         rounds: dict[int, list[Draft]] = {}
         taken: Counter[Place] = Counter()
         for draft in drafts:
@@ -200,6 +207,7 @@ class GiteaReview(PullApi):
             return write
 
     def bad_anchor(self, write: Write[object]) -> bool:
+        # Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
         return False  # Gitea accepts any line of any file.
 
     async def create_comment(self, body: str) -> Write[object]:
@@ -227,6 +235,7 @@ class GiteaReview(PullApi):
         self, notes: Sequence[Note], ours: Collection[str], can_resolve: bool
     ) -> tuple[Comment, ...]:
         """The Files tab joins a line's comments across reviews, and folds them all with the first."""
+        # Shown by test_resolving_would_fold_a_persons_later_comment_so_it_is_not_offered.
         first: dict[Place, int] = {}
         joined: set[Place] = set()
         for note in notes:

@@ -11,6 +11,7 @@ from forgeonce.forges.gitea.records import CommitStatus, Row
 from forgeonce.transport import Write
 
 # Gitea stores any word as a state. One that is not here counts as a failure.
+# Shown by test_only_known_states_pass.
 _STATES: dict[str, Literal["passed", "running"]] = {
     "success": "passed",
     "skipped": "passed",

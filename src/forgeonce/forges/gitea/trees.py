@@ -2,6 +2,7 @@
 
 Trees are the authority. Where Gitea takes a `ref`, a branch or tag whose name spells a commit's SHA wins over
 that commit, so anyone who can push could choose what `raw` answers.
+Shown by test_a_branch_named_like_a_commit_cannot_change_what_is_read.
 """
 
 import math
@@ -22,6 +23,7 @@ from forgeonce.urls import segment, segments
 FOLDER, FILE, EXECUTABLE, SUBMODULE = "040000", "100644", "100755", "160000"
 DEEP_LIMIT = 5000
 """A tree with more entries than this is read a level at a time, and only where it is needed."""
+# Shown by test_file_contents_stops_short_silently.
 BATCH = 30
 """By default, the most files that `file-contents` answers for."""
 _KEPT = 32
@@ -32,6 +34,7 @@ Entries = dict[str, Entry]
 class _Listed(Struct):
     entries: Entries
     """By path. A folder is here only if its contents are not."""
+    # Shown by test_names_that_collide_in_json_make_a_comparison_incomplete.
     whole: bool
     """False if names collided, as those that are not UTF-8 can in JSON."""
 
