@@ -1,9 +1,11 @@
 """Behind a gate of the forge's own, the bot approves only if that opens it, or if the approval can stay."""
 
+import json
+
 import pytest
 from harness.gitea.server import ADMIN
 from harness.github import published
-from harness.policies import actions, review, routine
+from harness.policies import GROWTH, actions, policy, review, routine
 from harness.world import BOT, FORMER_BOT, REVIEWER
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
@@ -120,7 +122,7 @@ def test_classic_protection_is_foreseen(world):
     report(world, pull, "success")
     assert review(world, pull).merged
     queries = {each.json["query"] for each in world.front.log if each.path.endswith("/graphql")}
-    assert any("statusCheckRollup" in query for query in queries)
+    assert any("refUpdateRule" in query for query in queries)
     assert [problem for query in queries for problem in published.query_problems(query)] == []
 
 
@@ -143,7 +145,9 @@ def test_a_token_that_cannot_read_checks_does_not_merge(world):
 
 @on_gitea
 def test_required_checks_are_patterns_and_span_pages(world):
-    pull = routine(world)
+    document = json.loads(policy(GROWTH))
+    document["merge"]["ignore_checks"] = ["*"]  # So that only the branch rule holds the merge.
+    pull = routine(world, json.dumps(document))
     protect(world, pull, checks=["ci*(push)", "{lint,style}"])
     for name in ("ci / unit (push)", "ci / slow (push)", "optional"):
         report(world, pull, "pending", name)
