@@ -31,3 +31,24 @@ if ANSWERS:
             return Counter(tuple(entry[key] for key in known) for entry in entries)
 
         assert counted(printed) == counted(answer)
+
+
+MISREAD = CORPUS.with_name("misread")
+NOT_YET_READ = {"native-json.json", "pmd-xml.xml"}
+
+if MISREAD.is_dir():
+    EXPECTED, OPTIONS = (
+        json.loads((MISREAD / f"{name}.json").read_text()) for name in ("expected", "options")
+    )
+
+    @pytest.mark.parametrize("name", EXPECTED)
+    def test_a_report_that_is_easy_to_misread(name, capsys):
+        status = main(["findings", str(MISREAD / name), *OPTIONS.get(name, ()), "--json"])
+        printed, answer = json.loads(capsys.readouterr().out), EXPECTED[name]
+        if answer == "refuse" or name in NOT_YET_READ:
+            assert (status, "error" in printed) == (2, True)
+            return
+        assert status == 0
+        for found, entry in zip(printed, answer, strict=True):
+            stated = {key: value for key, value in entry.items() if value is not None}
+            assert {key: found[key] for key in stated} == stated

@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from forgeonce.errors import InputError
+
 
 @pytest.fixture
 def checkout(tmp_path):
@@ -62,7 +64,8 @@ def test_in_a_subfolder(checkout, on, monkeypatch):
 def test_a_report_from_a_subfolder(checkout, on):
     assert paths(on("main.py", "app/views.py")) == ["api/main.py", "api/app/views.py"]
     assert paths(on("main.py")) == ["main.py"]
-    assert paths(on("lib/util.py")) == ["lib/util.py"]
+    with pytest.raises(InputError, match=r"api/lib/util\.py or web/lib/util\.py.*--root"):
+        on("lib/util.py")
     assert paths(on("lib/util.py", root=checkout / "web")) == ["web/lib/util.py"]
 
 

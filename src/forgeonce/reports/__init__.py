@@ -1,28 +1,40 @@
-"""Reads linters' reports. Anything short of a completed run is an error, and never an empty report."""
+"""Reads linters' reports. Anything short of a completed run is a failure, and never an empty report."""
 
 import os
 import re
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from forgeonce.errors import InputError
 from forgeonce.model import Failure, Finding, Report, ToolRun
 from forgeonce.reports import formats
-from forgeonce.reports.parsed import MAX_BYTES, Failed, Refused, Run, TooLarge, Unreadable
+from forgeonce.reports.parsed import Failed, Run, attempt
 from forgeonce.reports.paths import Workspace
 from forgeonce.secrets import masker
 
 __all__ = ["read_reports"]
 
 _NAMED = re.compile(r"([\w@][\w@.+:-]*)=(.*)", re.S)
-_DOCUMENT_SUFFIXES = {".sarif", ".json", ".rdjson", ".xml"}
 # Ruff, Flake8, Pylint and ShellCheck report an input that they could not open as a finding on it.
 _UNREAD = re.compile(
     r"[\w ]{1,60} \(os error \d+\)$|(?:FileNotFound|Permission|IsADirectory)Error: \[Errno"
     r"|No module named \S+(?: \(fatal\))?$|.{0,4096}\bopen(?:Binary)?File: "
 )
+
+
+class _Origin(Struct, kw_only=True):
+    """Where a run's output came from. Folders and paths are the repository's."""
+
+    source: str
+    title: str
+    """What an error message calls it."""
+    executed: bool = False
+    ran_in: Sequence[str] = ()
+    saved_in: str = ""
+    named: Sequence[str] = ()
 
 
 def read_reports(
@@ -40,30 +52,16 @@ def read_reports(
     `patterns` are Vim errorformats. Anything that is not a completed run raises `InputError`, or with
     `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
     """
-    if patterns and format:
-        raise InputError("usage", "--efm describes the format: leave --format out.")
-    format = "efm" if patterns else formats.format_named(format) if format else None
+    reader = formats.Reader(format, patterns)
     files, jobs = [_file(report) for report in reports], [_job(command) for command in commands]
     if sum(path is None for _, path in files) > 1:
         raise InputError("usage", "Standard input can be read only once.")
-    if patterns:
-        formats.parse(b"", "efm", patterns)  # A bad pattern is an error on a clean run too.
     if not files and not jobs:
         return []
     workspace = Workspace(root, os.environ)
-    found: list[Report] = []
-    if jobs:
-        from forgeonce.reports.running import judge, run_all
-
-        for (source, _), output in zip(jobs, run_all([command for _, command in jobs]), strict=True):
-            runs = _attempt(partial(judge, output, format, patterns))
-            found += [_report(source, f"The command for {source}", run, workspace, True) for run in runs]
+    found = list(_executed(jobs, reader, workspace)) if jobs else []
     for name, path in files:
-        for run in _attempt(partial(_parse, path, format, patterns)):
-            source = name or run.tool or (path.stem if path else "stdin")
-            found.append(
-                _report(source, _text(str(path)) if path else "Standard input", run, workspace, False)
-            )
+        found += _saved(name, path, reader, workspace)
     failures = [run.failure for report in found for run in report.runs if run.failure]
     if failures and not keep_going:
         raise InputError(failures[0].code, failures[0].detail)
@@ -85,53 +83,82 @@ def _job(command: str) -> tuple[str, str]:
     return named[1], named[2]
 
 
-def _attempt(read: Callable[[], list[Run]]) -> list[Run]:
-    try:
-        return read()
-    except Refused as refusal:
-        return [Run([], refusal=refusal)]
-    except OSError as error:
-        return [Run([], refusal=Unreadable(f"cannot be read: {error.strerror}."))]
+def _executed(jobs: list[tuple[str, str]], reader: formats.Reader, workspace: Workspace) -> Iterator[Report]:
+    from forgeonce.reports import running, steps
+
+    for (source, _), output in zip(jobs, running.run_all([command for _, command in jobs]), strict=True):
+        script = output.script
+        tools = steps.tools(script) or script.steps[-1:]
+        folders = (workspace.name(folder) for step in tools for folder in steps.tool_folders(script, step))
+        ran_in = list(dict.fromkeys(folder for folder in folders if folder is not None))
+        named = [name for folder, word in steps.targets(script) for name in workspace.named_by(folder, word)]
+        if len(ran_in) > 1:  # A folder in which nothing is named was checked whole.
+            named += [f for f in ran_in if f and not any(name.startswith(f"{f}/") for name in named)]
+        origin = _Origin(
+            source=source, title=f"The command for {source}", executed=True, ran_in=ran_in, named=named
+        )
+        [run] = attempt(partial(running.judge, output, reader, workspace.is_tracked))
+        yield _report(run, origin, workspace)
 
 
-def _parse(path: Path | None, format: str | None, patterns: Sequence[str]) -> list[Run]:
-    data = formats.as_utf8(_read(path))
+def _saved(
+    name: str | None, path: Path | None, reader: formats.Reader, workspace: Workspace
+) -> Iterator[Report]:
+    """One report for each source in a file."""
+    runs: dict[str, Run] = {}
+    for run in attempt(partial(_parse, path, reader)):
+        first = runs.setdefault(name or run.tool or (path.stem if path else "stdin"), run)
+        if first is not run:
+            first.findings += run.findings
+            first.refusal = first.refusal or run.refusal
+    folder = (workspace.name(path.parent) if path else None) or ""
+    named = [folder] if folder and path and workspace.is_tracked(path.parent) else []
+    title = _text(str(path)) if path else "Standard input"
+    for source, run in runs.items():
+        yield _report(run, _Origin(source=source, title=title, saved_in=folder, named=named), workspace)
+
+
+def _parse(path: Path | None, reader: formats.Reader) -> list[Run]:
+    data = formats.load(path)
     if not data or data.isspace():
-        named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
-        if format in formats.DOCUMENTS or (named_as_document and not format):
-            raise Refused("is empty. A clean report of this kind has content, so the tool did not finish.")
+        reader.check_may_be_empty(path)
         return [Run([], silent=True)]
-    return formats.parse(data, format or formats.detect(data), patterns)
+    return reader.parse(data)
 
 
-def _read(path: Path | None) -> bytes:
-    if path is None:
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
-    elif path.stat().st_size > MAX_BYTES:
-        data = None
-    else:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    if data is None or len(data) > MAX_BYTES:
-        raise TooLarge(f"is larger than {MAX_BYTES >> 20} MiB.")
-    return data
-
-
-def _report(source: str, name: str, run: Run, workspace: Workspace, executed: bool) -> Report:
-    source = _text(source)
-    mapped = workspace.map({finding.path for finding in run.findings if finding.path})
-    paths, tidy, findings = mapped.paths, mapped.tidy, run.findings
-    for at, f in enumerate(findings):
+def _report(run: Run, origin: _Origin, workspace: Workspace) -> Report:
+    source, mask = _text(origin.source), masker(os.environ)
+    last_lines: dict[str, int] = {}
+    for f in run.findings:
+        if f.path and (f.line or 0) >= last_lines.get(f.path, 0):
+            last_lines[f.path] = f.line or 0
+    mapped = workspace.map(last_lines, origin.ran_in, origin.saved_in)
+    paths, tidy, findings, refusal = mapped.paths, mapped.tidy, run.findings, run.refusal or mapped.refusal
+    kept = 0  # Each finding is replaced where it lies, so that a large report is held only once.
+    for f in findings:
         if f.line in (None, 1) and _UNREAD.match(f.message):
-            run.refusal = run.refusal or Failed(f"{f.path} was not checked: {f.message}")
+            refusal = refusal or Failed(f"{f.path} was not checked: {f.message}")
+            continue
         message = tidy(f.message.replace("\r\n", "\n").strip()) or f.rule or "No message."
         path = paths[f.path] if f.path else None
-        findings[at] = Finding(
+        findings[kept] = Finding(
             source, f.rule or None, path, f.line, f.severity, message, f.column, f.rule_url or None, f.edits
         )
-    warnings = (masker(os.environ)(f"{source}: {warning}") for warning in (*run.warnings, *mapped.warnings))
-    failure = Failure(run.refusal.code, masker(os.environ)(f"{name} {run.refusal}")) if run.refusal else None
-    facts = ToolRun(failure=failure, silent=run.silent, executed=executed, folder=workspace.base)
+        kept += 1
+    del findings[kept:]
+    named = sorted(set(origin.named))
+    if any(f"{mapped.folder}/".startswith(f"{name}/") or not name for name in named):
+        named = []
+    elif not origin.executed and mapped.folder:
+        named = [name for name in named if name.startswith(f"{mapped.folder}/")]
+    facts = ToolRun(
+        failure=Failure(refusal.code, mask(_text(f"{origin.title} {refusal}"))) if refusal else None,
+        silent=run.silent,
+        executed=origin.executed,
+        folder=mapped.folder,
+        named=tuple(named),
+    )
+    warnings = (mask(f"{source}: {warning}") for warning in (*run.warnings, *mapped.warnings))
     return Report(source, tuple(findings), tuple(warnings), runs=(facts,))
 
 

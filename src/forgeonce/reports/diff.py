@@ -22,11 +22,10 @@ def parse(data: bytes) -> list[Run]:
     # In a diff without colour, an escape or a carriage return is part of the file.
     text = terminal.plain(data) if _COLOURED_HEADER.search(data) else data.decode(errors="replace")
     text = text.replace("\r\n", "\n")
-    terminal.check_no_crash(text)
     try:
         files = parse_diff(text)
     except DiffError as error:
-        raise Refused(f"is not a whole diff: {error}.") from None
+        raise terminal.crash(text) or Refused(f"is not a whole diff: {error}.") from None
     last = text.rstrip("\n").rpartition("\n")[2]
     hunks = files[-1].hunks if files else None
     ends_in_hunk, ends_in_line = hunks and hunks[-1].lines[-1:] == (last,), not text.endswith("\n")
@@ -36,7 +35,11 @@ def parse(data: bytes) -> list[Run]:
     if found and ends_in_line and last.startswith("+"):
         found[-1] = replace(found[-1], edits=())  # The line may be cut short.
     # A script may run linters beside the formatter.
-    return terminal.completed(collect(chain(found, text_findings(_DIFF_PROPER.sub("\n", text)))), text)
+    left: list[str] = []
+    beside = terminal.plain(_DIFF_PROPER.sub("\n", text).encode())
+    return terminal.completed(
+        collect(chain(found, text_findings(beside, left))), text, left, terminal.crash(text)
+    )
 
 
 def _findings(file: FileDiff) -> Iterator[Finding]:

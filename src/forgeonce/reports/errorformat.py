@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from forgeonce.model import Finding
-from forgeonce.reports import terminal
-from forgeonce.reports.parsed import Run, collect, position, severity
+from forgeonce.reports import messages, terminal
+from forgeonce.reports.parsed import Failed, Run, collect, position, severity
 from forgeonce.reports.vimpattern import Pattern, compile_patterns
 
 _LONGEST_LINE = 4096  # Patterns backtrack, so their cost grows faster than the line.
@@ -22,11 +22,14 @@ class _Entry(Struct):
 def parse(data: bytes, options: Sequence[str]) -> list[Run]:
     patterns = [pattern for option in options for pattern in compile_patterns(option)]
     text = terminal.plain(data)
+    scanner = _Scanner(patterns)
+    found = collect(filter(None, map(_finding, scanner.entries(text))))
     # A pattern that reads tracebacks makes them findings.
-    if not any("traceback" in option.lower() or 'File "%f"' in option for option in options):
-        terminal.check_no_crash(text)
-    entries = _Scanner(patterns).entries(text)
-    return terminal.completed(collect(filter(None, map(_finding, entries))), text)
+    reads_tracebacks = any("traceback" in option.lower() or 'File "%f"' in option for option in options)
+    crash = None if reads_tracebacks else terminal.crash(text)
+    if not crash and not any(finding.path for finding in found):
+        crash = next((Failed(finding.message) for finding in found if finding.severity == "error"), None)
+    return terminal.completed(found, text, scanner.left, crash)
 
 
 def _finding(entry: _Entry) -> Finding | None:
@@ -34,9 +37,8 @@ def _finding(entry: _Entry) -> Finding | None:
     message = "\n".join(entry.lines)
     if not get("f") and not (message and get("kind") != "G"):
         return None
-    return Finding(
-        "", get("n"), get("f"), position(get("l")), severity(get("t")), message, position(get("c"))
-    )
+    level = severity(get("t")) or messages.stated_severity(message)
+    return Finding("", get("n"), get("f"), position(get("l")), level, message, position(get("c")))
 
 
 class _Scanner:
@@ -46,11 +48,14 @@ class _Scanner:
         self.continuing = self.ignoring = False
         self.folders: list[str] = []
         self.files: list[str] = []
+        self.left: list[str] = []
+        """The lines that no pattern describes. One that drops every line does not describe any."""
 
     def entries(self, text: str) -> Iterator[_Entry]:
         entry = None
         for line in text.removesuffix("\n").split("\n"):
             matched = self.match(line[:_LONGEST_LINE])
+            self.left.append(line if not matched or matched[0].drops_everything else "")
             if not matched:
                 self.continuing = self.ignoring = False
                 continue
@@ -87,7 +92,8 @@ class _Scanner:
                 kinds and pattern.kind not in set(kinds)
             ):
                 continue
-            if match := pattern.regex.fullmatch(line):
+            match = pattern.regex.fullmatch(line)
+            if match and not (match.groupdict().get("f") or "")[:1].isspace():  # No file's name is indented.
                 self.start = at if pattern.sticky else 0
                 return pattern, _fields(match)
         return None

@@ -15,6 +15,7 @@ NEARBY = 50
 
 _ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
 _TITLE = re.compile(r"([a-z]++): ")
+_INDENTED_TITLE = re.compile(r"\s++(?:error|warning)(?:\[\w++\])?: ")
 _CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")
 _SHELLCHECK_PLACE = re.compile(r"In (.{1,1024}) line (\d++):$")
 _SHELLCHECK_NOTE = re.compile(r"([ \t]*+)\^[-^]*+ (SC\d++)(?: \((\w++)\))?: (.*)")
@@ -44,6 +45,8 @@ def read(lines: list[str], at: int) -> list[Finding] | None:
 def _rustc(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
     """A title, then an arrow to the place. Ruff's form too."""
     title = lines[at - 1]
+    if _INDENTED_TITLE.match(title):
+        title = title.lstrip()
     if not title[:1].isalpha() or title.startswith(("note:", "help:", "info:")):
         return
     level, rule, message = messages.split(title)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from forgeonce.model import Finding
 from forgeonce.reports import messages, terminal
 from forgeonce.reports.formats import WORKFLOW_COMMAND
 from forgeonce.reports.parsed import Refused, Run, collect, position, severity
+from forgeonce.reports.text import findings as text_findings
 
 _COMMAND = re.compile(WORKFLOW_COMMAND + "(.*)", re.M)
 _ANY_COMMAND = re.compile(r"^[ \t]*+::.*", re.M)
@@ -20,10 +22,17 @@ _PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in 
 
 def parse(data: bytes) -> list[Run]:
     text = terminal.plain(data).replace("\xa0", " ")
-    if not _PYTEST_TOTALS.search(text[-300:]):  # A test run that ended may quote any number of crashes.
-        terminal.check_no_crash(text)
-    found = collect(_findings(text))
-    return terminal.completed(found, text if found else _ANY_COMMAND.sub("", text))
+    found, other = collect(_findings(text)), _ANY_COMMAND.sub("", _COMMAND.sub("", text))
+    if _PYTEST_TOTALS.search(
+        text[-300:]
+    ):  # A test run that ended may quote any number of crashes and places.
+        return terminal.completed(found, other, [], None)
+    # Another tool may print text beside the commands, or the same tool may print each finding both ways.
+    left: list[str] = []
+    annotated = {(PureWindowsPath(f.path).name, f.line) for f in found if f.path}
+    plain = collect(text_findings(other, left))
+    found += [f for f in plain if (PureWindowsPath(f.path or "").name, f.line) not in annotated]
+    return terminal.completed(found, other, left, terminal.crash(text))
 
 
 def _findings(text: str) -> Iterator[Finding]:
@@ -34,7 +43,7 @@ def _findings(text: str) -> Iterator[Finding]:
         parts = _PROPERTY.split(listed)
         given = {key.lower(): _unescape(value) for key, value in zip(parts[1::2], parts[2::2], strict=True)}
         path, title = given.get("file"), given.get("title", "")
-        if level == "notice" and not path:
+        if level.lower() == "notice" and not path:
             continue  # The tool is speaking of itself.
         message, rule, url = _unescape(message), None, None
         if named := _TITLED_RULE.fullmatch(title[:300]):

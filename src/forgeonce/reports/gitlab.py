@@ -18,7 +18,7 @@ class _Span(Struct, gc=False):
 
 
 class _Location(Struct, gc=False):
-    path: str | None = None
+    path: str
     lines: _Span | None = None
     positions: _Span | None = None
 

@@ -8,6 +8,8 @@ from forgeonce.reports.parsed import Refused, TooLarge
 
 T = TypeVar("T")
 
+OTHER_JSON = "is JSON, but not SARIF, rdjson or GitLab Code Quality. Ask the tool for one of those."
+
 
 def decode(data: bytes, shape: type[T], name: str) -> T:
     try:

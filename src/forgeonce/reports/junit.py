@@ -14,9 +14,10 @@ _FILE = re.compile(
     r"|\.(?:pyi?|[cm]?[jt]sx?|vue|s?css|go|rs|rb|php|java|kt|cs|cc|cpp|[ch]|sh|tf|ya?ml|json|toml|md)$"
 )
 _PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")
-_LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:(Error|Warning) - )?")
+_LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:((?i:error|warning)) - )?")
 _FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)
 _SCRIPT_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
+_MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")
 _RULE_IN_NAME = re.compile(r"org\.(?:biome|eslint|ruff|stylelint)\.(.+)|(eslint[\w-]*+\([\w/-]++\))")
 _RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
@@ -37,7 +38,8 @@ def _findings(data: bytes) -> Iterator[Finding]:
         elif element.tag in ("testsuite", "testsuites"):
             claims_failures |= any(position(element.get(count)) for count in ("failures", "errors"))
             may_be_empty |= element.get("name") in _LISTS_ONLY_FINDINGS
-            may_be_empty |= not (case or element.attributes or element.tag == "testsuite")
+            # ESLint and golangci-lint open and close a bare list. `<testsuites/>` shows no run at all.
+            may_be_empty |= not (case or element.attributes) and b"</testsuites>" in data[-200:]
         elif element.tag in ("failure", "error") and case:
             if not case.parent or case.tag != "testcase" or _stopped_the_run(element, case):
                 raise Failed(element.text or element.get("message"))
@@ -60,12 +62,14 @@ def _listed(problem: Element) -> list[Finding]:
     """mypy puts its whole output in one failure."""
     if not problem.get("message").endswith("produced messages"):
         return []
-    return list(text.findings(problem.text))
+    return list(text.findings(problem.text, []))
 
 
 def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     body, name, owner = problem.text, case.get("name"), case.get("classname")
     path, line = _place(body, case, suite)
+    if not path and (mentioned := _MENTIONED.search(problem.get("message")[:2000])):
+        path, line = mentioned[1], position(mentioned[2])
     message = problem.get("message") or body[:2000]
     level = severity(problem.get("type"))
     rule = column = None

@@ -7,7 +7,8 @@ from forgeonce.model import Severity
 from forgeonce.reports.parsed import SEVERITY_WORDS
 
 _LEVEL = (
-    r"(?i:fatal error|fatal|error|warning|warn|information|info|note|notice|hint|style|suggestion|remark)"
+    r"(?i:(?:fatal|parse|syntax) error|fatal|critical|error|warning|warn"
+    r"|information|info|note|notice|hint|style|suggestion|remark)"
 )
 _CODE = r"[A-Z]{1,8}-?\d{2,6}"
 _NAME = r"[\w@][\w@/.:-]*+"
@@ -18,7 +19,9 @@ _OPENINGS = [
     for pattern in (
         rf"(?P<rule>{_CODE})\[\w+\]: (?P<level>[A-Z]+): ",  # Bandit
         rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
-        rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?:: ?| - )",
+        rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?: ?: ?| - )",
+        r"(?P<level>(?i:error|warning)) (?P<rule>[A-Z][\w-]*+) ?: ",  # MSBuild's codes of any shape
+        r"\[(?P<level>[CRWEF])\] (?:(?P<rule>\w++): )?",  # slim-lint, haml-lint
         rf"(?:(?P<level>{_LEVEL}) )?(?P<rule>MD\d+)/\S+ ",  # markdownlint
         rf"\[(?:(?P<level>{_LEVEL})|(?P<rule>{_CODE})[^\]]*+)\] ",  # yamllint
         r"(?P<level>[CRWEF]): (?:\[Correct\w+\] )?(?P<rule>\w+/[\w/]+): ",  # RuboCop
@@ -33,6 +36,11 @@ _ENDING = re.compile(
     | \((?P<aside>[A-Za-z@][\w@/-]*+(?:\.[A-Za-z][\w-]*+)*+)\)       # golangci-lint, Pyright, yamllint
     )\Z""",
     re.X,
+)
+# "Error return value is not checked" only starts with the word.
+_STATED = re.compile(
+    r"(?:[\w.-]++:)?[\[(]?"
+    r"(?:((?i:error|fatal|warning))(?:[\])]| ?:|\t|  | [A-Z]++\d)|(ERROR|FATAL|WARNING)\b)"
 )
 _PYLINT: dict[str, Severity] = {
     "C": "info",
@@ -54,7 +62,7 @@ def split(text: str) -> tuple[Severity | None, str | None, str]:
             level, rule = found.get("level"), found["rule"] or found.get("name")
             text = text[match.end() :]
             break
-    severity = SEVERITY_WORDS.get(level.lower(), "info") if level else None
+    severity = SEVERITY_WORDS.get(level.lower().split()[-1], "info") if level else stated_severity(text)
     if rule:
         if not severity and len(rule) == 5 and rule[1].isdigit():
             severity = _PYLINT.get(rule[0])
@@ -63,11 +71,17 @@ def split(text: str) -> tuple[Severity | None, str | None, str]:
         if match["level"]:
             if severity:
                 break
-            severity = SEVERITY_WORDS[match["level"].lower()]
+            severity = SEVERITY_WORDS[match["level"].lower().split()[-1]]
         rule = match["rule"] or match["flag"] or match["name"] or match["aside"]
         text = text[: match.start()].rstrip()
     # With -Werror, GCC renames every warning.
     return severity, rule and rule.replace("-Werror=", "-W"), text
+
+
+def stated_severity(message: str) -> Severity | None:
+    """The severity that a message opens with."""
+    stated = _STATED.match(message)
+    return SEVERITY_WORDS[(stated[1] or stated[2]).lower()] if stated else None
 
 
 def without_rule(message: str, rule: str | None) -> str:

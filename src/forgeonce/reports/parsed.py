@@ -1,6 +1,7 @@
 """What a format's parser returns and raises."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -11,9 +12,9 @@ MAX_FINDINGS = 1_000_000
 MAX_LINE_NUMBER = 2**31 - 1
 
 _WORDS: dict[Severity, str] = {
-    "error": "error|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×",
+    "error": "error|err|severe|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×",
     "warning": "warning|warn|minor|medium|w|⚠|‼|!",
-    "info": "info|information|note|notice|hint|help|style|suggestion|remark|low|i|n|ℹ",
+    "info": "info|information|note|notice|hint|help|style|suggestion|remark|none|low|i|n|ℹ",
 }
 SEVERITY_WORDS = {word: level for level, words in _WORDS.items() for word in words.split("|")}
 
@@ -27,13 +28,18 @@ class Run(Struct):
     warnings: tuple[str, ...] = ()
     refusal: "Refused | None" = None
     """Why these may not be all of the findings."""
+    conclusive: bool = True
+    """The output shows by itself that the tool finished, as a document or a line of success does."""
     silent: bool = False
+    """Neither the output nor an exit status shows that."""
 
 
 class Refused(Exception):
     """The report does not show a completed run. The text goes on from the report's name."""
 
     code = "bad_report"
+    findings: Sequence[Finding] = ()
+    """Those that were read even so."""
 
 
 class Failed(Refused):
@@ -50,7 +56,7 @@ class Unread(Refused):
 
     def __init__(self, sign: str, text: str) -> None:
         super().__init__(
-            f"speaks of {sign}, but no finding could be read: {excerpt(text)}\n"
+            f"speaks of {sign}, in a form that could not be read: {excerpt(text)}\n"
             "Even with --exec, this needs another format, such as SARIF, or patterns given with --efm."
         )
 
@@ -74,7 +80,7 @@ class TooLarge(Refused):
 
 
 def severity(word: str | None) -> Severity | None:
-    return SEVERITY_WORDS.get(word.lower()) if word else None
+    return SEVERITY_WORDS.get(word.strip().lower()) if word else None
 
 
 def position(value: int | str | None) -> int | None:
@@ -85,13 +91,26 @@ def position(value: int | str | None) -> int | None:
 
 
 def collect(findings: Iterable[Finding]) -> list[Finding]:
-    """The findings as a list, stopping at the limit."""
-    found = []
-    for finding in findings:
-        found.append(finding)
-        if len(found) > MAX_FINDINGS:
-            raise TooLarge(f"holds more than {MAX_FINDINGS:,} findings.")
+    """The findings as a list, stopping at the limit. A refusal on the way keeps those before it."""
+    found: list[Finding] = []
+    try:
+        found.extend(islice(findings, MAX_FINDINGS + 1))
+    except Refused as refusal:
+        refusal.findings = found
+        raise
+    if len(found) > MAX_FINDINGS:
+        raise TooLarge(f"holds more than {MAX_FINDINGS:,} findings.")
     return found
+
+
+def attempt(read: Callable[[], list[Run]]) -> list[Run]:
+    """The runs that were read, or one that says why not."""
+    try:
+        return read()
+    except Refused as refusal:
+        return [Run(list(refusal.findings), refusal=refusal)]
+    except OSError as error:
+        return [Run([], refusal=Unreadable(f"cannot be read: {error.strerror}."))]
 
 
 def excerpt(text: str) -> str:

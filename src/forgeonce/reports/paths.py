@@ -1,21 +1,25 @@
 """Maps the paths in a report to paths in the repository.
 
-A report has one base folder. It is `--root` if that is given; else the working folder, unless the
-checkout's files show that the tool ran in exactly one other place.
+A report has one base folder. It is `--root` if that is given; else the folder that the tool ran in, unless
+the checkout's files show that it was another. Where they fit several equally, the lines that the report names
+decide, then the folder that it was saved in. A base that is still in doubt is never guessed.
 """
 
+import glob
 import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec import Struct
 
 from forgeonce.git import find_checkout
+from forgeonce.reports.parsed import Refused
 
 _CI_FOLDERS = ("CI_PROJECT_DIR", "GITHUB_WORKSPACE", "CI_WORKSPACE")
 _DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")
@@ -31,6 +35,9 @@ class Mapped(Struct):
     tidy: Callable[[str], str]
     """Removes the build folder from a message."""
     warnings: list[str]
+    folder: str
+    """The folder that the tool ran in."""
+    refusal: Refused | None
 
 
 class Workspace:
@@ -46,6 +53,8 @@ class Workspace:
         self.roots = dict.fromkeys(filter(_is_absolute, homes), "")
         """Absolute folders, each with the repository's folder that it stands for."""
         self.base = self._inside(cwd) or ""
+        self.here = "" if self.base == "." else self.base
+        """The working folder, from the repository's root."""
         self.fixed = root is not None
         given = None if root is None else _normal(str(root))
         if given is None or not (_is_absolute(given) or _is_outside(_join(self.base, given))):
@@ -57,17 +66,33 @@ class Workspace:
             self.roots[given] = self.base
         self.base = "" if self.base == "." else self.base
 
-    def map(self, written: Collection[str]) -> Mapped:
+    def map(self, written: Mapping[str, int], ran_in: Sequence[str] = (), saved_in: str = "") -> Mapped:
+        """`written` holds the last line that the report names in each file. Folders start at the root."""
         normal = {path: _normal(path) for path in written}
-        relative = {path for path in normal.values() if not _is_absolute(path)}
-        known = {path: self._inside(path) for path in set(normal.values()) - relative}
-        warnings, roots = [], list(self.roots)
-        base = self._base_of(relative)
-        if base not in (self.base, ""):
-            warnings.append(f"paths were read as relative to {base}/. Set --root to say so, or otherwise.")
-        for path in relative:
-            joined = _join(base, path)
-            if base and not self._exists(joined) and self._exists(path):
+        relative = {to: written[path] for path, to in normal.items() if not _is_absolute(to)}
+        known = {path: self._inside(path) for path in set(normal.values()) - set(relative)}
+        warnings, roots, refusal = [], list(self.roots), None
+        moved_to = [] if set(ran_in) <= {self.here} else list(ran_in)
+        home = posixpath.commonpath(moved_to) if moved_to else self.base
+        if self.fixed and (self.base or not moved_to):
+            bases = [self.base]
+        else:
+            bases = moved_to if len(moved_to) > 1 else self._bases(relative, home, saved_in)
+        if len(bases) == 1 and bases[0] not in (home, self.base, ""):
+            warnings.append(
+                f"paths were read as relative to {bases[0]}/. Set --root to say so, or otherwise."
+            )
+            home = bases[0] if saved_in or _under(f"/{home}", f"/{bases[0]}") else home
+        for path, line in relative.items():
+            fitting = self._fitting(bases, {path: line}) if len(bases) > 1 else bases
+            places = sorted({_join(base, path) for base in fitting})
+            joined = places[0]
+            if len(places) > 1 and self._exists(joined):
+                refusal = Refused(
+                    f"names {path[:200]}, which may be {places[0][:200]} or {places[1][:200]}. "
+                    "Read each folder's report by itself, and name the folder with --root."
+                )
+            if len(places) > 1 or (fitting[0] and not self._exists(joined) and self._exists(path)):
                 joined = path
             known[path] = None if _is_outside(joined) else joined
         if not self.fixed and not any(known.values()) and (moved := self._moved(known)):
@@ -80,7 +105,33 @@ class Workspace:
                 f"{count} inside the repository, such as {lost[0][:200]!r}. "
                 "If the report was made in another folder, name that folder with --root."
             )
-        return Mapped({path: known[to] or to for path, to in normal.items()}, _remover(roots), warnings)
+        paths = {path: known[to] or to for path, to in normal.items()}
+        return Mapped(paths, _remover(roots), warnings, home, refusal)
+
+    def name(self, path: str | Path) -> str | None:
+        """The repository's name for a path on this machine. Its root's is empty."""
+        name = self._inside(_normal(str(Path(path).absolute())))
+        return "" if name == "." else name
+
+    def is_tracked(self, path: str | Path) -> bool:
+        return self.name(path) in self._tracked_with_folders
+
+    def named_by(self, folder: str, word: str) -> Iterable[str]:
+        """The tracked files and folders that a command's word names, itself or as a pattern."""
+        word = word.removesuffix("/...").partition("::")[0]  # Go's packages, and pytest's tests.
+        paths = [word]
+        if choice := re.fullmatch(r"([^{]*+)\{([^{}]*+)\}([^{]*+)", word):
+            paths = [choice[1] + each + choice[3] for each in choice[2].split(",")]
+        if "*" in word or "?" in word or "[" in word:
+            paths += [found for each in paths for found in self._matching(folder, each)]
+        names = (self.name(Path(folder, path)) for path in paths)
+        return [
+            name for name in names if name is not None and (not name or name in self._tracked_with_folders)
+        ]
+
+    def _matching(self, folder: str, pattern: str) -> list[str]:
+        inside = self.name(Path(folder, pattern)) is not None
+        return glob.glob(pattern, root_dir=folder, recursive=True) if inside else []  # noqa: PTH207
 
     def _inside(self, path: str) -> str | None:
         """The repository's name for an absolute path."""
@@ -95,20 +146,42 @@ class Workspace:
             return False
         return os.path.lexists(f"{self.checkout.root}/{path}")
 
-    def _base_of(self, paths: Collection[str]) -> str:
-        """The folder in which most of these relative paths exist."""
-        if self.fixed or not self.checkout:
-            return self.base
-        here = sum(self._exists(_join(self.base, path)) for path in paths)
-        if here == len(paths):
-            return self.base
-        top = sum(map(self._exists, paths))
-        votes = Counter(
-            folder for file in self._tracked for folder, rest in _splits(file) if rest in paths
-        ).most_common(2)
-        if votes and votes[0][1] > max(here, top, *(count for _, count in votes[1:])):
-            return votes[0][0]
-        return "" if top > here else self.base
+    def _bases(self, lines: Mapping[str, int], home: str, saved_in: str) -> list[str]:
+        """The folder that these relative paths start from, or those that it may be."""
+        if not lines or not self.checkout:
+            return [home]
+        votes = Counter(folder for file in self._tracked for folder, rest in _splits(file) if rest in lines)
+        for folder in {"", home}:
+            votes[folder] = sum(self._exists(_join(folder, path)) for path in lines)
+        most = max(votes.values())
+        if not most:
+            return [home]
+        fitting = self._fitting([folder for folder, count in votes.items() if count == most], lines)
+        around_report = [folder for folder in fitting if folder and f"{saved_in}/".startswith(f"{folder}/")]
+        if around_report:
+            return [max(around_report, key=len)]
+        return next(([folder] for folder in (home, "") if folder in fitting), fitting)
+
+    def _fitting(self, folders: list[str], lines: Mapping[str, int]) -> list[str]:
+        """Those of `folders` that hold these files, and of them, those in which the files are long enough."""
+        for fits in (lambda path, _: self._exists(path), self._has_line):
+            if len(folders) > 1:
+                folders = [
+                    f for f in folders if all(fits(_join(f, p), n) for p, n in lines.items())
+                ] or folders
+        return folders
+
+    def _has_line(self, path: str, line: int) -> bool:
+        if not self.checkout or not line:
+            return True
+        file = self.checkout.root / path
+        try:
+            if not file.is_file():
+                return False
+            with file.open(encoding="latin-1") as text:
+                return line <= 1 + sum(1 for _ in islice(text, line))  # A parser may stop past the last line.
+        except OSError:
+            return False
 
     def _moved(self, paths: Collection[str]) -> tuple[str, str] | None:
         """Where the repository, or the working folder, was on the machine that made the report."""
@@ -131,7 +204,19 @@ class Workspace:
 
     @cached_property
     def _tracked(self) -> list[str]:
-        return self.checkout.tracked() if self.checkout else []
+        if not self.checkout:
+            return []
+        if not self.checkout.problem:
+            return self.checkout.tracked()
+        files: list[str] = []  # Without git, the files that are there must do.
+        for folder, inner, names in os.walk(self.checkout.root):
+            inner[:] = [name for name in inner if name[0] != "." and not _DEPENDENCY.search(f"/{name}")]
+            files += (Path(folder, name).relative_to(self.checkout.root).as_posix() for name in names)
+        return files
+
+    @cached_property
+    def _tracked_with_folders(self) -> set[str]:
+        return {*self._tracked, *(folder for file in self._tracked for folder, _ in _splits(file))}
 
 
 def _normal(path: str) -> str:

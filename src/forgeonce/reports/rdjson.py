@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from forgeonce.model import Edit, Finding, Severity
-from forgeonce.reports.jsonfile import decode
+from forgeonce.reports.jsonfile import OTHER_JSON, decode
 from forgeonce.reports.parsed import Refused, Run, collect, position, severity
 
 _NUMBERED: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}
@@ -55,12 +55,55 @@ class _Result(Struct):
     severity: str | int | None = None
 
 
+class _Listed(Struct):
+    diagnostics: list[Raw] | None = None
+
+
+# Other tools' JSON has a `source`, a `location` or `diagnostics` too. Where a report lacks the places that
+# would prove it to be rdjson, it must have no field that rdjson does not have.
+_FIELDS = {
+    "result": {"$schema", "diagnostics", "source", "severity"},
+    "source": {"name", "url"},
+    "diagnostic": {
+        *("message", "location", "severity", "source", "code", "suggestions"),
+        *("original_output", "originalOutput", "related_locations", "relatedLocations"),
+    },
+    "location": {"path", "range"},
+}
+
+
 def parse(data: bytes) -> list[Run]:
     result = decode(data, _Result, "rdjson")
-    # Protobuf's JSON leaves an empty list out, so a clean report may hold only its source.
-    if result.diagnostics is None and not result.source and b'"diagnostics"' not in data:
-        raise Refused("is not valid rdjson: it has no `diagnostics`.")
-    return [Run(collect(finding(each, result.source, result.severity) for each in result.diagnostics or ()))]
+    found = collect(finding(each, result.source, result.severity) for each in result.diagnostics or ())
+    if not found or not all(each.path and each.line for each in found):
+        fields = _fields(data)
+        if not any(each.path for each in found):
+            _own_fields(data, "result")
+            _own_fields(fields.get("source"), "source")
+        # Protobuf's JSON leaves an empty list out, so a clean report may hold only its source.
+        if "diagnostics" not in fields and not (result.source and result.source.name):
+            raise Refused("is not valid rdjson: it has no `diagnostics`.")
+        for diagnostic, each in zip(decode(data, _Listed, "rdjson").diagnostics or (), found, strict=True):
+            check_is_rdjson(diagnostic, each)
+    return [Run(found)]
+
+
+def check_is_rdjson(diagnostic: bytes | Raw, read: Finding) -> None:
+    if not (read.path and read.line):
+        fields = _own_fields(diagnostic, "diagnostic") if not read.path else _fields(diagnostic)
+        _own_fields(fields.get("location"), "location")
+
+
+def _fields(data: bytes | Raw | None) -> dict[str, Raw]:
+    text = bytes(data or b"null")
+    return {} if text == b"null" else decode(text, dict[str, Raw], "rdjson")
+
+
+def _own_fields(data: bytes | Raw | None, kind: str) -> dict[str, Raw]:
+    fields = _fields(data)
+    if fields.keys() - _FIELDS[kind]:
+        raise Refused(OTHER_JSON)
+    return fields
 
 
 def finding(diagnostic: Diagnostic, source: _Source | None = None, level: str | int | None = None) -> Finding:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from forgeonce.model import Finding
 from forgeonce.reports.jsonfile import decode
 from forgeonce.reports.parsed import Run, collect
-from forgeonce.reports.rdjson import Diagnostic, finding
+from forgeonce.reports.rdjson import Diagnostic, check_is_rdjson, finding
 
 
 def parse(data: bytes) -> list[Run]:
@@ -16,4 +16,6 @@ def parse(data: bytes) -> list[Run]:
 def _findings(data: bytes) -> Iterator[Finding]:
     for number, line in enumerate(io.BytesIO(data), 1):
         if line.strip():
-            yield finding(decode(line, Diagnostic, f"rdjsonl at line {number}"))
+            read = finding(decode(line, Diagnostic, f"rdjsonl at line {number}"))
+            check_is_rdjson(line, read)
+            yield read

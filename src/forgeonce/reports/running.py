@@ -1,49 +1,60 @@
-"""Runs linters, and judges their output by their exit status."""
+"""Runs linters, and judges what they printed and wrote by how they ended."""
 
 import os
-import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from msgspec import Struct
 
 from forgeonce.model import Finding
-from forgeonce.reports import formats, terminal
+from forgeonce.reports import formats, outputs, steps, terminal, unread
+from forgeonce.reports.outputs import OutputFile
 from forgeonce.reports.parsed import (
     MAX_BYTES,
     Failed,
     Refused,
     Run,
     TooLarge,
-    Unread,
     Unrecognised,
+    attempt,
     collect,
     excerpt,
 )
+from forgeonce.reports.shell import Script
 from forgeonce.secrets import without_credentials
 
-# 124 is from `timeout`, 126 and 127 from a shell that could not start the tool, the rest are signals.
-_DEATHS = {124, *range(126, 160)}
-_PLACE = re.compile(r"(?<![\w-])[\w-]++\.[A-Za-z]\w*+:\d++:\d++(?!: note: )")
+_CLOCK_TICK = 0.011
+"""Files are stamped by a coarse clock. After this many seconds, one from before the run is older than it."""
 
 
 class Output(Struct):
+    script: Script
     status: int
     stdout: bytes
     stderr: bytes
+    files: list[OutputFile]
+
+
+class _Crashed(Refused):
+    code = Failed.code
 
 
 def run_all(commands: Sequence[str]) -> list[Output]:
+    time.sleep(_CLOCK_TICK)
     with ThreadPoolExecutor(len(commands)) as pool:
         return list(pool.map(_run, commands))
 
 
 def _run(command: str) -> Output:
-    with tempfile.TemporaryFile() as stderr:
+    with tempfile.TemporaryFile() as stderr, tempfile.NamedTemporaryFile() as journal:
+        script = Script(command, journal.name)
+        started_ns, sizes = os.fstat(journal.fileno()).st_ctime_ns, outputs.sizes(script)
         with subprocess.Popen(
-            command,
+            script.text,
             shell=True,
             env=without_credentials(os.environ),
             stdin=subprocess.DEVNULL,
@@ -54,56 +65,124 @@ def _run(command: str) -> Output:
             stdout = process.stdout.read(MAX_BYTES + 1)
             if len(stdout) > MAX_BYTES:
                 process.kill()
+        script.note_endings(journal.read())
         stderr.seek(0)
-        return Output(process.returncode, stdout, stderr.read(MAX_BYTES + 1))
+        status, files = (
+            steps.status(script, process.returncode),
+            outputs.output_files(script, started_ns, sizes),
+        )
+        return Output(script, status, stdout, stderr.read(MAX_BYTES + 1), files)
 
 
-def judge(output: Output, format: str | None, patterns: Sequence[str]) -> list[Run]:
+def judge(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
+    """The one run that a command's printed text, its files and its exit status add up to."""
     if len(output.stdout) + len(output.stderr) > MAX_BYTES:
         raise TooLarge(f"is larger than {MAX_BYTES >> 20} MiB.")
-    if output.status < 0 or output.status in _DEATHS:
-        raise _crash(output, "")
+    script, status = output.script, output.status
+    run = _joined(_parts(output, reader, is_tracked))
+    limit = steps.line_limit(script)
+    if limit is not None and output.stdout.count(b"\n") >= limit:
+        run.refusal = _Crashed(f"was cut to {limit} lines by head or tail, so findings may be missing.")
+    elif status < 0 or status in steps.DEATHS or steps.lost_its_way(script):
+        run.refusal = _crash(output, "")
+    elif status and run.refusal:
+        run.refusal = _crash(output, f", and its output {str(run.refusal).rstrip('.')}")
+    elif status > 1 and run.findings and unread.trouble_beside_findings(terminal.plain(output.stderr)):
+        run.refusal = _crash(output, "")
+    elif status == 1 and steps.is_filtered(script) and not (output.stdout + output.stderr).strip():
+        run.silent = not run.findings  # The filter may have dropped findings, or the news of a crash.
+    elif status and not run.findings:
+        run.refusal = _crash(output, " and printed no finding in a known format")
+    elif not run.refusal:
+        run.silent = not (run.findings or run.conclusive or steps.vouches(script))
+    return [run]
+
+
+def _parts(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
+    """What was printed and what was written, less whatever only repeats another part."""
     stdout, stderr = formats.as_utf8(output.stdout), formats.as_utf8(output.stderr)
-    try:
-        runs = _read(stdout, stderr, format, patterns)
-    except Refused as refusal:
-        if output.status:
-            raise _crash(output, f", and its output {str(refusal).rstrip('.')}") from None
-        raise
-    if output.status and not any(run.findings for run in runs):
-        raise _crash(output, " and printed no finding in a known format")
-    return runs
+    printed = _joined(attempt(lambda: _read(stdout, stderr, reader)))
+    printed_a_report = bool(printed.findings) or formats.is_document(stdout)
+    one_tool = len(steps.tools(output.script)) == 1
+    documents: dict[int, Run] = {}
+    others = []
+    for file in output.files:
+        if not file.written:
+            if file.passed_on or not (printed_a_report or output.status):
+                name = os.path.relpath(file.path)
+                others.append(
+                    Run(
+                        [],
+                        refusal=_Crashed(
+                            f"names {name} as its output, and did not write it. Have it print instead."
+                        ),
+                    )
+                )
+        elif not (file.passed_on and printed_a_report) and (file.declared or not is_tracked(file.path)):
+            data = formats.load(file.path)[file.start :]
+            if formats.is_document(data):  # Several from one step are the same findings in other formats.
+                documents.setdefault(id(file.step), _read_file(file, data, reader))
+            elif file.declared and b"\0" not in data and not (one_tool and printed_a_report):
+                others.append(_read_file(file, data, reader))
+    if not (one_tool and documents):
+        return [printed, *documents.values(), *others]
+    if formats.is_document(stdout):
+        return [printed, *(run for run in others if isinstance(run.refusal, _Crashed))]
+    return list(documents.values())
 
 
-def _read(stdout: bytes, stderr: bytes, format: str | None, patterns: Sequence[str]) -> list[Run]:
-    kind = format or formats.detect(stdout)
+def _read_file(file: OutputFile, data: bytes, reader: formats.Reader) -> Run:
+    def read() -> list[Run]:
+        if not data.strip():
+            reader.check_may_be_empty(file.path)
+        return _read(data, b"", reader, may_list_files=not file.passed_on)
+
+    run = _joined(attempt(read))
+    if run.refusal:
+        run.refusal.args = (f"went to {os.path.relpath(file.path)}, which {run.refusal}",)
+    return run
+
+
+def _read(stdout: bytes, stderr: bytes, reader: formats.Reader, may_list_files: bool = True) -> list[Run]:
+    if not stdout.strip() and not stderr.strip():
+        return [Run([], conclusive=False)] if reader.format not in formats.DOCUMENTS else reader.parse(b"")
+    kind = reader.format or formats.detect(stdout)
     report = stdout
     if kind in ("text", "github", "efm") or not stdout.strip():  # Compilers report on standard error.
         report = b"\n".join(part for part in (stdout, stderr) if part)
-    elif kind in ("diff", "rustfmt"):
-        terminal.check_formatted_all(terminal.plain(stderr))
     try:
-        return formats.parse(report, format or formats.detect(report), patterns)
+        runs = reader.parse(report)
     except Unrecognised:
-        return [_unrecognised(terminal.plain(stdout), terminal.plain(stderr))]
+        return [_unrecognised(terminal.plain(stdout), terminal.plain(stderr), may_list_files)]
+    if kind in ("diff", "rustfmt") and (crash := terminal.formatter_crash(terminal.plain(stderr))):
+        runs[0].refusal = crash
+    return runs
 
 
-def _unrecognised(text: str, errors: str) -> Run:
-    """Many linters exit with 0 on warnings, so output that points into files is not taken for clean."""
+def _unrecognised(text: str, errors: str, may_list_files: bool) -> Run:
+    """Many linters exit with 0 on warnings, so output that speaks of problems is not taken for clean."""
     paths = text.strip().split("\n")
-    if all(map(os.path.isfile, paths)):  # As from `gofmt -l`.
+    if may_list_files and all(map(os.path.isfile, paths)):  # As from `gofmt -l`.
         return Run(
             collect(Finding("", None, path, None, None, "The tool lists this file.") for path in paths)
         )
-    for stream in (text, errors):
-        if place := _PLACE.search(stream):
-            raise Unread(place[0], stream)
+    unread.check_only_chatter(text, errors)
     said = excerpt(text)
-    return Run([], warnings=(f"the command succeeded, and printed no finding: {said}",) if said else ())
+    warnings = (f"the command succeeded, and printed no finding: {said}",) if said else ()
+    return Run([], warnings=warnings, conclusive=False)
 
 
-class _Crashed(Refused):
-    code = Failed.code
+def _joined(parts: list[Run]) -> Run:
+    findings = parts[0].findings
+    for part in parts[1:]:
+        seen = set(findings)
+        findings += [finding for finding in part.findings if finding not in seen]
+    return Run(
+        findings,
+        warnings=() if findings else tuple(warning for part in parts for warning in part.warnings),
+        refusal=next((part.refusal for part in parts if part.refusal), None),
+        conclusive=any(part.conclusive for part in parts),
+    )
 
 
 def _crash(output: Output, how: str) -> Refused:

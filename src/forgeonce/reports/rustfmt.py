@@ -16,8 +16,8 @@ _LINE_ENDINGS = re.compile(r"^Incorrect newline style in (.+)", re.M)
 
 def parse(data: bytes) -> list[Run]:
     text = terminal.plain(data)
-    terminal.check_formatted_all(text)
-    return terminal.completed(collect(_findings(text)), text)
+    left = _HUNK.sub("\n", text).split("\n")
+    return terminal.completed(collect(_findings(text)), text, left, terminal.formatter_crash(text))
 
 
 def _findings(text: str) -> Iterator[Finding]:

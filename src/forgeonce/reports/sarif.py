@@ -7,11 +7,10 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from forgeonce.model import Edit, Finding, Severity
+from forgeonce.model import Edit, Finding
 from forgeonce.reports.jsonfile import decode
-from forgeonce.reports.parsed import Failed, Refused, Run, collect, position
+from forgeonce.reports.parsed import Failed, Refused, Run, collect, position, severity
 
-_LEVELS: dict[str, Severity] = {"error": "error", "warning": "warning", "note": "info", "none": "info"}
 _NOT_PROBLEMS = {"pass", "notApplicable", "informational"}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:(?=/)")
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z][A-Za-z0-9+.-]*:[/\\]")
@@ -166,24 +165,26 @@ def parse(data: bytes) -> list[Run]:
         raise Refused(f"is SARIF {log.version[:20]!r}, and only 2.1 is read.")
     if not log.runs:
         raise Failed("it holds no run")
-    for run in log.runs:
-        _check_completed(run)
-    return [Run(collect(_Reader(run).findings()), run.tool.driver.name.strip() or None) for run in log.runs]
+    return [
+        Run(collect(_Reader(run).findings()), run.tool.driver.name.strip() or None, refusal=_failure(run))
+        for run in log.runs
+    ]
 
 
-def _check_completed(run: _Run) -> None:
+def _failure(run: _Run) -> Failed | None:
     for invocation in run.invocations or ():
         # An error notification means that the run is incomplete, whatever else it claims (3.20.21).
         for notice in (
             *(invocation.tool_execution_notifications or ()),
             *(invocation.tool_configuration_notifications or ()),
         ):
-            if notice.level == "error":
-                raise Failed((notice.message and notice.message.text) or "an error notification")
+            if severity(notice.level) == "error":
+                return Failed((notice.message and notice.message.text) or "an error notification")
         if invocation.execution_successful is False:
-            raise Failed("executionSuccessful is false")
+            return Failed("executionSuccessful is false")
     if run.results is None:
-        raise Failed("`results` is absent, where a clean run has an empty list")
+        return Failed("`results` is absent, where a clean run has an empty list")
+    return None
 
 
 def _unit(run: _Run) -> Literal["characters", "utf-16"]:
@@ -236,7 +237,7 @@ class _Reader:
                 result.rule_id or reference.id or rule.id,
                 path,
                 position(region.start_line),
-                _LEVELS.get(result.level or self.default_level(result, rule)),
+                severity(result.level or self.default_level(result, rule)),
                 self.message(result.message, rule),
                 position(region.start_column),
                 rule.help_uri,
@@ -291,7 +292,9 @@ class _Reader:
         for _ in range(32):
             if _ABSOLUTE.match(uri) or base_id is None or not (base := bases.get(base_id)):
                 break
-            uri, base_id = f"{base.uri.removesuffix('/')}/{uri}" if base.uri else uri, base.uri_base_id
+            if base.uri and not base.uri.endswith(":"):  # A scheme alone names no folder.
+                uri = f"{base.uri.removesuffix('/')}/{uri}"
+            base_id = base.uri_base_id
         else:
             raise Refused("is not valid SARIF 2.1: its originalUriBaseIds form a loop.")
         if uri[:5].lower() == "file:":

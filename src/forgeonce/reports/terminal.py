@@ -1,9 +1,11 @@
 """What the line-based formats share: output meant for a terminal, and its signs of a crash or a success."""
 
 import re
+from collections.abc import Sequence
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Run, Unread, Unrecognised
+from forgeonce.reports import unread
+from forgeonce.reports.parsed import Failed, Refused, Run, Unread, Unrecognised
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
 
@@ -16,6 +18,9 @@ _CRASH = re.compile(
     | Segmentation\ fault | Aborted\ \(core | (?:Killed|Terminated)(?=\n|\Z)
     | [Uu]sage:\  | ruff\ failed | level=error\  | \[Errno\ \d
     | error:\ (?:Failed\ to\ (?:parse|format|read)|cannot\ (?:format|parse)|internal\ compiler\ error)
+    | warning:\ Failed\ to\ lint\  | npm\ (?:ERR!|error)\ (?:Missing\ script|could\ not\ determine)
+    | (?:\S*sh:|\S++\ (?:line\ )?\d++:)\ (?:\S++(?<=:)\ ){1,2}(?:command\ )?not\ found(?=\n|\Z)
+    | \S*python[\d.]*+:\ No\ module\ named
     | Error\ occurred\ when\ checking\ code\ style
     | Found\ \d+\ errors?\ in\ \d+\ files?\ \(errors\ prevented
     | [\w/.][^:\n]*+:(?:
@@ -58,30 +63,29 @@ def plain(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def check_no_crash(text: str) -> None:
+def crash(text: str) -> Failed | None:
     """Findings that come before a crash are only some of the findings."""
-    if crash := _CRASH.search("\n" + text):
-        raise Failed(text[max(0, text.rfind("\n", 0, max(0, crash.start() - 1))) :])
+    if sign := _CRASH.search("\n" + text):
+        return Failed(text[max(0, text.rfind("\n", 0, max(0, sign.start() - 1))) :])
+    return None
 
 
-def check_formatted_all(text: str) -> None:
+def formatter_crash(text: str) -> Failed | None:
     """A formatter goes on after a file that it cannot parse, so its diff is no sign that it read them all."""
-    check_no_crash(text)
-    if error := _FORMATTER_ERROR.search(text):
-        raise Failed(text[error.start() :])
+    error = _FORMATTER_ERROR.search(text)
+    return crash(text) or (Failed(text[error.start() :]) if error else None)
 
 
-def completed(findings: list[Finding], text: str) -> list[Run]:
-    """The run that `text` shows, given the findings that were read from it."""
+def completed(findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None) -> list[Run]:
+    """The run that `text` shows, given the findings that were read from it and the lines that were left."""
+    if refusal:
+        return [Run(findings, refusal=refusal)]
     if not findings and (count := _COUNT.search(text)):
         raise Unread(count[0], text)
-    if not findings and not _succeeded(text):
+    refusal = unread.first(left, findings)
+    if not (findings or refusal or _succeeded(text)):
         raise Unrecognised(text)
-    if findings and not any(finding.path for finding in findings):
-        for finding in findings:
-            if finding.severity == "error":
-                raise Failed(finding.message)
-    return [Run(findings)]
+    return [Run(findings, refusal=refusal)]
 
 
 def _succeeded(text: str) -> bool:

@@ -41,6 +41,7 @@ class Pattern(Struct, frozen=True):
     regex: re.Pattern[str]
     sticky: bool
     """`%>`: the next line is matched from this pattern on."""
+    drops_everything: bool
 
 
 def compile_patterns(option: str) -> list[Pattern]:
@@ -57,7 +58,12 @@ def compile_patterns(option: str) -> list[Pattern]:
 def _compile(source: str) -> Pattern:
     prefix = _PREFIX.match(source)
     flag, kind = prefix.groups() if prefix else ("", "")
-    items = _ITEM.findall(source[prefix.end() if prefix else 0 :])
+    body = source[prefix.end() if prefix else 0 :]
+    # Two spellings from reviewdog's patterns, which Vim reads otherwise or not at all.
+    if kind == "C" and body.endswith("%Z"):
+        kind, body = "Z", body.removesuffix("%Z")
+    body = re.sub("^%#", " %#", body)
+    items = _ITEM.findall(body)
     fields, vim = {}, ""
     for item, following in zip(items, [*items[1:], ""], strict=False):
         name = item[1:]
@@ -69,6 +75,8 @@ def _compile(source: str) -> Pattern:
             bounded = following[:1] not in ("", "%", "\\")
             fields[name] = _FIELDS.get(name) or (".+?" if bounded else f"(?:[A-Za-z]:)?{_FILE_CHARACTER}+")
             vim += f"\0{name}"
+        elif name == "+":  # In reviewdog, short for `%\+`.
+            vim += r"\+"
         elif len(name) > 1:
             vim += name[1:] + r"\+"
         elif name and name in "%\\.^$~[#":
@@ -76,7 +84,9 @@ def _compile(source: str) -> Pattern:
         elif name != ">":
             raise ValueError(f"{item} is not an item")
     regex = re.compile(_translate(vim, fields), 0 if r"\C" in vim else re.I)
-    return Pattern(kind, flag, regex, "%>" in items)
+    return Pattern(
+        kind, flag, regex, "%>" in items, flag + kind == "-G" and body in ("%.%#", "%.%+", "%m", "%s")
+    )
 
 
 def _translate(vim: str, fields: dict[str, str]) -> str:

@@ -1,0 +1,146 @@
+"""Splits a shell command into its steps, and has the shell note how and where each one ends.
+
+`tool | tee log` and `tool || true` exit with 0 whatever became of the tool. So each step is run as
+`{ STEP && note 0 || note $?; }`, where `note` writes to a journal and returns the status that it was given.
+That is plain POSIX, and changes nothing else about the command. A command with syntax that is not followed
+here is run as it was typed, and its steps' statuses stay unknown.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import PurePath
+
+from msgspec import Struct
+
+_QUOTED = r"""\\.|'[^']*+'|`[^`]*+`|\$\{[^}]*+\}"""
+_SUBSTITUTION = "(?!)"
+for _ in range(3):  # The deepest nesting that is followed.
+    _STRING = rf'"(?>(?:\\.|\${_SUBSTITUTION}|(?!\$\()[^"\\])*)"'
+    _SUBSTITUTION = rf"""\((?>(?:{_QUOTED}|{_STRING}|{_SUBSTITUTION}|[^()'"`\\])*)\)"""
+_TOKEN = re.compile(
+    rf"""(?P<blank>[ \t]++|\\\n|\#[^\n]*+)
+    | (?P<unknown><<|[<>]\(|\(\s*+\)|\(\(|;;|\|&|&(?=>)|\$')
+    | (?P<redirect>\d?(?:>>|>[|&]?|<&?))
+    | (?P<operator>&&|\|\||[;&|()\n])
+    | (?P<word>(?:{_QUOTED}|{_STRING}|\${_SUBSTITUTION}|[^ \t\n;&|()<>'"`\\])+)
+    | (?P<stray>.)""",
+    re.X | re.S,
+)
+_KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!"}
+_UNKNOWN_KEYWORDS = {"case", "function", "select", "[["}
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
+_SHELLS = {"sh", "bash", "dash", "ash", "zsh"}
+_NOTE = "_forgeonce_note"
+
+
+class Redirect(Struct):
+    operator: str
+    target: str
+
+
+class Ending(Struct):
+    status: int
+    folder: str
+
+
+class Step(Struct, eq=False):
+    """One simple command. A redirection of a whole group is a step with no words."""
+
+    after: str
+    """The operator before it."""
+    words: list[str] = []
+    """Without quotes or leading assignments, and with the environment's variables filled in."""
+    redirects: list[Redirect] = []
+    endings: list[Ending] = []
+    """One for each time that it ran."""
+
+    @property
+    def program(self) -> str:
+        return PurePath(self.words[0]).name if self.words else ""
+
+
+class Script:
+    """A command, as its steps and as the text to give to the shell."""
+
+    def __init__(self, command: str, journal: str) -> None:
+        self.steps: list[Step] = []
+        self.followed = os.name == "posix"
+        """Whether the steps' endings are noted."""
+        self._journal = journal
+        watched = self._watched(command)
+        self.text = watched if self.followed else command
+
+    def note_endings(self, journal: bytes) -> None:
+        for entry in journal.split(b"\0")[:-1]:
+            number, status, folder = entry.split(b" ", 2)
+            self.steps[int(number)].endings.append(Ending(int(status), os.fsdecode(folder)))
+
+    def _watched(self, command: str) -> str:
+        record = rf"""printf '%s %s %s\000' "$1" "$2" "$PWD" >>{shlex.quote(self._journal)}"""
+        parts, done = [f'{_NOTE}() {{ {record}; return "$2"; }}; '], 0
+        for after, tokens in self._split(command):
+            step, number = _step(after, tokens), len(self.steps)
+            start, end = tokens[0].start(), tokens[-1].end()
+            if step.program in _SHELLS and (inner := _inner_script(tokens)):
+                watched = shlex.quote(self._watched(_unquoted(inner[0])))
+                text = command[start : inner.start()] + watched + command[inner.end() : end]
+                step.words, number = [], len(self.steps)  # The inner steps stand for it.
+            else:
+                text = command[start:end]
+            self.steps.append(step)
+            if tokens[0].lastgroup == "word" and step.program != "for":
+                text = f"{{ {text} && {_NOTE} {number} 0 || {_NOTE} {number} $?; }}"
+            parts += [command[done:start], text]
+            done = end
+        return "".join(parts) + command[done:]
+
+    def _split(self, command: str) -> Iterator[tuple[str, list[re.Match[str]]]]:
+        """The words and redirections of each step, and the operator before them."""
+        after, tokens = "", list[re.Match[str]]()
+        for token in _TOKEN.finditer(command + "\n"):
+            kind, text = token.lastgroup, token[0]
+            if kind in ("unknown", "stray") or (not tokens and text in _UNKNOWN_KEYWORDS):
+                self.followed = False
+            elif kind == "operator":
+                if tokens:
+                    yield after, tokens
+                if tokens or text not in "(\n":
+                    after, tokens = text, []
+            elif kind != "blank" and (tokens or text not in _KEYWORDS):
+                tokens.append(token)
+        self.followed &= not tokens
+
+
+def _step(after: str, tokens: list[re.Match[str]]) -> Step:
+    step, redirect = Step(after), None
+    for token in tokens:
+        if token.lastgroup == "redirect":
+            redirect = token[0]
+            continue
+        word = _unquoted(os.path.expanduser(os.path.expandvars(token[0])))  # noqa: PTH111
+        if redirect:
+            step.redirects.append(Redirect(redirect, word))
+        elif step.words or not _ASSIGNMENT.match(token[0]):
+            step.words.append(word)
+        redirect = None
+    if not step.words and any("$(" in token[0] or "`" in token[0] for token in tokens):
+        step.words = ["$()"]  # `x=$(tool)` ends as the tool does.
+    return step
+
+
+def _inner_script(tokens: list[re.Match[str]]) -> re.Match[str] | None:
+    """The SCRIPT of `sh -c SCRIPT`, unless the outer shell has something to expand in it."""
+    for option, script in pairwise(tokens):
+        if re.fullmatch(r"-[a-z]*c", option[0]) and re.fullmatch(r"""'[^']*'|"[^"$`\\]*\"""", script[0]):
+            return script
+    return None
+
+
+def _unquoted(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word, posix=os.name == "posix"))
+    except ValueError:
+        return word
