@@ -18,5 +18,6 @@ ENV PATH=/opt/forgeonce/bin:$PATH
 USER 10001
 VOLUME /var/lib/forgeonce
 EXPOSE 8080
-HEALTHCHECK CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8080); c.request('GET', '/healthz'); assert c.getresponse().status == 200"]
+# `docker inspect` shows the reason for a failure.
+HEALTHCHECK CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8080); c.request('GET', '/readyz'); r = c.getresponse(); print(r.read().decode()); assert r.status == 200"]
 ENTRYPOINT ["forgeonce", "serve", "--listen", "0.0.0.0:8080", "--state", "/var/lib/forgeonce"]

@@ -16,7 +16,9 @@ def sign(kind, body, secret=SECRET):
     }[kind]
 
 
-def delivery(site, repo, *, number=None, head=None, branch=None, passed=None, sender=999, secret=SECRET):
+def delivery(
+    site, repo, *, number=None, head=None, branch=None, passed=None, check="ci", sender=999, secret=SECRET
+):
     """Headers and body for a push to merge request `number`, a push to `branch`, or a check that `passed`."""
     url = f"{site.url}/{repo}"
     if site.kind == "gitlab":
@@ -34,7 +36,7 @@ def delivery(site, repo, *, number=None, head=None, branch=None, passed=None, se
         if branch:
             name, payload["ref"] = "push", f"refs/heads/{branch}"
         elif passed:
-            name, payload = "status", {**payload, "state": "success", "sha": passed}
+            name, payload = "status", {**payload, "state": "success", "sha": passed, "context": check}
         else:
             name, payload["action"] = "pull_request", "synchronize" + "d" * (site.kind == "gitea")
             payload["pull_request"] = {"number": number, "head": {"sha": head}}

@@ -17,6 +17,7 @@ from harness.deliveries import SECRET, delivery
 from harness.front import Response
 
 API_TOKEN = "api-token-for-tests"
+_BUSY = ("queue_depth", "queue_running", "queue_resting", "sweep_visits")
 
 # Each count must grow: one that shrinks gets a thread, and if all grow the change is approved.
 POLICY = """\
@@ -67,10 +68,10 @@ def variables(world):
 class Served:
     """`lines` is its standard error so far."""
 
-    def __init__(self, world, state, *flags, repo="acme/*", env=None):
+    def __init__(self, world, state, *flags, repo="acme/*", env=None, program=("forgeonce",)):
         self.site, self.lines = world.site, []
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "forgeonce", *command(world, state, *flags, repo=repo)],
+            [sys.executable, "-m", *program, *command(world, state, *flags, repo=repo)],
             env={**os.environ, **variables(world), **(env or {})},
             stderr=subprocess.PIPE,
             text=True,
@@ -85,12 +86,15 @@ class Served:
 
     def __enter__(self):
         try:
-            self.url = self.wait_for("listening")[0]["url"]
+            self.await_start()
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
-        self.address = "127.0.0.1", urlsplit(self.url).port
         return self
+
+    def await_start(self):
+        self.url = self.wait_for("listening")[0]["url"]
+        self.address = "127.0.0.1", urlsplit(self.url).port
 
     def __exit__(self, _, error, __):
         self.process.kill()
@@ -140,14 +144,23 @@ class Served:
         samples = (sample for family in families for sample in family.samples)
         return {":".join([s.name.removeprefix("forgeonce_"), *s.labels.values()]): s.value for s in samples}
 
+    def is_idle(self):
+        now = self.metrics()
+        return not any(now.get(name) for name in _BUSY) and now
+
     def settle(self, sweeps=1):
         """Wait until that many sweeps have ended and nothing is queued."""
-
-        def idle():
-            now = self.metrics()
-            busy = now["queue_depth"] + now["queue_running"] + now["queue_resting"]
-            return now["sweeps_total"] >= sweeps and not busy and now
-
-        now = eventually(idle)
+        now = eventually(lambda: (now := self.is_idle()) and now["sweeps_total"] >= sweeps and now)
         self.wait_for("reconcile", now["run_seconds_count"])
         return self
+
+    def settle_after_a_sweep(self):
+        """Wait until a sweep that began after now has read everything, and its runs have ended."""
+        done = len(self.events("sweep"))
+
+        def swept():
+            assert self.process.poll() is None, "the server has ended"
+            return any(not line["failed"] for line in self.events("sweep")[done + 1 :])
+
+        eventually(swept)
+        return self.settle()

@@ -19,7 +19,8 @@ from forgeonce.server.events import Event, decode_event
 from forgeonce.server.signatures import is_authentic
 
 STARTS_A_RUN = {
-    "pull_request": "opened reopened synchronize labeled unlabeled ready_for_review converted_to_draft",
+    "pull_request": "opened reopened synchronize labeled unlabeled ready_for_review converted_to_draft "
+    "review_requested review_request_removed",
     "pull_request_review": "submitted dismissed",
     "pull_request_review_thread": "resolved unresolved",
     "pull_request_review_comment": "edited deleted",
@@ -41,10 +42,10 @@ def test_every_published_github_example(edition):
                 wanted = {"sender": sender, "number": example["pull_request"]["number"]}
             elif name == "push" and example["ref"].startswith("refs/heads/"):
                 wanted = {"sender": sender, "branch": example["ref"].split("/", 2)[2]}
-            elif name == "status" and example["state"] == "success":
-                wanted = {"sender": None, "commit": example["sha"]}
-            elif name == "check_suite" and action == "completed":
-                wanted = {"sender": None, "commit": example["check_suite"]["head_sha"]}
+            elif name == "status" and example["state"] != "pending":
+                wanted = {"sender": None, "commit": example["sha"], "check": example["context"]}
+            elif name in ("check_suite", "check_run") and action == "completed":
+                wanted = {"sender": None, "commit": example[name]["head_sha"]}
             else:
                 assert event is None, (name, action)
                 continue
@@ -85,7 +86,7 @@ def test_deliveries_from_the_real_gitea(world):
         expect("pull_request", "synchronized", AUTHOR, number=pull.number)
         expect("pull_request_approved", "reviewed", REVIEWER, number=pull.number)
         expect("issue_comment", "edited", REVIEWER, number=pull.number)
-        expect("status", None, None, commit=pull.head)
+        expect("status", None, None, commit=pull.head, check="ci")
 
         label = world.api("POST", f"repos/{pull.repo}/labels", {"name": "risky", "color": "#ff0000"})
         world.api("POST", f"repos/{pull.repo}/issues/{pull.number}/labels", {"labels": [label["id"]]}, AUTHOR)
@@ -122,13 +123,12 @@ def test_other_gitlab_events():
     where = PROJECT.values()
     assert note("update", merge_request={"iid": 7}) == Event(*where, "4", number=7)
     assert from_gitlab("push", user_id=4, ref="refs/heads/a/b") == Event(*where, "4", branch="a/b")
-    assert pipeline("success", None) == Event(*where, None, commit="abc")
-    assert pipeline("success", {"iid": 7}) == Event(*where, None, number=7, commit="abc")
+    assert pipeline("success", None) == pipeline("failed", None) == Event(*where, None, commit="abc")
+    assert pipeline("running", {"iid": 7}) == Event(*where, None, number=7, commit="abc")
     assert not any(
         [
             note("update", issue={"iid": 7}),
             note("create", merge_request={"iid": 7}),
-            pipeline("running", {"iid": 7}),
             from_gitlab("merge_request", object_attributes={"iid": 7, "action": "merge"}),
             from_gitlab("issue", object_attributes={"iid": 7, "action": "update"}),
             from_gitlab("build", project=None, user="anything"),

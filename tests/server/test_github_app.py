@@ -1,8 +1,11 @@
 """A GitHub App on the simulated GitHub, which checks each JWT and lets installation tokens expire."""
 
 import asyncio
+import math
+import threading
 import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import jwt
 import pytest
@@ -10,11 +13,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from harness.front import Response
 from harness.github.state import missing, refuse
-from harness.served import API_TOKEN, Served, counts, open_pull
+from harness.served import API_TOKEN, Served, counts, eventually, open_pull
 from harness.simulator import git
 
 from forgeonce import repo
-from forgeonce.errors import InputError, RejectedError
+from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.repo.plan import GitTemplate
 from forgeonce.server.accounts import open_accounts
 
@@ -42,7 +45,7 @@ class SimulatedApp:
         world.token_kind = "installation"
         world.routes.add("GET /app/installations", self._list)
         world.routes.add("POST /app/installations/{id}/access_tokens", self._grant)
-        world.front.inject(when=lambda _: True, times=float("inf"), before=self._expire)
+        world.front.inject(when=lambda _: True, times=math.inf, before=self._expire)
 
     def _expire(self):
         for token, (_, end) in list(self.granted.items()):
@@ -139,6 +142,78 @@ def test_a_publication_goes_through_the_installation(world, app, tmp_path):
         with pytest.raises(InputError, match="not installed on bot"):
             repo.publish(elsewhere, server=server.url, token=API_TOKEN)
     assert git(world.repository("acme/new")["git_dir"], "show", "main:README.md") == "# new"
+
+
+def refuse_tokens(world, status):
+    world.front.reset()
+    return world.front.inject(status, "lost", lambda r: r.path.endswith("/access_tokens"), times=math.inf)
+
+
+@pytest.mark.parametrize("status", [401, 502])
+def test_a_write_with_no_token_to_send_it_with_is_not_unknown(world, app, status):
+    pull = open_pull(world)
+
+    async def job(accounts):
+        review = (await accounts.forge(pull.repo)).review(pull.repo, pull.number)
+        refuse_tokens(world, status)
+        accounts.refused(pull.repo)
+        return await review.create_comment("Words")
+
+    assert (app.use(job).outcome, pull.comments()) == ("not_sent", [])
+
+
+def test_a_token_that_cannot_be_replaced_is_used_while_it_lasts(world, app, monkeypatch):
+    pull, now = open_pull(world), time.time()
+
+    async def job(accounts):
+        forge, fault = await accounts.forge(pull.repo), refuse_tokens(world, 403)
+        monkeypatch.setattr("forgeonce.server.github_app.time", SimpleNamespace(time=lambda: now + 3300))
+        assert [await forge.branch(pull.repo, "feature") for _ in range(3)] == [pull.head] * 3
+        assert len(fault.hits) == 1
+        monkeypatch.setattr("forgeonce.server.github_app.time", SimpleNamespace(time=lambda: now + 3590))
+        with pytest.raises(RejectedError):
+            await forge.branch(pull.repo, "feature")
+
+    app.use(job)
+
+
+@pytest.mark.parametrize("before", ["create", "push"])
+def test_a_publication_that_gets_no_token_is_not_unknown_and_is_logged(world, app, tmp_path, before):
+    world.create_repository("acme/template", {"README.md": "# Shop\n"})
+    commit = git(world.repository("acme/template")["git_dir"], "rev-parse", "main")
+    plan, url = tmp_path / "plan.yaml", f"{world.url}/acme/template.git"
+    repo.init(f"{world.url}/acme/new", GitTemplate(git=url, commit=commit), plan=plan, forge="github")
+    app.lifetime = 2
+    world.front.reset()  # The server takes its tokens for expired. The forge need not.
+    outage = threading.Event()
+    world.front.inject(403, "lost", lambda r: outage.is_set() and "access_tokens" in r.path, times=math.inf)
+    last_read = {
+        "create": lambda request: request.path.endswith("/git-upload-pack") and b"done" in request.body,
+        "push": lambda request: request.path.endswith("/repos/acme/new") and world.repository("acme/new"),
+    }
+    fault = world.front.inject(when=last_read[before], after=lambda: (outage.set(), time.sleep(2)))
+    with Served(world, tmp_path / "state", "--template", url, env=app.env) as server:
+        with pytest.raises(ForgeonceError, match="access_tokens answered 403"):
+            repo.publish(plan, server=server.url, token=API_TOKEN)
+        assert fault.hits
+        assert bool(world.repository("acme/new")) == (before == "push")
+        app.lifetime = 3600
+        outage.clear()
+        done = repo.publish(plan, server=server.url, token=API_TOKEN).publication
+        server.wait_for("publication", repo="acme/new", commit=done.commit, status="succeeded")
+        (rested,) = server.events("publication", repo="acme/new", commit=done.commit, level="warning")
+        assert "access_tokens answered 403" in rested["detail"]
+        assert not any("unknown" in line["status"] for line in server.events("publication"))
+        assert server.metrics()["publications_total:succeeded"] == 1
+
+
+def test_an_app_is_not_ready_while_it_is_installed_nowhere(world, app, tmp_path):
+    with Served(world, tmp_path, env=app.env) as server:
+        assert server.request("GET", "/readyz").status == 200
+        installations, app.installations = app.installations, {}
+        eventually(lambda: server.request("GET", "/readyz").body.get("code") == "not_installed")
+        app.installations = installations
+        eventually(lambda: server.request("GET", "/readyz").status == 200)
 
 
 def test_the_key_as_people_save_it(world, app, tmp_path):

@@ -6,12 +6,18 @@ import selectors
 from collections import Counter
 from itertools import pairwise
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import pytest
 
 from forgeonce.forges.base import OpenRequest
 from forgeonce.server.queue import KeyedQueue
 from forgeonce.server.tracker import Tracker
+
+
+class Key(NamedTuple):
+    name: object
+    repo: str = "acme/shop"
 
 
 class Clock(selectors.SelectSelector):
@@ -44,8 +50,8 @@ def drive(clock, run, scenario, *, workers=4, capacity=100):
         await scenario(queue)
         while queue.waiting or queue.running or queue.resting:
             await asyncio.sleep(100)
-        assert all(queue.put(("room", n)) for n in range(capacity)), "an entry was left behind"
         queue.stop()
+        assert all(queue.put(Key(n, "room")) for n in range(capacity)), "an entry was left behind"
         await working
 
     clock.run(main())
@@ -68,7 +74,7 @@ def test_a_key_never_overlaps_itself_and_its_last_news_is_always_followed_by_a_g
 
     async def scenario(queue):
         for _ in range(2000):
-            news[key := dice.randrange(1, 20)] += 1
+            news[key := Key(dice.randrange(1, 20))] += 1
             assert queue.put(key, news=dice.random() < 0.5)
             await asyncio.sleep(dice.random() / 10)
 
@@ -91,7 +97,7 @@ def pauses(clock, ending, scenario):
 def repeated(news):
     async def scenario(queue):
         for _ in range(300):
-            queue.put("key", news=news)
+            queue.put(Key("key"), news=news)
             await asyncio.sleep(1)
 
     return scenario
@@ -112,38 +118,73 @@ def test_a_webhook_does_not_wait_behind_a_long_sweep(clock):
     order = []
 
     async def run(key, _):
-        order.append(key)
+        order.append(key.name)
         await asyncio.sleep(1)
         return "done"
 
     async def scenario(queue):
         async def sweep():
             for number in range(1, 501):
-                await queue.put_when_idle(number, news=True)
+                await queue.put_in_background(Key(number), news=True)
 
         sweeping = asyncio.create_task(sweep())
         await asyncio.sleep(0.5)
-        assert queue.put("webhook")
+        assert queue.put(Key("webhook"))
         await sweeping
 
     drive(clock, run, scenario, capacity=10)
-    assert (order.index("webhook"), len(order)) == (8, 501)
+    assert (order.index("webhook"), len(order)) == (4, 501)
+
+
+def test_news_of_a_key_takes_it_out_of_the_background(clock):
+    order = []
+
+    async def run(key, _):
+        order.append(key.name)
+        await asyncio.sleep(1)
+        return "done"
+
+    async def scenario(queue):
+        for number in range(40):
+            await queue.put_in_background(Key(number, f"acme/{number}"), news=True)
+        queue.put(Key(30, "acme/30"))
+
+    drive(clock, run, scenario)
+    assert (order[0], len(order)) == (30, 40)
+
+
+@pytest.mark.parametrize(("hung", "seconds"), [(0, 2), (1, 4), (3, 8), (7, 16)])
+def test_a_repository_gets_its_share_at_once_however_many_jobs_others_have(clock, hung, seconds):
+    starts = []
+
+    async def run(key, _):
+        starts.extend([clock.now] * (key.repo == "sound"))
+        await asyncio.sleep(1 if key.repo == "sound" else 1000)
+        return "done"
+
+    async def scenario(queue):
+        await asyncio.sleep(0)
+        for repo in [*map(str, range(hung)), "sound"]:
+            assert all(queue.put(Key(number, repo)) for number in range(16))
+
+    drive(clock, run, scenario, workers=8, capacity=200)
+    assert (starts[0], starts[-1] + 1) == (0, seconds)
 
 
 def test_keys_that_keep_failing_shut_no_other_out_and_are_bounded_too(clock):
     done = []
 
     async def run(key, _):
-        if key == "sound":
+        if key.name == "sound":
             done.append(clock.now)
-        return "done" if key == "sound" else "failed"
+        return "done" if key.name == "sound" else "failed"
 
     async def scenario(queue):
         for number in range(20):
-            await queue.put_when_idle(number, news=True)
+            await queue.put_in_background(Key(number), news=True)
             await asyncio.sleep(60)
         assert queue.resting == 2
-        await queue.put_when_idle("sound", news=True)
+        await queue.put_in_background(Key("sound"), news=True)
 
     drive(clock, run, scenario, capacity=2)
     assert done == [pytest.approx(20 * 60)]
@@ -178,3 +219,21 @@ def test_the_tracker_holds_only_what_is_listed_and_looks_again_within_a_day(cloc
     assert clock.run(due()) == {199: True}
     clock.now += 24 * 3600
     assert clock.run(due()) == {199: True}
+
+
+def test_sweeps_repeat_a_held_run_less_and_less_often_until_there_is_news(clock):
+    tracker = Tracker(backs_off=True)
+    fields = {"source_branch": "feature", "target_branch": "main", "fork": False, "updated": "then"}
+    requests = [OpenRequest(number=1, head="abc", **fields)]
+
+    async def constant(*_):
+        return b"same"
+
+    def due(sweep=True):
+        forge = SimpleNamespace(branch=constant, file=constant)
+        return clock.run(tracker.due(forge, "acme/shop", requests, "", sweep=sweep))
+
+    tracker.note("acme/shop", 1, settled=False)
+    assert [sweep for sweep in range(50) if due()] == [0, 1, 2, 4, 8, 16, 32, 48]
+    assert due(sweep=False)
+    assert [sweep for sweep in range(1, 6) if due()] == [1, 2, 4]

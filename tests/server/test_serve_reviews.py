@@ -255,7 +255,8 @@ def test_a_broken_policy_is_retried_and_no_secret_reaches_the_log(world, tmp_pat
     with Served(world, tmp_path, "--verbose") as server:
         line = server.wait_for("reconcile", 2, outcome="invalid", repo=pull.repo, number=pull.number)[0]
         assert "[masked]" in line["detail"]
-        assert pull.comments() == []
+        (summary,) = pull.comments()
+        assert not any(secret in summary.body for secret in secrets)
         pull.push_target({".forgeonce.yaml": POLICY})
         server.wait_for("reconcile", outcome="verified")
         assert not any(secret in "".join(server.lines) for secret in secrets)
@@ -289,3 +290,38 @@ def test_of_two_approved_changes_to_one_file_only_one_is_merged(world, tmp_path)
         assert bool(first.merged()) != bool(second.merged())
         (refused,) = server.events("reconcile", refusal="sha_moved")
         assert "both.yaml" in refused["reasons"][0]
+
+
+@pytest.mark.parametrize("hold", ["failed", "running", "objection"])
+def test_a_held_merge_follows_the_event_that_clears_it(world, tmp_path, hold):
+    pull = open_pull(world, (6, 7))
+    pull.request_changes(REVIEWER) if hold == "objection" else pull.set_check("tests", hold)
+    with Served(world, tmp_path, "--merge", repo=pull.repo) as server:
+        assert server.settle().events("reconcile")[-1]["reasons"]
+        world.front.reset()
+        # GitLab tells of the bot's own status as a pipeline's event, which does not name it.
+        result = server.deliver(pull.repo, passed=pull.head, check="forgeonce-serve")
+        assert result == ("queued" if world.site.kind == "gitlab" else "own_event")
+        server.settle()
+        assert (world.front.writes, pull.merged()) == ([], None)
+
+        if hold == "objection":
+            pull.approve(REVIEWER)
+            server.notify(pull)
+        else:
+            pull.set_check("tests", "passed")
+            server.deliver(pull.repo, passed=pull.head)
+        server.wait_for("merge", outcome="applied", commit=pull.head)
+        assert pull.merged()
+
+
+@gitlab
+def test_a_new_pipeline_gets_the_blocking_status_too(world, tmp_path):
+    pull = open_pull(world)
+    pull.push_target({".forgeonce.yaml": POLICY.replace("challenge", "block")})
+    with Served(world, tmp_path) as server:
+        assert len(server.settle().events("status")) == 1
+        pull.mr.start_pipeline().add("test", "success")
+        for _ in range(2):  # The second is the event that the bot's own status causes.
+            assert server.deliver(pull.repo, passed=pull.head) == "queued"
+            assert len(server.settle().events("status", outcome="applied")) == 2

@@ -42,7 +42,11 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
 )
 @click.option("--channel", metavar="NAME", default="forgeonce-serve", help="Must differ from any CI job's.")
 @click.option(
-    "--workers", metavar="N", type=click.IntRange(1, 256), default=8, help="Merge requests handled at once."
+    "--workers",
+    metavar="N",
+    type=click.IntRange(1, 256),
+    default=8,
+    help="Merge requests handled at once, shared fairly among repositories.",
 )
 @click.option(
     "--queue-size",

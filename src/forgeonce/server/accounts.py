@@ -1,12 +1,14 @@
 """The bot's way to each repository. Runs that share a `Forge` share its connections and its rate budget."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import Protocol
 
 from forgeonce.forges import connect
 from forgeonce.forges.base import Forge, Site, User
 from forgeonce.secrets import forge_token
+from forgeonce.server.shares import share_requests
 
 
 class Accounts(Protocol):
@@ -21,10 +23,15 @@ class Accounts(Protocol):
     def refused(self, repo: str) -> None:
         """The forge did not accept the token for this repository."""
 
+    async def check(self) -> None:
+        """Ask the forge afresh, and raise unless it accepts the credentials."""
+
 
 class _OneToken:
-    def __init__(self, forge: Forge, bot: User) -> None:
-        self._forge = forge
+    def __init__(
+        self, forge: Forge, bot: User, sign_in: Callable[[], AbstractAsyncContextManager[Forge]]
+    ) -> None:
+        self._forge, self._sign_in = forge, sign_in
         self.bot: User | None = bot
 
     async def forge(self, repo: str) -> Forge:
@@ -36,6 +43,10 @@ class _OneToken:
     def refused(self, repo: str) -> None:
         """Only the operator can replace this token."""
 
+    async def check(self) -> None:
+        async with self._sign_in() as forge:  # A new one, since a forge remembers who it is.
+            await forge.me()
+
 
 @asynccontextmanager
 async def open_accounts(site: Site, env: Mapping[str, str], *, allow_http: bool) -> AsyncIterator[Accounts]:
@@ -46,5 +57,6 @@ async def open_accounts(site: Site, env: Mapping[str, str], *, allow_http: bool)
         async with open_app(site, env, allow_http=allow_http) as app:
             yield app
     else:
-        async with connect(site, forge_token(site.kind, env), allow_http=allow_http) as forge:
-            yield _OneToken(forge, await forge.me())
+        sign_in = partial(connect, site, forge_token(site.kind, env), allow_http=allow_http)
+        async with sign_in() as forge:
+            yield _OneToken(share_requests(forge), await forge.me(), sign_in)

@@ -27,7 +27,10 @@ class Event(Struct, frozen=True):
     branch: str | None = None
     """This branch was pushed to, so the policy of merge requests into it may have changed."""
     commit: str | None = None
-    """A check on this commit passed, so its merge request may have become mergeable."""
+    """A check on this commit ended, so its merge request may have become mergeable. A failure counts too:
+    a suite or a pipeline can fail on a check that the policy ignores."""
+    check: str | None = None
+    """The name of that check, if it is a commit status."""
 
 
 def decode_event(kind: ForgeKind, headers: Mapping[str, str], body: bytes) -> Event | None:
@@ -58,8 +61,9 @@ class _User(Struct):
 
 _CHANGES = {"opened", "reopened", "synchronize", "edited", "ready_for_review", "converted_to_draft"}
 _LABELS = {"labeled", "unlabeled", "label_updated", "label_cleared"}
+_REVIEWERS = {"review_requested", "review_request_removed"}  # Either can end a request for changes.
 _ACTIONS = {
-    "pull_request": _CHANGES | _LABELS | {"synchronized"},
+    "pull_request": _CHANGES | _LABELS | _REVIEWERS | {"synchronized"},
     "pull_request_review": {"submitted", "dismissed"},
     "pull_request_approved": {"reviewed"},
     "pull_request_rejected": {"reviewed"},
@@ -83,9 +87,8 @@ class _Issue(_Pull):
     pull_request: dict[str, object] | None = None
 
 
-class _Suite(Struct):
+class _Check(Struct):
     head_sha: _Name
-    conclusion: str | None = None
 
 
 class _HubPayload(Struct):
@@ -94,28 +97,30 @@ class _HubPayload(Struct):
     action: str = ""
     pull_request: _Pull | None = None
     issue: _Issue | None = None
-    check_suite: _Suite | None = None
+    check_suite: _Check | None = None
+    check_run: _Check | None = None
     ref: _Name = ""
     sha: _Name = ""
     state: str = ""
+    context: str | None = None
 
 
 def _hub(name: str, body: bytes) -> Event | None:
-    if name not in _ACTIONS and name not in ("push", "status", "check_suite"):
+    if name not in _ACTIONS and name not in ("push", "status", "check_suite", "check_run"):
         return None
     payload = _decode(body, _HubPayload)
     where = payload.repository.full_name, payload.repository.html_url
     sender = str(payload.sender.id) if payload.sender else None
-    issue, suite = payload.issue, payload.check_suite
+    issue, check = payload.issue, payload.check_suite or payload.check_run
     pull = payload.pull_request or (issue if issue and issue.pull_request is not None else None)
     if pull and payload.action in _ACTIONS.get(name, ()):
         return Event(*where, sender, number=pull.number)
     if name == "push" and (branch := _branch(payload.ref)):
         return Event(*where, sender, branch=branch)
-    if name == "status" and payload.state == "success" and payload.sha:
-        return Event(*where, None, commit=payload.sha)
-    if suite and payload.action == "completed" and suite.conclusion in ("success", "neutral", "skipped"):
-        return Event(*where, None, commit=suite.head_sha)
+    if name == "status" and payload.state != "pending" and payload.sha:
+        return Event(*where, None, commit=payload.sha, check=payload.context)
+    if check and payload.action == "completed":
+        return Event(*where, None, commit=check.head_sha)
     return None
 
 
@@ -131,7 +136,6 @@ class _Project(Struct):
 class _Attributes(Struct):
     iid: _Number | None = None
     action: str | None = None
-    status: str | None = None
     sha: _Name | None = None
 
 
@@ -159,7 +163,8 @@ def _gitlab(body: bytes) -> Event | None:
         return Event(*where, sender, number=request.iid)
     if kind == "push" and (branch := _branch(payload.ref)):
         return Event(*where, sender, branch=branch)
-    if kind == "pipeline" and this.status == "success" and this.sha:
+    if kind == "pipeline" and this.sha:
+        # Also at its start, since a new pipeline lacks the bot's status.
         # A merged-results pipeline runs on a commit that is no merge request's head.
         return Event(*where, None, commit=this.sha, number=request.iid if request else None)
     return None

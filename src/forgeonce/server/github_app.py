@@ -18,9 +18,12 @@ from forgeonce.forges.base import Forge, Site, User
 from forgeonce.forges.github import open_forge
 from forgeonce.forges.github.api import Api
 from forgeonce.server.logs import log_event
+from forgeonce.server.shares import share_requests
 
 _MARGIN = 600.0
 """Seconds before a token's end at which it is replaced: enough for a git push that was handed it."""
+_RETRY = 30.0
+"""Seconds for which a token that could not be replaced stays in use, if it lasts twice as long."""
 
 
 class _Owner(Struct):
@@ -45,18 +48,33 @@ class _Token:
         self._app, self._owner = app, owner
         self._lock = asyncio.Lock()
         self._value = ""
-        self.renew_at = 0.0
+        self._renew_at = self._end = 0.0
 
     async def __call__(self) -> str:
         async with self._lock:
-            if time.time() >= self.renew_at:
-                grant = await self._app.grant(self._owner)
-                end = grant.expires_at.timestamp()
-                self._value, self.renew_at = grant.token, end - min(_MARGIN, (end - time.time()) / 2)
+            if time.time() >= self._renew_at:
+                await self._renew()
         return self._value
+
+    def discard(self) -> None:
+        self._renew_at = self._end = 0.0
+
+    async def _renew(self) -> None:
+        try:
+            grant = await self._app.grant(self._owner)
+        except ForgeonceError as error:
+            log_event("token_refresh_failed", error, owner=self._owner)
+            if self._end - time.time() < 2 * _RETRY:
+                raise
+            self._renew_at = time.time() + _RETRY
+        else:
+            self._value, self._end = grant.token, grant.expires_at.timestamp()
+            self._renew_at = self._end - min(_MARGIN, (self._end - time.time()) / 2)
 
 
 class App:
+    """The `Accounts` of a GitHub App, which signs in with its key to get each installation's token."""
+
     def __init__(self, site: Site, issuer: str, key: RSAPrivateKey, *, allow_http: bool) -> None:
         self.bot: User | None = None
         self._site, self._issuer, self._key, self._allow_http = site, issuer, key, allow_http
@@ -101,7 +119,7 @@ class App:
         if owner not in self._opened:
             token = _Token(self, owner)
             self._opened[owner] = (
-                open_forge(self._site, token, allow_http=self._allow_http, limits=None),
+                share_requests(open_forge(self._site, token, allow_http=self._allow_http, limits=None)),
                 token,
             )
         forge, _ = self._opened[owner]
@@ -120,7 +138,11 @@ class App:
 
     def refused(self, repo: str) -> None:
         if opened := self._opened.get(_owner(repo)):
-            opened[1].renew_at = 0.0
+            opened[1].discard()
+
+    async def check(self) -> None:
+        if not await self.owners():
+            raise RejectedError("not_installed", "The GitHub App is not installed anywhere, or is suspended.")
 
     async def close(self) -> None:
         await self._close(*self._opened)

@@ -4,6 +4,10 @@ from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from forgeonce.model import Decision
+from forgeonce.repo.statuses import Status
+from forgeonce.transport import Outcome
+
 RunOutcome = Literal[
     "verified", "merged", "refused", "closed", "unverified", "rejected", "invalid", "crashed"
 ]
@@ -18,6 +22,9 @@ DeliveryResult = Literal[
     "bad_payload",
     "too_large",
 ]
+
+AUDITED = {"approve": "approval", "withdraw": "withdrawal", "merge": "merge", "set_status": "status"}
+"""The writes that get a log line of their own: by the receipt's name for each, the log's."""
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900)
 
@@ -40,11 +47,21 @@ class Metrics:
         runs = counter("runs", "Reconciles.", "outcome")
         self.deliveries = {result: deliveries.labels(result) for result in get_args(DeliveryResult)}
         self.runs = {outcome: runs.labels(outcome) for outcome in get_args(RunOutcome)}
+        decisions = counter("decisions", "Reconciles that reached a decision.", "decision")
+        actions = counter("actions", "Approvals, withdrawals, merges and statuses.", "action", "outcome")
+        publications = counter("publications", "Publications that ended or came to rest.", "status")
+        self.decisions = {decision: decisions.labels(decision) for decision in get_args(Decision)}
+        self.actions = {
+            action: {outcome.value: actions.labels(action, outcome.value) for outcome in Outcome}
+            for action in AUDITED.values()
+        }
+        self.publications = {status: publications.labels(status) for status in get_args(Status)}
         self.writes = counter("writes", "Writes that reconciles made or tried.")
         self.unknown_writes = counter("unknown_writes", "Writes that got no clear answer.")
         self.repairs = counter("repairs", "Duplicate comments that were repaired.")
         self.sweeps = counter("sweeps", "Sweeps that ran to their end.")
         self.sweep_failures = counter("sweep_failures", "Listings that a sweep could not read.")
+        self.sweep_visits = gauge("sweep_visits", "Repositories that a sweep has not finished with.")
         self.queue_depth = gauge("queue_depth", "Jobs that wait for a worker.")
         self.running = gauge("queue_running", "Jobs under way.")
         self.resting = gauge("queue_resting", "Jobs that failed, and wait for their next attempt.")

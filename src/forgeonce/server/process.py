@@ -10,7 +10,8 @@ from functools import partial
 import uvicorn
 
 from forgeonce import __version__
-from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+from forgeonce.repo.projection import Projection
 from forgeonce.review.doctor import BEST_EFFORT, SERIALIZED
 from forgeonce.review.options import Options
 from forgeonce.secrets import masker
@@ -20,10 +21,16 @@ from forgeonce.server.lock import StateLock
 from forgeonce.server.logs import log_event, start_logging
 from forgeonce.server.metrics import Metrics
 from forgeonce.server.publications import Publications
+from forgeonce.server.readiness import Readiness
 from forgeonce.server.reconciler import Reconciler
+from forgeonce.server.runs import report_publication
 from forgeonce.server.settings import Settings, webhook_secret
 from forgeonce.server.web import Webhook, build_app
 from forgeonce.tasks import together
+
+# In units of --retry-pause.
+_STALLED_AFTER = 12
+_CREDENTIALS_TRUSTED_FOR = 2
 
 
 def serve(settings: Settings, env: Mapping[str, str]) -> None:
@@ -70,6 +77,8 @@ class _Http(uvicorn.Server):
 
 
 class _Process:
+    """Wires the HTTP server, the reconciler and the publications together, and stops them in order."""
+
     def __init__(self, settings: Settings, options: Options, accounts: Accounts, lock: StateLock) -> None:
         self._settings, self._accounts, self._lock = settings, accounts, lock
         self._metrics = Metrics()
@@ -80,12 +89,19 @@ class _Process:
     async def run(self, listener: socket.socket, secret: str, api_token: str) -> None:
         settings = self._settings
         publications = Publications(
-            settings.site, self._accounts.forge, settings.state, settings.repos, settings.templates
+            settings.site,
+            self._accounts.forge,
+            settings.state,
+            settings.repos,
+            settings.templates,
+            report=self._published,
         )
+        readiness = Readiness(self._accounts, self._trouble, _CREDENTIALS_TRUSTED_FOR * settings.retry_pause)
         app = build_app(
             Webhook(settings.site.kind, secret, self._reconciler.accept, self._metrics),
             self._metrics,
             healthy=lambda: self._lock.held,
+            unready=readiness.problem,
             doctor=self._doctor,
             api_token=api_token,
             api_routes=publications.routes,
@@ -134,6 +150,24 @@ class _Process:
             sweeping.cancel()
             with suppress(asyncio.CancelledError):
                 await sweeping
+
+    def _trouble(self) -> ForgeonceError | None:
+        queue = self._reconciler.queue
+        if not self._lock.held:
+            return UnverifiedError("lock_lost", "The state folder's lock is gone. Restart the server.")
+        if queue.stalled_for > _STALLED_AFTER * self._settings.retry_pause:
+            return UnverifiedError(
+                "queue_stalled",
+                f"No run has succeeded for {queue.stalled_for:.0f} s, "
+                f"with {queue.running} under way and {queue.waiting} waiting.",
+            )
+        return None
+
+    def _published(self, repo: str, projection: Projection) -> None:
+        report_publication(self._metrics, repo, projection)
+        problem = projection.publication.problem
+        if problem and problem.code == "unauthorized":
+            self._accounts.refused(repo)
 
     def _signalled(self, number: signal.Signals) -> None:
         signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.

@@ -25,10 +25,11 @@ from forgeonce.repo.engine import Engine, no_publication, other_head
 from forgeonce.repo.openapi import StoredPlan, describe
 from forgeonce.repo.plan import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
 from forgeonce.repo.planner import Record
-from forgeonce.repo.projection import Problem, Uuid
+from forgeonce.repo.projection import Problem, Projection, Uuid
 from forgeonce.repo.runner import LAG, Destination
 from forgeonce.server.messages import json_response, problem_response, read_body
 from forgeonce.server.settings import AllowList, allows_template
+from forgeonce.server.shares import working_on
 
 log = logging.getLogger("forgeonce")
 _CRASHED = Problem("server_unavailable", "The server failed. Its log has the cause.", retryable=True)
@@ -45,7 +46,10 @@ _STATUSES = {
 
 
 class Publications:
-    """`forge_for` gives the account that reaches a repository. `templates` are globs of git URLs."""
+    """`forge_for` gives the account that reaches a repository. `templates` are globs of git URLs.
+
+    `report` hears of a publication, with its repository, before it is driven and when it ends or rests.
+    """
 
     def __init__(
         self,
@@ -56,7 +60,9 @@ class Publications:
         templates: Sequence[str],
         *,
         lag: float = LAG,
+        report: Callable[[str, Projection], None] = lambda *_: None,
     ) -> None:
+        self._report = report
         self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
         self._repositories, self._templates = repositories, templates
         self._compiling = asyncio.Semaphore(2)
@@ -85,6 +91,7 @@ class Publications:
                     self._wake(record, await self._destination(record.plan))
                 except ForgeonceError as error:
                     await self._rest(record.plan.project, Problem.of(error))
+                    await self._tell(record.plan.project)
         try:
             yield
         finally:
@@ -139,7 +146,11 @@ class Publications:
         raise no_publication(project)
 
     async def _cancel(self, _: Request, project: str) -> Response:
-        return json_response(await self._engine.cancel(project))
+        before = await self._engine.retained(project)
+        projection = await self._engine.cancel(project)
+        if before and not before.projection.final and project not in self._drivers:
+            await self._tell(project)
+        return json_response(projection)
 
     async def _destination(self, plan: Plan) -> Destination:
         """Where the plan publishes, if this server may compile it and write there."""
@@ -158,6 +169,8 @@ class Publications:
                 try:
                     return Destination(await self._forge_for(path), path, plan)
                 except RejectedError as error:
+                    if error.code != "not_installed":
+                        raise
                     raise InputError("repository_not_allowed", error.detail) from None
         raise InputError(
             "repository_not_allowed",
@@ -174,14 +187,34 @@ class Publications:
     async def _drive(self, project: str) -> None:
         try:
             while not self._stopping and (wanted := self._wanted.pop(project, None)):
-                await self._engine.drive(*wanted, lag=self._lag, timeout=60, stopping=lambda: self._stopping)
+                await self._drive_once(*wanted)
+                if (record := await self._tell(project)) and record.projection.final:
+                    self._wanted.pop(project, None)
+        finally:
+            del self._drivers[project]
+
+    async def _drive_once(self, record: Record, to: Destination) -> None:
+        project = record.plan.project
+        self._report(to.path, record.projection)
+        try:
+            with working_on(to.path.lower()):
+                await self._engine.drive(
+                    record, to, lag=self._lag, timeout=60, stopping=lambda: self._stopping
+                )
         except Exception as error:
             log.exception("The publication of project %s has stopped. A replay resumes it.", project)
             problem = Problem.of(error) if isinstance(error, ForgeonceError) else _CRASHED
             with suppress(ForgeonceError):  # Otherwise clients would poll until their time is up.
                 await self._rest(project, problem)
-        finally:
-            del self._drivers[project]
+
+    async def _tell(self, project: str) -> Record | None:
+        """Report the publication as the ledger has it, if that can be read."""
+        with suppress(ForgeonceError):
+            if record := await self._engine.retained(project):
+                repo = record.plan.repository.removeprefix(f"{self._site.url}/")
+                self._report(repo.rstrip("/").removesuffix(".git"), record.projection)
+                return record
+        return None
 
     async def _rest(self, project: str, problem: Problem | None) -> None:
         await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))

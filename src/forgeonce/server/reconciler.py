@@ -20,12 +20,15 @@ from forgeonce.server.metrics import DeliveryResult, Metrics
 from forgeonce.server.queue import Ending, KeyedQueue
 from forgeonce.server.runs import Run
 from forgeonce.server.settings import Settings, host_of
+from forgeonce.server.shares import working_on
 from forgeonce.server.tracker import Tracker
 
 _SWEEP_INTERVAL = 300.0
 _SWEEP_INTERVAL_PER_REPO = 6.0
 """A sweep reads about twice per repository, so this keeps sweeps near 1,200 requests an hour at any size."""
-_LISTINGS_AT_ONCE = 4
+_VISITS_AT_ONCE = 4
+_VISIT_PATIENCE = 2.0
+"""Seconds after which a sweep goes on to the next repository, and lets this one finish by itself."""
 
 
 class _Run(Struct, frozen=True):
@@ -44,6 +47,8 @@ class _Look(Struct, frozen=True):
 
 
 class Reconciler:
+    """Turns deliveries and sweeps into jobs for its queue, and runs those jobs."""
+
     def __init__(
         self,
         settings: Settings,
@@ -57,14 +62,18 @@ class Reconciler:
         self._origin = Origin.parse(options.policy_from) if options.policy_from else None
         self._shared = ""
         """The digest of the organisation's policy, as of the last sweep."""
-        self._tracker = Tracker()
+        # GitHub has a quota, and an event for all that can hold a merge back. The others have neither.
+        self._tracker = Tracker(backs_off=settings.site.kind == "github")
         self._sweep_soon = asyncio.Event()
+        self._visits: dict[str, asyncio.Task[int | None]] = {}
+        """The repositories that a sweep is still reading, or queueing jobs for."""
         self.queue = queue = KeyedQueue(
             self._job, workers=settings.workers, capacity=settings.queue_size, pause=settings.retry_pause
         )
         metrics.queue_depth.set_function(lambda: queue.waiting)
         metrics.running.set_function(lambda: queue.running)
         metrics.resting.set_function(lambda: queue.resting)
+        metrics.sweep_visits.set_function(lambda: len(self._visits))
 
     def accept(self, event: Event | None) -> DeliveryResult:
         """Decide about an authentic delivery, without a request or a wait."""
@@ -78,9 +87,9 @@ class Reconciler:
             return "queued"
         if event.repo not in self._settings.repos:
             return "not_allowed"
-        if bot and event.sender == bot.id:
+        if (bot and event.sender == bot.id) or event.check == self._options.channel:
             return "own_event"
-        if event.commit and not (self._options.merge and self._tracker.unsettled(repo)):
+        if event.commit and not self._tracker.unsettled(repo):
             return "irrelevant"
         job = _Run(repo, event.number) if event.number else _Look(repo, event.branch, event.commit)
         return "queued" if self._put(job) else "deferred"
@@ -98,7 +107,8 @@ class Reconciler:
             return "failed"
         self._metrics.wait_seconds.observe(waited)
         if isinstance(job, _Run):
-            return await self._reconcile(job, waited)
+            with working_on(job.repo):
+                return await self._reconcile(job, waited)
         due = await self._due(job.repo, job)
         for number, news in (due or {}).items():
             self._put(_Run(job.repo, number), news=news)
@@ -114,11 +124,20 @@ class Reconciler:
             self._learn_from(error, repo)
         else:
             run = Run(repo, number, receipt, None)
-            self._tracker.note(repo, number, settled=not (self._options.merge and _may_merge_later(receipt)))
+            self._tracker.note(repo, number, settled=not self._awaits_checks(receipt))
         run.report(self._metrics, waited, time.monotonic() - start)
         if not run.error:
             return "done"
         return "unknown" if run.unknown_writes or run.outcome == "crashed" else "failed"
+
+    def _awaits_checks(self, receipt: Receipt) -> bool:
+        """Whether the merge request can need another run although no listing shows a change."""
+        if (
+            receipt.decision == "BLOCK"
+        ):  # On GitLab a status is part of one pipeline, so a newer one lacks it.
+            return self._settings.site.kind == "gitlab"
+        held = receipt.decision == "APPROVE" and not receipt.merged and receipt.refusal != "arming_refused"
+        return self._options.merge and held
 
     def _learn_from(self, error: Exception, repo: str) -> None:
         if isinstance(error, ForgeonceError) and error.code == "unauthorized":
@@ -126,6 +145,13 @@ class Reconciler:
 
     async def sweep_forever(self) -> None:
         """Sweep now, at intervals, and soon after news that could not be queued."""
+        try:
+            await self._sweep_at_intervals()
+        finally:
+            for visit in self._visits.values():
+                visit.cancel()
+
+    async def _sweep_at_intervals(self) -> None:
         settings, failures = self._settings, 0
         while True:
             self._sweep_soon.clear()
@@ -151,33 +177,50 @@ class Reconciler:
         self._tracker.keep_only(repos)
         if self._origin:
             await self._read_shared_policy(self._origin)
-        remaining, queued, failed = iter(repos), 0, 0
+        remaining, visits = iter(repos), []
 
-        async def visit() -> None:
-            nonlocal queued, failed
+        async def visit_in_turn() -> None:
             for repo in remaining:
-                due = await self._due(repo)
-                failed += due is None
-                for number, news in (due or {}).items():
-                    await self.queue.put_when_idle(_Run(repo, number), news=news)
-                    queued += 1
+                if repo not in self._visits:
+                    visit = self._visits[repo] = asyncio.create_task(self._visit(repo))
+                    visits.append(visit)
+                    await asyncio.wait([visit], timeout=_VISIT_PATIENCE)
 
-        await asyncio.gather(*(visit() for _ in range(_LISTINGS_AT_ONCE)))
+        await asyncio.gather(*(visit_in_turn() for _ in range(_VISITS_AT_ONCE)))
+        results = [visit.result() for visit in visits if visit.done()]
+        failed = results.count(None)
         self._metrics.sweeps.inc()
-        seconds = round(time.monotonic() - start, 3)
-        log_event("sweep", repositories=len(repos), failed=failed, queued=queued, seconds=seconds)
+        log_event(
+            "sweep",
+            repositories=len(repos),
+            failed=failed,
+            queued=sum(filter(None, results)),
+            unfinished=tuple(self._visits),
+            seconds=round(time.monotonic() - start, 3),
+        )
         return None if repos and failed == len(repos) else len(repos)
+
+    async def _visit(self, repo: str) -> int | None:
+        """Queue the repository's merge requests that need a run. Gives their number, or null on a failure."""
+        try:
+            due = await self._due(repo)
+            for number, news in (due or {}).items():
+                await self.queue.put_in_background(_Run(repo, number), news=news)
+            return None if due is None else len(due)
+        finally:
+            del self._visits[repo]
 
     async def _due(self, repo: str, look: _Look | None = None) -> dict[int, bool] | None:
         """The repository's merge requests that need a run, or null if they could not be listed."""
         try:
-            forge = await self._accounts.forge(repo)
-            requests = await self._tracker.open_requests(forge, repo)
-            if look:
-                requests = [
-                    one for one in requests if look.branch == one.target_branch or look.commit == one.head
-                ]
-            return await self._tracker.due(forge, repo, requests, self._shared)
+            with working_on(repo):
+                forge = await self._accounts.forge(repo)
+                requests = await self._tracker.open_requests(forge, repo)
+                if look:
+                    requests = [
+                        one for one in requests if look.branch == one.target_branch or look.commit == one.head
+                    ]
+                return await self._tracker.due(forge, repo, requests, self._shared, sweep=look is None)
         except Exception as error:
             self._listing_failed(error, repo)
             return None
@@ -192,8 +235,3 @@ class Reconciler:
         self._learn_from(error, repo)
         self._metrics.sweep_failures.inc()
         log_event("sweep_failed", error, repo=repo)
-
-
-def _may_merge_later(receipt: Receipt) -> bool:
-    """What holds such a merge back, a check or an open thread, can clear with no event and no trace."""
-    return receipt.decision == "APPROVE" and not receipt.merged and receipt.refusal != "arming_refused"

@@ -16,6 +16,7 @@ from forgeonce.tasks import together
 
 _TRUSTED_FOR = 24 * 3600.0
 """Seconds. Some changes, such as who is in a team, show in no listing and send no event."""
+_MOST_SWEEPS_BETWEEN_RUNS = 16
 
 
 @dataclass(slots=True)
@@ -25,11 +26,17 @@ class _Repository:
     marks: dict[int, tuple[int, float]] = field(default_factory=dict)
     """By number: a hash of the listed state for which a run was queued, and until when that counts."""
     unsettled: set[int] = field(default_factory=set)
-    """Those whose last run is under way, failed, or approved and could not merge yet."""
+    """Those whose last run is under way, failed, or left something that a check can change."""
+    unmoved: dict[int, int] = field(default_factory=dict)
+    """By number: how many sweeps in a row have found it unsettled and unchanged."""
 
 
 class Tracker:
-    def __init__(self) -> None:
+    """Remembers each repository's last listing, and tells from the next one what needs a run."""
+
+    def __init__(self, *, backs_off: bool = False) -> None:
+        """`backs_off`: sweeps repeat an unsettled run less and less often, leaving it to events."""
+        self._backs_off = backs_off
         self._repos: dict[str, _Repository] = {}
 
     def _of(self, repo: str) -> _Repository:
@@ -59,14 +66,15 @@ class Tracker:
         known.policies = {branch: policy for branch, policy in known.policies.items() if branch in targets}
         known.marks = {number: mark for number, mark in known.marks.items() if number in numbers}
         known.unsettled &= numbers
+        known.unmoved = {number: count for number, count in known.unmoved.items() if number in numbers}
         return requests
 
     async def due(
-        self, forge: Forge, repo: str, requests: Sequence[OpenRequest], shared: str
+        self, forge: Forge, repo: str, requests: Sequence[OpenRequest], shared: str, *, sweep: bool = True
     ) -> dict[int, bool]:
         """Those that need a run, each with whether it has moved. The caller must queue them or `forget` them.
 
-        `shared` stands for the organisation's policy.
+        `shared` stands for the organisation's policy. `sweep` is false when an event prompted the question.
         """
         targets = sorted({one.target_branch for one in requests})
         digests = await together(self._policy(forge, repo, branch) for branch in targets)
@@ -77,9 +85,14 @@ class Tracker:
             last, until = known.marks.get(request.number, (None, now))
             if state != last or until <= now:
                 known.marks[request.number] = state, now + _TRUSTED_FOR * random.uniform(0.5, 1)
+                known.unmoved.pop(request.number, None)
                 due[request.number] = True
             elif request.number in known.unsettled:
-                due[request.number] = False
+                sweeps = known.unmoved[request.number] = (
+                    known.unmoved.get(request.number, 0) + 1 if sweep else 0
+                )
+                if not self._backs_off or _time_to_repeat(sweeps):
+                    due[request.number] = False
         return due
 
     async def _policy(self, forge: Forge, repo: str, branch: str) -> str:
@@ -90,3 +103,8 @@ class Tracker:
             digest = "" if data is None else digest_bytes(data)
             self._of(repo).policies[branch] = tip, digest
         return digest
+
+
+def _time_to_repeat(sweeps: int) -> bool:
+    """After 0, 1, 2, 4, 8 and 16 sweeps, and then after every 16."""
+    return sweeps.bit_count() == 1 or sweeps % _MOST_SWEEPS_BETWEEN_RUNS == 0

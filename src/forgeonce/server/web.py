@@ -1,7 +1,7 @@
-"""The HTTP surface: `/webhook`, `/healthz`, `/metrics`, and `/v1` behind its bearer token."""
+"""The HTTP surface: `/webhook`, `/healthz`, `/readyz`, `/metrics`, and `/v1` behind its bearer token."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgeonce.errors import InputError
+from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.model import ForgeKind
 from forgeonce.server.events import Event, decode_event
 from forgeonce.server.logs import log_event
@@ -97,6 +97,7 @@ def build_app(
     metrics: Metrics,
     *,
     healthy: Callable[[], bool],
+    unready: Callable[[], Awaitable[ForgeonceError | None]],
     doctor: Callable[[], Mapping[str, object]],
     api_token: str,
     api_routes: Sequence[BaseRoute],
@@ -105,6 +106,11 @@ def build_app(
         if healthy():
             return json_response({"status": "ok"})
         return problem_response(503, "lock_lost", "The state folder's lock is gone. Restart the server.")
+
+    async def readiness(_: Request) -> Response:
+        if problem := await unready():
+            return problem_response(503, problem.code, problem.detail)
+        return json_response({"status": "ready"})
 
     async def exposition(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
@@ -116,6 +122,7 @@ def build_app(
     routes = [
         Route("/webhook", webhook.receive, methods=["POST"]),
         Route("/healthz", health),
+        Route("/readyz", readiness),
         Route("/metrics", exposition),
         Route("/v1/doctor", report),
         *api_routes,
