@@ -114,6 +114,9 @@ def test_findings_prints_the_others_and_names_each_failure(capsys):
         ('echo "$(dies 2>/dev/null)"', "silent", 0),
         ("case a in a) dies 2>/dev/null;; esac; true", "silent", 0),
         ("(exit 2) || true", "silent", 0),
+        ("env A=1 sh -c 'dies 2>/dev/null || true'", "silent", 0),
+        ("clean -o /dev/null", "silent", 0),
+        ('sarif -o "$(echo r.sarif)"', "failed", 0),
     ],
 )
 def test_a_tools_own_status_decides(command, ending, count):
@@ -132,6 +135,9 @@ def test_a_tools_own_status_decides(command, ending, count):
         "sarif -o r.sarif; cat r.sarif",
         "sarif -o r.sarif && cp r.sarif kept",
         "cd api && sarif -o r.sarif",
+        'to=r.sarif; sarif -o "$to"',
+        "LINT_OUTPUT_FILE=r.sarif sarif -q",
+        "export LINT_OUTPUT_FILE=r.sarif; sarif -q",
     ],
 )
 def test_a_named_file_is_read_only_if_this_run_wrote_it(command, checkout):
@@ -148,6 +154,7 @@ def test_a_named_file_is_read_only_if_this_run_wrote_it(command, checkout):
         ("sh -c 'finds' > log; true", 2),
         ("finds > log; grep worse log", 1),
         ("clean >> log", 0),
+        ('f=$(echo new); finds > "$f"; cat "$f"', 2),
         ("sarif --unheard-of r.sarif", 1),
         ("fixes --fix main.py", 0),
         ("clean -o all --output json", 0),

@@ -62,7 +62,8 @@ def output_files(script: Script, started_ns: int, sizes_before: Mapping[Path, in
         for name, path, how in _named(script, step, step in tools):
             written = os.path.isfile(path) and path.stat().st_ctime_ns >= started_ns
             expected = how == "option" and _FILE_NAME.fullmatch(name) and not os.path.isdir(path)
-            if written or expected:
+            unknown = how != "word" and "$" in name  # A name that only the shell could work out.
+            if written or (name not in read_later if unknown else expected):
                 start = sizes_before.get(path, 0)
                 found.setdefault(
                     path, OutputFile(path, step, how != "word", written, name in read_later, start)
@@ -76,7 +77,9 @@ def _named(script: Script, step: Step, is_tool: bool) -> Iterator[tuple[str, Pat
         if _WRITES.fullmatch(redirect.operator) and not redirect.target.startswith("/dev/"):
             for folder in steps.folders(script, step):
                 yield redirect.target, _path(folder, redirect.target), "redirect"
-    for option, value in steps.arguments(step) if is_tool else ():
+    # A variable such as RUFF_OUTPUT_FILE stands for the option.
+    variables = [("-o", value) for name, value in step.variables.items() if name.endswith("OUTPUT_FILE")]
+    for option, value in (*variables, *(steps.arguments(step) if is_tool else ())):
         if value.startswith("-o") and _FILE_NAME.fullmatch(value[2:]):
             option, value = "-o", value[2:]
         how = "option" if _OPTION.fullmatch(option) else "word"

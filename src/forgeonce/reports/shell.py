@@ -9,9 +9,10 @@ here is run as it was typed, and its steps' statuses stay unknown.
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import PurePath
+from string import Template
 
 from msgspec import Struct
 
@@ -52,7 +53,8 @@ class Step(Struct, eq=False):
     after: str
     """The operator before it."""
     words: list[str] = []
-    """Without quotes or leading assignments, and with the environment's variables filled in."""
+    """Without quotes or leading assignments, and with the variables that are known filled in."""
+    variables: dict[str, str] = {}
     redirects: list[Redirect] = []
     endings: list[Ending] = []
     """One for each time that it ran."""
@@ -70,6 +72,7 @@ class Script:
         self.followed = os.name == "posix"
         """Whether the steps' endings are noted."""
         self._journal = journal
+        self._variables = dict(os.environ)
         watched = self._watched(command)
         self.text = watched if self.followed else command
 
@@ -82,7 +85,9 @@ class Script:
         record = rf"""printf '%s %s %s\000' "$1" "$2" "$PWD" >>{shlex.quote(self._journal)}"""
         parts, done = [f'{_NOTE}() {{ {record}; return "$2"; }}; '], 0
         for after, tokens in self._split(command):
-            step, number = _step(after, tokens), len(self.steps)
+            step, number = _step(after, tokens, self._variables), len(self.steps)
+            if not step.words:
+                self._variables.update(step.variables)
             start, end = tokens[0].start(), tokens[-1].end()
             if step.program in _SHELLS and (inner := _inner_script(tokens)):
                 watched = shlex.quote(self._watched(_unquoted(inner[0])))
@@ -114,16 +119,20 @@ class Script:
         self.followed &= not tokens
 
 
-def _step(after: str, tokens: list[re.Match[str]]) -> Step:
+def _step(after: str, tokens: list[re.Match[str]], variables: Mapping[str, str]) -> Step:
     step, redirect = Step(after), None
     for token in tokens:
         if token.lastgroup == "redirect":
             redirect = token[0]
             continue
-        word = _unquoted(os.path.expanduser(os.path.expandvars(token[0])))  # noqa: PTH111
+        word = Template(_unquoted(token[0])).safe_substitute(variables)
+        word = os.path.expanduser(word) if token[0][0] == "~" else word  # noqa: PTH111
         if redirect:
             step.redirects.append(Redirect(redirect, word))
-        elif step.words or not _ASSIGNMENT.match(token[0]):
+        elif not step.words and _ASSIGNMENT.match(token[0]):
+            name, _, value = word.partition("=")
+            step.variables[name] = value
+        elif step.words or word != "export":
             step.words.append(word)
         redirect = None
     if not step.words and any("$(" in token[0] or "`" in token[0] for token in tokens):

@@ -22,6 +22,8 @@ _PLUMBING = {
     *("", "cd", "pushd", "popd", "echo", "printf", "set", "export", "unset", ".", "source", "for", "wait"),
     *("cat", "tee", "sort", "uniq", "cut", "tr", "cp", "mv", "touch"),
 }
+# A script that another program runs, as in `docker run … sh -c 'tool || true'`; or the end of `find -exec`.
+_HIDES_A_STATUS = re.compile(r"\|\|| \| |;(?: |$)")
 _FOLDER_OPTION = re.compile(r"-C|--(?:cwd|chdir|prefix|(?:working-)?directory)")
 # After these comes a setting, an exception, a script or a task, rather than something to check.
 _NOT_A_TARGET = re.compile(
@@ -67,8 +69,10 @@ def vouches(script: Script) -> bool:
         return len(script.steps) == 1 and script.steps[0].program in _NO_OPS
     for step in checking:
         skipped = script.followed and not step.endings and step.after != "||" and step.program != "exec"
-        if skipped or (step.program == "find" and ";" in step.words):  # `-exec … ;` drops the status.
+        if skipped or any(map(_HIDES_A_STATUS.search, step.words)):
             return False
+        if ("-o", os.devnull) in arguments(step) and {"-c", "build"}.isdisjoint(step.words):
+            return False  # It discards a report, where a compiler would only discard its program.
     return not any(
         redirect.target == os.devnull and redirect.operator in (">", "1>", ">>")
         for step in script.steps[script.steps.index(checking[-1]) :]

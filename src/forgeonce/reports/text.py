@@ -165,7 +165,7 @@ def _azure(line: str) -> Finding | None:
     """Azure Pipelines' logging command."""
     if not (match := _AZURE.match(line)):
         return None
-    get = {key.lower(): value for key, value in re.findall(r"(\w++)=([^;]*+)", match[1])}.get
+    get = {key.lower(): value for key, value in re.findall(r"\b(\w++)=([^;]*+)", match[1])}.get
     number, column = position(get("linenumber")), position(get("columnnumber"))
     return Finding("", get("code"), get("sourcepath"), number, severity(get("type")), match[2], column)
 
