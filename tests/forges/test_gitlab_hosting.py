@@ -1,10 +1,13 @@
 """Creating projects through the GitLab adapter, with real git behind the simulator."""
 
 import pytest
+from harness.gitlab.state import MAINTAINER
 from harness.gitlab.testing import ask, on_gitlab
 from harness.simulator import git, git_commit
+from harness.world import BOT
 
 from forgeonce.errors import InputError, RejectedError
+from forgeonce.transport import Outcome
 
 pytestmark = on_gitlab
 
@@ -107,3 +110,35 @@ def test_names_that_gitlab_refuses(world, name):
     check_path(world, "my_group/sub.group/" + "a-b_c.d" * 36)
     with pytest.raises(InputError):
         check_path(world, f"acme/{name}")
+
+
+def test_a_developer_who_may_not_make_the_first_push_creates_nothing(world, tmp_path):
+    world.group("acme/tools").developers_push_first = False
+    with pytest.raises(RejectedError, match="Maintainer role in acme/tools"):
+        create(world, "acme/tools/shop")
+    assert world.front.writes == []
+    world.create_repository("acme/tools/shop")
+    with pytest.raises(AssertionError, match="does not yet exist"):
+        push(world, tmp_path, "acme/tools/shop")
+
+
+@pytest.mark.parametrize("right", ["role", "admin", "protection"])
+def test_others_may_make_the_first_push(world, tmp_path, right):
+    group, bot = world.group("acme"), world.accounts[BOT]
+    group.developers_push_first, group.developers_push = False, right == "protection"
+    bot.admin, bot.role = right == "admin", MAINTAINER if right == "role" else bot.role
+    assert create(world, "acme/shop")[0].applied
+    assert push(world, tmp_path, "acme/shop")[1] == hosting(world, "branch", "acme/shop", "main")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_limit_on_new_projects_holds_nothing_else_up(world, named):
+    world.project_limit, world.limit_names = 0, named
+
+    async def call(forge):
+        host = forge.hosting()
+        write = await host.create(await host.owner("acme/a"), "acme/a", description="", private=True)
+        return write.outcome, await host.find("acme/a")
+
+    assert ask(world, call) == (Outcome.THROTTLED, None)
+    assert len(world.front.writes) == 1

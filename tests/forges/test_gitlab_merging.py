@@ -7,7 +7,7 @@ from harness.gitlab.testing import ask, on_gitlab, read_request
 from harness.world import AUTHOR, BOT, REVIEWER, Special
 
 from forgeonce.errors import RejectedError
-from forgeonce.transport import Outcome
+from forgeonce.transport import Outcome, failure
 
 pytestmark = on_gitlab
 
@@ -244,3 +244,47 @@ def test_access_names_each_shortfall(world, pull):
     assert access()[:3] == (True, False, False)
     world.accounts[BOT].scopes = ("read_api",)
     assert access() == (False, False, False, "Use a token with the `api` scope.")
+
+
+def test_a_fine_grained_token_is_not_called_powerless(world, pull):
+    world.accounts[BOT].scopes = ("granular",)
+    found = ask(world, lambda forge: forge.access(pull.repo))
+    assert (found.can_comment, found.can_resolve, found.can_merge, found.advice) == (None, None, None, ())
+    world.accounts[BOT].role = REPORTER
+    assert ask(world, lambda forge: forge.access(pull.repo)).can_resolve is False
+
+
+def test_a_role_that_comes_by_an_invited_group_counts(world, pull):
+    bot = world.accounts[BOT]
+    bot.role, bot.listed_role, pull.project.merge_role = MAINTAINER, REPORTER, MAINTAINER
+    found = ask(world, lambda forge: forge.access(pull.repo))
+    assert (found.can_resolve, found.can_merge, found.advice) == (True, True, ())
+    assert ask(world, lambda forge: forge.review(pull.repo, 1).listing()).cannot_resolve is None
+
+
+def test_a_401_to_a_merge_blames_the_token_only_if_it_is_bad(world, pull):
+    request = read_request(world, pull)
+    pull.project.merge_role = MAINTAINER
+    error = failure(merging(world, pull, "merge", "merge"))
+    assert (error.code, "Allowed to merge" in error.detail, "expired" in error.detail) == (
+        "forbidden",
+        True,
+        False,
+    )
+    world.accounts[BOT].revoked = True
+    assert failure(merging(world, pull, "merge", "merge", request=request)).code == "unauthorized"
+
+
+def test_a_401_to_an_approval_does_not_blame_the_token(world, pull):
+    world.accounts[BOT].role = REPORTER
+    error = failure(merging(world, pull, "approve"))
+    assert (error.code, "may not approve" in error.detail) == ("forbidden", True)
+
+
+def test_a_409_to_an_approval_is_not_blamed_on_the_head_alone(world, pull):
+    request = read_request(world, pull)
+    world.head_lag = 9
+    pull.retarget("release")
+    write = merging(world, pull, "approve", request=request)
+    assert (refusal(world, pull, write), pull.approvers()) == ((409, "moved"), set())
+    assert "target branch" in write.detail

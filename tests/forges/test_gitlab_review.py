@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import pytest
+from harness.front import Response
 from harness.gitlab import make_world
 from harness.gitlab.state import MAINTAINER, REPORTER
 from harness.gitlab.testing import ask, numbered, on_gitlab, read_request, review
@@ -303,3 +304,39 @@ def test_the_diff_is_the_same_without_the_deprecated_endpoint(world):
 def test_a_diff_cut_by_lines_is_not_whole(world):
     world.max_diff_lines = 30
     assert not diff(world, world.open({}, {"a.py": numbered(20), "b.py": numbered(21)})).all_listed
+
+
+def test_every_kind_of_note_uses_up_room(world, pull):
+    assert listing(world, pull).room == 5000
+    pull.reply(AUTHOR, pull.comment(REVIEWER, "Why?", "app.py", 11), "Because")
+    pull.unreadable_note()
+    pull.leave_room(1)
+    assert listing(world, pull).room == 1
+    assert [create(world, pull, line=11)[0] for _ in range(2)] == [Outcome.APPLIED, Outcome.REJECTED]
+    pull.push({"more.py": "x\n"})
+    found = listing(world, pull)
+    assert found.room == 0
+    assert review(world, pull, lambda r: r.edit(found.comments[-1], "Closed")).applied
+    assert review(world, pull, lambda r: r.resolve(found.comments[-1], True)).applied
+
+
+def test_a_refusal_at_the_cap_corrects_the_count(world, pull):
+    world.max_notes = 0
+
+    async def call(conversation):
+        assert (await conversation.create_comment("Hello")).outcome is Outcome.REJECTED
+        return (await conversation.listing()).room
+
+    assert review(world, pull, call) == 0
+
+
+@pytest.mark.parametrize("name", ["throttle_authenticated_api", "notes_create", ""])
+def test_a_limit_that_many_requests_share_pauses_them_all(world, pull, name):
+    world.front.inject(Response(429, b"Retry later", {"Retry-After": 60, "RateLimit-Name": name}), "lost")
+
+    async def call(conversation):
+        return [(await conversation.create_comment("Hello")).outcome for _ in range(2)]
+
+    with deadline(5):
+        assert review(world, pull, call) == [Outcome.THROTTLED] * 2
+    assert len(world.front.writes) == 1

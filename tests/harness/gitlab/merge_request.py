@@ -52,6 +52,7 @@ class Version:
     refs: dict
     changes: list
     cut: bool
+    target: str
 
 
 class MergeRequest:
@@ -141,7 +142,9 @@ class MergeRequest:
         changes = self.history.changes(start, head)
         kept = diffs.shown(self.instance, changes)
         self.versions.append(
-            Version(next(self.instance.ids), self.instance.now(), refs, kept, kept != changes)
+            Version(
+                next(self.instance.ids), self.instance.now(), refs, kept, kept != changes, self.target_branch
+            )
         )
         self.checking_for = self.instance.checking_reads
         self.touch()

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from harness.front import Response
 from harness.gitlab.diffs import change_json, shown
 from harness.gitlab.paging import paged
-from harness.gitlab.state import refuse
+from harness.gitlab.state import DEVELOPER, MAINTAINER, refuse
 
 _ROUTES = []
 
@@ -30,6 +30,20 @@ def _namespace(instance, key, kinds=("group", "user")):
     return next((n for n in found if n.kind in kinds), None) or refuse(404, "404 Namespace Not Found")
 
 
+def _group(instance, request, key):
+    found = _namespace(instance, key, ["group"])
+    return found if instance.sees(request.user, found) else refuse(404, "404 Group Not Found")
+
+
+def _member(account):
+    return {**account.json(), "access_level": account.role}
+
+
+def _account(instance, key):
+    found = (account for account in instance.accounts.values() if str(account.id) == key)
+    return next(found, None) or refuse(404, "404 Not found")
+
+
 def _project(instance, user, project):
     return {
         "id": project.id,
@@ -38,7 +52,10 @@ def _project(instance, user, project):
         "path_with_namespace": project.path,
         "web_url": f"{instance.url}/{project.path}",
         "http_url_to_repo": f"{instance.url}/{project.path}.git",
-        "permissions": {"project_access": None, "group_access": {"access_level": user.role}},
+        "permissions": {
+            "project_access": None,
+            "group_access": {"access_level": user.listed_role or user.role},
+        },
         **project.settings,
     }
 
@@ -54,7 +71,11 @@ def version(instance, request):
 
 @route("GET /user")
 def current_user(instance, request):
-    return {**request.user.json(), "bot": request.user.bot}
+    return {
+        **request.user.json(),
+        "bot": request.user.bot,
+        **({"is_admin": True} if request.user.admin else {}),
+    }
 
 
 @route("GET /personal_access_tokens/self")
@@ -76,22 +97,55 @@ def namespace(instance, request, key):
 
 @route("GET /groups/{key}")
 def group(instance, request, key):
-    return _namespace(instance, key, ["group"]).json()
+    found = _group(instance, request, key)
+    protection = {
+        "allowed_to_push": [{"access_level": DEVELOPER if found.developers_push else MAINTAINER}],
+        "developer_can_initial_push": found.developers_push_first,
+    }
+    return {**found.json(), "default_branch_protection_defaults": protection}
 
 
 @route("GET /groups/{key}/descendant_groups")
 def descendants(instance, request, key):
-    above = _namespace(instance, key, ["group"]).full_path + "/"
+    """The caller's own groups, or with `all_available` those that the caller can see."""
+    above = _group(instance, request, key).full_path + "/"
+    listed = instance.sees if request.query.get("all_available") == "true" else instance.is_member
     found = [each for each in instance.namespaces.values() if each.full_path.startswith(above)]
-    return paged(instance, request, found, lambda each: each.json())
+    return paged(
+        instance, request, [each for each in found if listed(request.user, each)], lambda each: each.json()
+    )
+
+
+def _with_members(instance, request, key):
+    """Seeing a private group through one of its projects does not show its members."""
+    found = _group(instance, request, key)
+    allowed = request.user.admin or found.visibility != "private" or instance.is_member(request.user, found)
+    return found if allowed else refuse(403, "403 Forbidden")
+
+
+@route("GET /groups/{key}/members")
+def members(instance, request, key):
+    accounts = map(instance.accounts.get, sorted(_with_members(instance, request, key).members))
+    wanted = request.query.get("user_ids[]")
+    return paged(instance, request, [each for each in accounts if wanted in (None, str(each.id))], _member)
 
 
 @route("GET /groups/{key}/members/{user}")
 def member(instance, request, key, user):
-    for account in map(instance.accounts.get, _namespace(instance, key, ["group"]).members):
-        if str(account.id) == user:
-            return {**account.json(), "access_level": account.role}
-    return refuse(404, "404 Not found")
+    found, account = _with_members(instance, request, key), _account(instance, user)
+    return _member(account) if account.username in found.members else refuse(404, "404 Not found")
+
+
+@route("GET /groups/{key}/members/all/{user}")
+def inherited_member(instance, request, key, user):
+    found, account = _with_members(instance, request, key), _account(instance, user)
+    return _member(account) if instance.is_member(account, found) else refuse(404, "404 Not found")
+
+
+@route("GET /projects/{project}/members/all/{user}")
+def project_member(instance, request, project, user):
+    instance.find_project(request, project)
+    return _member(_account(instance, user))
 
 
 @route("GET /projects")
@@ -104,6 +158,10 @@ def projects(instance, request):
 @route("POST /projects")
 def create_project(instance, request):
     fields = request.json
+    if instance.project_limit is not None:
+        if not instance.project_limit:
+            instance.throttle("projects_create", 86_400)
+        instance.project_limit -= 1
     owner = _namespace(instance, str(fields.get("namespace_id", request.user.username)))
     if request.user.username not in {owner.full_path, *instance.group(owner.full_path.split("/")[0]).members}:
         refuse(403, "403 Forbidden")

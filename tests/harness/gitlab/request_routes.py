@@ -131,8 +131,7 @@ def _count_note(instance, user):
     now = time.monotonic()
     recent = [at for at in instance.note_times.get(user.id, ()) if at > now - instance.note_window]
     if len(recent) >= instance.note_limit:
-        wait = {"Retry-After": math.ceil(instance.note_window)} if instance.retry_after else {}
-        refuse(429, {"error": "This endpoint has been requested too many times. Try again later."}, wait)
+        instance.throttle("notes_create", math.ceil(instance.note_window))
     instance.note_times[user.id] = [*recent, now]
 
 
@@ -261,6 +260,8 @@ def approval_state(mr, request):
 @route("POST", "/approve")
 def approve(mr, request):
     mr.check_sha(_fields(request).get("sha"))
+    if mr.versions and mr.versions[-1].target != mr.target_branch:
+        refuse(409, "409 Conflict")  # The head is the same, and the diff is about to change.
     if not mr.approve(request.user):
         refuse(401, "401 Unauthorized")
     return Response(201, approvals(mr, request))

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from harness.front import Response
 from harness.gitlab import pipelines, project_routes, request_routes
-from harness.gitlab.state import Instance
+from harness.gitlab.state import MAINTAINER, Instance
 from harness.simulator import Routes, git_http
 from harness.world import AUTHOR
 
@@ -15,6 +15,11 @@ _OPEN_TO_JOBS = re.compile(
     r"/job|/projects/[^/]+/(merge_requests(/\d+(/notes)?)?|repository/files/[^/]+/raw)"
 )
 _NO_PAGE = Response(404, b"<html>Not found</html>", {"Content-Type": "text/html"})
+
+
+def _node(account):
+    kind = "PROJECT_BOT" if account.access_token else "SERVICE_ACCOUNT" if account.bot else "HUMAN"
+    return {"username": account.username, "name": account.name or account.username.title(), "type": kind}
 
 
 class Server(Instance):
@@ -35,13 +40,30 @@ class Server(Instance):
         path = path.removeprefix(self.prefix)
         if path.startswith("/api/v4/"):
             return self._api(request, path.removeprefix("/api/v4"))
+        if path == "/api/graphql":
+            return self._graphql(request)
         if match := _GIT.fullmatch(path):
             with self.routes.lock:
                 return self._git(request, unquote(match[1]), match[2])
         return _NO_PAGE
 
     def _holder(self, token):
-        return next((account for account in self.accounts.values() if account.token == token), None)
+        return next(
+            (each for each in self.accounts.values() if each.token == token and not each.revoked), None
+        )
+
+    def _graphql(self, request):
+        """Only `currentUser` and `user(id:)`."""
+        caller = self._holder(request.headers.get("authorization", "").removeprefix("Bearer "))
+        query = request.json["query"]
+        if not caller:
+            return Response(401, {"errors": [{"message": "Invalid token"}]})
+        if not self.user_types:
+            error = {"message": "Field 'type' doesn't exist", "extensions": {"code": "undefinedField"}}
+            return Response(200, {"errors": [error]})
+        wanted = int(re.search(r'user\(id: "gid://gitlab/User/(\d+)"\)', query)[1])
+        user = next((each for each in self.accounts.values() if each.id == wanted), None)
+        return Response(200, {"data": {"currentUser": _node(caller), "user": user and _node(user)}})
 
     def _api(self, request, path):
         headers = request.headers
@@ -55,7 +77,7 @@ class Server(Instance):
             request.user = self.accounts[AUTHOR]
         if not request.user:
             return Response(401, {"message": "401 Unauthorized"})
-        if request.is_write and "api" not in request.user.scopes:
+        if request.is_write and not {"api", "granular"} & set(request.user.scopes):
             needs = "The request requires higher privileges than provided by the access token."
             return Response(403, {"error": "insufficient_scope", "error_description": needs})
         return self.routes.serve(request, path, {"error": "404 Not Found"})
@@ -71,4 +93,16 @@ class Server(Instance):
             project = self.add_project(path)
         if not (project and project.store.git_dir):
             return _NO_PAGE
+        if rest == "/git-receive-pack":
+            self._guard_first_push(project, self._holder(token))
         return git_http(request, project.store.git_dir, rest)
+
+    def _guard_first_push(self, project, user):
+        owner = self.group(project.path.rpartition("/")[0])
+        allowed = owner.kind == "user" or owner.developers_push or owner.developers_push_first
+        hook = project.store.git_dir / "hooks" / "pre-receive"
+        hook.unlink(missing_ok=True)
+        if not (allowed or user.admin or user.role >= MAINTAINER or project.store.branch("main")):
+            hook.parent.mkdir(exist_ok=True)
+            hook.write_text("#!/bin/sh\necho 'GitLab: A default branch does not yet exist' >&2\nexit 1\n")
+            hook.chmod(0o755)

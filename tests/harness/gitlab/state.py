@@ -22,13 +22,20 @@ class Account:
     role: int = DEVELOPER  # In every project.
     scopes: tuple = ("api",)
     bot: bool = False  # The user of a project or group token, or a service account.
+    name: str = ""  # The display name, which anyone may choose.
+    access_token: bool = False  # The user of a project or group token.
+    admin: bool = False
+    listed_role: int | None = None  # What `permissions` shows, if `role` comes by an invited group.
+    revoked: bool = False
 
     @property
     def token(self):
         return f"glpat-simulated-{self.username}"
 
     def json(self):
-        return {"id": self.id, "username": self.username, "name": self.username.title(), "state": "active"}
+        """A token's name is hidden wherever GitLab does not check who is looking."""
+        name = "****" if self.access_token else self.name or self.username.title()
+        return {"id": self.id, "username": self.username, "name": name, "state": "active"}
 
 
 @dataclass
@@ -37,6 +44,10 @@ class Namespace:
     full_path: str
     kind: str = "group"
     members: set = field(default_factory=set)  # Direct members' names.
+    visibility: str = "private"
+    # A group's default branch protection. On a new GitLab, neither is allowed.
+    developers_push: bool = False
+    developers_push_first: bool = True
 
     def json(self):
         return {"id": self.id, "full_path": self.full_path, "kind": self.kind}
@@ -85,6 +96,9 @@ class Instance:
     note_window = 60
     limit_threads = False  # Whether new threads count toward the note limit.
     retry_after = True  # Whether its 429 says how long to wait.
+    project_limit = None  # Projects that may be created through the API in a day; 200 on gitlab.com.
+    limit_names = True  # Whether a 429 carries `RateLimit-Name`, as newer servers' do.
+    user_types = True  # Whether GraphQL tells a user's `type`, as newer servers' does.
     head_lag = 0  # Reads of a merge request that still show the old diff after a push, or none at first.
     checking_reads = 0  # Reads that show `checking` after a push.
     create_lag = 0  # Reads that answer 404 after a project is created.
@@ -119,6 +133,26 @@ class Instance:
                 self.group(path.rpartition("/")[0])
             self.namespaces[path] = Namespace(300 + len(self.namespaces), path)
         return self.namespaces[path]
+
+    def is_member(self, user, group):
+        """Directly, or of a group above it."""
+        above = (
+            each
+            for each in self.namespaces.values()
+            if f"{group.full_path}/".startswith(f"{each.full_path}/")
+        )
+        return any(user.username in each.members for each in above)
+
+    def sees(self, user, group):
+        """A private group shows to its members. Every account has a project under each top-level group."""
+        top = "/" not in group.full_path
+        return top or user.admin or group.visibility != "private" or self.is_member(user, group)
+
+    def throttle(self, name, seconds):
+        """Refuse for a limit on one endpoint."""
+        headers = {"RateLimit-Name": name} if self.limit_names else {}
+        headers |= {"Retry-After": seconds} if self.retry_after else {}
+        refuse(429, {"error": "This endpoint has been requested too many times. Try again later."}, headers)
 
     def project(self, path):
         return self.paths.get(path.lower())

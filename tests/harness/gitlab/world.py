@@ -7,6 +7,7 @@ from forgeonce.forges.base import Site
 from harness.front import Front
 from harness.gitlab.merge_request import MergeRequest
 from harness.gitlab.server import Server
+from harness.gitlab.state import Account, Project
 from harness.gitlab.stores import MemoryStore
 from harness.simulator import History, git_commit
 from harness.world import AUTHOR, BOT, OWNER, Seen
@@ -53,7 +54,7 @@ class GitLabPull:
     def retarget(self, branch):
         self._history.branches[branch] = self._history.branches[self.mr.target_branch]
         self.mr.target_branch = branch
-        self.mr.refresh()
+        self.mr.pushed()
 
     @_locked
     def set_draft(self, draft):
@@ -79,6 +80,12 @@ class GitLabPull:
     def unreadable_note(self):
         """A mention from a project that the bot cannot see. It takes a place on a page, and is not shown."""
         self.mr.system_note(self.mr.author, "mentioned in issue secret/plans#1").discussion.readable = False
+
+    @_locked
+    def leave_room(self, count):
+        """Fill the merge request with system notes, which count toward the cap, until `count` more fit."""
+        for _ in range(self.mr.instance.max_notes - len(self.mr.notes) - count):
+            self.mr.system_note(self.mr.author, "changed the description")
 
     @_locked
     def reply(self, user, comment, body):
@@ -180,6 +187,20 @@ class GitLabWorld(Server):
             source = self.add_project(self.free_path(AUTHOR), MemoryStore(history, prefix="fork:"))
         history.commit(source.store.prefix + branch, head, [history.branches["main"]])
         return GitLabPull(self, MergeRequest(self, project, source, branch, self.accounts[AUTHOR]))
+
+    @_locked
+    def add_account(self, username, **fields):
+        """An account in no group. Returns its name, for `token` and the like."""
+        self.accounts[username] = Account(100 + len(self.accounts), username, **fields)
+        return username
+
+    def add_access_token(self, resource, name="forgeonce"):
+        """A new token of a `Project` or a group's `Namespace`, which is a new user. Returns its name."""
+        kind = "project" if isinstance(resource, Project) else "group"
+        username = f"{kind}_{resource.id}_bot_{len(self.accounts):032x}"
+        if kind == "group":
+            resource.members.add(username)
+        return self.add_account(username, name=name, bot=True, access_token=True)
 
     @_locked
     def add_to_team(self, team, user):

@@ -3,7 +3,16 @@
 from msgspec import Struct
 
 from forgeonce.forges.base import Access
-from forgeonce.forges.gitlab.api import DEVELOPER, REPORTER, Settings, project_path
+from forgeonce.forges.gitlab.api import (
+    DEVELOPER,
+    MAINTAINER,
+    REPORTER,
+    Account,
+    Settings,
+    project_path,
+    read_member,
+)
+from forgeonce.forges.reading import Once
 from forgeonce.tasks import together
 from forgeonce.transport import Transport
 from forgeonce.urls import segment
@@ -29,7 +38,18 @@ class _Protection(Struct):
     merge_access_levels: list[_Grant]
 
 
-async def read_access(transport: Transport, repo: str) -> Access:
+async def read_role(
+    transport: Transport, me: Once[Account], repo: str, project: Settings, *, enough: int
+) -> int | None:
+    """The bot's role, or null if GitLab does not say. A role below `enough` is checked by another request."""
+    if project.least_role is None or project.least_role >= enough:
+        return project.least_role
+    bot = await me()
+    member = None if bot.is_admin else await read_member(transport, project_path(repo), bot)
+    return member.access_level if member else None
+
+
+async def read_access(transport: Transport, me: Once[Account], repo: str) -> Access:
     found, version, token = await together(
         [
             transport.read(project_path(repo)),
@@ -42,16 +62,21 @@ async def read_access(transport: Transport, repo: str) -> Access:
     scopes = token.decode(_Token).scopes if token.status == 200 else None
     can_comment = can_resolve = can_merge = None
     advice = []
-    if scopes is not None and "api" not in scopes:
+    fine_grained = scopes is not None and "granular" in scopes
+    if scopes is not None and "api" not in scopes and not fine_grained:
         can_comment = can_resolve = can_merge = False
         advice.append("Use a token with the `api` scope.")
-    elif (role := project.role) is not None:
+    elif (role := await read_role(transport, me, repo, project, enough=MAINTAINER)) is not None:
         can_comment, can_resolve = role >= REPORTER, role >= DEVELOPER
         can_merge = can_resolve and await _may_merge(transport, repo, branch, role)
         if not can_resolve:
             advice.append("Give the bot the Developer role, which resolving threads needs.")
         elif can_merge is False:
             advice.append(f"To merge, add the bot or its role to 'Allowed to merge' on the branch {branch}.")
+    if fine_grained:  # It may do less than its role allows, so only a no is certain.
+        can_comment, can_resolve, can_merge = (
+            False if can is False else None for can in (can_comment, can_resolve, can_merge)
+        )
     return Access(
         version=version.decode(_Version).version if version.status == 200 else None,
         scopes=scopes,

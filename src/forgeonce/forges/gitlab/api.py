@@ -12,7 +12,7 @@ from forgeonce.transport import Outcome, Params, Transport, Write, failure
 from forgeonce.urls import segment
 
 T = TypeVar("T")
-REPORTER, DEVELOPER = 20, 30
+GUEST, REPORTER, DEVELOPER, MAINTAINER = 10, 20, 30, 40
 _READINGS = 4
 
 
@@ -20,10 +20,11 @@ class Identified(Struct, gc=False):
     id: int | str
 
 
-class Account(Struct):
+class Account(Struct, gc=False):
     id: int
     username: str
     bot: bool = False
+    is_admin: bool = False
 
     def user(self) -> User:
         return User(str(self.id), self.username, self.bot)
@@ -43,6 +44,14 @@ class _Role(Struct):
     access_level: int
 
 
+class Member(Struct):
+    id: int
+    access_level: int
+    membership_state: str = "active"
+    member_role: Identified | None = None
+    """A custom role, which adds rights to the level."""
+
+
 class Settings(Struct):
     """A project, as the token sees it."""
 
@@ -53,8 +62,11 @@ class Settings(Struct):
     only_allow_merge_if_pipeline_succeeds: bool | None = None
 
     @property
-    def role(self) -> int | None:
-        """Null proves nothing: an administrator, or a member of an invited group, may have none."""
+    def least_role(self) -> int | None:
+        """A role that comes by an invited group is left out, and an administrator needs none.
+
+        https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/project_with_access.rb
+        """
         return max((role.access_level for role in self.permissions.values() if role), default=None)
 
 
@@ -131,8 +143,18 @@ def project_path(repo: str) -> str:
     return f"projects/{segment(repo)}"
 
 
+def group_path(group: str) -> str:
+    return f"groups/{segment(group)}"
+
+
 def request_path(repo: str, number: int) -> str:
     return f"{project_path(repo)}/merge_requests/{number}"
+
+
+async def read_member(transport: Transport, path: str, account: Account) -> Member | None:
+    """The account's highest role in a project or group, however it comes. Null if none is shown."""
+    reply = await transport.read(f"{path}/members/all/{account.id}", accept=(403, 404))
+    return reply.decode(Member) if reply.status == 200 else None
 
 
 async def read_branch(transport: Transport, repo: str, name: str) -> str | None:
@@ -165,6 +187,9 @@ class Pages(Generic[T]):
 
     A deletion between two pages' reads moves a row onto the page already read. The later page then reports
     a smaller total than the one before it, and the listing is read again. Rows can repeat, too.
+
+    Rows that the token may not read are dropped after paging, so a short page is not the end:
+    https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/discussions.rb
     """
 
     def __init__(
@@ -175,6 +200,8 @@ class Pages(Generic[T]):
         self._shape = shape
         self._params = {"per_page": 100, **(params or {})}
         self._expected = 1
+        self.withheld = 0
+        """How many rows GitLab counted in the last reading, and did not show."""
 
     async def read(self) -> list[T]:
         totals: dict[int, int] = {}
@@ -194,5 +221,6 @@ class Pages(Generic[T]):
             totals.clear()
             rows = await all_pages(page, expected=self._expected)
             if all(totals[earlier] <= totals[later] for earlier, later in pairwise(sorted(totals))):
+                self.withheld = max(0, max(totals.values(), default=0) - len(rows))
                 return rows
         raise UnverifiedError("listing_unstable", f"{self._path} kept changing while it was being read.")

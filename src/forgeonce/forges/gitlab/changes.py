@@ -3,6 +3,7 @@
 `changes` with raw diffs gives all that GitLab stored, and its count of files, in one reply. The newer `diffs`
 endpoint has 30 files to a page, does not say that files were left out, and on many versions blanks every
 patch but the first few small ones. It is read only where `changes`, which is deprecated, has gone.
+https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/merge_request_changes.rb
 """
 
 from msgspec import Struct
@@ -23,7 +24,10 @@ class _Patch(ChangedFile, gc=False):
 
     @property
     def doubtful(self) -> bool:
-        """Before 18.4, a withheld patch looks just like an empty file, a bare rename or a change of mode."""
+        """Before 18.4, a withheld patch looks just like an empty file, a bare rename or a change of mode.
+
+        Later servers flag it: https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/diff.rb
+        """
         may_be_empty = self.old_path != self.new_path or self.a_mode != self.b_mode
         return not self.diff and self.too_large is None and may_be_empty
 

@@ -1,9 +1,11 @@
 """The account, and reads from repositories."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from forgeonce.errors import InputError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.ancestry import edge, rebases_as_shown
 from forgeonce.forges.base import (
@@ -24,7 +26,6 @@ from forgeonce.forges.gitlab.api import (
     Account,
     ChangedFile,
     Commit,
-    Identified,
     Pages,
     RequestRow,
     merge_base_path,
@@ -37,10 +38,10 @@ from forgeonce.forges.gitlab.hosting import GitLabHosting
 from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
+from forgeonce.forges.gitlab.teams import read_teams
 from forgeonce.forges.reading import Once
 from forgeonce.tasks import together
-from forgeonce.transport import Limits, Transport
-from forgeonce.urls import segment
+from forgeonce.transport import Limits, Pause, Reply, Transport, named_wait
 
 
 class _Listed(Struct):
@@ -52,16 +53,8 @@ class _Compared(Struct):
     commits: list[_Listed]
     diffs: list[ChangedFile]
     compare_timeout: bool
-    """Despite its name, true whenever a limit on files, lines or bytes cut the list."""
-
-
-class _Group(Struct):
-    id: int
-    full_path: str
-
-
-class _Member(Struct):
-    membership_state: str = "active"
+    """Despite its name, true whenever a limit on files, lines or bytes cut the list:
+    https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/compare.rb"""
 
 
 class _Project(Struct):
@@ -69,21 +62,27 @@ class _Project(Struct):
 
 
 class GitLab:
+    """The `Forge` for one token on one GitLab."""
+
     abilities = Abilities(request_name="merge request", body_limit=1_000_000, suggestions="offset")
 
     def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
         async def credentials() -> dict[str, str]:
-            return {"Authorization": f"Bearer {await token()}"}
+            return {"Authorization": f"Bearer {_usable(await token())}"}
 
         self.site = site
         self.transport = Transport(
-            f"{site.url}/api/v4", credentials=credentials, allow_http=allow_http, limits=limits
+            f"{site.url}/api/v4",
+            credentials=credentials,
+            throttle=_throttle,
+            allow_http=allow_http,
+            limits=limits,
         )
         self._token = token
         self._me = Once(lambda: self.transport.get("user", Account))
 
     def review(self, repo: str, number: int) -> Review:
-        return GitLabReview(self.transport, repo, number)
+        return GitLabReview(self.transport, repo, number, self._me)
 
     def merging(self, repo: str, number: int) -> Merging:
         return GitLabMerging(self.transport, repo, number, self._me)
@@ -92,7 +91,7 @@ class GitLab:
         return GitLabStatuses(self.transport, repo, number, self._me)
 
     def hosting(self) -> Hosting:
-        return GitLabHosting(self.transport, self._token)
+        return GitLabHosting(self.transport, self._token, self._me)
 
     async def me(self) -> User:
         return (await self._me()).user()
@@ -102,20 +101,10 @@ class GitLab:
         return next((each.user() for each in found if each.username.lower() == login.lower()), None)
 
     async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
-        """Direct memberships only: by inheritance, a member of the top group would be in every team."""
-        top = f"groups/{segment(repo.partition('/')[0])}"
-        if not await self.transport.find(top, Identified, {"with_projects": "false"}):
-            return ()
-        listing = Pages(self.transport, f"{top}/descendant_groups", list[_Group], {"order_by": "id"})
-        groups = await listing.read()
-        members = await together(
-            self.transport.find(f"groups/{group.id}/members/{segment(user.id)}", _Member) for group in groups
-        )
-        pairs = zip(groups, members, strict=True)
-        return tuple(sorted({g.full_path for g, m in pairs if m and m.membership_state == "active"}))
+        return await read_teams(self.transport, self._me, repo, user, named)
 
     async def access(self, repo: str) -> Access:
-        return await read_access(self.transport, repo)
+        return await read_access(self.transport, self._me, repo)
 
     async def branch(self, repo: str, name: str) -> str | None:
         return await read_branch(self.transport, repo, name)
@@ -174,6 +163,33 @@ class GitLab:
         params = {"membership": "true", "simple": "true", "order_by": "id", "sort": "asc"}
         rows = await Pages(self.transport, "projects", list[_Project], params).read()
         return tuple(dict.fromkeys(row.path_with_namespace for row in rows))
+
+
+def _usable(token: str) -> str:
+    """GitLab would answer a job's token with the same 401 as an expired one. An instance may add a prefix."""
+    if re.match(r"(?:(?!glpat-)[A-Za-z0-9]+-)?glcbt-", token):
+        raise InputError(
+            "job_token",
+            "The token is a CI job's (CI_JOB_TOKEN), which cannot comment, approve or merge. Set "
+            "FORGEONCE_TOKEN to a project, group or personal access token with the `api` scope.",
+        )
+    return token
+
+
+def _throttle(reply: Reply) -> Pause | None:
+    """A limit on one endpoint holds up only its own request. The one on new projects lasts up to a day.
+
+    https://docs.gitlab.com/user/gitlab_com/rate_limits/
+    https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/helpers/rate_limiter.rb
+    """
+    if reply.status != 429:
+        return None
+    name = reply.headers.get("ratelimit-name", "")
+    on_all_traffic = name.startswith("throttle_") or "traffic" in name
+    on_endpoint = not on_all_traffic if name else b"This endpoint has been requested" in reply.body
+    # The limit on notes is short, and each of a review's waiting threads would run into it in turn.
+    on_notes = reply.request.startswith("POST") and reply.request.endswith(("/notes", "/discussions"))
+    return Pause(named_wait(reply), alone=on_endpoint and not on_notes)
 
 
 def _path_change(file: ChangedFile) -> PathChange:

@@ -5,17 +5,21 @@ from base64 import b64encode
 
 from msgspec import Struct
 
-from forgeonce.errors import InputError
+from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Repository
 from forgeonce.forges.gitlab.api import (
+    DEVELOPER,
+    Account,
     Commit,
-    Identified,
+    group_path,
     merge_base_path,
     project_path,
     read_branch,
     read_commit,
+    read_member,
 )
+from forgeonce.forges.reading import Once
 from forgeonce.transport import Transport, Write
 from forgeonce.urls import segment
 
@@ -46,8 +50,40 @@ class _Project(Struct):
         )
 
 
+class _Namespace(Struct):
+    id: int
+    kind: str
+
+
+class _Level(Struct):
+    access_level: int | None = None
+
+
+class _Protection(Struct):
+    allowed_to_push: list[_Level] | None = None
+    developer_can_initial_push: bool | None = None
+
+
+class _Group(Struct):
+    default_branch_protection_defaults: _Protection | None = None
+
+    @property
+    def bars_developers(self) -> bool:
+        """From the first push to a new project, whatever the branch. False if the server does not say.
+
+        https://github.com/gitlabhq/gitlabhq/blob/master/app/models/protected_branch.rb
+        """
+        rule = self.default_branch_protection_defaults
+        if not rule or rule.allowed_to_push is None or rule.developer_can_initial_push:
+            return False
+        return all(level.access_level != DEVELOPER for level in rule.allowed_to_push)
+
+
 class GitLabHosting:
-    def __init__(self, transport: Transport, token: TokenSource) -> None:
+    """Creates empty projects, and reads what has been pushed to them."""
+
+    def __init__(self, transport: Transport, token: TokenSource, me: Once[Account]) -> None:
+        self._me = me
         self._transport = transport
         self._token = token
 
@@ -71,15 +107,35 @@ class GitLabHosting:
         return None if reply.status == 404 else reply.decode(_Project).repository(path)
 
     async def _was_deleted(self, location: str) -> bool:
-        """Deleting a project renames it for some weeks. Its old path redirects, and yet is free."""
+        """Deleting a project renames it for some weeks. Its old path redirects, and yet is free.
+
+        https://github.com/gitlabhq/gitlabhq/blob/master/app/services/projects/mark_for_deletion_service.rb
+        """
         if not (moved := re.search(r"/projects/([0-9]+)$", location)):
             return False
         project = await self._transport.find(f"projects/{moved[1]}", _Project)
         return project is None or project.path_with_namespace.endswith(f"-deletion_scheduled-{project.id}")
 
     async def owner(self, path: str) -> str:
-        namespace = await self._transport.get(f"namespaces/{segment(path.rpartition('/')[0])}", Identified)
+        owner = path.rpartition("/")[0]
+        namespace = await self._transport.get(f"namespaces/{segment(owner)}", _Namespace)
+        if namespace.kind == "group" and await self._may_not_push(owner):
+            raise RejectedError(
+                "forbidden",
+                f"GitLab would create {path}, and then refuse a Developer's first push. Give the bot the "
+                f"Maintainer role in {owner}, or set that group's default branch protection to allow "
+                "the initial push.",
+            )
         return str(namespace.id)
+
+    async def _may_not_push(self, group: str) -> bool:
+        """True only where that is certain."""
+        reply = await self._transport.read(group_path(group), {"with_projects": "false"}, accept=(403, 404))
+        if reply.status != 200 or not reply.decode(_Group).bars_developers:
+            return False
+        bot = await self._me()
+        member = None if bot.is_admin else await read_member(self._transport, group_path(group), bot)
+        return member is not None and member.access_level == DEVELOPER and not member.member_role
 
     async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
         name = path.rpartition("/")[2]

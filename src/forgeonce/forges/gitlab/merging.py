@@ -4,7 +4,9 @@ from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
 from forgeonce.forges.reading import Once
@@ -83,6 +85,8 @@ class _Merged(Struct):
 
 
 class GitLabMerging:
+    """The `Merging` of one merge request."""
+
     def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
         self._me = me
         self._transport = transport
@@ -153,7 +157,10 @@ class GitLabMerging:
         return await self._unapproved(found) if status == "not_approved" else _blocked(status)
 
     async def _unapproved(self, found: RequestDetail) -> MergeState:
-        """GitLab names only the first check that fails, and looks at the pipeline last."""
+        """GitLab names only the first check that fails, and looks at the pipeline last.
+
+        https://github.com/gitlabhq/gitlabhq/blob/master/app/services/merge_requests/mergeability/detailed_merge_status_service.rb
+        """
         if found.has_conflicts:
             return _blocked("conflict")
         if not found.blocking_discussions_resolved:
@@ -173,7 +180,11 @@ class GitLabMerging:
 
     async def approve(self, request: MergeRequest) -> Write[object]:
         body = {"sha": request.head}
-        return await self._transport.write("POST", f"{self._path}/approve", body, shape=_Approvals)
+        write = await self._transport.write("POST", f"{self._path}/approve", body, shape=_Approvals)
+        if write.status == 409:
+            advice = "The head has moved, or the diff has changed, as it does with a new target branch."
+            return replace(write, detail=f"{write.detail} {advice}")
+        return await self._explain_401(write, "The bot may not approve this merge request, or has already.")
 
     async def withdraw(self, approval: Approval) -> Write[object]:
         return await self._transport.write("POST", f"{self._path}/unapprove", shape=_Approvals)
@@ -190,7 +201,26 @@ class GitLabMerging:
         write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=_Merged)
         if write.value and write.value.state != "merged":
             return Write(Outcome.UNKNOWN, "GitLab accepted the merge, but has not made it yet.", write.reply)
-        return write
+        advice = (
+            f"The bot may not merge into {request.target_branch}. Add it or its role to 'Allowed to merge'."
+        )
+        return await self._explain_401(write, advice)
+
+    async def _explain_401(self, write: Write[object], advice: str) -> Write[object]:
+        """To an approval or a merge, GitLab answers 401 also for a good token that lacks the right.
+
+        https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/merge_request_approvals.rb
+        https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/merge_requests.rb
+        """
+        if write.status != 401:
+            return write
+        try:
+            await self._transport.read("user")
+        except ForgeonceError as error:
+            if error.code == "unauthorized":
+                return write
+        detail = f"{write.detail} {advice}"
+        return replace(write, detail=detail, error=RejectedError("forbidden", detail))
 
     def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
         return "moved" if write.status == 409 else "blocked"

@@ -1,7 +1,7 @@
 """A merge request's discussions.
 
 Each thread is one write. Draft notes would save no request, and publishing them is neither atomic nor safe
-to repeat.
+to repeat: https://github.com/gitlabhq/gitlabhq/blob/master/app/services/draft_notes/publish_service.rb
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from forgeonce.forges.base import Anchor, Comment, Diff, Draft, Listing, MergeRequest, Pending
+from forgeonce.forges.gitlab.access import read_role
 from forgeonce.forges.gitlab.api import (
     DEVELOPER,
+    Account,
     DiffRefs,
     Identified,
     Pages,
@@ -21,11 +23,15 @@ from forgeonce.forges.gitlab.api import (
     request_path,
 )
 from forgeonce.forges.gitlab.changes import read_diff
+from forgeonce.forges.gitlab.predecessors import Predecessors
 from forgeonce.forges.reading import Once
 from forgeonce.tasks import both
 from forgeonce.transport import Outcome, Transport, Write
 from forgeonce.urls import segment
 
+MAX_NOTES = 5000
+"""On one merge request. Replies and system notes count:
+https://github.com/gitlabhq/gitlabhq/blob/master/app/models/note.rb"""
 _LOW_ROLE = "Closed threads stay unresolved, because the bot lacks the Developer role in this project."
 
 
@@ -36,12 +42,12 @@ class _Position(Struct, gc=False):
 
 class _Note(Struct, gc=False):
     id: int
-    author: Identified
+    author: Account
     body: str
     system: bool
     resolvable: bool = False
     resolved: bool | None = None
-    resolved_by: Identified | None = None
+    resolved_by: Account | None = None
     resolved_at: datetime | None = None
     created_at: datetime | None = None
     position: _Position | None = None
@@ -53,13 +59,19 @@ class _Discussion(Struct, gc=False):
 
 
 class GitLabReview:
-    def __init__(self, transport: Transport, repo: str, number: int) -> None:
+    """The `Review` of one merge request. The project's settings and the bot's role are read once."""
+
+    def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
         self._transport = transport
         self._repo = repo
         self._number = number
         self._path = request_path(repo, number)
         self._discussions = Pages(transport, f"{self._path}/discussions", list[_Discussion])
         self._settings = Once(lambda: transport.get(project_path(repo), Settings))
+        self._me = me
+        self._may_resolve = Once(self._read_may_resolve)
+        self._predecessors = Predecessors(transport, me)
+        self._full = False
 
     async def request(self) -> MergeRequest:
         found = await self._transport.get(self._path, RequestDetail)
@@ -87,13 +99,25 @@ class GitLabReview:
         return await read_diff(self._transport, self._repo, self._number)
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        discussions, settings = await both(self._discussions.read(), self._settings())
-        role = settings.role
-        allowed = role is None or role >= DEVELOPER
+        discussions, allowed = await both(self._discussions.read(), self._may_resolve())
         automatic = await self.resolves_outdated()
         opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
         comments = tuple(_comment(each, allowed, automatic) for each in opened.values())
-        return Listing(comments, cannot_resolve=None if allowed else _LOW_ROLE)
+        roots = [each.notes[0] for each in opened.values()]
+        accounts = (account for root in roots for account in (root.author, root.resolved_by) if account)
+        notes = len({note.id for each in discussions for note in each.notes}) + self._discussions.withheld
+        return Listing(
+            comments,
+            cannot_resolve=None if allowed else _LOW_ROLE,
+            predecessors=await self._predecessors.among(accounts),
+            room=0 if self._full else max(0, MAX_NOTES - notes),
+        )
+
+    async def _read_may_resolve(self) -> bool:
+        role = await read_role(
+            self._transport, self._me, self._repo, await self._settings(), enough=DEVELOPER
+        )
+        return role is None or role >= DEVELOPER
 
     async def resolves_outdated(self) -> bool:
         return bool((await self._settings()).resolve_outdated_diff_discussions)
@@ -106,14 +130,21 @@ class GitLabReview:
         body: dict[str, object] = {"body": draft.body}
         if draft.anchor.line is not None and request.diff_refs:
             body["position"] = _position(draft.anchor, *request.diff_refs, request.head)
-        return await self._transport.write("POST", f"{self._path}/discussions", body, shape=Identified)
+        return await self._create("discussions", body)
+
+    async def _create(self, kind: str, body: object) -> Write[object]:
+        """Notes that the token cannot see count toward the cap too, so a refusal overrules the count."""
+        write = await self._transport.write("POST", f"{self._path}/{kind}", body, shape=Identified)
+        if write.reply and write.status == 400 and b"Maximum number of comments" in write.reply.body:
+            self._full = True
+        return write
 
     def bad_anchor(self, write: Write[object]) -> bool:
         said = write.reply.body if write.reply and write.status == 400 else b""
         return b"line_code" in said or b"position" in said
 
     async def create_comment(self, body: str) -> Write[object]:
-        return await self._transport.write("POST", f"{self._path}/notes", {"body": body}, shape=Identified)
+        return await self._create("notes", {"body": body})
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         path = f"{self._path}/notes/{comment.id}"
@@ -130,7 +161,10 @@ class GitLabReview:
 
 
 def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Comment:
-    """Only the first note tells the state: a reply in a resolved thread is born resolved by its author."""
+    """Only the first note tells the state: a reply in a resolved thread is born resolved by its author.
+
+    https://github.com/gitlabhq/gitlabhq/blob/master/app/services/notes/build_service.rb
+    """
     root = discussion.notes[0]
     position = root.position or _Position()
     return Comment(
@@ -148,7 +182,10 @@ def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Com
 
 
 def _outdating(note: _Note, root: _Note) -> bool:
-    """REST hides `resolved_by_push`, but such a resolution is saved along with the pusher's system note."""
+    """REST hides `resolved_by_push`, but such a resolution is saved along with the pusher's system note.
+
+    https://github.com/gitlabhq/gitlabhq/blob/master/app/services/discussions/update_diff_position_service.rb
+    """
     if not (note.system and note.author == root.resolved_by and note.created_at and root.resolved_at):
         return False
     return 0 <= (note.created_at - root.resolved_at).total_seconds() <= 2

@@ -1,0 +1,88 @@
+"""Earlier access tokens of the bot's project or group that had the same name.
+
+Each such token is a user of its own, called `project_ID_bot_RANDOM` or `group_ID_bot_RANDOM`, whose display
+name is the token's:
+https://github.com/gitlabhq/gitlabhq/blob/master/app/services/resource_access_tokens/create_service.rb
+
+Neither name proves anything alone. A person can choose both, and so can the owner of a service account, which
+REST also calls a `bot`. Only GraphQL gives the user's type, and for `PROJECT_BOT` GitLab chose the username:
+https://github.com/gitlabhq/gitlabhq/blob/master/app/models/concerns/has_user_type.rb
+
+By default GitLab deletes the user 30 days after its token has lapsed. Its notes then pass to the ghost user,
+along with those of deleted people, and nothing can be proved of them.
+"""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from forgeonce.errors import UnverifiedError
+from forgeonce.forges.gitlab.api import Account
+from forgeonce.forges.reading import Once
+from forgeonce.tasks import together
+from forgeonce.transport import Transport
+
+_HIDDEN_NAME = "****"
+
+
+class _Profile(Struct):
+    username: str
+    name: str
+    type: str
+
+
+class _Profiles(Struct, rename="camel"):
+    current_user: _Profile | None = None
+    user: _Profile | None = None
+
+
+class _Problem(Struct):
+    message: str
+    extensions: dict[str, object] = {}
+
+
+class _Answer(Struct):
+    data: _Profiles | None = None
+    errors: list[_Problem] = []
+
+
+class Predecessors:
+    """Asks about an account once, and only if its username makes it a candidate."""
+
+    def __init__(self, transport: Transport, me: Once[Account]) -> None:
+        self._transport = transport
+        self._me = me
+        self._proved: dict[int, bool] = {}
+
+    async def among(self, accounts: Iterable[Account]) -> tuple[str, ...]:
+        issuers = {account.id: issuer for account in accounts if (issuer := _issuer(account.username))}
+        if not issuers:
+            return ()
+        bot = await self._me()
+        own = _issuer(bot.username)
+        candidates = sorted(user for user, issuer in issuers.items() if issuer == own and user < bot.id)
+        new = [user for user in candidates if user not in self._proved]
+        self._proved.update(zip(new, await together(map(self._prove, new)), strict=True))
+        return tuple(str(user) for user in candidates if self._proved[user])
+
+    async def _prove(self, user: int) -> bool:
+        fields = "{ username name type }"
+        query = f'{{ currentUser {fields} user(id: "gid://gitlab/User/{user}") {fields} }}'
+        address = self._transport.base_url.removesuffix("/v4") + "/graphql"
+        answer = (await self._transport.read(address, query={"query": query})).decode(_Answer)
+        if any(problem.extensions.get("code") == "undefinedField" for problem in answer.errors):
+            return False  # An older server, which does not tell a user's type.
+        if answer.errors or not answer.data:
+            said = "; ".join(problem.message for problem in answer.errors)
+            raise UnverifiedError("bad_reply", f"GitLab did not say who user {user} is: {said!r}.")
+        bot, other = answer.data.current_user, answer.data.user
+        if not (bot and other and bot.type == other.type == "PROJECT_BOT"):
+            return False
+        return _issuer(bot.username) == _issuer(other.username) and bot.name == other.name != _HIDDEN_NAME
+
+
+def _issuer(username: str) -> str | None:
+    """The project or group, such as `project_12`, whose token a user with this name would be."""
+    found = re.fullmatch(r"((?:project|group)_[0-9]+)_bot[_0-9a-f]*", username)
+    return found[1] if found else None
