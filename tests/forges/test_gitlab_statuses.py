@@ -209,3 +209,11 @@ def test_a_request_for_changes_stands_until_its_author_approves(world, pull):
     assert objectors() == [REVIEWER]
     pull.approve(REVIEWER)
     assert objectors() == []
+
+
+def test_a_server_that_does_not_name_a_jobs_pipeline(world, pull):
+    world.job_pipelines = False
+    pull.set_check("test", "failed")
+    pull.mr.start_pipeline("head").add("lint", "success")
+    assert checks(world, pull) == [("lint", "passed"), ("test", "failed")]
+    assert publish(world, pull, BLOCK)

@@ -53,8 +53,12 @@ def test_named_teams_take_one_request_each(world, pull):
         world.add_to_team(team, user)
     assert teams(world, pull, BOT, {"acme/data", "acme/web"}) == ("acme/data",)
     assert len([request for request in world.front.log if "/groups/" in request.path]) == 2
-    with pytest.raises(RejectedError, match="acme/misspelt"):
-        teams(world, pull, BOT, {"acme/misspelt"})
+
+
+def test_a_team_is_known_not_to_exist_only_to_who_sees_them_all(world, pull):
+    assert teams(world, pull, BOT, {"acme/gone"}) == ()
+    with pytest.raises(RejectedError, match="acme/gone"):
+        teams(world, pull, world.add_access_token(pull.project), {"acme/gone"})
 
 
 def test_the_top_groups_token_and_an_administrator_see_every_team(world, pull):

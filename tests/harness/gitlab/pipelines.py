@@ -28,7 +28,9 @@ class Job:
         return {"id": self.id, "name": self.name, "status": self.status, "allow_failure": self.allow_failure}
 
     def as_status(self):
-        place = {"sha": self.pipeline.sha, "ref": self.pipeline.ref, "pipeline_id": self.pipeline.id}
+        place = {"sha": self.pipeline.sha, "ref": self.pipeline.ref}
+        if self.pipeline.instance.job_pipelines:
+            place["pipeline_id"] = self.pipeline.id
         return {**self.json(), **place, "description": self.description, "author": self.author.json()}
 
     def as_job(self):

@@ -100,7 +100,7 @@ class Server(Instance):
     def _guard_first_push(self, project, user):
         owner = self.group(project.path.rpartition("/")[0])
         allowed = owner.kind == "user" or owner.developers_push or owner.developers_push_first
-        hook = project.store.git_dir / "hooks" / "pre-receive"
+        hook = project.store.git_dir / "hooks" / "update"
         hook.unlink(missing_ok=True)
         if not (allowed or user.admin or user.role >= MAINTAINER or project.store.branch("main")):
             hook.parent.mkdir(exist_ok=True)

@@ -98,6 +98,7 @@ class Instance:
     retry_after = True  # Whether its 429 says how long to wait.
     project_limit = None  # Projects that may be created through the API in a day; 200 on gitlab.com.
     limit_names = True  # Whether a 429 carries `RateLimit-Name`, as newer servers' do.
+    job_pipelines = True  # Whether a commit's statuses carry `pipeline_id`, as newer servers' do.
     user_types = True  # Whether GraphQL tells a user's `type`, as newer servers' does.
     head_lag = 0  # Reads of a merge request that still show the old diff after a push, or none at first.
     checking_reads = 0  # Reads that show `checking` after a push.

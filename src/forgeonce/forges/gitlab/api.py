@@ -113,10 +113,12 @@ class _HeadPipeline(Struct):
 
 class RequestDetail(RequestRow, kw_only=True):
     web_url: str
-    draft: bool
     author: Account
     labels: tuple[str, ...]
-    detailed_merge_status: str
+    draft: bool | None = None
+    work_in_progress: bool = True
+    """The older name of `draft`."""
+    detailed_merge_status: str | None = None
     diff_refs: DiffRefs | None = None
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None

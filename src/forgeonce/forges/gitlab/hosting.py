@@ -35,7 +35,8 @@ class _Project(Struct):
     path_with_namespace: str
     web_url: str
     description: str | None
-    visibility: str
+    visibility: str = "public"
+    """Left out of the short form that a public project shows to strangers."""
     default_branch: str | None = None
 
     def repository(self, asked: str) -> Repository:
@@ -66,6 +67,8 @@ class _Protection(Struct):
 
 class _Group(Struct):
     default_branch_protection_defaults: _Protection | None = None
+    default_branch_protection: int | None = None
+    """The older form: 2 is full protection, and 3 lets Developers merge but not push."""
 
     @property
     def bars_developers(self) -> bool:
@@ -74,9 +77,10 @@ class _Group(Struct):
         https://github.com/gitlabhq/gitlabhq/blob/master/app/models/protected_branch.rb
         """
         rule = self.default_branch_protection_defaults
-        if not rule or rule.allowed_to_push is None or rule.developer_can_initial_push:
-            return False
-        return all(level.access_level != DEVELOPER for level in rule.allowed_to_push)
+        if not rule or rule.allowed_to_push is None:
+            return self.default_branch_protection in (2, 3)
+        may_push = any(level.access_level == DEVELOPER for level in rule.allowed_to_push)
+        return not (may_push or rule.developer_can_initial_push)
 
 
 class GitLabHosting:

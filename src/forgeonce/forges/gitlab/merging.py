@@ -114,6 +114,7 @@ class GitLabMerging:
         A reviewer's state is lost when they are removed or asked again, which the merge request's author can
         do. The system note stays:
         https://github.com/gitlabhq/gitlabhq/blob/master/app/services/merge_requests/update_reviewer_state_service.rb
+        https://github.com/agavra/tuicr/pull/421
         """
         params = {"activity_filter": "only_activity", "order_by": "created_at", "sort": "asc"}
         notes, reviewers = await both(
@@ -150,6 +151,8 @@ class GitLabMerging:
         if found.state == "merged":
             commit = found.merge_commit_sha or found.squash_commit_sha or found.sha
             return MergeState(status="merged", commit=commit)
+        if status is None:
+            return MergeState(status="blocked", reason="This GitLab is too old to say whether it can merge.")
         if found.state == "locked" or status in _CHECKING:
             return MergeState(status="checking", reason="GitLab is still working out whether it can merge.")
         if status == "mergeable":

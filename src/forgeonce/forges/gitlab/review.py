@@ -83,7 +83,7 @@ class GitLabReview:
             number=found.iid,
             url=found.web_url,
             state="open" if found.state == "opened" or found.state == "locked" else found.state,
-            draft=found.draft,
+            draft=found.work_in_progress if found.draft is None else found.draft,
             fork=found.fork,
             author=found.author.user(),
             labels=found.labels,

@@ -42,8 +42,9 @@ class _Job(Struct):
     name: str
     status: str
     allow_failure: bool = False
+    ref: str | None = None
     pipeline_id: int = 0
-    """Given only in a commit's listing."""
+    """Given only in a commit's listing, and there not by older servers."""
     description: str | None = None
     author: Identified | None = None
     downstream_pipeline: Pipeline | None = None
@@ -165,8 +166,10 @@ class GitLabStatuses:
         commits = {(str(each.project_id), each.sha) for each in pipelines}
         listings = await together(self._statuses(project, sha) for project, sha in commits)
         wanted = {each.id for each in pipelines}
-        jobs = {job.id: job for listing in listings for job in listing if job.pipeline_id in wanted}
-        return list(jobs.values())
+        newest = {each.ref: each.id for each in reversed(pipelines)}
+        jobs = {job.id: job for listing in listings for job in listing}.values()
+        placed = (replace(job, pipeline_id=job.pipeline_id or newest.get(job.ref or "", 0)) for job in jobs)
+        return [job for job in placed if job.pipeline_id in wanted]
 
     async def _statuses(self, project: str, sha: str) -> list[_Job]:
         path = f"{project_path(project)}/repository/commits/{segment(sha)}/statuses"
