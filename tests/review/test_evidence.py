@@ -65,6 +65,16 @@ def test_silence_does_not_close_a_thread_that_records_no_line(world):
 
 
 @on_gitlab
+def test_an_error_with_no_path_is_a_finding_and_closes_no_standing_thread(world):
+    case = Case(world, source("a"))
+    case.run()
+    code, receipt = command(
+        case, "lint=-", "--sha", case.pull.head, "--fail-on", "error", report="::error::No settings found\n"
+    )
+    assert (code, receipt["totals"]["listed"], case.open_names()) == (1, 1, ["a"])
+
+
+@on_gitlab
 def test_an_empty_pipe_passes_the_gate_unless_a_reported_line_still_stands(world):
     case = Case(world, source("a"))
     piped = ("lint=-", "--sha", case.pull.head, "--fail-on", "error")

@@ -107,6 +107,8 @@ def why_open(thread: Unwanted) -> str | None:
             f"{stays}: its line has not changed, and {proof.source} printed nothing, as it would after a "
             "crash. Run the tool with --exec, so that its exit status decides."
         )
+    if thread.absence is Absence.DOUBTFUL and proof.placeless:
+        return f"{stays}: its line has not changed, and {proof.source} reports an error that names no file."
     if thread.absence is Absence.DOUBTFUL or not proof.ran_above(thread.path):
         return (
             f"{stays}: it is from a run of {proof.source} in another job or on other files. Give jobs that "

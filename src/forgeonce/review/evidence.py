@@ -33,6 +33,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     runs: Sequence[ToolRun]
     stray_path: str | None = None
     """One of its paths, if none of them is in the repository."""
+    placeless: bool = False
+    """It reports an error, and nothing that has a path. That is also how a tool says that it gave up."""
     unchecked: Mapping[str, str] = {}
     """The files of which it did not see the committed text, each with the reason: "is not checked out"."""
     untraced: Collection[str] = ()
@@ -59,7 +61,7 @@ class Proof(Struct, frozen=True, kw_only=True):
         saw_other_text = path in self.unchecked or path in self.untraced
         if not runs or self.stray_path or saw_other_text or any(run.failure for run in runs):
             return Absence.UNKNOWN
-        if any(run.silent for run in runs):
+        if self.placeless or any(run.silent for run in runs):
             return Absence.DOUBTFUL
         if seen is None or any(_within(path, named) for run in runs for named in run.named):
             return Absence.FIXED
@@ -81,6 +83,8 @@ class Proof(Struct, frozen=True, kw_only=True):
         yield from self.gaps()
         if self.silent:
             yield f"{self.source} printed nothing and gave no exit status, so it may have crashed."
+        if self.placeless:
+            yield f"{self.source} reports an error that names no file, so it may have checked none."
         if self.stray_path:
             yield f"None of the paths in the {self.source} report is in the repository."
         if self.unparsed:

@@ -83,13 +83,19 @@ class Placer:
         return Placement(traced.sightings, adrift + traced.untraced, proofs, warnings)
 
     async def _proof(self, report: Report, watched: Collection[str]) -> Proof:
-        proof = Proof(source=report.source, runs=report.runs, stray_path=await self._stray_path(report))
+        findings = report.findings
+        proof = Proof(
+            source=report.source,
+            runs=report.runs,
+            stray_path=await self._stray_path(report),
+            placeless=not any(f.path for f in findings) and any(f.severity == "error" for f in findings),
+        )
         executed = any(run.executed for run in report.runs)
         if not (executed or self._tree.made_saved_reports):
             return proof
         paths = sorted(path for path in watched if proof.ran_above(path))
         missing = await self._missing(paths)
-        if not executed and any(finding.path in missing for finding in report.findings):
+        if not executed and any(finding.path in missing for finding in findings):
             missing = set()  # It was made in a fuller checkout.
         altered = await self._altered(report, paths)
         return replace(proof, unchecked=dict.fromkeys(missing, _MISSING) | dict.fromkeys(altered, _ALTERED))
