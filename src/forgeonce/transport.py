@@ -107,7 +107,7 @@ class Pause(Struct, frozen=True):
     """The write may have been stored all the same. It is unknown, and is not sent again."""
 
 
-Throttle = Callable[[Reply], Pause | float | None]
+Throttle = Callable[[Reply], Pause | None]
 
 
 def named_wait(reply: Reply) -> float | None:
@@ -121,11 +121,6 @@ def named_wait(reply: Reply) -> float | None:
         return max(0.0, parsedate_to_datetime(told).timestamp() - time.time())
     except ValueError:
         return None
-
-
-def retry_after(reply: Reply, default: float = 60.0) -> float:
-    """The wait that a throttling reply asks for."""
-    return default if (seconds := named_wait(reply)) is None else seconds
 
 
 def too_many_requests(reply: Reply) -> Pause | None:
@@ -340,7 +335,6 @@ class Transport:
                     return self._gate.refusal()
                 result = await self._attempt(method, url, params, content, headers, accept)
             if result.reply and (asked := self._throttle(result.reply)) is not None:
-                asked = asked if isinstance(asked, Pause) else Pause(asked)
                 (own_gate if asked.alone else self._gate).close(asked.seconds)
                 outcome = Outcome.UNKNOWN if asked.unproved else Outcome.THROTTLED
                 result = Write(outcome, f"{result.reply.request} was rate limited.", result.reply)
