@@ -85,7 +85,7 @@ class Write(Struct, Generic[T_co], frozen=True):
     reply: Reply | None = None
     value: T_co | None = None
     error: ForgeonceError | None = None
-    """Why there were no credentials to send it with."""
+    """The error that stands for it, where the status alone would mislead or there were no credentials."""
 
     @property
     def applied(self) -> bool:

@@ -109,6 +109,15 @@ def test_the_verdict_is_a_commit_status_that_is_set_once(world):
     assert [status[:2] for status in pull.bot_statuses()] == [("policy", True)]
 
 
+@on_gitlab
+def test_the_status_stands_beside_a_ci_job_of_the_same_name(world):
+    pull = routine(world, BLOCKED)
+    pull.mr.start_pipeline("head").add("forgeonce", "running")
+    for _ in range(2):
+        assert review(world, pull).warnings == ()
+    assert [status[:2] for status in pull.bot_statuses()] == [("forgeonce (policy)", False)]
+
+
 @simulated
 def test_there_is_no_status_without_a_policy(world):
     review(world, world.open({"README.md": "Shop\n"}, {TOPICS: topic()}), merge=False)

@@ -18,10 +18,9 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from forgeonce.git import find_checkout
+from forgeonce.git import CI_FOLDERS, find_checkout
 from forgeonce.reports.parsed import Refused
 
-_CI_FOLDERS = ("CI_PROJECT_DIR", "GITHUB_WORKSPACE", "CI_WORKSPACE")
 _DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")
 _DEPENDENCY = re.compile(
     r"/(?:(?:site|dist)-packages|node_modules|pkg/mod|\.cargo)\b|^/usr/(?:include|lib)\b"
@@ -47,7 +46,7 @@ class Workspace:
         here = Path.cwd()
         self.checkout = find_checkout(here)
         cwd = _normal(str(here))
-        homes = [_normal(env[name]) for name in _CI_FOLDERS if env.get(name)]
+        homes = [_normal(env[name]) for name in CI_FOLDERS if env.get(name)]
         if self.checkout:
             homes.insert(0, _normal(str(self.checkout.root)))
         self.roots = dict.fromkeys(filter(_is_absolute, homes), "")

@@ -231,7 +231,9 @@ class _Merger:
         self._journal.record("approve", self._subject, write)
         if write.outcome is Outcome.REJECTED:
             if self._merging.refusal(write) == "moved":
-                return Conclusion("sha_moved", ("The head moved before the approval arrived.",))
+                return Conclusion(
+                    "sha_moved", (f"The change moved before the approval arrived. {write.detail}",)
+                )
             # Whether the merge needs this approval is for the forge's own gate to say.
             self._journal.warn(f"The forge did not accept the bot's approval. {write.detail}")
         elif not write.applied and not await self._approver.own():

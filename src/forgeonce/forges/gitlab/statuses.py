@@ -34,6 +34,8 @@ from forgeonce.tasks import both, together
 from forgeonce.transport import Outcome, Transport, Write
 from forgeonce.urls import segment
 
+_BESIDE_A_JOB = " (policy)"
+
 
 class _Job(Struct):
     """A CI job, a trigger job or a commit status."""
@@ -64,6 +66,7 @@ class _Placement(Struct):
     """Where a status goes, and as what."""
 
     pipeline: Pipeline | None
+    name: str
     state: Literal["success", "failed", "canceled"]
 
 
@@ -105,13 +108,16 @@ class GitLabStatuses:
         if request.fork and not (pipeline and str(pipeline.project_id) == request.project):
             return False  # The fork's pipelines are not the bot's to write to.
         jobs = await self._jobs([pipeline] if pipeline else [])
-        shown = next((job for job in jobs if job.name == status.name), None)
+        # GitLab refuses a status that is named like a CI job, and ours is often named like the channel.
+        taken = any(job.name == status.name and not job.description for job in jobs)
+        name = status.name + _BESIDE_A_JOB if taken else status.name
+        shown = next((job for job in jobs if job.name == name), None)
         if not status.passed:
-            placement = _Placement(pipeline, "failed")
+            placement = _Placement(pipeline, name, "failed")
         elif any(job.counts and job is not shown and not job.set_by(bot) for job in jobs):
-            placement = _Placement(pipeline, "success")
+            placement = _Placement(pipeline, name, "success")
         elif shown and shown.status == "failed":
-            placement = _Placement(pipeline, "canceled")
+            placement = _Placement(pipeline, name, "canceled")
         else:
             return False
         self._due[status] = placement
@@ -122,7 +128,7 @@ class GitLabStatuses:
         if (placement := self._due.pop(status, None)) is None:
             return Write(Outcome.REJECTED, f"No pipeline was found that can take the status {status.name}.")
         body: dict[str, object] = {
-            "name": status.name,
+            "name": placement.name,
             "description": status.description,
             "state": placement.state,
             "ref": request.source_branch,
@@ -209,7 +215,8 @@ def _latest(jobs: list[_Job], pipelines: list[Pipeline], bot: Account) -> list[t
         pipeline = by_id[job.pipeline_id]
         if job.set_by(bot):
             lifted = job.status == "canceled"
-            latest[job.name, None] = (replace(job, allow_failure=lifted), pipeline)
+            name = job.name.removesuffix(_BESIDE_A_JOB)
+            latest[name, None] = (replace(job, name=name, allow_failure=lifted), pipeline)
         else:
             latest[job.name, pipeline.for_request] = (job, pipeline)
     return list(latest.values())
