@@ -96,15 +96,16 @@ def test_the_summary_keeps_to_the_forges_limit(limit, note):
 
 
 @pytest.mark.parametrize("world", ["gitea"], indirect=True)
-def test_a_new_finding_on_a_dismissed_line_is_not_folded_away_with_it(world):
-    case = Case(world, "bad(a)\n")
+@pytest.mark.parametrize(("text", "line"), [("bad(a)\nx = 1\n", 2), ("bad(a)\n", None)])
+def test_a_new_finding_on_a_dismissed_line_is_not_folded_away_with_it(world, text, line):
+    case = Case(world, text)
     case.run()
     case.pull.resolve(REVIEWER, case.threads("a")[0].id)
     (first,) = lint(case.files).findings
     reports = [Report("lint", (first, replace(first, rule="B2", message="Found new here")))]
     case.run(reports)
     (new,) = case.threads("new")
-    assert (new.thread, f"`{PATH}:1`" in new.body) == (False, True)
+    assert (new.line, f"`{PATH}:1`" in new.body) == (line, True)
     assert case.writes(reports) == []
 
 

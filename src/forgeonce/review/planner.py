@@ -102,10 +102,7 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
         if item.key in groups:
             opening += _reopen(groups[item.key][0], conditions)
         elif not _said_by_reviewdog(item, observed):
-            lineless = threads.lineless(item, desired)
-            hidden = (item.anchor.path, item.anchor.line) in observed.listing.folded_lines
-            draft = lineless if hidden else threads.draft(item, desired, conditions.abilities)
-            creates.append(Create(item.key, _label(item), draft, lineless))
+            creates.append(_create(item, desired, observed, conditions))
     for key, (canonical, *duplicates) in groups.items():
         if key not in placed and (key not in desired.spared or canonical.closed):
             reason = f"Outdated as of `{desired.head[:7]}`."
@@ -166,6 +163,20 @@ def _allot(
             creatable -= is_new
     posted = [item for item in desired.wanted if item.key in standing]
     return posted, [item for item in desired.wanted if item.key not in standing]
+
+
+def _create(item: Wanted, desired: Desired, observed: Observed, conditions: Conditions) -> Create:
+    """A thread that its own line would hide goes on the nearest free one, and names its true place."""
+    path, line, listing = item.anchor.path, item.anchor.line, observed.listing
+    lineless = threads.lineless(item, desired)
+    if line is None or (path, line) not in listing.folded_lines:
+        return Create(item.key, _label(item), threads.draft(item, desired, conditions.abilities), lineless)
+    file = desired.changes.files[path]
+    taken = {*listing.folded_lines, *((comment.path, comment.line) for comment in listing.comments)}
+    taken |= {(other.anchor.path, other.anchor.line) for other in desired.wanted}
+    free = (number for number in file.lines if (path, number) not in taken)
+    nearest = min(free, key=lambda number: (abs(number - line), -number), default=None)
+    return Create(item.key, _label(item), Draft(lineless.body, file.anchor(nearest)), lineless)
 
 
 def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
