@@ -136,6 +136,24 @@ def test_a_webhook_does_not_wait_behind_a_long_sweep(clock):
     assert (order.index("webhook"), len(order)) == (4, 501)
 
 
+@pytest.mark.parametrize(("news", "runs"), [(False, 1), (True, 2)])
+def test_a_sweep_repeats_a_run_under_way_only_for_news(clock, news, runs):
+    starts = []
+
+    async def run(*_):
+        starts.append(clock.now)
+        await asyncio.sleep(10)
+        return "done"
+
+    async def scenario(queue):
+        queue.put(Key(1))
+        await asyncio.sleep(1)
+        await queue.put_in_background(Key(1), news=news)
+
+    drive(clock, run, scenario)
+    assert len(starts) == runs
+
+
 def test_news_of_a_key_takes_it_out_of_the_background(clock):
     order = []
 

@@ -87,7 +87,7 @@ class KeyedQueue(Generic[K]):
             self._entries[key] = _Entry(time.monotonic())
             self._line_up(key, background=background)
         elif key in self._tasks:
-            entry.again = True
+            entry.again |= news or not background  # A sweep that saw no change adds nothing to this run.
         elif key in self._timers:
             if news and entry.due > entry.earliest:
                 self._timers[key].cancel()
