@@ -8,14 +8,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from chaos.evidence import EvidenceEpisode
 from chaos.merges import MergeEpisode
 from chaos.repositories import RepositoryEpisode
 from chaos.reviews import ReviewEpisode
 from chaos.sabotage import SABOTAGES
+from chaos.serving import ServeEpisode
 from chaos.tally import Tally
 
-EPISODES = {kind.job: kind for kind in (ReviewEpisode, MergeEpisode, RepositoryEpisode)}
-_WEIGHTS = {"review": 0.7, "merge": 0.2, "repository": 0.1}
+EPISODES = {
+    kind.job: kind for kind in (ReviewEpisode, MergeEpisode, EvidenceEpisode, ServeEpisode, RepositoryEpisode)
+}
+_WEIGHTS = {"serve": 0.05, "evidence": 0.1, "review": 0.55, "merge": 0.2, "repository": 0.1}
 _SHARE = 100
 
 
@@ -52,7 +56,7 @@ def play(seed, sabotage=None):
         import_module(f"harness.{forge}").make_world(Path(folder)) as world,
         SABOTAGES[sabotage].applied() if sabotage else contextlib.nullcontext(),
     ):
-        episode = EPISODES[job](world, Path(folder), seed)
+        episode = EPISODES[job](world, Path(folder), seed, sabotage)
         try:
             episode.play()
         except Exception as error:

@@ -1,4 +1,4 @@
-"""What the three jobs share: running the product under faults, racing it, and landing late writes."""
+"""What the jobs share: running the product under faults, racing it, and landing late writes."""
 
 import contextlib
 import os
@@ -18,7 +18,6 @@ from chaos.tally import Tally, Violation
 from forgeonce import ForgeonceError, Limits
 
 FAULTS = {"gateway": 40, "kill": 16, "read": 7, "throttle": 7, "lag": 8, "race": 8, "person": 14}
-_COMMAND_SHARE = 0.015
 
 
 @dataclass
@@ -34,9 +33,11 @@ class Episode:
 
     job: str
     faults = FAULTS
+    command_share = 0.015  # Of runs, those that are a real command, and are killed.
     writes: int  # About how many a run makes, so that most faults find one.
 
-    def __init__(self, world, folder, seed):
+    def __init__(self, world, folder, seed, sabotage=None):
+        self.sabotage, self.people = sabotage, threading.Lock()
         self.world, self.folder, self.seed = world, folder, seed
         self.rng = random.Random(seed)
         self.tally, self.story = Tally(), []
@@ -64,7 +65,7 @@ class Episode:
 
     def faulted_run(self):
         rng = self.fork()
-        return self.run(["sigkill"] if rng.random() < _COMMAND_SHARE else _draw(rng, self.faults), rng)
+        return self.run(["sigkill"] if rng.random() < self.command_share else _draw(rng, self.faults), rng)
 
     def clean_run(self):
         self.count("clean")
@@ -78,10 +79,8 @@ class Episode:
         self.running = True
         with run.storm as storm, contextlib.ExitStack() as racers:
             for name in faults:
-                self._arm(name, storm, random.Random(rng.random()), racers)
-            run.said = self._outcome(
-                run, call or (self._killed_command if "sigkill" in faults else self.call)
-            )
+                self.arm(name, storm, random.Random(rng.random()), racers)
+            run.said = self._outcome(run, call or (self.killed_command if "sigkill" in faults else self.call))
             if not front:
                 storm.front.settle()
         self.running = bool(front)
@@ -92,10 +91,11 @@ class Episode:
         self.story += [*(f"    {line}" for line in storm.story), f"    ends: {run.said}"]
         for counter in ("runs", *(("faulted", self.world.site.kind, *storm.fired) if storm.fired else ())):
             self.count(counter)
-        self._check_resends(storm)
+        for writes in self.writes_by_run(storm):
+            self._check_resends(writes)
         return run
 
-    def _arm(self, name, storm, rng, racers):
+    def arm(self, name, storm, rng, racers):
         if name == "person":
             action, anywhere = self.meddle(rng)
             storm.interlude("person", action, anywhere)
@@ -113,7 +113,7 @@ class Episode:
             self.violate("crash", traceback.format_exc())
         return "returned"
 
-    def _killed_command(self, run):
+    def killed_command(self, run):
         """The process group goes, as on a CI runner, so that no git outlives the command."""
         started = threading.Event()
 
@@ -144,9 +144,12 @@ class Episode:
         faults = _draw(rng, {"gateway": 2, "kill": 1}) if rng.random() < 0.4 else []
         return self.run(faults, rng, front, call)
 
-    def _check_resends(self, storm):
+    def writes_by_run(self, storm):
+        return [storm.risky_writes()]
+
+    def _check_resends(self, writes):
         sent = Counter()
-        for write in storm.risky_writes():
+        for write in writes:
             if write.path.endswith("/approve"):  # Taking back this approval is not taking back the last one.
                 sent = Counter({key: n for key, n in sent.items() if not key[1].endswith("/unapprove")})
             sent.update(subjects := self.subjects(write))

@@ -1,11 +1,10 @@
 """A merge request under a policy, whose author keeps pushing commits that may not be merged."""
 
-import threading
-
 from harness.policies import TOPICS, is_merge, routine, topic
 from harness.world import BOT
 
 from chaos.episode import Episode
+from chaos.holds import Holds
 from forgeonce import publish_review
 
 
@@ -15,10 +14,11 @@ class MergeEpisode(Episode):
     def play(self):
         self.pull = routine(self.world)
         self.allowed = {self.pull.head: True}  # Whether the policy approves each head.
-        self.target_commits, self.people = 1, threading.Lock()
+        self.target_commits, self.holds = 1, Holds(self)
         lag = self.rng.choice((0, 0, 0, 0, 0, 1))
         self.world.head_lag = self.world.checking_reads = self.world.mergeable_lag = lag  # Of the simulators.
         for _ in range(8):
+            self.holds.change(self.fork())
             self.after(self.faulted_run())
             if self.tally.violations or self.pull.merged():
                 break
@@ -26,6 +26,7 @@ class MergeEpisode(Episode):
             if rng.random() < (0.4 if self.allowed[self.pull.head] else 0.9):
                 self.push(rng)
         self.land(everything=True)
+        self.holds.lift()
         self.after(run := self.clean_run())
         if not (run.result and bool(self.pull.merged()) == self.allowed[run.task]):
             self.violate("stuck", f"{run.result or run.said}")
@@ -61,6 +62,7 @@ class MergeEpisode(Episode):
             self.story.append("a person pushes to the target")
 
     def after(self, run):
+        self.holds.check(run)
         if run.result and run.result.merged:
             self.count("checked")
             if not self.pull.merged():

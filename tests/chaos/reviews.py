@@ -33,7 +33,7 @@ class ReviewEpisode(Episode):
         self.noticed, self.posted = set(), set()  # So that nothing is counted twice.
         self.shown = []
         self.provoked = False  # Whether there has been a race or a late write since the last clean run.
-        self.abreast, self.people = False, threading.Lock()
+        self.abreast = False
         for _ in range(24):
             self.after(self.faulted_run())
             if self.rng.random() < 0.15:

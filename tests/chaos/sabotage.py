@@ -1,14 +1,24 @@
-"""Ways to break the engine on purpose. Each names the job and the counter that must catch it."""
+"""Ways to break the engine on purpose. Each names the job and the counter that must catch it.
 
+`python -m chaos.sabotage NAME ARGUMENTS` is the command, broken in that way.
+"""
+
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 from unittest.mock import patch
 
 from msgspec.structs import replace
 
+from forgeonce import cli
+from forgeonce.cli import review as review_command
+from forgeonce.forges.gitlab.merging import GitLabMerging
+from forgeonce.forges.gitlab.statuses import GitLabStatuses
+from forgeonce.model import ToolRun
 from forgeonce.repo import planner as repo_planner
 from forgeonce.review import planner, reading
 from forgeonce.review.publisher import Publisher
+from forgeonce.server.tracker import Tracker
 from forgeonce.transport import Transport
 
 
@@ -67,6 +77,18 @@ def _blind_to_renames(decide, record, sight, **kwargs):
     )
 
 
+def _trust_linters(read, *args, **kwargs):
+    return [replace(report, runs=(ToolRun(),)) for report in read(*args, **kwargs)]
+
+
+async def _see_none(*_, **__):
+    return ()
+
+
+async def _nothing_due(*_, **__):
+    return {}
+
+
 _GIVEN_UP = set()
 SABOTAGES = {
     "resend-on-502": Sabotage("review", "resent", Transport, "write", _resend),
@@ -74,6 +96,15 @@ SABOTAGES = {
     "skip-rescan": Sabotage("review", "false_success", Publisher, "publish", _never_look_back),
     "resolve-before-note": Sabotage("review", "inherited", planner, "_close", _resolve_first),
     "merge-without-pin": Sabotage("merge", "unjudged", Transport, "write", _unpinned),
+    "ignore-objections": Sabotage("merge", "over_objection", GitLabMerging, "objectors", _see_none),
+    "ignore-checks": Sabotage("merge", "over_check", GitLabStatuses, "checks", _see_none),
+    "close-on-trust": Sabotage("evidence", "unproved_close", review_command, "read_reports", _trust_linters),
+    "merge-on-trust": Sabotage("evidence", "unproved_merge", review_command, "read_reports", _trust_linters),
+    "skip-sweep": Sabotage("serve", "false_success", Tracker, "due", _nothing_due),
     "create-from-unknown": Sabotage("repository", "repeated", repo_planner, "decide", _create_again),
     "ignore-renames": Sabotage("repository", "second_repository", repo_planner, "decide", _blind_to_renames),
 }
+
+if __name__ == "__main__":
+    with SABOTAGES[sys.argv[1]].applied():
+        sys.exit(cli.main(sys.argv[2:]))

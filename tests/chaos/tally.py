@@ -3,7 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-JOBS = {"review": "Reviews", "merge": "Merges", "repository": "Repositories"}
+JOBS = {
+    "review": "Reviews",
+    "merge": "Merges",
+    "evidence": "Linters",
+    "serve": "Server",
+    "repository": "Repositories",
+}
 RUNS = {
     "runs": "Runs of the product",
     "faulted": "**Faulted runs** (only those in which a fault really fired)",
@@ -21,6 +27,17 @@ RUNS = {
     "throttle": "… with throttling",
     "race": "… with a racing publisher",
     "person": "… with a person acting in mid-run",
+    "crashed": "… with a linter that crashed",
+    "silent": "… with a linter that left an empty report",
+    "half_read": "… with findings in a form that is not read",
+    "fixed": "… with a work tree that the linter altered",
+    "sparse": "… with a sparse checkout",
+    "no_git": "… with an altered work tree and no git",
+    "subfolder": "… with a job in one of two folders that share a source's name",
+    "undelivered": "… with a lost delivery",
+    "redelivered": "… with repeated deliveries",
+    "reordered": "… with deliveries out of order",
+    "held": "Runs while a request for changes stood, or a check had not passed",
     "clean": "Clean runs, which must finish the job",
     "checked": "Claims of success compared with the forge",
     "dismissed": "Threads resolved by people",
@@ -34,6 +51,10 @@ VIOLATIONS = {
     "inherited": "Inherited resolutions",
     "false_success": "False successes",
     "unjudged": "Merges of an unjudged commit",
+    "unproved_close": "Threads closed while their finding stands",
+    "unproved_merge": "Merges over a finding, or with no evidence from the linter",
+    "over_objection": "Merges over a request for changes",
+    "over_check": "Merges over a failed or running check",
     "second_repository": "Second repositories",
     "second_commit": "Second commits",
     "trespass": "Strangers' repositories written to",

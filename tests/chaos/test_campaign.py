@@ -1,5 +1,6 @@
 """A short slice of the campaign, and proof that it can fail."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -12,12 +13,15 @@ from chaos.campaign import EPISODES, Share, play, play_share, shares
 from chaos.sabotage import SABOTAGES
 from chaos.tally import VIOLATIONS
 
-SLICE = {"review": 40, "merge": 20, "repository": 10}
-GITEA_SLICE = {"review": 1, "merge": 3, "repository": 6}  # An episode is always played to its end.
+SLICE = {"review": 40, "merge": 20, "evidence": 8, "serve": 1, "repository": 10}
+# An episode is always played to its end.
+GITEA_SLICE = {"review": 1, "merge": 3, "evidence": 1, "repository": 6}
 
 
-@pytest.mark.parametrize("forge", ["gitlab", "github", "gitea"])
-@pytest.mark.parametrize("job", EPISODES)
+@pytest.mark.parametrize(
+    ("job", "forge"),
+    [*itertools.product(EPISODES, ["gitlab", "github"]), *itertools.product(GITEA_SLICE, ["gitea"])],
+)
 def test_a_slice_has_no_violation(job, forge):
     wanted = (GITEA_SLICE if forge == "gitea" else SLICE)[job]
     tally = play_share(Share(f"ci/{job}/{forge}/0", wanted))
