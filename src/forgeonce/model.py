@@ -63,8 +63,11 @@ class ToolRun(Struct, frozen=True, kw_only=True):
 
     failure: Failure | None = None
     """It crashed, or its output could not all be read. The findings that were read still count."""
-    silent: bool = False
-    """It printed nothing, and its exit status is not known. A clean run and a crash can both do that."""
+    doubt: str | None = None
+    """Why it may have checked less than it seems to, in words that go on from the source's name.
+
+    Such as "printed nothing and gave no exit status", which a clean run and a crash both do.
+    """
     executed: bool = False
     """It was started by `--exec`, and so it saw whatever is checked out here."""
     folder: str = ""
@@ -72,6 +75,10 @@ class ToolRun(Struct, frozen=True, kw_only=True):
     named: tuple[str, ...] = ()
     """The repository's files and folders that its command names, from the root. Empty if it names none, or
     names `folder` itself. They are probably what it was told to check, but may be its settings."""
+    suffixes: tuple[str, ...] = ()
+    """The kinds of file that `named` mostly holds, such as `.py`."""
+    saved_at: float | None = None
+    """For a report that was saved inside the checkout: when it arrived there, by the file system's clock."""
 
 
 class Report(Struct, frozen=True):
@@ -115,6 +122,14 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """By source, the effect of a report's findings."""
     complete: bool = True
     """False if some changed files were not seen, so that the absence of a finding says nothing."""
+    unreadable: tuple[str, ...] = ()
+    """The changed files whose fields could not be judged, so that no finding in them is known to be gone."""
+    may_hide_a_block: bool = False
+    """A rule with the effect `block` covers one of those."""
+    lacks_a_blocking_report: bool = False
+    """The policy lists a report that can block, and the run was not given it."""
+    policy_errors: tuple[str, ...] = ()
+    """What would be wrong with the policy once the change is merged. Each is in `missing` too."""
     base: str | None = None
     """The merge base that the head was compared with; null where the policy needed no comparison."""
     paths: tuple[str, ...] = ()

@@ -432,11 +432,13 @@ async def test_a_status_is_due_until_the_head_shows_it(forge, pull):
     request = await review.request()
     turns = [(False, "Blocked."), (True, "Approved."), (False, "Blocked.")]
     for passed, description in turns:
-        status = Status(name="forgeonce", passed=passed, description=description)
+        status = Status(name="forgeonce", passed=passed, verdict=description, number=1, target="main")
         assert await statuses.is_due(request, status)
         assert (await statuses.set(request, status)).applied
         assert not await statuses.is_due(request, status)
-    assert pull.bot_statuses() == [("forgeonce", *turn) for turn in turns]
+    assert pull.bot_statuses() == [
+        ("forgeonce", passed, f"{said} (request 1 into main)") for passed, said in turns
+    ]
     assert not await statuses.is_required(request, "forgeonce")
     pull.push({"more.py": "more\n"})
     pull.set_check("tests", "passed")
@@ -448,7 +450,7 @@ async def test_a_status_with_no_clear_answer_is_unknown_and_a_read_settles_it(wo
     pull.set_check("tests", "passed")
     statuses = forge.statuses(pull.repo, pull.number)
     request = await forge.review(pull.repo, pull.number).request()
-    status = Status(name="forgeonce", passed=False, description="Blocked.")
+    status = Status(name="forgeonce", passed=False, verdict="Blocked.", number=1, target="main")
     assert await statuses.is_due(request, status)
     world.front.inject(502, times=99)
     assert (await statuses.set(request, status)).outcome is Outcome.UNKNOWN

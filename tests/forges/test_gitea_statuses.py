@@ -73,7 +73,11 @@ async def test_a_required_status_is_one_that_stops_a_merge(world, forge, pull, p
     pull.settle()
     statuses, request = await look(forge, pull)
     assert await statuses.is_required(request, "forgeonce") is required
-    assert (await statuses.set(request, Status(name="forgeonce", passed=False, description="No."))).applied
+    assert (
+        await statuses.set(
+            request, Status(name="forgeonce", passed=False, verdict="No.", number=1, target="main")
+        )
+    ).applied
     merging = forge.merging(pull.repo, pull.number)
     assert (await settled(merging, request)).status == ("blocked" if required else "ready")
     assert (await merging.merge(request, "merge")).applied != required

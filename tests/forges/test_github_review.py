@@ -363,7 +363,9 @@ def test_an_approval_and_a_status_outlive_a_422_that_throttles(github, pull, rev
     github.front.inject(throttled("abuse"), effect)
     github.forge.merging(pull.repo, pull.number).approve(request)
     github.front.inject(throttled("abuse"), effect)
-    github.forge.statuses(pull.repo, pull.number).set(request, Status(name="a", passed=True, description="b"))
+    github.forge.statuses(pull.repo, pull.number).set(
+        request, Status(name="a", passed=True, verdict="b", number=1, target="main")
+    )
     assert ([r.state for r in pull.reviews], pull.bot_statuses()) == (["APPROVED"], [("a", True, "b")])
 
 

@@ -8,8 +8,8 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.base import JobIdentity, Status
 from forgeonce.transport import Outcome
 
-BLOCKED = Status(name="forgeonce", passed=False, description="Blocked.")
-PASSED = Status(name="forgeonce", passed=True, description="Nothing blocks.")
+BLOCKED = Status(name="forgeonce", passed=False, verdict="Blocked.", number=1, target="main")
+PASSED = Status(name="forgeonce", passed=True, verdict="Nothing blocks.", number=1, target="main")
 
 
 @pytest.fixture

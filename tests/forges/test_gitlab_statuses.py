@@ -9,8 +9,8 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.base import JobIdentity, Status
 
 pytestmark = on_gitlab
-BLOCK = Status(name="forgeonce/default", passed=False, description="Blocked")
-PASS = Status(name="forgeonce/default", passed=True, description="Nothing blocks")
+BLOCK = Status(name="forgeonce/default", passed=False, verdict="Blocked", number=1, target="main")
+PASS = Status(name="forgeonce/default", passed=True, verdict="Nothing blocks", number=1, target="main")
 
 
 @pytest.fixture
@@ -129,7 +129,10 @@ def test_the_status_joins_the_pipeline_that_decides(world, pull, kind):
     assert (pull.mr.head_pipeline, pull.mr.merge_status()) == (pipeline, "ci_must_pass")
     assert publish(world, pull, PASS)
     assert (pull.mr.head_pipeline, pull.mr.merge_status()) == (pipeline, "mergeable")
-    assert pull.bot_statuses() == [(BLOCK.name, False, "Blocked"), (PASS.name, True, "Nothing blocks")]
+    assert pull.bot_statuses() == [
+        (BLOCK.name, False, BLOCK.description),
+        (PASS.name, True, PASS.description),
+    ]
 
 
 def test_the_status_follows_a_branch_pipeline_that_took_over(world, pull):
@@ -145,12 +148,12 @@ def test_the_bot_never_makes_a_passing_pipeline(world, pull, idle):
     if idle:
         pull.mr.start_pipeline().add("deploy", idle, allow_failure=True)
     assert not publish(world, pull, PASS)
-    other = Status(name="forgeonce/docs", passed=False, description="Blocked")
+    other = Status(name="forgeonce/docs", passed=False, verdict="Blocked", number=1, target="main")
     assert publish(world, pull, BLOCK)
     assert publish(world, pull, other)
     assert pull.mr.pipeline == "failed"
     assert publish(world, pull, PASS)
-    assert publish(world, pull, Status(name=other.name, passed=True, description="Fine"))
+    assert publish(world, pull, Status(name=other.name, passed=True, verdict="Fine", number=1, target="main"))
     assert pull.mr.pipeline == "canceled"
     assert {state for _, state in checks(world, pull)} == {"passed"}
     pull.set_check("jenkins", "passed")

@@ -6,8 +6,10 @@ import pytest
 from harness.front import Response
 from harness.policies import GROWTH, POLICY, TOPICS, actions, is_merge, policy, review, routine, rule, topic
 from harness.world import BOT, REVIEWER
+from msgspec.structs import replace
 
 from forgeonce import Finding, InputError, RejectedError, Report, UnverifiedError
+from forgeonce.forges.base import Status
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
@@ -100,7 +102,9 @@ def test_the_verdict_is_a_commit_status_that_is_set_once(world):
     pull.set_check("unit", "passed")
     for _ in range(2):
         review(world, pull, channel="policy", merge=False)
-    assert pull.bot_statuses() == [("policy", False, "BLOCK: the policy forbids this change.")]
+    assert pull.bot_statuses() == [
+        ("policy", False, "BLOCK: the policy forbids this change. (request 1 into main)")
+    ]
     assert not any("blocks the merge" in comment.body for comment in pull.comments())
     pull.push({TOPICS: topic(16)})
     pull.set_check("unit", "passed")
@@ -157,7 +161,7 @@ def test_an_invalid_policy_is_told_on_the_merge_request_and_closes_nothing(world
     assert "the policy is invalid" in summary(pull) and f"{POLICY}:2" in summary(pull)
     assert [comment for comment in pull.comments() if comment.thread] == threads != []
     assert (pull.bot_statuses()[-1][1:], BOT in pull.approvers()) == (
-        (False, "The policy is invalid."),
+        (False, "The policy is invalid. (request 1 into main)"),
         False,
     )
 
@@ -167,4 +171,63 @@ def test_an_invalid_policy_is_told_on_the_merge_request_and_closes_nothing(world
 def test_the_summary_warns_of_a_change_that_breaks_the_policy(world, before):
     pull = world.open({"README.md": "Shop\n", **before}, {POLICY: "version: 1\nrulez: []\n"})
     review(world, pull, merge=False)
-    assert "would make the policy invalid" in summary(pull)
+    assert "would make the policy invalid" in summary(pull).partition("<details>")[0]
+    assert [passed for _, passed, _ in pull.bot_statuses()] == [False] * len(before)
+
+
+def test_someone_elses_check_holds_the_merge_whatever_its_name(world):
+    pull = routine(world)
+    pull.set_check("forgeonce", "failed")
+    assert_held(world, pull, "have failed: forgeonce")
+
+
+@simulated
+def test_a_run_without_the_blocking_report_does_not_lift_the_block(world):
+    pull = routine(world, policy(GROWTH, reports={"lint": {"effects": {"error": "block"}}}))
+    pull.set_check("unit", "passed")
+    review(world, pull)
+    assert pull.bot_statuses() == []
+    review(world, pull, [Report("lint", (Finding("lint", "R", TOPICS, 3, "error", "Wrong"),))])
+    review(world, pull)
+    assert pull.bot_statuses()[-1][1] is False
+    review(world, pull, [Report("lint", ())], merge=False)
+    assert pull.bot_statuses()[-1][1] is True
+
+
+@simulated
+def test_making_a_file_unreadable_does_not_lift_a_block(world):
+    pull = routine(world, BLOCKED)
+    review(world, pull)
+    pull.push({TOPICS: topic(24) + "  owner: shop\n"})
+    assert review(world, pull).decision == "REVIEW"
+    (thread,) = (comment for comment in pull.comments() if comment.thread)
+    assert ("forgeonce:closed" in thread.body, pull.bot_statuses()[-1][1]) == (False, False)
+
+
+@simulated
+def test_a_change_that_only_mends_the_policy_can_pass(world):
+    pull = world.open({POLICY: "version: 1\nrulez: []\n"}, {POLICY: policy(GROWTH)})
+    pull.set_check("unit", "passed")
+    with pytest.raises(InputError):
+        review(world, pull)
+    assert [passed for _, passed, _ in pull.bot_statuses()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("passed", "shown", "about", "replaces"),
+    [
+        (True, False, {}, True),
+        (True, False, {"target": "release"}, True),
+        (True, False, {"number": 2}, True),
+        (True, False, {"number": 2, "target": "release"}, False),
+        (True, False, {"number": 2, "target": "é" * 200}, False),
+        (False, True, {"number": 2, "target": "release"}, True),
+        (False, False, {"number": 2}, False),
+        (True, True, {"number": 2}, False),
+    ],
+)
+def test_two_requests_with_one_head_share_a_status_and_the_failure_wins(passed, shown, about, replaces):
+    status = Status(name="forgeonce", passed=passed, verdict="Said.", number=1, target="main")
+    other = replace(status, **about).description
+    assert len(other) <= 140 and other.isascii()
+    assert status.replaces(passed=shown, description=other, by_bot=True) is replaces

@@ -54,7 +54,7 @@ def saved(text, name="lint.txt", **options):
 
 def outcome(report):
     [run] = report.runs
-    return ("failed" if run.failure else "silent" if run.silent else "completed", len(report.findings))
+    return ("failed" if run.failure else "silent" if run.doubt else "completed", len(report.findings))
 
 
 def test_one_crash_does_not_silence_the_others():
@@ -65,7 +65,7 @@ def test_one_crash_does_not_silence_the_others():
     assert crashed.runs[0].failure.code == "failed_run"
     assert (len(good.findings), good.runs) == (1, (ToolRun(executed=True),))
     assert (missing.source, missing.runs[0].failure.code) == ("gone", "unreadable_report")
-    assert empty.runs == (ToolRun(silent=True),)
+    assert empty.runs == (ToolRun(doubt="printed nothing and gave no exit status"),)
 
 
 def test_findings_prints_the_others_and_names_each_failure(capsys):

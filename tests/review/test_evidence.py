@@ -22,7 +22,7 @@ on_gitea = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 RUFF = f"{sys.executable} -m ruff check --no-cache --select F --output-format sarif"
 BASE = "".join(f"line_{n} = {n}\n" for n in range(20))
 BLOCKING = policy(rule(), reports={"ruff": {"effects": {"error": "block"}}})
-SILENT = Report("lint", (), runs=(ToolRun(silent=True),))
+SILENT = Report("lint", (), runs=(ToolRun(doubt="printed nothing"),))
 
 
 def ran(case, files=None, **how):
@@ -65,16 +65,6 @@ def test_silence_does_not_close_a_thread_that_records_no_line(world):
 
 
 @on_gitlab
-def test_an_error_with_no_path_is_a_finding_and_closes_no_standing_thread(world):
-    case = Case(world, source("a"))
-    case.run()
-    code, receipt = command(
-        case, "lint=-", "--sha", case.pull.head, "--fail-on", "error", report="::error::No settings found\n"
-    )
-    assert (code, receipt["totals"]["listed"], case.open_names()) == (1, 1, ["a"])
-
-
-@on_gitlab
 def test_an_empty_pipe_passes_the_gate_unless_a_reported_line_still_stands(world):
     case = Case(world, source("a"))
     piped = ("lint=-", "--sha", case.pull.head, "--fail-on", "error")
@@ -91,10 +81,11 @@ def test_an_empty_pipe_passes_the_gate_unless_a_reported_line_still_stands(world
 @pytest.mark.parametrize(
     ("run", "missing"),
     [
-        (ToolRun(silent=True), "printed nothing"),
+        (ToolRun(doubt="printed nothing"), "printed nothing"),
         (ToolRun(folder="api"), "No report of this run covers shop/cart.py"),
         (ToolRun(folder="shop"), None),
-        (ToolRun(named=("src",)), None),
+        (ToolRun(named=("web",), suffixes=(".js",)), None),
+        (ToolRun(named=("api",), suffixes=(".py",)), "No report of this run covers shop/cart.py"),
     ],
 )
 def test_what_counts_toward_approval(world, run, missing):
@@ -204,6 +195,35 @@ def test_the_python_api_raises_for_a_gate_that_is_not_proved(world):
     with pytest.raises(InputError) as raised:
         case.run(ran(case, executed=True), fail_on="error")
     assert (raised.value.code, raised.value.receipt.verified) == ("not_checked", True)
+
+
+@on_gitlab
+def test_a_saved_report_is_checked_against_files_that_are_in_no_checkout(world, tmp_path):
+    case = Case(world, source("a"))
+    case.run()
+    (tmp_path / PATH).parent.mkdir()
+    (tmp_path / PATH).write_text(source())
+    case.run([Report("lint", ())])
+    assert case.open_names() == ["a"]
+
+
+@on_gitlab
+def test_a_report_that_is_older_than_the_files_proves_nothing(world, tmp_path):
+    case = Case(world, source("a"))
+    (tmp_path / PATH).parent.mkdir()
+    (tmp_path / PATH).write_text(source("a"))
+    written = (tmp_path / PATH).stat().st_mtime
+    assert case.run(ran(case, saved_at=written), fail_on="error").verified
+    with pytest.raises(InputError, match="is newer than the report"):
+        case.run(ran(case, saved_at=written - 5), fail_on="error")
+
+
+@on_gitlab
+def test_a_rewritten_file_that_the_tool_was_not_given_does_not_matter(world, tmp_path):
+    case = Case(world, {"a.py": "x = 1\n", "package-lock.json": "{}\n"})
+    (tmp_path / "a.py").write_text("x = 1\n")
+    (tmp_path / "package-lock.json").write_text("[]\n")
+    assert case.run(ran(case, executed=True, named=("a.py",)), fail_on="error").warnings == ()
 
 
 def fixed_by_the_linter(folder):

@@ -4,12 +4,14 @@ Reads return a complete answer or raise: a failed page is never a shorter list. 
 forge's answer; they return a `Write`, and no adapter sends one twice. Ids are text, as markers need them.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from forgeonce.diff import FileDiff
+from forgeonce.digest import digest
 from forgeonce.model import ForgeKind, MergeMethod
 from forgeonce.transport import Transport, Write
 
@@ -248,6 +250,8 @@ class Check(Struct, frozen=True, kw_only=True):
     """`passed` also if it was skipped, is optional, or may fail. `running` also if it has yet to start."""
     own: bool = False
     """It is the CI job that is asking."""
+    by_bot: bool = False
+    """It is a commit status that the bot's account set."""
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -255,8 +259,33 @@ class Status(Struct, frozen=True, kw_only=True):
 
     name: str
     passed: bool
-    description: str
-    """Plain ASCII, at most 140 characters."""
+    verdict: str
+    """Plain ASCII, at most 80 characters."""
+    number: int
+    target: str
+    """The merge request and the target branch that it is about. Others may have the same head."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.verdict} (request {self.number} into {self._branch})"
+
+    def replaces(self, *, passed: bool, description: str, by_bot: bool) -> bool:
+        """Whether to write it over the status of this name that the head shows.
+
+        A pass never hides a failure that is someone else's, or that is about another target branch.
+        """
+        if not by_bot:
+            return passed or not self.passed
+        if f"(request {self.number} into " in description:
+            return (passed, description) != (self.passed, self.description)
+        return passed != self.passed and (passed or description.endswith(f" into {self._branch})"))
+
+    @property
+    def _branch(self) -> str:
+        """Forges limit a description's length, and GitHub refuses some characters."""
+        return (
+            self.target if re.fullmatch(r"[!-~]{1,30}", self.target) else digest("branch", self.target)[-12:]
+        )
 
 
 class Statuses(Protocol):

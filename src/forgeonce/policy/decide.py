@@ -11,6 +11,7 @@ from forgeonce.digest import digest
 from forgeonce.forges.base import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
 from forgeonce.policy.assess import Assessment, BlindSpot, Check
+from forgeonce.policy.file import ReportSpec
 from forgeonce.policy.load import Policies
 from forgeonce.policy.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.tree import Node
@@ -52,7 +53,14 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
     if len(missing) > MAX_MISSING:
         missing[MAX_MISSING:] = [f"And {len(missing) - MAX_MISSING} more."]
     effects = {check.rule.spec.otherwise for check in failed} | {effect for effect, _ in reported}
+    unreadable = sorted({path for found in evidence.assessments for path, _ in found.flaws})
+    unapplied = (rule for layer in policies.layers for path in unreadable for rule in layer.rules_for(path))
     return Judgement(
+        unreadable=tuple(unreadable),
+        lacks_a_blocking_report=any(
+            "block" in effects_of(report).values() for _, report in _not_given(policies, evidence)
+        ),
+        may_hide_a_block=any(rule.spec.pointers and rule.spec.otherwise == "block" for rule in unapplied),
         decision="BLOCK" if "block" in effects else "REVIEW" if missing else "APPROVE",
         policy=policies.digest,
         target=policies.target,
@@ -73,11 +81,16 @@ def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
         for path in (file.old_path, file.new_path):
             if path and path.casefold() in guarded:
                 yield f"{path} is policy, and a change to it is never approved."
+    for listed, _ in _not_given(policies, evidence):
+        given = f" It has: {_short(', '.join(sorted(evidence.sources)))}." if evidence.sources else ""
+        yield f"The policy lists the report {listed}, which this run was not given.{given}"
+
+
+def _not_given(policies: Policies, evidence: Evidence) -> Iterator[tuple[str, ReportSpec]]:
     for layer in policies.layers:
-        for listed in layer.spec.reports:
+        for listed, report in layer.spec.reports.items():
             if not any(names(listed, source) for source in evidence.sources):
-                given = f" It has: {_short(', '.join(sorted(evidence.sources)))}." if evidence.sources else ""
-                yield f"The policy lists the report {listed}, which this run was not given.{given}"
+                yield listed, report
 
 
 def _reported(policies: Policies, evidence: Evidence) -> Iterator[tuple[Effect, str]]:

@@ -37,7 +37,8 @@ async def judge(
     `doubts` are the caller's reasons to withhold approval. With no policy, nothing is approved anyway.
     """
     if not policies.layers:
-        return Judgement(missing=tuple(await _policy_errors(forge, request, policies, _paths(diff.files))))
+        errors = tuple(await _policy_errors(forge, request, policies, _paths(diff.files)))
+        return Judgement(missing=errors, policy_errors=errors)
     from forgeonce.policy.decide import Evidence, decide
     from forgeonce.policy.gather import about, gather, is_read
 
@@ -68,12 +69,14 @@ async def judge(
     evidence.reviewers = {name for names in approvals.values() for name in names}
 
     paths = _paths(evidence.files)
-    doubts = [*await _policy_errors(forge, request, policies, paths | _paths(diff.files)), *doubts]
+    errors = tuple(await _policy_errors(forge, request, policies, paths | _paths(diff.files)))
+    doubts = [*errors, *doubts]
     if not (complete and diff.complete):
         doubts.append(UNSEEN)
     return replace(
         decide(policies, evidence, doubts),
         complete=complete,
+        policy_errors=errors,
         base=base,
         paths=tuple(sorted(paths)),
         reviewed_by=tuple(sorted({approval.user.id for approval in approvals})),

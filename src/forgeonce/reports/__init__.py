@@ -153,7 +153,7 @@ def _report(run: Run, origin: _Origin, workspace: Workspace) -> Report:
         named = [name for name in named if name.startswith(f"{mapped.folder}/")]
     facts = ToolRun(
         failure=Failure(refusal.code, mask(_text(f"{origin.title} {refusal}"))) if refusal else None,
-        silent=run.silent,
+        doubt="printed nothing and gave no exit status" if run.silent else None,
         executed=origin.executed,
         folder=mapped.folder,
         named=tuple(named),

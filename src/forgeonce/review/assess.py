@@ -100,7 +100,8 @@ class Assessor:
             doubts=approval_doubts(selection.proofs, policies.listed(sources), self._changes.at_head),
         )
         findings = tuple(replace(finding, message=mask(finding.message)) for finding in judgement.findings)
-        return replace(judgement, findings=findings, missing=tuple(map(mask, judgement.missing)))
+        missing, errors = (tuple(map(mask, texts)) for texts in (judgement.missing, judgement.policy_errors))
+        return replace(judgement, findings=findings, missing=missing, policy_errors=errors)
 
     async def desire(self, selection: Selection, judgement: Judgement) -> Assessment:
         state, options = self._state, self._options

@@ -1,6 +1,6 @@
 """Which of the threads that are no longer wanted must stay open, because nothing shows them fixed. Pure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -60,6 +60,7 @@ def weigh(
         if key.slot.source == POLICY:
             whole = changes.all_listed and not changes.withheld
             judged = judgement.complete and (whole or thread.comment.path in changes.files)
+            judged = judged and not _is_in(key, thread.comment.path, judgement.unreadable)
             absence = Absence.FIXED if judged else Absence.UNKNOWN
         elif proof is None or changes.unseen(path) or (path in proof.unparsed and needs_parsing):
             absence = Absence.UNKNOWN
@@ -77,6 +78,14 @@ def weigh(
             )
         )
     return weighed
+
+
+def _is_in(key: Key, commented: str | None, paths: Collection[str]) -> bool:
+    """Whether a policy's thread may be about one of these files. On no line, it may not say which."""
+    entry = key.slot.entry_ref or ""
+    if entry.startswith("sha256:"):
+        return commented in paths if commented else bool(paths)
+    return entry.partition(":")[0] in paths
 
 
 def still_standing(threads: Iterable[Unwanted], at_head: Mapping[str, Mapping[int, str]]) -> list[Unwanted]:
@@ -102,13 +111,11 @@ def why_open(thread: Unwanted) -> str | None:
         return f"{stays}: this run has no report from {thread.key.slot.source}."
     if thread.path in proof.unparsed:
         return f"{proof.source} could not parse {thread.path}, so its other threads there stay as they are."
-    if thread.absence is Absence.DOUBTFUL and proof.silent:
+    if thread.absence is Absence.DOUBTFUL and proof.doubt:
         return (
-            f"{stays}: its line has not changed, and {proof.source} printed nothing, as it would after a "
-            "crash. Run the tool with --exec, so that its exit status decides."
+            f"{stays}: its line has not changed, and {proof.doubt}. Run each tool directly with an --exec "
+            "of its own, so that its exit status decides."
         )
-    if thread.absence is Absence.DOUBTFUL and proof.placeless:
-        return f"{stays}: its line has not changed, and {proof.source} reports an error that names no file."
     if thread.absence is Absence.DOUBTFUL or not proof.ran_above(thread.path):
         return (
             f"{stays}: it is from a run of {proof.source} in another job or on other files. Give jobs that "

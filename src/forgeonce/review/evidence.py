@@ -33,8 +33,6 @@ class Proof(Struct, frozen=True, kw_only=True):
     runs: Sequence[ToolRun]
     stray_path: str | None = None
     """One of its paths, if none of them is in the repository."""
-    placeless: bool = False
-    """It reports an error, and nothing that has a path. That is also how a tool says that it gave up."""
     unchecked: Mapping[str, str] = {}
     """The files of which it did not see the committed text, each with the reason: "is not checked out"."""
     untraced: Collection[str] = ()
@@ -47,12 +45,21 @@ class Proof(Struct, frozen=True, kw_only=True):
         return any(run.failure for run in self.runs)
 
     @property
-    def silent(self) -> bool:
-        return any(run.silent for run in self.runs)
+    def doubt(self) -> str | None:
+        """Why a run that did not fail is only weak evidence."""
+        return next((f"{self.source} {run.doubt}" for run in self.runs if run.doubt), None)
 
     def ran_above(self, path: str) -> bool:
         """Whether the file is in a folder that the tool ran in."""
         return any(_within(path, run.folder) for run in self.runs)
+
+    def was_given(self, path: str) -> bool:
+        """Whether the file is among those that the tool was told to check, as far as that can be told."""
+        return any(_within(path, place) for run in self.runs for place in run.named or (run.folder,))
+
+    def left_out(self, path: str) -> bool:
+        """Whether the tool was told to check other files of this kind, and not this one."""
+        return not self.was_given(path) and any(path.endswith(run.suffixes) for run in self.runs)
 
     def absence(self, path: str, seen: Provenance | None, job: str) -> Absence:
         """For a finding in `path` that an earlier run saw. `job` is the digest of this CI job's name."""
@@ -61,7 +68,7 @@ class Proof(Struct, frozen=True, kw_only=True):
         saw_other_text = path in self.unchecked or path in self.untraced
         if not runs or self.stray_path or saw_other_text or any(run.failure for run in runs):
             return Absence.UNKNOWN
-        if self.placeless or any(run.silent for run in runs):
+        if any(run.doubt for run in runs):
             return Absence.DOUBTFUL
         if seen is None or any(_within(path, named) for run in runs for named in run.named):
             return Absence.FIXED
@@ -81,10 +88,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     def doubts(self) -> Iterator[str]:
         """Why it cannot count toward approval."""
         yield from self.gaps()
-        if self.silent:
-            yield f"{self.source} printed nothing and gave no exit status, so it may have crashed."
-        if self.placeless:
-            yield f"{self.source} reports an error that names no file, so it may have checked none."
+        if self.doubt:
+            yield f"{self.doubt}, so it may not have checked everything."
         if self.stray_path:
             yield f"None of the paths in the {self.source} report is in the repository."
         if self.unparsed:
@@ -95,9 +100,15 @@ def approval_doubts(proofs: Sequence[Proof], listed: Collection[str], changed: C
     """What the reports leave unproved. `listed` are the sources that the policy relies on."""
     doubts = [doubt for proof in proofs if proof.failed or proof.source in listed for doubt in proof.doubts()]
     relied_on = [proof for proof in proofs if proof.source in listed]
-    outside = [path for path in changed if not any(proof.ran_above(path) for proof in relied_on)]
+
+    def is_covered(path: str) -> bool:
+        if any(proof.left_out(path) for proof in relied_on):
+            return any(proof.was_given(path) for proof in relied_on)
+        return any(proof.ran_above(path) for proof in relied_on)
+
+    outside = [path for path in changed if not is_covered(path)]
     if relied_on and outside:
-        doubts.append(f"No report of this run covers {some_of(outside)}: the tools ran in other folders.")
+        doubts.append(f"No report of this run covers {some_of(outside)}: the tools ran on other files.")
     return doubts
 
 

@@ -48,3 +48,8 @@ class Files:
 
 def absent(root: Path, paths: Collection[str]) -> list[str]:
     return [path for path in paths if not lexists(root / path)]
+
+
+def newer(root: Path, paths: Collection[str], time: float) -> list[str]:
+    """Those of these files that were written after that time."""
+    return [path for path in paths if lexists(root / path) and (root / path).lstat().st_mtime > time]

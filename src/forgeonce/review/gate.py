@@ -26,7 +26,7 @@ class Gate(Struct, frozen=True):
     def unproved(self, proofs: Iterable[Proof], contradicted: Collection[str] = ()) -> InputError | None:
         """The error for a gate that found nothing, where a source that could fail it may have missed it.
 
-        `contradicted` are the silent sources that have an open thread on a line that has not changed.
+        `contradicted` are the doubtful sources that have an open thread on a line that has not changed.
         """
         gaps: list[str] = []
         for proof in proofs:
@@ -34,7 +34,7 @@ class Gate(Struct, frozen=True):
                 gaps += proof.gaps()
                 if proof.source in contradicted:
                     gaps.append(
-                        f"{proof.source} printed nothing, although a line that it reported earlier has not "
-                        "changed. Run it with --exec, or resolve that thread."
+                        f"{proof.doubt}, and a line that it reported earlier has not changed. Run it "
+                        "directly with --exec, or resolve that thread."
                     )
         return InputError("not_checked", " ".join(["The gate cannot pass.", *gaps])) if gaps else None

@@ -9,9 +9,9 @@ from forgeonce.tasks import both
 
 
 async def read_holds(
-    forge: Forge, request: MergeRequest, asker: JobIdentity | None, ignored: Callable[[str], bool]
+    forge: Forge, request: MergeRequest, asker: JobIdentity | None, ignored: Callable[[Check], bool]
 ) -> list[str]:
-    """Each reason, as a sentence. `ignored` tells the names of the checks that do not count."""
+    """Each reason, as a sentence. `ignored` tells the checks that do not count."""
 
     async def objections() -> list[str]:
         objectors, bot = await both(
@@ -25,7 +25,7 @@ async def read_holds(
             found = await forge.statuses(request.repo, request.number).checks(request, asker)
         except RejectedError as error:
             return [f"The bot cannot see whether the checks have passed. {error.detail}"]
-        return _unfinished([check for check in found if not (check.own or ignored(check.name))])
+        return _unfinished([check for check in found if not (check.own or ignored(check))])
 
     by_people, by_checks = await both(objections(), checks())
     return by_people + by_checks

@@ -15,7 +15,7 @@ from typing import Any
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Forge, JobIdentity, MergeRequest, MergeState, Pending
+from forgeonce.forges.base import Approval, Check, Forge, JobIdentity, MergeRequest, MergeState, Pending
 from forgeonce.forges.reading import Once
 from forgeonce.model import Judgement, Refusal
 from forgeonce.policy.drift import Drift
@@ -203,11 +203,10 @@ class _Merger:
             return state, approvals, Conclusion(reasons=tuple(holds))
         return state, approvals, None
 
-    def _ignores(self, check: str) -> bool:
-        """The bot's own status says what this run has just decided."""
-        return check.casefold() == self._mandate.channel.casefold() or self._mandate.policies.ignores_check(
-            check
-        )
+    def _ignores(self, check: Check) -> bool:
+        """The bot's own status only says what this run has just decided."""
+        is_ours = check.by_bot and check.name.casefold() == self._mandate.channel.casefold()
+        return is_ours or self._mandate.policies.ignores_check(check.name)
 
     async def _should_approve(self, state: MergeState, approvals: Sequence[Approval]) -> bool:
         if self._request.author.id == (await self._forge.me()).id:

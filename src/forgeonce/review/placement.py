@@ -16,7 +16,7 @@ from forgeonce.git import Checkout
 from forgeonce.model import Edit, Finding, Report
 from forgeonce.review.changes import Changes, Lines, line_map, moved, patched
 from forgeonce.review.evidence import Proof, some_of
-from forgeonce.review.files import Files, absent
+from forgeonce.review.files import Files, absent, newer
 from forgeonce.review.line_breaks import git_numbers, renumbered
 from forgeonce.review.selection import Placement, Sighting
 from forgeonce.tasks import together
@@ -24,6 +24,7 @@ from forgeonce.tasks import together
 _PROBES = 5
 """How many of a report's paths are looked up, to see whether it is about this repository."""
 _MISSING = "is not checked out"
+_NEWER = "is newer than the report"
 _ALTERED = "has uncommitted changes"
 
 
@@ -41,9 +42,9 @@ class Tree(Struct, frozen=True, kw_only=True):
         return self.checkout is not None and self.checkout.head == self.commit
 
     @property
-    def made_saved_reports(self) -> bool:
-        """With no checkout, or one of another commit, saved reports were evidently made elsewhere."""
-        return self.is_checked_out or bool(self.checkout and self.checkout.problem)
+    def is_of_another_commit(self) -> bool:
+        """Then saved reports were evidently made elsewhere."""
+        return bool(self.checkout and self.checkout.head and not self.is_checked_out)
 
 
 class _Traced(Struct, frozen=True):
@@ -74,7 +75,7 @@ class Placer:
         adrift: list[Finding] = []
         for report, proof in zip(reports, proofs, strict=True):
             for finding in report.findings:
-                unsure = proof.stray_path or proof.unchecked.get(finding.path or "") == _ALTERED
+                unsure = proof.stray_path or proof.unchecked.get(finding.path or "") in (_ALTERED, _NEWER)
                 (adrift if unsure else placeable).append(finding)
 
         traced = await self._trace(await self._numbered_as_git_does(placeable), threaded)
@@ -83,22 +84,23 @@ class Placer:
         return Placement(traced.sightings, adrift + traced.untraced, proofs, warnings)
 
     async def _proof(self, report: Report, watched: Collection[str]) -> Proof:
-        findings = report.findings
-        proof = Proof(
-            source=report.source,
-            runs=report.runs,
-            stray_path=await self._stray_path(report),
-            placeless=not any(f.path for f in findings) and any(f.severity == "error" for f in findings),
-        )
-        executed = any(run.executed for run in report.runs)
-        if not (executed or self._tree.made_saved_reports):
+        proof = Proof(source=report.source, runs=report.runs, stray_path=await self._stray_path(report))
+        tree, executed = self._tree, any(run.executed for run in report.runs)
+        if not executed and tree.is_of_another_commit:
             return proof
-        paths = sorted(path for path in watched if proof.ran_above(path))
-        missing = await self._missing(paths)
-        if not executed and any(finding.path in missing for finding in findings):
-            missing = set()  # It was made in a fuller checkout.
-        altered = await self._altered(report, paths)
-        return replace(proof, unchecked=dict.fromkeys(missing, _MISSING) | dict.fromkeys(altered, _ALTERED))
+        reported = {finding.path for finding in report.findings}
+        paths = sorted(path for path in watched if proof.was_given(path) or path in reported)
+        # A saved report may come with no checkout at all, or show that it was made in a fuller one.
+        missing = await self._missing(paths) if executed or tree.checkout else set()
+        if not executed and missing & reported:
+            missing = set()
+        saved = [run.saved_at for run in report.runs if run.saved_at]
+        unchecked = {
+            **dict.fromkeys(newer(tree.root, paths, min(saved)) if saved else (), _NEWER),
+            **dict.fromkeys(await self._altered(report, paths), _ALTERED),
+            **dict.fromkeys(missing, _MISSING),
+        }
+        return replace(proof, unchecked=unchecked)
 
     async def _missing(self, paths: Collection[str]) -> set[str]:
         """Those of these files that the linted commit has, and the work tree lacks."""

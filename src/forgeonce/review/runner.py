@@ -102,10 +102,12 @@ class _Run:
         contradicted = [
             thread.proof.source
             for thread in assessment.held_open
-            if thread.proof and thread.proof.silent and thread.absence is Absence.DOUBTFUL
+            if thread.proof and thread.proof.doubt and thread.absence is Absence.DOUBTFUL
         ]
         unproved = None if self._outcome.gate_failed else gate.unproved(selection.proofs, contradicted)
-        status = verdict_status(options.channel, gate, selection.proofs) if policies.layers else None
+        status = None
+        if policies.layers:
+            status = verdict_status(options.channel, request, gate, selection.proofs, assessment.held_open)
         if observed := await self._publish_with_status(state, desired, status):
             holds = self._own_holds(assessment, unproved)
             await self._finish(state, policies, desired, observed, holds)
@@ -165,7 +167,8 @@ class _Run:
             max_threads=options.max_threads,
         )
         try:
-            await self._publish_with_status(state, desired, invalid_policy_status(options.channel))
+            status = invalid_policy_status(options.channel, request, state.diff)
+            await self._publish_with_status(state, desired, status)
             if options.merge:
                 from forgeonce.review.merge import Approver
 

@@ -76,8 +76,7 @@ def _review(desired: Desired, posted: Sequence[Shown], overflow: Sequence[Shown]
         f"commit {code(desired.head[:7])}",
     ]
     found = _count(len(shown), "finding") if shown else "no findings"
-    # With no policy there is no verdict, but the change may bring a policy that is invalid.
-    alerts = [*desired.gaps, *(() if judgement.policy else judgement.missing)]
+    alerts = [*desired.gaps, *judgement.policy_errors]
     missing = [one for one in judgement.missing if one not in alerts]
     return [
         _title(desired, f"incomplete, {found} so far" if desired.gaps else found),

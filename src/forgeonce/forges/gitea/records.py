@@ -134,6 +134,10 @@ class CommitStatus(Row):
     status: str
     description: str = ""
     target_url: str = ""
+    creator: Account | None = None
+
+    def is_by(self, user: User) -> bool:
+        return self.creator is not None and str(self.creator.id) == user.id
 
 
 class Protection(Struct):

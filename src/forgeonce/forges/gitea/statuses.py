@@ -8,6 +8,7 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
 from forgeonce.forges.gitea.api import PullApi, route
 from forgeonce.forges.gitea.records import CommitStatus, Row
+from forgeonce.tasks import both
 from forgeonce.transport import Write
 
 # Gitea stores any word as a state. One that is not here counts as a failure.
@@ -35,7 +36,7 @@ def required_pass(patterns: Sequence[str], latest: dict[str, CommitStatus]) -> b
 class GiteaStatuses(PullApi):
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         try:
-            latest = await self._statuses(request.head)
+            latest, me = await both(self._statuses(request.head), self._api.me())
         except RejectedError as error:
             if error.code != "forbidden":
                 raise
@@ -43,7 +44,12 @@ class GiteaStatuses(PullApi):
             raise RejectedError(error.code, f"{error.detail} {needed}") from None
         own = await self._own([s for s in latest.values() if s.status == "pending"], asker) if asker else None
         return tuple(
-            Check(name=name, state=_STATES.get(status.status, "failed"), own=status is own)
+            Check(
+                name=name,
+                state=_STATES.get(status.status, "failed"),
+                own=status is own,
+                by_bot=status.is_by(me),
+            )
             for name, status in latest.items()
         )
 
@@ -70,8 +76,11 @@ class GiteaStatuses(PullApi):
         return found[0] if len(found) == 1 else None
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        shown = (await self._statuses(request.head)).get(status.name.strip())
-        return not shown or (shown.status, shown.description) != (_state(status), status.description.strip())
+        latest, me = await both(self._statuses(request.head), self._api.me())
+        if (shown := latest.get(status.name.strip())) is None:
+            return True
+        passed = _STATES.get(shown.status) == "passed"
+        return status.replaces(passed=passed, description=shown.description, by_bot=shown.is_by(me))
 
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
         fields = {"context": status.name, "state": _state(status), "description": status.description}

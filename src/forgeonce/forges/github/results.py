@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import MergeRequest
+from forgeonce.forges.base import MergeRequest, User
 from forgeonce.forges.github.api import Api, repo_path
 from forgeonce.forges.github.records import Account, Created
 from forgeonce.transport import Params, Reply
@@ -87,6 +87,9 @@ class CommitStatus(Struct):
     state: str
     description: str | None = None
     creator: Account | None = None
+
+    def is_by(self, user: User) -> bool:
+        return self.creator is not None and self.creator.user.id == user.id
 
     @property
     def outcome(self) -> State:

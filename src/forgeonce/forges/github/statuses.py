@@ -22,6 +22,7 @@ class GitHubStatuses:
         (check_runs, statuses), runs = await both(
             both(results.check_runs(), results.statuses()), _runs_or_refusal(results)
         )
+        me = await self._api.me()
         actions = _Actions(results, check_runs, asker)
         jobs = await (
             actions.checks_without_runs(runs) if isinstance(runs, Exception) else actions.checks(runs)
@@ -30,17 +31,15 @@ class GitHubStatuses:
         return (
             *jobs,
             *(Check(name=check.name, state=check.state) for check in latest.values()),
-            *(Check(name=status.context, state=status.outcome) for status in statuses.values()),
+            *(Check(name=s.context, state=s.outcome, by_bot=s.is_by(me)) for s in statuses.values()),
         )
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
         statuses, me = await both(Results(self._api, request).statuses(), self._api.me())
         if (shown := statuses.get(status.name.lower())) is None:
             return True
-        if shown.creator and shown.creator.user.id == me.id:
-            return (shown.state, shown.description or "") != (_state(status), status.description)
-        # Anyone's status replaces anyone's of that name, and the bot's pass must not hide another's failure.
-        return shown.outcome == "passed" or not status.passed
+        passed = shown.outcome == "passed"
+        return status.replaces(passed=passed, description=shown.description or "", by_bot=shown.is_by(me))
 
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
         path = f"{repo_path(request.repo)}/statuses/{segment(request.head)}"

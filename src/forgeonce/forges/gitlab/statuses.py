@@ -121,8 +121,12 @@ class GitLabStatuses:
         else:
             return False
         self._due[status] = placement
-        wanted = (placement.state, status.description)
-        return not (shown and shown.set_by(bot) and (shown.status, shown.description) == wanted)
+        if shown is None:
+            return True
+        passed = shown.status == "success" or (shown.status, placement.state) == ("canceled", "canceled")
+        if shown.set_by(bot) and shown.status == "canceled" and not passed:
+            return True  # A failure that was lifted while it stood alone says nothing.
+        return status.replaces(passed=passed, description=shown.description or "", by_bot=shown.set_by(bot))
 
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
         if (placement := self._due.pop(status, None)) is None:
@@ -194,7 +198,8 @@ class GitLabStatuses:
         below = job.downstream_pipeline
         if job.allow_failure or not below:
             state = "passed" if job.allow_failure else _state(job.status)
-            return [Check(name=job.name, state=state, own=bool(asker and asker.id == str(job.id)))]
+            own = bool(asker and asker.id == str(job.id))
+            return [Check(name=job.name, state=state, own=own, by_bot=job.set_by(await self._me()))]
         # The token may not be able to see into another project, so there the pipeline's status has to do.
         kinds = ("jobs", "bridges") if below.project_id == pipeline.project_id else ()
         listings = await together(self._listed(below, kind) for kind in kinds)
