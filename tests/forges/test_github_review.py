@@ -50,11 +50,6 @@ def is_graphql(request):
     return request.path.endswith("/graphql")
 
 
-def meet(github, count, when=lambda request: True):
-    """Holds `count` requests until all have arrived, which they do only if they are sent at once."""
-    github.front.inject(when=when, times=count, before=threading.Barrier(count, timeout=30).wait)
-
-
 @pytest.mark.parametrize(
     ("url", "rest", "graphql"),
     [
@@ -85,7 +80,7 @@ def test_the_bot_has_one_id_in_every_api(github, pull, review, kind):
 def test_a_usual_rerun_reads_with_four_requests_at_once(github, pull, review):
     for line in range(1, 51):
         pull.comment(BOT, "finding", "a.py", line)
-    meet(github, 4)
+    github.front.meet(4)
     calls = review.target
     review.run(together([calls.request(), calls.diff(), calls.listing(), github.forge.target.me()]))
     assert len(github.front.log) == github.front.most_in_flight == 4
@@ -265,7 +260,7 @@ def test_deletions_during_a_listing_hide_no_thread(github, pull, review):
 def test_plain_comments_are_read_in_two_round_trips(github, pull, review, last):
     github.links_last_page = last
     ids = [pull.comment(REVIEWER, "remark") for _ in range(1001)]
-    meet(github, 11, lambda request: not is_graphql(request))
+    github.front.meet(11, lambda request: not is_graphql(request))
     assert [comment.id for comment in review.listing().comments] == ids
     assert (len(github.front.log), github.front.most_in_flight) == (12, 11)
 

@@ -53,7 +53,7 @@ def test_the_first_reads_are_five_requests_at_once(world, pull):
         await asyncio.gather(forge.me(), conversation.request(), conversation.diff(), conversation.listing())
         await asyncio.gather(forge.me(), conversation.resolves_outdated())
 
-    world.front.latency = 0.3
+    world.front.meet(5)
     ask(world, call)
     assert (len(world.front.log), world.front.most_in_flight) == (5, 5)
 
@@ -163,7 +163,7 @@ def test_a_second_listing_reads_all_pages_at_once(world, pull, totals):
     async def call(conversation):
         await conversation.listing()
         world.front.reset()
-        world.front.latency = 0.3
+        world.front.meet(5)
         return await conversation.listing()
 
     assert len(review(world, pull, call).comments) == 450

@@ -111,6 +111,10 @@ class Front:
         self.faults.append(fault := Fault(*args, **kwargs))
         return fault
 
+    def meet(self, count, when=lambda request: True):
+        """Holds `count` requests until all have arrived, which they do only if they are sent at once."""
+        self.inject(when=when, times=count, before=threading.Barrier(count, timeout=30).wait)
+
     def settle(self):
         """Wait for requests that a dead client left behind."""
         with self._changed:
