@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := review reports policy repository serve scale
+BENCHMARKS := review reports policy repository serve quota scale
 
 .PHONY: demo test lint bench chaos
 

@@ -12,7 +12,7 @@ import random
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 from typing import Any, Generic, Self, TypeVar
@@ -233,7 +233,8 @@ class Transport:
         self._throttle = throttle
         self._gate = _Gate(self.limits)
         self._remembered = _Remembered(self.limits.remembered_bytes)
-        self._slots = asyncio.Semaphore(self.limits.in_flight)
+        self.slots: AbstractAsyncContextManager[None] = asyncio.Semaphore(self.limits.in_flight)
+        """Held for each request in flight. A caller that shares the transport may put in its own."""
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
             verify=_tls(parts.scheme),
@@ -330,7 +331,7 @@ class Transport:
         while True:
             if not await own_gate.passed(end):
                 return own_gate.refusal()
-            async with self._slots:
+            async with self.slots:
                 if not await self._gate.passed(end):
                     return self._gate.refusal()
                 result = await self._attempt(method, url, params, content, headers, accept)

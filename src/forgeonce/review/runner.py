@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from forgeonce.digest import digest_canonical
-from forgeonce.errors import ForgeonceError, InputError, RejectedError
+from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.base import Forge, MergeRequest, Status
 from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies
@@ -46,8 +46,8 @@ async def reconcile(forge: Forge, repo: str, number: int, options: Options) -> R
             unproved = await run.go()
         if error := crash_error(options.reports) or unproved:
             raise error
-    except ForgeonceError as error:
-        error.receipt = run.receipt()
+    except Exception as error:  # Even a crash must not lose the record of an approval or a merge.
+        error.receipt = run.receipt()  # type: ignore[attr-defined]
         raise
     return run.receipt()
 

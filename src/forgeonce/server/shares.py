@@ -116,5 +116,5 @@ class _Request:
 
 def share_requests(forge: Forge) -> Forge:
     """Make a new forge's transport share its request slots among the repositories of `working_on`."""
-    forge.transport._slots = _FairSlots(forge.transport.limits.in_flight)  # type: ignore[assignment]
+    forge.transport.slots = _FairSlots(forge.transport.limits.in_flight)
     return forge

@@ -68,7 +68,7 @@ class GiteaHosting:
         wanted = {"name": path.partition("/")[2], "description": description, "private": private}
         write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=Repo)
         made = self._repository(write.value, path) if write.value else None
-        return Write(write.outcome, write.detail, write.reply, made)
+        return Write(write.outcome, write.detail, write.reply, made, write.error)
 
     def name_taken(self, write: Write[object]) -> bool:
         # Shown by test_names_ignore_case.

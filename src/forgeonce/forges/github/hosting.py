@@ -67,7 +67,11 @@ class GitHubHosting:
         body = {"name": name, "description": description, "private": private, "auto_init": False}
         write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
         return Write(
-            write.outcome, write.detail, write.reply, _repository(write.value) if write.value else None
+            write.outcome,
+            write.detail,
+            write.reply,
+            _repository(write.value) if write.value else None,
+            write.error,
         )
 
     def name_taken(self, write: Write[object]) -> bool:

@@ -153,7 +153,7 @@ class GitLabHosting:
         }
         write = await self._transport.write("POST", "projects", body, shape=_Project)
         made = write.value.repository(path) if write.value else None
-        return Write(write.outcome, write.detail, write.reply, made)
+        return Write(write.outcome, write.detail, write.reply, made, write.error)
 
     def name_taken(self, write: Write[object]) -> bool:
         """A clash of display names alone is an ordinary rejection: nothing is to be found at the path."""
