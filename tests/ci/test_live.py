@@ -8,6 +8,7 @@ import sys
 import pytest
 from harness.driving import QUICK
 from harness.front import Response
+from harness.gitea.staging import pose_as
 from harness.jobs import pipeline_env
 from harness.reviewing import Case, is_closed, source
 from harness.world import AUTHOR, BOT
@@ -175,3 +176,29 @@ def test_it_writes_only_where_it_is_told_to(world, pull, monkeypatch):
     assert (report.exit_code, "--pr URL" in report.detail, world.front.log) == (2, True, [])
     report, results = check(world, world.open({"a": "a\n", "b": "b\n"}, {"a": None}))
     assert (report.exit_code, results[0], world.front.writes) == (2, "failed", [])
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+def test_a_gitea_that_can_resolve(world, pull):
+    pose_as(world, "1.26.0", resolves=True)
+    assert check(world, pull)[1] == ["worked"] * 5
+    assert [comment.resolved_by for comment in pull.comments()] == [BOT]
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+def test_only_its_own_unsubmitted_draft_is_thrown_away(world):
+    case = Case(world, source("a"))
+    check(world, case.pull)
+    (thread,) = case.pull.comments()
+    draft = (thread.body, thread.path, thread.line)
+    case.pull.delete(thread.id)
+
+    case.pull.start_review(BOT, [draft])
+    assert check(world, case.pull)[1] == healthy(world)
+    case.pull.delete(case.pull.comments()[0].id)
+    case.pull.start_review(BOT, [draft])
+    assert case.run().verified
+
+    case.pull.start_review(BOT, [(case.threads()[0].body, thread.path, thread.line)])
+    report, results = check(world, case.pull)
+    assert (report.error, results[0], world.front.writes) == ("pending_review", "failed", [])

@@ -212,7 +212,7 @@ def _error(write: Write[object]) -> ForgeonceError:
 
 def _free_place(diff: Diff, listing: Listing) -> Anchor:
     """An added line that has no thread, since Gitea joins those that share one. Failing that, a file."""
-    taken = {(comment.path, comment.line) for comment in listing.comments}
+    taken = {*listing.folded_lines, *((comment.path, comment.line) for comment in listing.comments)}
     whole_file = None
     for file in diff.files:
         if not (path := file.new_path):
