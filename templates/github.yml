@@ -7,6 +7,7 @@ permissions:
   contents: write # To resolve threads. With `read`, a fixed finding's thread is folded instead.
   statuses: write # To set the commit status, where there is a policy.
   checks: read # To see the other checks, which --merge waits for.
+  actions: read # To tell those from this job and from superseded runs.
 
 jobs:
   forgeonce:
