@@ -5,6 +5,7 @@ beside a value, and Renovate the one above it. So each comment belongs to a plac
 another place has changed. One that only goes to another line, along with its field, has not.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,16 +14,19 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.policy.changes import Differ, Keys, escape
-from forgeonce.policy.tree import Comment, Node, scalar
+from forgeonce.policy.formats.layout import SituatedComment
+from forgeonce.policy.tree import Node, scalar
 
-_Position = Literal["first line", "top", "above", "beside", "after", "end"]
+_Position = Literal["top", "above", "beside", "end"]
+# Such as #cloud-config, #!/bin/sh and Hydra's # @package, which are looked for in a file's first bytes.
+_SIGNATURE = re.compile(r"#(?:#*[^#\s]|# template:| @)")
 
 
 class Version(Struct, frozen=True):
     """One side of a changed file. It has no documents if it does not exist, or is not compared by field."""
 
     documents: Sequence[Node] = ()
-    comments: Sequence[Comment] = ()
+    comments: Sequence[SituatedComment] = ()
 
 
 class Place(Struct, frozen=True):
@@ -40,8 +44,18 @@ class CommentChange(Struct, frozen=True):
 
 
 class _Placed(Struct, frozen=True):
+    """All that must stay the same about a comment, within its place."""
+
     position: _Position
     text: str
+    distance: int | None
+    """Lines from its subject to its field, as when the subject is `---`. None with no subject."""
+    apart: bool
+    at_value: bool
+    opening: bool
+    """It is among the comments that start the file, with no other line before it."""
+    indent: str
+    """Kept only for a signature that opens the file."""
 
 
 def changed_comments(old: Version, new: Version, keys: Keys) -> Iterator[CommentChange]:
@@ -59,7 +73,9 @@ def _as_text(comments: dict[int, _Placed]) -> Node | None:
     return scalar(" ".join(each.text for each in comments.values()), min(comments)) if comments else None
 
 
-def _by_place(comments: Sequence[Comment], fields: dict[int, Place]) -> dict[Place, dict[int, _Placed]]:
+def _by_place(
+    comments: Sequence[SituatedComment], fields: dict[int, Place]
+) -> dict[Place, dict[int, _Placed]]:
     """Each place's comments, by line."""
     lines = sorted(fields)
     alone = {comment.line for comment in comments if comment.alone}
@@ -67,18 +83,27 @@ def _by_place(comments: Sequence[Comment], fields: dict[int, Place]) -> dict[Pla
     attached = lines[0] if lines else 0
     while attached - 1 in alone:
         attached -= 1
+    first_other = next(line for line in range(1, len(alone) + 2) if line not in alone)
     found: dict[Place, dict[int, _Placed]] = defaultdict(dict)
     for comment in comments:
-        line, text = comment.line, comment.text
-        opening: _Position | None = "first line" if line == 1 and comment.alone else None
+        line = comment.line
+        position: _Position
         if not comment.alone and (at := bisect_right(lines, line)):
-            found[fields[lines[at - 1]]][line] = _Placed("beside" if line in fields else "after", text)
-        elif line < attached:
-            found[Place()][line] = _Placed(opening or "top", text)
+            position, field = "beside", lines[at - 1]
         elif (at := bisect_left(lines, line)) < len(lines):
-            found[fields[lines[at]]][line] = _Placed(opening or "above", text)
+            position, field = "top" if line < attached else "above", lines[at]
         else:
-            found[Place()][line] = _Placed(opening or "end", text)
+            position, field = "end", comment.subject or line
+        opening = line < first_other
+        found[Place() if position in ("top", "end") else fields[field]][line] = _Placed(
+            position,
+            comment.text,
+            distance=comment.subject and field - comment.subject,
+            apart=comment.apart,
+            at_value=comment.at_value,
+            opening=opening,
+            indent=comment.indent if opening and _SIGNATURE.match(comment.text) else "",
+        )
     return found
 
 

@@ -1,9 +1,11 @@
 """One reader for each structured format, imported on use."""
 
+from codecs import BOM_UTF8
 from importlib import import_module
 from typing import Literal
 
-from forgeonce.policy.tree import MAX_BYTES, MAX_DEPTH, Comment, Node, Unreadable
+from forgeonce.policy.formats.layout import SituatedComment, situate
+from forgeonce.policy.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
 
 Format = Literal["yaml", "json", "toml"]
 _SUFFIXES: dict[str, Format] = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml"}
@@ -29,18 +31,13 @@ def parse(data: bytes, format: Format) -> list[Node]:
     return documents
 
 
-def comments_in(data: bytes, format: Format) -> list[Comment]:
+def comments_in(data: bytes, format: Format) -> list[SituatedComment]:
     """The comments of a file that `parse` accepts. JSON has none."""
     if format == "json" or b"#" not in data:
         return []
-    text, found = _text(data), []
-    line, counted = 1, 0
-    for start in import_module(f"{__name__}.{format}").comment_starts(text):
-        line, counted = line + text.count("\n", counted, start), start
-        before = text[text.rfind("\n", 0, start) + 1 : start]
-        end = text.find("\n", start)
-        found.append(Comment(text[start : end if end >= 0 else None].rstrip(" \t"), line, not before.strip()))
-    return found
+    text = _text(data)
+    starts = import_module(f"{__name__}.{format}").comment_starts(text)
+    return situate(text, starts, bom=data.startswith(BOM_UTF8))
 
 
 def _text(data: bytes) -> str:

@@ -125,7 +125,8 @@ class _Builder:
             return self._mapping(_line(event), tag, depth)
         items = []
         while not isinstance(item := self._next(), yaml.SequenceEndEvent):
-            items.append(self._node(item, depth + 1))
+            node = self._node(item, depth + 1)
+            items.append(replace(node, line=_line(item)) if isinstance(item, yaml.AliasEvent) else node)
         return sequence(items, _line(event), "list" + tag)
 
     def _mapping(self, start: int, tag: str, depth: int) -> Node:
