@@ -69,6 +69,55 @@ def test_a_plain_folder_keeps_back_what_it_ignores(published, tmp_path, caplog, 
     assert set(re.findall("Left out '(.*)'", caplog.text)) == {".env", "a/.env", "a/é.key", "venv"}
 
 
+def left_out(caplog):
+    return set(re.findall("Left out '(.*)'", caplog.text))
+
+
+@pytest.mark.parametrize("whole", ["template/", "/template", "*", "template/\n/template/**"])
+@pytest.mark.parametrize("file", [".gitignore", ".git/info/exclude"])
+def test_a_checkouts_other_rules_hold_in_a_folder_that_it_ignores(published, tmp_path, caplog, whole, file):
+    git(tmp_path, "init")
+    write_files(tmp_path, {file: f".env\nvenv/\n/template/a/*.key\n/top.txt\n{whole}\n"})
+    kept = {"a/.gitignore": "!public.key\n", "a/public.key": "", "top.txt": ""}
+    assert published(kept | {".env": "", "a/b.key": "", "venv/lib/a": ""}) == list(kept)
+    assert left_out(caplog) == {".env", "a/b.key", "venv"}
+
+
+@pytest.mark.parametrize("checkout", ["template", "."])
+def test_a_submodules_folder_keeps_back_what_it_or_the_checkout_ignores(
+    published, tmp_path, caplog, checkout
+):
+    git(top := write_files(tmp_path / checkout, {".git/info/exclude": "*.pem\n"}), "init")
+    link = "sub" if checkout == "template" else "template"
+    git(top, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{link}")
+    kept = {"sub/.gitignore": ".env\n", "sub/a.txt": ""}
+    assert published(kept | {"sub/.env": "", "sub/a.pem": ""}) == list(kept)
+    assert left_out(caplog) == {"sub/.env", "sub/a.pem"}
+
+
+def test_a_nested_repository_is_refused(published, tmp_path):
+    git(write_files(tmp_path / "template/sub", {".gitignore": ".env\n", ".env": ""}), "init")
+    with pytest.raises(InputError, match=r"enters \.git"):
+        published({"a.txt": ""})
+
+
+@pytest.mark.parametrize("checkout", [False, True])
+def test_a_rendered_gitignore_keeps_back_what_git_does_not_track(published, tmp_path, caplog, checkout):
+    folder = write_files(tmp_path / "template", {"venv/tracked": ""})
+    if checkout:
+        git(folder, "init")
+        git(folder, "add", ".")
+    files = {
+        ".gitignore.jinja": ".env\n{{ name }}.db\nvenv/\n",
+        "{{ name }}/{% if true %}.gitignore{% endif %}": "*.key\n",
+        "meant/.env.jinja": "",
+    }
+    files |= dict.fromkeys((".env", "shop.db", "venv/a", "{{ name }}/a.key", ":a.key"), "")
+    kept = [".gitignore", ":a.key", "meant/.env", "shop/.gitignore"]
+    assert published(files) == kept + ["venv/tracked"] * checkout
+    assert left_out(caplog) == {".env", "shop.db", "shop/a.key", "venv/a" if checkout else "venv"}
+
+
 def test_a_global_ignore_of_the_whole_folder_lets_out_nothing_of_a_checkout(published, tmp_path, home):
     write_files(home, {".config/git/ignore": "template/\n"})
     git(write_files(tmp_path, {".gitignore": ".env\n"}), "init")
@@ -110,6 +159,11 @@ def test_a_plan_whose_commit_had_an_ignored_file_writes_nothing_more(world, tmp_
         ("cookiecutter", "src/{{cookiecutter.slug}}/a.py", ""),
         ("cookiecutter", "README.md", "# {{ cookiecutter.name }}"),
         ("cookiecutter", "a.py", "{%- if not cookiecutter['cli'] %}"),
+        ("cookiecutter", "README.rst", '{{ "=" * cookiecutter.project_name|length }}'),
+        ("cookiecutter", "a.txt", "{{ '{}'.format(\n  cookiecutter.name) }}"),
+        ("cookiecutter", "a.json", "{{ cookiecutter | jsonify }}"),
+        ("Backstage", "a.txt", "${{ 'a-' + values.name }}"),
+        ("Backstage", "a/template.yaml", "apiVersion: scaffolder.backstage.io/v1beta3\nkind: Template\n"),
         ("Copier", "copier.yml", "name: {type: str}"),
         ("Copier", "{{_copier_conf.answers_file}}.jinja", ""),
         ("Backstage", "any.yaml", "apiVersion: scaffolder.backstage.io/v1beta3\r\nkind: Template\r\n"),
@@ -140,3 +194,16 @@ def test_a_value_that_nothing_uses_is_named(published, caplog):
     files = {"{{ a }}": "{{ plain }}", "b.jinja": "{{ namespace }} typo {% for x in [] %}{{ c }}{% endfor %}"}
     published(files, a="a", namespace="n", c=1, plain=1, typo=1)
     assert re.findall("Nothing uses the value '(.*)'", caplog.text) == ["plain", "typo"]
+
+
+@pytest.mark.parametrize(
+    "text", ["# {{ name }}", "{{name|upper}}", '{{ "=" * name|length }}', "{% if name %}"]
+)
+def test_the_name_that_init_adds_is_named_when_a_copied_file_expects_it(published, caplog, text):
+    published({"README.md": text})
+    assert re.search(r"'README\.md' has a placeholder.*Nothing uses the value 'name'", caplog.text)
+
+
+def test_workflows_and_charts_do_not_expect_the_name(published, caplog):
+    published({"a.yml": '${{ name }} {{ .name }} {{ $name }} {{ include "a name" . }} {{ names }} name }}'})
+    assert "Nothing uses" not in caplog.text

@@ -17,6 +17,8 @@ from msgspec import Struct
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.repo import foreign, git
+from forgeonce.repo.ignored import tracked_in
+from forgeonce.repo.patterns import is_ignore_file, patterns_of
 from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
 from forgeonce.repo.rendering import Renderer
@@ -30,6 +32,7 @@ from forgeonce.repo.template import (
     Source,
     folder_sources,
     git_sources,
+    name_left_out,
     template_error,
 )
 from forgeonce.transport import Limits
@@ -73,20 +76,30 @@ def compile_plan(
             else git_sources(plan.template, base, login, limits or Limits()) as sources,
         ):
             placed = _place(sources, renderer, plan.values)
-            compilation = _import(git_dir, _stream(plan, head, placed, renderer))
-            _name_unused(plan, renderer.used)
+            if isinstance(plan.template, str):
+                placed = _without_ignored(placed, renderer, base / plan.template)
+            if not placed:
+                raise InputError("bad_template", "The template has no files.")
+            expecting: dict[str, str] = {}
+            compilation = _import(git_dir, _stream(plan, head, placed, renderer, expecting))
+            _name_unused(plan, renderer.used, expecting)
     except (OSError, ValueError) as error:
         raise InputError("bad_template", f"Cannot read the template: {error}.") from None
     return Compiled(compilation, tuple(File(path, source.mode) for path, source in sorted(placed.items())))
 
 
-def _name_unused(plan: Plan, used: set[str]) -> None:
-    """`init` gives every plan the repository's name, so nobody meant that one to be used."""
-    unused = plan.values.keys() - used
-    if plan.values.get("name") == split_repository(plan.repository, allow_http=True)[1][-1]:
-        unused.discard("name")
-    for name in sorted(unused):
-        log.warning("Nothing uses the value %r. Only paths and .jinja files are rendered.", name)
+def _name_unused(plan: Plan, used: set[str], expecting: dict[str, str]) -> None:
+    """`init` gives every plan the repository's name, so that one may be idle unless a file expects it."""
+    repository = split_repository(plan.repository, allow_http=True)[1][-1]
+    for name in sorted(plan.values.keys() - used):
+        if path := expecting.get(name):
+            log.warning(
+                "%r has a placeholder, but only .jinja files are rendered. Nothing uses the value %r.",
+                path,
+                name,
+            )
+        elif (name, plan.values[name]) != ("name", repository):
+            log.warning("Nothing uses the value %r. Only paths and .jinja files are rendered.", name)
 
 
 def _is_jinja(source: Source) -> bool:
@@ -123,9 +136,29 @@ def _place(sources: Iterable[Source], renderer: Renderer, values: Collection[str
         while path := path.rpartition("/")[0]:
             if path in placed:
                 raise template_error(source.path, f"its folder {path!r} is also a file")
-    if not placed:
-        raise InputError("bad_template", "The template has no files.")
     return placed
+
+
+def _without_ignored(placed: dict[str, Source], renderer: Renderer, root: Path) -> dict[str, Source]:
+    """Apply the ignore files that git could not see, since only rendering gives them their name."""
+    files = {
+        path: source for path, source in placed.items() if is_ignore_file(path) and source.mode != SYMLINK
+    }
+    if all(is_ignore_file(source.path) for source in files.values()):
+        return placed
+    contents = {
+        path: renderer.render(source.read(), source.path) if _is_jinja(source) else source.read()
+        for path, source in files.items()
+    }
+    # A .jinja file keeps its suffix here, as it does for a plain .gitignore: somebody meant .env.jinja.
+    names = {path: path + _SUFFIX if _is_jinja(source) else path for path, source in placed.items()}
+    tracked = tracked_in(root)
+    exempt = [names[path] for path, source in placed.items() if source.path in tracked]
+    with patterns_of(contents) as patterns:
+        ignored = patterns.ignored(names.values(), exempt)
+    for name in sorted(set(ignored.values())):
+        name_left_out(name)
+    return {path: source for path, source in placed.items() if names[path] not in ignored}
 
 
 def _check(path: str, source: Source) -> None:
@@ -140,8 +173,13 @@ def _check(path: str, source: Source) -> None:
         raise template_error(source.path, f"it has more than {MAX_FILE_BYTES} bytes")
 
 
-def _stream(plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer) -> Iterator[bytes]:
-    """The input of `git fast-import`, with one file in memory at a time."""
+def _stream(
+    plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer, expecting: dict[str, str]
+) -> Iterator[bytes]:
+    """The input of `git fast-import`, with one file in memory at a time.
+
+    `expecting` receives, for each value, the first copied file that has a placeholder for it.
+    """
     message = f"Initial commit\n\nForgeonce-Tag: {tag_of(plan.project, head)}\n"
     yield (
         "commit refs/heads/main\nmark :1\n"
@@ -156,6 +194,8 @@ def _stream(plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer
             content = renderer.render(content, source.path)
         else:
             foreign.check_content(source.path, content)
+            for value in foreign.expected_values(content, plan.values.keys() - expecting.keys()):
+                expecting[value] = source.path
         if source.mode == SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:

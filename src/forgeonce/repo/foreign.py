@@ -6,12 +6,16 @@ is known by its manifest, or by the one variable through which it hands a templa
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError
 from forgeonce.repo.template import Source, template_error
+
+# A placeholder's text up to a variable, which is not in quotes, as in hashFiles('values.yaml'), nor a field
+# of something else, as in matrix.values.os.
+_UP_TO_VARIABLE = rb"""(?:[^{}'"]|'[^'\n]{0,200}+'|"[^"\n]{0,200}+"){0,200}?(?<![\w.$])(?<!\w-)"""
 
 
 class _Tool(Struct, frozen=True):
@@ -24,8 +28,7 @@ class _Tool(Struct, frozen=True):
     def placeholder(self, text: bytes) -> re.Match[bytes] | None:
         if (variable := self.variable.encode()) not in text:
             return None
-        # Neither in quotes nor a field of something else, as in hashFiles('values.yaml') or matrix.values.os.
-        return re.search(self.opening + rb"""[^{}'"\n]{0,200}?(?<![\w.-])%s(?:\.\w+|\[)""" % variable, text)
+        return re.search(self.opening + _UP_TO_VARIABLE + variable + rb"(?:\.\w+|\[| *\|(?!\|))", text)
 
 
 _TOOLS = (
@@ -53,13 +56,22 @@ def check_paths(sources: Collection[Source], values: Collection[str]) -> None:
 
 def check_content(path: str, content: bytes) -> None:
     """For a file that is about to be published byte for byte."""
-    at_top = "/" not in path and path.endswith((".yaml", ".yml"))
-    if at_top and _BACKSTAGE_VERSION.search(content) and _BACKSTAGE_KIND.search(content):
+    is_yaml = path.endswith((".yaml", ".yml"))
+    if is_yaml and _BACKSTAGE_VERSION.search(content) and _BACKSTAGE_KIND.search(content):
         raise _refusal(path, "Backstage", "it is the manifest")
     for tool in _TOOLS:
         if found := tool.placeholder(content):
             line = content.count(b"\n", 0, found.start()) + 1
             raise _refusal(path, tool.name, f"line {line} has a placeholder")
+
+
+def expected_values(content: bytes, names: Collection[str]) -> Iterator[str]:
+    """Those that a file would use if it were rendered. `${{ }}` is a workflow's, not Jinja's."""
+    for name in names if b"{{" in content or b"{%" in content else ():
+        variable = name.encode()
+        placeholder = rb"\{(?<!\$\{)[{%]" + _UP_TO_VARIABLE + re.escape(variable) + rb"\b"
+        if variable in content and re.search(placeholder, content):
+            yield name
 
 
 def _refusal(path: str, tool: str, what: str) -> InputError:

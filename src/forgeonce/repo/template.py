@@ -37,6 +37,10 @@ def template_error(path: str, cause: str) -> InputError:
     return InputError("bad_template", f"Template file {path!r}: {cause}.")
 
 
+def name_left_out(path: str) -> None:
+    log.warning("Left out %r, which git ignores and does not track.", path)
+
+
 def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
     """Every file but the `private` ones, git's own, and those that git ignores."""
     root = root.resolve()
@@ -52,7 +56,7 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
                 continue
             path, found = prefix + place.name, place.lstat()
             if place in ignored:
-                log.warning("Left out %r, which git ignores and does not track.", path)
+                name_left_out(path)
             elif stat.S_ISDIR(found.st_mode):
                 folders.append((place, path + "/"))
             elif stat.S_ISLNK(found.st_mode):
