@@ -361,7 +361,10 @@ def test_an_approval_and_a_status_outlive_a_422_that_throttles(github, pull, rev
     github.forge.statuses(pull.repo, pull.number).set(
         request, Status(name="a", passed=True, verdict="b", number=1, target="main")
     )
-    assert ([r.state for r in pull.reviews], pull.bot_statuses()) == (["APPROVED"], [("a", True, "b")])
+    assert ([r.state for r in pull.reviews], pull.bot_statuses()) == (
+        ["APPROVED"],
+        [("a", True, "b (request 1 into main)")],
+    )
 
 
 def test_an_edit_is_simply_sent_again_after_a_422_that_throttles(github, pull, review):
