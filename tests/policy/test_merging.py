@@ -191,7 +191,7 @@ def test_the_manuals_job_merges_and_one_that_the_author_can_edit_does_not(
         return json.loads(capsys.readouterr().out)
 
     if kind == "gitlab":
-        line = job["merge"]["script"][-1].split()[1:]
+        line = job["merge"]["script"][-1].removesuffix(" || exit $?").split()[1:]
         editable = trusted = pipeline_env(world, pull)
     else:
         line = ["review", job["jobs"]["forgeonce"]["steps"][0]["with"]["args"]]
