@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from harness.front import Response
 from harness.gitlab.testing import ask, on_gitlab, review
+from harness.reviewing import Case, is_open, source
 from harness.world import AUTHOR, BOT, OWNER, REVIEWER
 
 from forgeonce.errors import InputError, RejectedError, UnverifiedError
@@ -134,3 +135,23 @@ def test_a_failed_look_up_is_not_taken_for_a_stranger(world, pull):
         predecessors(world, pull, bot)
     world.user_types = False
     assert predecessors(world, pull, bot) == []
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_server_that_withholds_graphql_has_no_predecessors(world, pull, status):
+    old, bot = (world.add_access_token(pull.project) for _ in range(2))
+    pull.comment(old, "Finding")
+    world.front.inject(status, "lost", when=lambda request: request.path.endswith("/graphql"))
+    assert predecessors(world, pull, bot) == []
+
+
+def test_a_finding_that_returns_after_a_replacement_gets_one_thread_that_can_be_dismissed(world):
+    case = Case(world, source("a"))
+    old, new = (world.add_access_token(case.pull.project) for _ in range(2))
+    for text, user in [(source("a") + "# End\n", old), (source(), old), (source("a"), new)]:
+        case.push(text)
+        case.run(user=user)
+    first, second = (comment for comment in case.pull.comments() if comment.thread)
+    assert (bool(first.resolved_by), is_open(second), case.writes(user=new)) == (True, True, [])
+    case.pull.resolve(REVIEWER, second.id)
+    assert case.writes(user=new) == []

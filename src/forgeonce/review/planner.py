@@ -133,9 +133,14 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
     """A thread that is closed beyond this token's power to reopen must not stand in for its finding."""
 
     def sealed(thread: Posted) -> bool:
+        if not thread.closed:
+            return False
+        if thread.former:
+            # Its note may turn out not to be editable, so it is not unresolved on the chance.
+            has_successor = any(not other.former for other in group)
+            return thread.comment.resolved or has_successor or thread.comment.id in conditions.frozen
         can_unresolve = thread.comment.can_resolve and not conditions.resolving.is_refused
-        stuck_resolved = thread.comment.resolved and not can_unresolve
-        return thread.closed and (stuck_resolved or (thread.noted and thread.comment.id in conditions.frozen))
+        return thread.comment.resolved and not can_unresolve
 
     return [thread for thread in group if not sealed(thread)]
 

@@ -70,7 +70,10 @@ class Predecessors:
         fields = "{ username name type }"
         query = f'{{ currentUser {fields} user(id: "gid://gitlab/User/{user}") {fields} }}'
         address = self._transport.base_url.removesuffix("/v4") + "/graphql"
-        answer = (await self._transport.read(address, query={"query": query})).decode(_Answer)
+        reply = await self._transport.read(address, query={"query": query}, accept=(403, 404))
+        if reply.status != 200:
+            return False  # A proxy that passes only the REST API. `--former-bot` must still work there.
+        answer = reply.decode(_Answer)
         if any(problem.extensions.get("code") == "undefinedField" for problem in answer.errors):
             return False  # An older server, which does not tell a user's type.
         if answer.errors or not answer.data:
