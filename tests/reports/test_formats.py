@@ -99,7 +99,7 @@ def test_a_diff_cut_before_its_last_line_is_refused(read):
     [
         ("a.c:3:4: warning: unused [-Wunused]", ("a.c", 3, 4, "warning", "-Wunused", "unused")),
         ("a.c:3:4: error: unused [-Werror=unused]", ("a.c", 3, 4, "error", "-Wunused", "unused")),
-        ("a.c:1:9: fatal error: b.h: No such file", ("a.c", 1, 9, "error", None, "b.h: No such file")),
+        ("a.c:1:9: error: b.h: No such file", ("a.c", 1, 9, "error", None, "b.h: No such file")),
         ("a.ts(3,4): error TS2304: No 'x'.\n  Why.", ("a.ts", 3, 4, "error", "TS2304", "No 'x'.\n  Why.")),
         ("a.py:3:4:3:9: error: No x  [name-defined]", ("a.py", 3, 4, "error", "name-defined", "No x")),
         ("old a.py:3:0: C0114: No docstring", ("old a.py", 3, None, "info", "C0114", "No docstring")),

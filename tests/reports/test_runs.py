@@ -87,12 +87,12 @@ def test_findings_prints_the_others_and_names_each_failure(capsys):
         ("clean | grep x", "completed", 0),
         ("clean | head -2", "completed", 0),
         ("rm old; command -v nothing; clean # || true", "completed", 0),
-        ("for f in a b; do A=1 clean \"$(echo ')')\" $f; done", "completed", 0),
+        ("for f in a b; do A=1 clean -c \"$(echo ')')\" $f; done", "completed", 0),
         ("finds || true", "completed", 2),
         ("finds | tee log", "completed", 2),
         ("finds | grep worse", "completed", 1),
         ("finds | head", "completed", 2),
-        ("set -e; finds; nothing", "completed", 2),
+        ("set -e; finds; nothing", "failed", 2),
         ("finds; [ $? = 1 ] || nothing", "completed", 2),
         ("cat <<END\na.c:1:2: error: bad\nEND", "completed", 1),
         ("finds | head -n 1", "failed", 1),
@@ -253,7 +253,8 @@ def test_a_failed_run_keeps_its_findings(text):
 def test_where_a_command_looked(command, folder, named, paths, checkout):
     Path("api/untracked").touch()
     report = executed(command)
-    assert report.runs == (ToolRun(executed=True, folder=folder, named=named),)
+    suffixes = (".py",) if named else ()
+    assert report.runs == (ToolRun(executed=True, folder=folder, named=named, suffixes=suffixes),)
     assert [finding.path for finding in report.findings] == paths
 
 
@@ -266,8 +267,13 @@ def test_the_working_folder_and_the_root_are_where_a_tool_looked(checkout, monke
 
 def test_a_saved_reports_base_goes_by_evidence(checkout):
     beside = saved("main.py:1:1: E1 bad", "api/lint.txt")
-    assert (beside.findings[0].path, beside.runs) == ("api/main.py", (ToolRun(folder="api"),))
-    assert saved("All checks passed!", "api/lint.txt").runs == (ToolRun(named=("api",)),)
+    saved_at = Path("api/lint.txt").stat().st_ctime
+    assert (beside.findings[0].path, beside.runs) == (
+        "api/main.py",
+        (ToolRun(folder="api", saved_at=saved_at),),
+    )
+    [clean] = saved("All checks passed!", "api/lint.txt").runs
+    assert clean == ToolRun(named=("api",), suffixes=(".py",), saved_at=Path("api/lint.txt").stat().st_ctime)
     Path("api/main.py").write_text("\n" * 9)
     assert saved("main.py:9:1: E1 bad").findings[0].path == "api/main.py"
 

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.model import Failure, Finding, Report, ToolRun
 from forgeonce.reports import formats
-from forgeonce.reports.parsed import Failed, Run, attempt
-from forgeonce.reports.paths import Workspace
+from forgeonce.reports.parsed import SILENT, Failed, Run, attempt
+from forgeonce.reports.paths import Samples, Workspace
 from forgeonce.secrets import masker
 
 __all__ = ["read_reports"]
@@ -23,6 +24,9 @@ _UNREAD = re.compile(
     r"[\w ]{1,60} \(os error \d+\)$|(?:FileNotFound|Permission|IsADirectory)Error: \[Errno"
     r"|No module named \S+(?: \(fatal\))?$|.{0,4096}\bopen(?:Binary)?File: "
 )
+_SAMPLES_PER_FILE = 20
+_NOT_CODE = {".md", ".txt", ".yml", ".yaml", ".json", ".xml", ".toml", ".sarif", ".html", ".sh"}
+"""A folder that is mostly these is a place to keep reports, rather than their subject."""
 
 
 class _Origin(Struct, kw_only=True):
@@ -35,6 +39,9 @@ class _Origin(Struct, kw_only=True):
     ran_in: Sequence[str] = ()
     saved_in: str = ""
     named: Sequence[str] = ()
+    saved_at: float | None = None
+    folder_is_known: bool = False
+    """The tool itself was started in `ran_in`, with no script in between."""
 
 
 def read_reports(
@@ -84,18 +91,20 @@ def _job(command: str) -> tuple[str, str]:
 
 
 def _executed(jobs: list[tuple[str, str]], reader: formats.Reader, workspace: Workspace) -> Iterator[Report]:
-    from forgeonce.reports import running, steps
+    from forgeonce.reports import running, steps, targets
 
     for (source, _), output in zip(jobs, running.run_all([command for _, command in jobs]), strict=True):
         script = output.script
         tools = steps.tools(script) or script.steps[-1:]
         folders = (workspace.name(folder) for step in tools for folder in steps.tool_folders(script, step))
         ran_in = list(dict.fromkeys(folder for folder in folders if folder is not None))
-        named = [name for folder, word in steps.targets(script) for name in workspace.named_by(folder, word)]
-        if len(ran_in) > 1:  # A folder in which nothing is named was checked whole.
-            named += [f for f in ran_in if f and not any(name.startswith(f"{f}/") for name in named)]
         origin = _Origin(
-            source=source, title=f"The command for {source}", executed=True, ran_in=ran_in, named=named
+            source=source,
+            title=f"The command for {source}",
+            executed=True,
+            ran_in=ran_in,
+            named=targets.named(script, workspace),
+            folder_is_known=not targets.may_change_folder(script),
         )
         [run] = attempt(partial(running.judge, output, reader, workspace.is_tracked))
         yield _report(run, origin, workspace)
@@ -111,28 +120,33 @@ def _saved(
         if first is not run:
             first.findings += run.findings
             first.refusal = first.refusal or run.refusal
+            first.doubt = first.doubt or run.doubt
     folder = (workspace.name(path.parent) if path else None) or ""
-    named = [folder] if folder and path and workspace.is_tracked(path.parent) else []
+    named = [folder] if folder and workspace.suffixes([folder]) - _NOT_CODE else []
+    saved_at = _arrival(path, workspace) if path else None
     title = _text(str(path)) if path else "Standard input"
     for source, run in runs.items():
-        yield _report(run, _Origin(source=source, title=title, saved_in=folder, named=named), workspace)
+        origin = _Origin(source=source, title=title, saved_in=folder, named=named, saved_at=saved_at)
+        yield _report(run, origin, workspace)
+
+
+def _arrival(path: Path, workspace: Workspace) -> float | None:
+    """When an untracked report came into the checkout. A restored artifact keeps its old mtime."""
+    inside = workspace.checkout and workspace.name(path) and os.path.isfile(path)  # noqa: PTH113
+    return path.stat().st_ctime if inside and not workspace.is_tracked(path) else None
 
 
 def _parse(path: Path | None, reader: formats.Reader) -> list[Run]:
     data = formats.load(path)
     if not data or data.isspace():
         reader.check_may_be_empty(path)
-        return [Run([], silent=True)]
+        return [Run([], doubt=SILENT)]
     return reader.parse(data)
 
 
 def _report(run: Run, origin: _Origin, workspace: Workspace) -> Report:
     source, mask = _text(origin.source), masker(os.environ)
-    last_lines: dict[str, int] = {}
-    for f in run.findings:
-        if f.path and (f.line or 0) >= last_lines.get(f.path, 0):
-            last_lines[f.path] = f.line or 0
-    mapped = workspace.map(last_lines, origin.ran_in, origin.saved_in)
+    mapped = workspace.map(_samples(run.findings, origin), origin.ran_in, origin.saved_in)
     paths, tidy, findings, refusal = mapped.paths, mapped.tidy, run.findings, run.refusal or mapped.refusal
     kept = 0  # Each finding is replaced where it lies, so that a large report is held only once.
     for f in findings:
@@ -151,15 +165,34 @@ def _report(run: Run, origin: _Origin, workspace: Workspace) -> Report:
         named = []
     elif not origin.executed and mapped.folder:
         named = [name for name in named if name.startswith(f"{mapped.folder}/")]
+    suffixes = workspace.suffixes(named) | {Path(path).suffix for path in paths.values() if named}
+    doubt = run.doubt
+    if not paths and any(f.severity == "error" for f in findings):
+        doubt = doubt or "reported errors and named no file, as a tool that could not start does"
     facts = ToolRun(
         failure=Failure(refusal.code, mask(_text(f"{origin.title} {refusal}"))) if refusal else None,
-        doubt="printed nothing and gave no exit status" if run.silent else None,
+        doubt=doubt,
         executed=origin.executed,
         folder=mapped.folder,
         named=tuple(named),
+        suffixes=tuple(sorted(suffixes - {""})),
+        saved_at=origin.saved_at,
     )
     warnings = (mask(f"{source}: {warning}") for warning in (*run.warnings, *mapped.warnings))
     return Report(source, tuple(findings), tuple(warnings), runs=(facts,))
+
+
+def _samples(findings: list[Finding], origin: _Origin) -> Samples:
+    """The findings by which to tell the base folder. Only a missing line speaks against a known one."""
+    samples: dict[str, list[Finding]] = {}
+    for f in findings:
+        if f.path:
+            kept = samples.setdefault(f.path, [])
+            if len(kept) < _SAMPLES_PER_FILE or (f.line or 0) > (kept[-1].line or 0):
+                kept[_SAMPLES_PER_FILE:] = [
+                    replace(f, column=None, message="") if origin.folder_is_known else f
+                ]
+    return samples
 
 
 def _by_source(reports: list[Report]) -> list[Report]:

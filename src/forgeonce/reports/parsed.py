@@ -10,6 +10,7 @@ from forgeonce.model import Finding, Severity
 MAX_BYTES = 512 * 2**20
 MAX_FINDINGS = 1_000_000
 MAX_LINE_NUMBER = 2**31 - 1
+SILENT = "printed nothing and gave no exit status"
 
 _WORDS: dict[Severity, str] = {
     "error": "error|err|severe|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×",
@@ -30,8 +31,8 @@ class Run(Struct):
     """Why these may not be all of the findings."""
     conclusive: bool = True
     """The output shows by itself that the tool finished, as a document or a line of success does."""
-    silent: bool = False
-    """Neither the output nor an exit status shows that."""
+    doubt: str | None = None
+    """Why it may have checked less than it seems to. The text goes on from the source's name."""
 
 
 class Refused(Exception):
@@ -80,7 +81,7 @@ class TooLarge(Refused):
 
 
 def severity(word: str | None) -> Severity | None:
-    return SEVERITY_WORDS.get(word.strip().lower()) if word else None
+    return SEVERITY_WORDS.get(word.strip().rstrip(".:;,").lower()) if word else None
 
 
 def position(value: int | str | None) -> int | None:

@@ -1,8 +1,8 @@
 """Maps the paths in a report to paths in the repository.
 
 A report has one base folder. It is `--root` if that is given; else the folder that the tool ran in, unless
-the checkout's files show that it was another. Where they fit several equally, the lines that the report names
-decide, then the folder that it was saved in. A base that is still in doubt is never guessed.
+the checkout's files show that it was another. Where they fit several equally, the text of the reported lines
+decides, then the folder that the report was saved in. A base that is still in doubt is never guessed.
 """
 
 import glob
@@ -19,6 +19,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from forgeonce.git import CI_FOLDERS, find_checkout
+from forgeonce.model import Finding
 from forgeonce.reports.parsed import Refused
 
 _DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")
@@ -26,6 +27,20 @@ _DEPENDENCY = re.compile(
     r"/(?:(?:site|dist)-packages|node_modules|pkg/mod|\.cargo)\b|^/usr/(?:include|lib)\b"
 )
 _LONGEST = 4096
+_QUOTED_NAME = re.compile(r"""[`'"\u2018](\w++)[`'"\u2019.]""")
+
+Samples = Mapping[str, Sequence[Finding]]
+"""Some of each file's findings, by its path."""
+
+
+class _Fit(Struct, order=True):
+    """How well a folder's files agree with the findings. Greater is better."""
+
+    has_files: bool
+    has_places: bool
+    """Each line is there, and is long enough for its column."""
+    names: int
+    """How many findings quote a name that is on their line."""
 
 
 class Mapped(Struct):
@@ -65,9 +80,9 @@ class Workspace:
             self.roots[given] = self.base
         self.base = "" if self.base == "." else self.base
 
-    def map(self, written: Mapping[str, int], ran_in: Sequence[str] = (), saved_in: str = "") -> Mapped:
-        """`written` holds the last line that the report names in each file. Folders start at the root."""
-        normal = {path: _normal(path) for path in written}
+    def map(self, written: Samples, ran_in: Sequence[str] = (), saved_in: str = "") -> Mapped:
+        """Folders start at the root."""
+        normal = {path: self._spelled(path, ("", self.base, *ran_in)) for path in written}
         relative = {to: written[path] for path, to in normal.items() if not _is_absolute(to)}
         known = {path: self._inside(path) for path in set(normal.values()) - set(relative)}
         warnings, roots, refusal = [], list(self.roots), None
@@ -82,8 +97,8 @@ class Workspace:
                 f"paths were read as relative to {bases[0]}/. Set --root to say so, or otherwise."
             )
             home = bases[0] if saved_in or _under(f"/{home}", f"/{bases[0]}") else home
-        for path, line in relative.items():
-            fitting = self._fitting(bases, {path: line}) if len(bases) > 1 else bases
+        for path, samples in relative.items():
+            fitting = self._fitting(bases, {path: samples}) if len(bases) > 1 else bases
             places = sorted({_join(base, path) for base in fitting})
             joined = places[0]
             if len(places) > 1 and self._exists(joined):
@@ -128,6 +143,32 @@ class Workspace:
             name for name in names if name is not None and (not name or name in self._tracked_with_folders)
         ]
 
+    def suffixes(self, named: Collection[str]) -> set[str]:
+        """Those of the files among `named`, and the most common one of all that `named` holds."""
+        places = set(named)
+        held = Counter(
+            suffix
+            for file in (self._tracked if places else ())
+            if (suffix := Path(file).suffix)
+            and (file in places or any(folder in places for folder, _ in _splits(file)))
+        )
+        most = max(held.values(), default=0)
+        outright = {Path(file).suffix for file in places.intersection(self._tracked)} if places else set()
+        return {suffix for suffix, count in held.items() if count == most or suffix in outright}
+
+    def _spelled(self, path: str, folders: Iterable[str]) -> str:
+        """A backslash parts folders, unless a file really has one in its name."""
+        if "\\" in path and os.sep == "/":
+            literal = posixpath.normpath(path)
+            inside = self._inside(literal) if _is_absolute(literal) else None
+            if any(
+                self._exists(inside or _join(folder, literal))
+                for folder in folders
+                if inside or literal[0] != "/"
+            ):
+                return literal
+        return _normal(path)
+
     def _matching(self, folder: str, pattern: str) -> list[str]:
         inside = self.name(Path(folder, pattern)) is not None
         return glob.glob(pattern, root_dir=folder, recursive=True) if inside else []  # noqa: PTH207
@@ -145,7 +186,7 @@ class Workspace:
             return False
         return os.path.lexists(f"{self.checkout.root}/{path}")
 
-    def _bases(self, lines: Mapping[str, int], home: str, saved_in: str) -> list[str]:
+    def _bases(self, lines: Samples, home: str, saved_in: str) -> list[str]:
         """The folder that these relative paths start from, or those that it may be."""
         if not lines or not self.checkout:
             return [home]
@@ -159,28 +200,46 @@ class Workspace:
         around_report = [folder for folder in fitting if folder and f"{saved_in}/".startswith(f"{folder}/")]
         if around_report:
             return [max(around_report, key=len)]
-        return next(([folder] for folder in (home, "") if folder in fitting), fitting)
+        usual = next((folder for folder in (home, "") if folder in fitting), None)
+        if usual is None or (len(fitting) > 1 and not self._fit(usual, lines).has_places):
+            return fitting
+        return [usual]
 
-    def _fitting(self, folders: list[str], lines: Mapping[str, int]) -> list[str]:
-        """Those of `folders` that hold these files, and of them, those in which the files are long enough."""
-        for fits in (lambda path, _: self._exists(path), self._has_line):
-            if len(folders) > 1:
-                folders = [
-                    f for f in folders if all(fits(_join(f, p), n) for p, n in lines.items())
-                ] or folders
-        return folders
+    def _fitting(self, folders: list[str], lines: Samples) -> list[str]:
+        """Those of `folders` whose files agree best with the findings."""
+        if len(folders) == 1:
+            return folders
+        fits = {folder: self._fit(folder, lines) for folder in folders}
+        best = max(fits.values())
+        return [folder for folder, fit in fits.items() if fit == best]
 
-    def _has_line(self, path: str, line: int) -> bool:
-        if not self.checkout or not line:
-            return True
+    def _fit(self, folder: str, lines: Samples) -> _Fit:
+        fit = _Fit(has_files=True, has_places=True, names=0)
+        for path, findings in lines.items():
+            if not self._exists(_join(folder, path)):
+                fit.has_files = False
+                continue
+            texts = self._lines(_join(folder, path), max(f.line or 0 for f in findings))
+            for f in findings:
+                if f.line and f.line > len(texts):
+                    fit.has_places = False
+                elif f.line:
+                    text = texts[f.line - 1]
+                    fit.has_places &= (f.column or 0) <= len(text.expandtabs()) + 1
+                    fit.names += not set(re.findall(r"\w+", text)).isdisjoint(_QUOTED_NAME.findall(f.message))
+        return fit
+
+    def _lines(self, path: str, count: int) -> list[str]:
+        """A file's first lines, a character for each byte. A parser may stop one past the last."""
+        assert self.checkout
         file = self.checkout.root / path
         try:
             if not file.is_file():
-                return False
+                return []
             with file.open(encoding="latin-1") as text:
-                return line <= 1 + sum(1 for _ in islice(text, line))  # A parser may stop past the last line.
+                return [*islice(text, count), ""]
         except OSError:
-            return False
+            return []
 
     def _moved(self, paths: Collection[str]) -> tuple[str, str] | None:
         """Where the repository, or the working folder, was on the machine that made the report."""

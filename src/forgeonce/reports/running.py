@@ -6,15 +6,17 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from forgeonce.model import Finding
-from forgeonce.reports import formats, outputs, steps, terminal, unread
+from forgeonce.reports import formats, outputs, steps, targets, terminal, unread
 from forgeonce.reports.outputs import OutputFile
 from forgeonce.reports.parsed import (
     MAX_BYTES,
+    SILENT,
     Failed,
     Refused,
     Run,
@@ -24,7 +26,7 @@ from forgeonce.reports.parsed import (
     collect,
     excerpt,
 )
-from forgeonce.reports.shell import Script
+from forgeonce.reports.shell import MARK, MARKED, Script
 from forgeonce.secrets import without_credentials
 
 _CLOCK_TICK = 0.011
@@ -37,6 +39,9 @@ class Output(Struct):
     stdout: bytes
     stderr: bytes
     files: list[OutputFile]
+    stdout_by_step: dict[int, bytes]
+    """What each pipeline printed, by the number of its last step. Empty unless several tools were marked."""
+    stderr_by_step: dict[int, bytes]
 
 
 class _Crashed(Refused):
@@ -53,10 +58,11 @@ def _run(command: str) -> Output:
     with tempfile.TemporaryFile() as stderr, tempfile.NamedTemporaryFile() as journal:
         script = Script(command, journal.name)
         started_ns, sizes = os.fstat(journal.fileno()).st_ctime_ns, outputs.sizes(script)
+        marked = script.pipelines() if _has_several_tools(script) and script.can_be_marked() else {}
         with subprocess.Popen(
             script.text,
             shell=True,
-            env=without_credentials(os.environ),
+            env={**without_credentials(os.environ), MARKED: " ".join(map(str, marked))},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
@@ -71,7 +77,23 @@ def _run(command: str) -> Output:
             steps.status(script, process.returncode),
             outputs.output_files(script, started_ns, sizes),
         )
-        return Output(script, status, stdout, stderr.read(MAX_BYTES + 1), files)
+        errors = stderr.read(MAX_BYTES + 1)
+        if not marked or len(stdout) + len(errors) > MAX_BYTES:
+            return Output(script, status, stdout, errors, files, {}, {})
+        printed, said = MARK.sub(b"", stdout), MARK.sub(b"", errors)
+        return Output(script, status, printed, said, files, _by_step(stdout), _by_step(errors))
+
+
+def _has_several_tools(script: Script) -> bool:
+    tools = set(steps.tools(script))
+    return sum(not tools.isdisjoint(pipeline) for pipeline in script.pipelines().values()) > 1
+
+
+def _by_step(stream: bytes) -> dict[int, bytes]:
+    parts, found = MARK.split(stream), dict[int, list[bytes]]()
+    for text, number in zip(parts[::2], parts[1::2], strict=False):
+        found.setdefault(int(number), []).append(text)
+    return {number: b"".join(texts) for number, texts in found.items()}
 
 
 def judge(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
@@ -90,12 +112,52 @@ def judge(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], b
     elif status > 1 and run.findings and unread.trouble_beside_findings(terminal.plain(output.stderr)):
         run.refusal = _crash(output, "")
     elif status == 1 and steps.is_filtered(script) and not (output.stdout + output.stderr).strip():
-        run.silent = not run.findings  # The filter may have dropped findings, or the news of a crash.
+        run.doubt = (
+            None if run.findings else SILENT
+        )  # The filter may have dropped findings, or the news of a crash.
     elif status and not run.findings:
         run.refusal = _crash(output, " and printed no finding in a known format")
     elif not run.refusal:
-        run.silent = not (run.findings or run.conclusive or steps.vouches(script))
+        run.refusal = _lost_tool(output, reader) if status else None
+        run.doubt = run.doubt or _doubt(output, run)
     return [run]
+
+
+def _lost_tool(output: Output, reader: formats.Reader) -> Refused | None:
+    """A tool that never ran, or died, while another's findings explain the exit status."""
+    tools = steps.tools(output.script)
+    skipped = steps.skipped(output.script)
+    if skipped and any(map(steps.failed, tools[: tools.index(skipped)])):
+        return _Crashed(
+            f"never ran {skipped.program}, because an earlier step failed. "
+            "Give each tool its own --exec, or put ; between them."
+        )
+    wrote = {file.step for file in output.files if file.written and file.path.stat().st_size}
+    # A later step prints what went to a variable, or to a file that only the shell can name.
+    wrote.update(
+        step for step in tools if step.program == "$()" or any("$" in r.target for r in step.redirects)
+    )
+    for number, pipeline in output.script.pipelines().items():
+        failed = [step for step in pipeline if step in tools and steps.failed(step)]
+        if failed and number in output.stdout_by_step and wrote.isdisjoint(pipeline):
+            stdout, stderr = output.stdout_by_step[number], output.stderr_by_step.get(number, b"")
+            if not _joined(attempt(partial(_read, stdout, stderr, reader))).findings:
+                said = excerpt(terminal.plain(stderr.strip() or stdout)) or "nothing."
+                return _Crashed(f"ran {failed[0].program}, which failed with no finding. It said: {said}")
+    return None
+
+
+def _doubt(output: Output, run: Run) -> str | None:
+    script = output.script
+    if targets.has_unknown_files(script):
+        return "took its files from another command, which may have listed only some, or none"
+    if not (run.findings or run.conclusive or steps.vouches(script)):
+        return SILENT
+    if skipped := steps.skipped(script):
+        return f"never ran {skipped.program}"
+    if output.status and _has_several_tools(script) and not output.stdout_by_step:
+        return "ran several tools, and the findings of one may hide the failure of another"
+    return terminal.stopped_make(terminal.plain(output.stderr))
 
 
 def _parts(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
@@ -167,7 +229,7 @@ def _unrecognised(text: str, errors: str, may_list_files: bool) -> Run:
             collect(Finding("", None, path, None, None, "The tool lists this file.") for path in paths)
         )
     unread.check_only_chatter(text, errors)
-    said = excerpt(text)
+    said = "" if terminal.says_nothing_new(text) else excerpt(text)
     warnings = (f"the command succeeded, and printed no finding: {said}",) if said else ()
     return Run([], warnings=warnings, conclusive=False)
 
@@ -181,6 +243,7 @@ def _joined(parts: list[Run]) -> Run:
         findings,
         warnings=() if findings else tuple(warning for part in parts for warning in part.warnings),
         refusal=next((part.refusal for part in parts if part.refusal), None),
+        doubt=next((part.doubt for part in parts if part.doubt), None),
         conclusive=any(part.conclusive for part in parts),
     )
 

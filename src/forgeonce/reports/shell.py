@@ -35,6 +35,11 @@ _UNKNOWN_KEYWORDS = {"case", "function", "select", "[["}
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh"}
 _NOTE = "_forgeonce_note"
+MARKED = "_FORGEONCE_MARKED"
+"""A variable that lists the steps after which `note` also prints a mark, to show who printed what."""
+MARK = re.compile(rb"\0forgeonce (\d++)\0")
+_PRINT_MARK = r"""printf '\000forgeonce %s\000' "$1" """
+_MARK_IF_ASKED = f'case " ${{{MARKED}-}} " in *" $1 "*) {_PRINT_MARK}; {_PRINT_MARK}>&2;; esac'
 
 
 class Redirect(Struct):
@@ -71,10 +76,28 @@ class Script:
         self.steps: list[Step] = []
         self.followed = os.name == "posix"
         """Whether the steps' endings are noted."""
+        self._pipes_a_group = False
         self._journal = journal
         self._variables = dict(os.environ)
         watched = self._watched(command)
         self.text = watched if self.followed else command
+
+    def pipelines(self) -> dict[int, list[Step]]:
+        """The steps of each pipeline, by the number of its last. A step with no pipe is one too."""
+        found: dict[int, list[Step]] = {}
+        for number, step in enumerate(self.steps):
+            found[number] = [*(found.pop(number - 1, []) if step.after == "|" else []), step]
+        return found
+
+    def can_be_marked(self) -> bool:
+        """Whether marks would come in order, and stay out of the command's own pipes and files."""
+        diverted = any(
+            step.program in ("", "exec") and (step.redirects or step is not pipeline[-1])
+            for pipeline in self.pipelines().values()
+            for step in pipeline
+        )
+        at_once = any(step.after == "&" for step in self.steps)
+        return self.followed and not (diverted or at_once or self._pipes_a_group)
 
     def note_endings(self, journal: bytes) -> None:
         for entry in journal.split(b"\0")[:-1]:
@@ -83,10 +106,10 @@ class Script:
 
     def _watched(self, command: str) -> str:
         record = rf"""printf '%s %s %s\000' "$1" "$2" "$PWD" >>{shlex.quote(self._journal)}"""
-        parts, done = [f'{_NOTE}() {{ {record}; return "$2"; }}; '], 0
+        parts, done = [f'{_NOTE}() {{ {record}; {_MARK_IF_ASKED}; return "$2"; }}; '], 0
         for after, tokens in self._split(command):
             step, number = _step(after, tokens, self._variables), len(self.steps)
-            if not step.words:
+            if step.words in ([], ["$()"]):
                 self._variables.update(step.variables)
             start, end = tokens[0].start(), tokens[-1].end()
             if step.program in _SHELLS and (inner := _inner_script(tokens)):
@@ -110,6 +133,7 @@ class Script:
             if kind in ("unknown", "stray") or (not tokens and text in _UNKNOWN_KEYWORDS):
                 self.followed = False
             elif kind == "operator":
+                self._pipes_a_group |= text == "|" and not tokens
                 if tokens:
                     yield after, tokens
                 if tokens or text not in "(\n":

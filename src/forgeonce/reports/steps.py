@@ -1,4 +1,4 @@
-"""What a command's steps show: how its tools ended, where they ran, and what they were told to check."""
+"""What a command's steps show: how its tools ended, and where they ran."""
 
 # Any word may be tried as a path. Unlike pathlib, os.path does not raise for one that is too long.
 # ruff: noqa: PTH109, PTH112, PTH118
@@ -24,12 +24,7 @@ _PLUMBING = {
 }
 # A script that another program runs, as in `docker run … sh -c 'tool || true'`; or the end of `find -exec`.
 _HIDES_A_STATUS = re.compile(r"\|\|| \| |;(?: |$)")
-_FOLDER_OPTION = re.compile(r"-C|--(?:cwd|chdir|prefix|(?:working-)?directory)")
-# After these comes a setting, an exception, a script or a task, rather than something to check.
-_NOT_A_TARGET = re.compile(
-    r"-[cmx]|--[\w-]*(?:config|rcfile|exclude|ignore|skip|baseline)[\w-]*"
-    r"|run|go|cargo|npm|pnpm|yarn|make|(?:ba)?sh|node|python[\d.]*"
-)
+FOLDER_OPTION = re.compile(r"-C|--(?:cwd|chdir|prefix|(?:working-)?directory)")
 
 
 def tools(script: Script) -> list[Step]:
@@ -39,6 +34,16 @@ def tools(script: Script) -> list[Step]:
         for step in script.steps
         if not (step.program in _NO_OPS | _PLUMBING or _may_fail(step) or _is_filter(step))
     ]
+
+
+def skipped(script: Script) -> Step | None:
+    """The first tool that never ran, other than a fallback."""
+    unrun = (step for step in tools(script) if script.followed and not step.endings)
+    return next((step for step in unrun if step.after != "||" and step.program != "exec"), None)
+
+
+def failed(step: Step) -> bool:
+    return any(ending.status for ending in step.endings)
 
 
 def status(script: Script, overall: int) -> int:
@@ -57,19 +62,18 @@ def status(script: Script, overall: int) -> int:
 
 def lost_its_way(script: Script) -> bool:
     """Whether a `cd` failed, so that the tool checked another folder."""
-    return any(ending.status for step in script.steps if step.program == "cd" for ending in step.endings)
+    return any(failed(step) for step in script.steps if step.program == "cd")
 
 
 def vouches(script: Script) -> bool:
     """Whether a status of 0 shows that the tools ran, and that what they had to say was heard."""
-    if len(script.steps) > 1 and not script.followed:
+    if skipped(script) or (len(script.steps) > 1 and not script.followed):
         return False
     checking = tools(script)
     if not checking:
         return len(script.steps) == 1 and script.steps[0].program in _NO_OPS
     for step in checking:
-        skipped = script.followed and not step.endings and step.after != "||" and step.program != "exec"
-        if skipped or any(map(_HIDES_A_STATUS.search, step.words)):
+        if any(map(_HIDES_A_STATUS.search, step.words)):
             return False
         if ("-o", os.devnull) in arguments(step) and {"-c", "build"}.isdisjoint(step.words):
             return False  # It discards a report, where a compiler would only discard its program.
@@ -109,19 +113,11 @@ def folders(script: Script, step: Step) -> list[str]:
 
 def tool_folders(script: Script, step: Step) -> list[str]:
     """Where a tool worked, which it may have been told, as by `make -C api`."""
-    told = [value for option, value in arguments(step) if _FOLDER_OPTION.fullmatch(option)]
+    told = [value for option, value in arguments(step) if FOLDER_OPTION.fullmatch(option)]
     return [
         os.path.join(folder, told[0]) if told and os.path.isdir(os.path.join(folder, told[0])) else folder
         for folder in folders(script, step)
     ]
-
-
-def targets(script: Script) -> Iterator[tuple[str, str]]:
-    """(folder, word) for each word that may name something to check."""
-    for step in (*tools(script), *(step for step in script.steps if step.program == "for")):
-        for option, value in arguments(step):
-            if value and not (_NOT_A_TARGET.fullmatch(option) or _FOLDER_OPTION.fullmatch(option)):
-                yield from ((folder, value) for folder in tool_folders(script, step))
 
 
 def arguments(step: Step) -> Iterator[tuple[str, str]]:

@@ -30,6 +30,22 @@ _CRASH = re.compile(
     )""",
     re.X,
 )
+# A compiler's signs that it gave up before it had checked everything.
+_GAVE_UP = re.compile(
+    r"""\n(?:
+      compilation\ terminated | (?:\S++\ )?fatal\ error:\ too\ many | only\ showing\ the\ first\ \d
+    | vet:\ \S+\.go:\d  # go vet analyses no package that does not compile
+    | error\[E0(?:43[23]|463|583)\] | error:\ (?:couldn't\ read|this\ file\ contains\ an\ unclosed)  # rustc
+    | [\w/.][^:(\n]*+(?::\\[^:(\n]*+)?[:(][\d:,]++\)?:?\ (?:-\ )?(?:
+          fatal\ error\b | too\ many\ errors | no\ required\ module\ provides
+        # After a syntax error, tsc and javac check the types of no file.
+        | error\ TS(?:100[235]|1109|1110|112[678]|113[14-6]|116[01]|1434):
+        | (?<=\d:\ )error:\ (?:(?:'.'|<identifier>)\ expected|illegal\ start\ of|reached\ end\ of\ file)
+      )
+    | g?make(?:\[\d++\])?:\ \*\*\*\ \[.*\]\ (?!Error\ \d\d?\b|Error\ 123)  # a recipe was killed or not found
+    )""",
+    re.X,
+)
 _SUCCESS = re.compile(
     r"""^\W*+(?:
       success\b | ok\W*$ | build\ succe | passed: | all\ done!
@@ -46,6 +62,8 @@ _SUCCESS = re.compile(
     )""",
     re.X | re.I,
 )
+# npm names its script, and pre-commit each hook.
+_ROUTINE = re.compile(r"^(?:> .*|.*\.(?:Passed|(?:\(no files to check\))?Skipped))$", re.M)
 _FORMATTER_ERROR = re.compile(r"^(?:error(?:\[\w++\])?: |Error writing files)", re.M)
 _TROUBLE = re.compile(r"^[^\w\n]*+(?:error|fatal|failed|warning: no \w+ files)\b", re.I | re.M)
 _COUNT = re.compile(
@@ -65,9 +83,15 @@ def plain(data: bytes) -> str:
 
 def crash(text: str) -> Failed | None:
     """Findings that come before a crash are only some of the findings."""
-    if sign := _CRASH.search("\n" + text):
+    if sign := _CRASH.search("\n" + text) or _GAVE_UP.search("\n" + text):
         return Failed(text[max(0, text.rfind("\n", 0, max(0, sign.start() - 1))) :])
     return None
+
+
+def stopped_make(text: str) -> str | None:
+    """The doubt that hangs over a run of make that failed."""
+    stopped = "make" in text and unread.MAKE_ERROR.search(text)
+    return "ran under make, which stops at the first line that fails" if stopped else None
 
 
 def formatter_crash(text: str) -> Failed | None:
@@ -82,10 +106,18 @@ def completed(findings: list[Finding], text: str, left: Sequence[str], refusal: 
         return [Run(findings, refusal=refusal)]
     if not findings and (count := _COUNT.search(text)):
         raise Unread(count[0], text)
+    doubt = stopped_make(text)
+    if doubt and not findings:
+        raise Failed(text)
     refusal = unread.first(left, findings)
     if not (findings or refusal or _succeeded(text)):
         raise Unrecognised(text)
-    return [Run(findings, refusal=refusal)]
+    return [Run(findings, refusal=refusal, doubt=doubt)]
+
+
+def says_nothing_new(text: str) -> bool:
+    """Whether the output of a command that succeeded is only what a clean run always prints."""
+    return "\tNo issues identified.\n" in text or not _ROUTINE.sub("", text).strip()  # The first is Bandit's.
 
 
 def _succeeded(text: str) -> bool:

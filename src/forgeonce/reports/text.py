@@ -9,7 +9,7 @@ from itertools import chain
 from forgeonce.model import Finding
 from forgeonce.reports import formatters, frames, messages, terminal, unread
 from forgeonce.reports.frames import CARET, NEARBY, PATH
-from forgeonce.reports.parsed import Refused, Run, collect, position, severity
+from forgeonce.reports.parsed import Failed, Refused, Run, collect, position, severity
 
 # What build tools and logs put before a line: `[ERROR] `, `[javac] `, `3>`, a time of day, `web-1  | `.
 _PREFIX = re.compile(
@@ -36,6 +36,10 @@ _PHP = re.compile(r"(?:PHP )?((?:Parse|Fatal) error|Warning|Deprecated): ++(.+) 
 # An error on a whole file tends to mean that the file was not checked, so that is left unread.
 _FILE_WARNING = re.compile(r"(\[warn\] )?([\w./\\-]+\.[A-Za-z]\w*+) ?: ((?(1)|(?=(?i:warning)\b)).+)")
 _AZURE = re.compile(r"##vso\[task\.logissue ([^\]]*+)\](.*)")
+_AZURE_ESCAPE = re.compile(r"%(?:AZP)?(25|0A|0D|3B|5D)")
+_FAILED_HOOK = re.compile(
+    r"\.Failed\n(- hook id: .*+(?:\n(?!.*\.(?:Failed|Passed)$|.*[.)]Skipped$).*+)*+)", re.M
+)
 _MODULE = re.compile(r"\*{13} Module ([\w.]++)")
 _UNDER_MODULE = re.compile(r"([CRWEF]): *+(\d++), *+(\d++): (.+)")
 _UNDER_HEADING = re.compile(
@@ -64,7 +68,7 @@ def parse(data: bytes) -> list[Run]:
     left: list[str] = []
     found = collect(chain(findings(text, left), formatters.findings(text)))
     stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
-    refusal: Refused | None = terminal.crash(text)
+    refusal: Refused | None = terminal.crash(text) or _dead_hook(text)
     if not refusal and 0 < len(found) < stated:
         refusal = Refused(
             f"counts {stated} findings, of which {len(found)} could be read. Is part of it missing?"
@@ -74,6 +78,14 @@ def parse(data: bytes) -> list[Run]:
             "holds a JSON or XML report after other text. Have the tool print the report alone."
         )
     return terminal.completed(found, text, left, refusal)
+
+
+def _dead_hook(text: str) -> Failed | None:
+    """One of pre-commit's hooks that failed with no finding of its own."""
+    for said in _FAILED_HOOK.findall(text):
+        if "\n- exit code: " in said and not any(chain(findings(said, []), formatters.findings(said))):
+            return Failed(said)
+    return None
 
 
 def findings(text: str, left: list[str]) -> Iterator[Finding]:
@@ -165,9 +177,14 @@ def _azure(line: str) -> Finding | None:
     """Azure Pipelines' logging command."""
     if not (match := _AZURE.match(line)):
         return None
-    get = {key.lower(): value for key, value in re.findall(r"\b(\w++)=([^;]*+)", match[1])}.get
+    get = {key.lower(): _unescaped(value) for key, value in re.findall(r"\b(\w++)=([^;]*+)", match[1])}.get
     number, column = position(get("linenumber")), position(get("columnnumber"))
-    return Finding("", get("code"), get("sourcepath"), number, severity(get("type")), match[2], column)
+    message = _unescaped(match[2])
+    return Finding("", get("code"), get("sourcepath"), number, severity(get("type")), message, column)
+
+
+def _unescaped(text: str) -> str:
+    return _AZURE_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
 
 
 def _under_module(module: str, match: re.Match[str]) -> Finding:

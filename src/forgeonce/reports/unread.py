@@ -17,6 +17,7 @@ ASIDE = re.compile(
     r"|\*\*\* |recipe for target "  # Make
 )
 """What follows a place that is only mentioned."""
+MAKE_ERROR = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* \[.*\] Error \d", re.M)
 
 _LONGEST = 2000
 _FILE = r"(?<![\w.-])(?P<file>[\w.-]*\.(?!(?:com|org|net|io|dev|local)\b)[A-Za-z][\w+]*+|\w*+(?<=\wfile))"
@@ -111,7 +112,7 @@ def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Ma
     """The lines that look like findings, each with its place. With `anywhere`, any place is enough."""
     for at, line in enumerate(lines):
         line = line[:_LONGEST]
-        if not line or _CONTEXT.search(line) or _is_pointed_at(lines, at):
+        if not line or _CONTEXT.search(line) or MAKE_ERROR.match(line) or _is_pointed_at(lines, at):
             continue
         place = _PLACE.search(line) or _LINE_THEN_FILE.search(line)
         if not place:
