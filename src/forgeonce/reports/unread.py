@@ -75,11 +75,22 @@ def first(lines: Sequence[str], findings: Iterable[Finding]) -> Unread | None:
     suspects = list(_suspects(lines, anywhere=False))
     if not suspects:
         return None
-    read = {(re.split(r"[^\w.+-]", f.path)[-1], f.line or 0) for f in findings if f.path}
+    read: dict[tuple[str, int], set[str]] = {}
+    for f in findings:
+        if f.path:
+            read.setdefault((re.split(r"[^\w.+-]", f.path)[-1], f.line or 0), set()).add(_folder(f.path))
     for line, place in suspects:
-        if not place or (place["file"], int(place["line"])) not in read:
+        folders = read.get((place["file"], int(place["line"])), set()) if place else set()
+        folder = _folder(line[: place.end("file")]) if place else ""
+        if not (folders and (not folder or folders & {folder, ""})):
             return Unread(place[0] if place else "a finding", line)
     return None
+
+
+def _folder(text: str) -> str:
+    """The name of the folder that holds the file at the end of `text`. Empty if it shows none."""
+    found = re.search(r"(?<![\w.+-])(?!\.++[/\\])([\w.+-]++)[/\\][\w.+-]++$", text)
+    return found[1] if found else ""
 
 
 def check_only_chatter(text: str, errors: str) -> None:
@@ -125,5 +136,6 @@ def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Ma
             continue
         leads = (bool(rest) or line.endswith(":")) and not re.search(r"\s", before)
         prefixed = bool(rest and place["column"]) and not line[0].isspace()
-        if anywhere or leads or prefixed or _VERDICT.search(f"{before} {rest}"):
+        labelled = re.fullmatch(r"\s*+(?i:location|file|path): ++\S*+", before)
+        if anywhere or leads or prefixed or labelled or _VERDICT.search(f"{before} {rest}"):
             yield line, place
