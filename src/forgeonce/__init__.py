@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from forgeonce.doctor.diagnosis import Diagnosis, diagnose
     from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
     from forgeonce.model import Edit, Finding, Report
     from forgeonce.reports import read_reports
-    from forgeonce.review.api import publish_review
-    from forgeonce.review.doctor import Diagnosis, diagnose
+    from forgeonce.review.entry_point import publish_review
     from forgeonce.review.receipt import Receipt
-    from forgeonce.transport import Limits
+    from forgeonce.transport.client import Limits
 
 __all__ = [
     "Diagnosis",
@@ -34,10 +34,10 @@ _HOMES = {
     "errors": ("ForgeonceError", "InputError", "RejectedError", "UnverifiedError"),
     "model": ("Edit", "Finding", "Report"),
     "reports": ("read_reports",),
-    "review.api": ("publish_review",),
-    "review.doctor": ("Diagnosis", "diagnose"),
+    "review.entry_point": ("publish_review",),
+    "doctor.diagnosis": ("Diagnosis", "diagnose"),
     "review.receipt": ("Receipt",),
-    "transport": ("Limits",),
+    "transport.client": ("Limits",),
 }
 
 if not TYPE_CHECKING:

@@ -15,11 +15,12 @@ from forgeonce.cli import review as review_command
 from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.model import ToolRun
-from forgeonce.repo import planner as repo_planner
-from forgeonce.review import planner, reading
-from forgeonce.review.publisher import Publisher
-from forgeonce.server.tracker import Tracker
-from forgeonce.transport import Transport
+from forgeonce.repo.publishing import next_step as repo_planner
+from forgeonce.review import first_reads as reading
+from forgeonce.review.outputs.publisher import Publisher
+from forgeonce.review.plan import planner
+from forgeonce.server.reviews.tracker import Tracker
+from forgeonce.transport.client import Transport
 
 
 class Sabotage(NamedTuple):

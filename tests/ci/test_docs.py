@@ -8,7 +8,7 @@ import pytest
 import yaml
 from harness.jobs import PROJECT, template
 
-from forgeonce.review.doctor import Diagnosis
+from forgeonce.doctor.diagnosis import Diagnosis
 
 
 def page(name):

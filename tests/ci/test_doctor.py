@@ -8,8 +8,8 @@ from harness.jobs import WORKFLOW, actions_env, branch_env, pipeline_env, pull_e
 from harness.world import BOT
 
 from forgeonce.cli import main
-from forgeonce.review.doctor import diagnose
-from forgeonce.transport import Limits
+from forgeonce.doctor.diagnosis import diagnose
+from forgeonce.transport.client import Limits
 
 gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 PROVED = "duplicate_prevention: single-writer-serialized"

@@ -11,16 +11,16 @@ from harness.reviewing import Case, source
 import forgeonce
 
 PURE = [
-    "changes",
-    "desired",
-    "identity",
-    "markdown",
-    "marker",
-    "observed",
-    "planner",
-    "selection",
-    "summary",
-    "threads",
+    "findings/changed_lines",
+    "findings/identity",
+    "findings/selection",
+    "plan/desired",
+    "plan/marker",
+    "plan/observed",
+    "plan/planner",
+    "render/markdown",
+    "render/summary",
+    "render/thread_text",
 ]
 
 
@@ -48,7 +48,7 @@ def test_the_planning_modules_import_no_means_of_input_or_output(module):
     names = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     names |= {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
     impure = {"asyncio", "os", "pathlib", "random", "subprocess", "time", "datetime", "logging"}
-    assert not names & {*impure, "forgeonce.transport", "forgeonce.git"}
+    assert not names & {*impure, "forgeonce.transport.client", "forgeonce.git"}
 
 
 def test_every_public_name_exists():

@@ -15,11 +15,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from harness.front import Front, Response
 from harness.simulator import git_commit, git_http
 
-from forgeonce import tls
 from forgeonce.errors import InputError
-from forgeonce.repo.git import Login, create_bare
-from forgeonce.repo.pushing import push_commit
-from forgeonce.transport import Limits, Outcome, Transport
+from forgeonce.repo.bare_git import Login, create_bare
+from forgeonce.repo.publishing.pushing import push_commit
+from forgeonce.transport import tls
+from forgeonce.transport.client import Limits, Outcome, Transport
 
 VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CI_SERVER_TLS_CA_FILE")
 

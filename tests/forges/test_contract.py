@@ -10,7 +10,7 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER, Special
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges import connect
 from forgeonce.forges.base import Anchor, Check, Draft, JobIdentity, PathChange, Status
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 ABSENT = "1234567890" * 4
 LINES = "".join(f"line {n}\n" for n in range(1, 21))

@@ -8,7 +8,7 @@ from harness.world import BOT, REVIEWER
 
 from forgeonce.forges import connect
 from forgeonce.forges.gitea import merging as adapter
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 

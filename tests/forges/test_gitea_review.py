@@ -17,7 +17,7 @@ from forgeonce.forges import connect
 from forgeonce.forges.base import Anchor, Draft
 from forgeonce.forges.gitea import api
 from forgeonce.model import Finding, Report
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 

@@ -5,7 +5,7 @@ from harness.github.driving import driven
 from harness.world import BOT, REVIEWER, Special
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 
 @pytest.fixture

@@ -13,9 +13,10 @@ from harness.github.recordings import recordings
 from msgspec.structs import replace
 
 from forgeonce.diff import parse_hunks
-from forgeonce.forges.github import forge, hosting, listing, merging, records, results, trees
+from forgeonce.forges.github import forge, hosting, listing, merging, records, trees
 from forgeonce.forges.github.api import problems, throttle
-from forgeonce.transport import Reply
+from forgeonce.forges.github.checks import results
+from forgeonce.transport.client import Reply
 
 REPO = r"/(?:repos/[^/]+/[^/]+|repositories/\d+)"
 PULL = REPO + r"/pulls/\d+"

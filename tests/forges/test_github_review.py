@@ -16,7 +16,7 @@ from forgeonce.forges.base import Anchor, Draft, Site, Status
 from forgeonce.forges.github.api import endpoints, throttle
 from forgeonce.forges.github.listing import REVIEW_BODY
 from forgeonce.tasks import together
-from forgeonce.transport import Outcome, Reply
+from forgeonce.transport.client import Outcome, Reply
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 61))
 TOKENS = ["classic", "fine-grained", "actions", "installation"]

@@ -6,7 +6,7 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.base import JobIdentity, Status
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 BLOCKED = Status(name="forgeonce", passed=False, verdict="Blocked.", number=1, target="main")
 PASSED = Status(name="forgeonce", passed=True, verdict="Nothing blocks.", number=1, target="main")

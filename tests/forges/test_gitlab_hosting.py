@@ -7,7 +7,7 @@ from harness.simulator import git, git_commit
 from harness.world import BOT
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.transport import Outcome
+from forgeonce.transport.client import Outcome
 
 pytestmark = on_gitlab
 

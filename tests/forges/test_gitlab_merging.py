@@ -7,7 +7,7 @@ from harness.gitlab.testing import ask, on_gitlab, read_request
 from harness.world import AUTHOR, BOT, REVIEWER, Special
 
 from forgeonce.errors import RejectedError
-from forgeonce.transport import Outcome, failure
+from forgeonce.transport.client import Outcome, failure
 
 pytestmark = on_gitlab
 

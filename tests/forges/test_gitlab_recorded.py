@@ -8,8 +8,9 @@ from harness.front import Response
 from harness.gitlab.recorded import recordings
 from harness.gitlab.testing import ask, on_gitlab, read_request
 
-from forgeonce.forges.gitlab import api, changes, forge, hosting, merging, review, statuses
-from forgeonce.transport import Outcome, Write
+from forgeonce.forges.gitlab import api, forge, hosting, merging, review, statuses
+from forgeonce.forges.gitlab import request_diff as changes
+from forgeonce.transport.client import Outcome, Write
 
 PROJECT = r"projects/[^/]+"
 REQUEST = rf"{PROJECT}/merge_requests/\d+"

@@ -13,7 +13,7 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER, Special
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.address import locate_request
 from forgeonce.forges.base import Anchor, Draft
-from forgeonce.transport import Outcome, deadline
+from forgeonce.transport.client import Outcome, deadline
 
 pytestmark = on_gitlab
 

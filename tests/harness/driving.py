@@ -6,7 +6,7 @@ import inspect
 import time
 
 from forgeonce.forges import connect
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 QUICK = Limits(backoff=0.005)
 

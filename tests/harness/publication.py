@@ -14,7 +14,7 @@ from pathlib import Path
 
 from forgeonce import repo
 from forgeonce.errors import ForgeonceError
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 from harness.simulator import git
 from harness.world import OWNER, Special
 
@@ -161,8 +161,8 @@ def serving(world, state, repositories, templates):
     from starlette.applications import Starlette
 
     from forgeonce.forges import connect
-    from forgeonce.server.publications import Publications
-    from forgeonce.server.settings import AllowList
+    from forgeonce.server.configuration import AllowList
+    from forgeonce.server.http.publications import Publications
 
     listener, servers = socket.create_server(("127.0.0.1", 0)), []
 

@@ -7,8 +7,8 @@ from harness.policies import judged, policy, rule
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgeonce.policy.formats import comments_in, parse
-from forgeonce.policy.tree import Unreadable
+from forgeonce.documents import comments_in, parse
+from forgeonce.documents.tree import Unreadable
 
 BUMP = rule("bump", pointers=["/**/tag"], require="new > old")
 FLUX = '# {"$imagepolicy": "flux:web:tag"}'

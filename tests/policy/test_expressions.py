@@ -4,7 +4,7 @@ import pytest
 from harness.policies import GROWTH, judged, policy, review, routine, rule
 from harness.world import AUTHOR, OWNER, REVIEWER
 
-from forgeonce.policy.expression import Expression
+from forgeonce.policy.language.expression import Expression
 from forgeonce.policy.load import build_policies
 
 

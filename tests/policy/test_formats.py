@@ -6,10 +6,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgeonce.policy.changes import Differ
-from forgeonce.policy.file import line_of
-from forgeonce.policy.formats import format_of, parse
-from forgeonce.policy.tree import MAX_BYTES, Unreadable
+from forgeonce.documents import format_of, parse
+from forgeonce.documents.tree import MAX_BYTES, Unreadable
+from forgeonce.policy.field_changes import Differ
+from forgeonce.policy.language.policy_file import line_of
 
 
 def read(text, format="yaml"):

@@ -28,7 +28,7 @@ from harness.world import BOT, REVIEWER
 
 from forgeonce.cli import main
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.review import merge
+from forgeonce.review.outputs import merge
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

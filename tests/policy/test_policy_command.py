@@ -12,7 +12,7 @@ from harness.world import Special
 
 from forgeonce.cli import main
 from forgeonce.errors import InputError
-from forgeonce.policy.file import json_schema
+from forgeonce.policy.language.policy_file import json_schema
 from forgeonce.policy.load import Origin
 
 ROOT = Path(__file__).parents[2]
@@ -121,7 +121,7 @@ def test_check_leaves_an_organisations_obligations_to_it(run):
 
 
 def test_rules_need_the_extra_and_reports_do_not(run, monkeypatch):
-    from forgeonce.policy.expression import _library
+    from forgeonce.policy.language.expression import _library
 
     _library.cache_clear()
     monkeypatch.setitem(sys.modules, "cel_expr_python.cel", None)

@@ -6,8 +6,8 @@ import sys
 import pytest
 from harness.policies import GROWTH, POLICY, TOPICS, policy, review, routine, topic
 
-from forgeonce.policy import expression
 from forgeonce.policy.judge import judge
+from forgeonce.policy.language import expression
 from forgeonce.policy.load import build_policies
 from forgeonce.review import assess
 

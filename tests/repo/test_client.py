@@ -9,9 +9,9 @@ from harness.front import Front, Response
 from forgeonce import repo
 from forgeonce.cli import main
 from forgeonce.errors import ForgeonceError
-from forgeonce.repo.plan import read_plan
-from forgeonce.repo.statuses import STAGES, allowed
-from forgeonce.transport import Limits
+from forgeonce.repo.plan_file import read_plan
+from forgeonce.repo.publishing.lifecycle import STAGES, allowed
+from forgeonce.transport.client import Limits
 
 SHOP = {"id": "7", "path": "acme/shop", "url": "https://git.example.com/acme/shop"}
 

@@ -10,10 +10,10 @@ from harness.world import Special
 
 from forgeonce import repo
 from forgeonce.errors import InputError
-from forgeonce.repo import rendering
-from forgeonce.repo.compiler import compile_plan
-from forgeonce.repo.plan import read_plan
-from forgeonce.transport import Limits
+from forgeonce.repo.plan_file import read_plan
+from forgeonce.repo.templates import rendering
+from forgeonce.repo.templates.compiler import compile_plan
+from forgeonce.transport.client import Limits
 
 PLAN = """\
 project: 019a0c6e-7d00-7000-8000-000000000001

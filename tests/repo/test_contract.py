@@ -15,8 +15,8 @@ from harness.world import OWNER
 
 from forgeonce import repo
 from forgeonce.digest import digest_bytes
-from forgeonce.repo.openapi import describe
-from forgeonce.repo.plan import read_plan
+from forgeonce.repo.contract.openapi import describe
+from forgeonce.repo.plan_file import read_plan
 
 one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
@@ -193,6 +193,6 @@ def test_a_start_removes_only_the_commits_that_nothing_needs(world, project, sta
 @one_forge
 def test_a_driver_that_crashes_does_not_leave_the_client_polling(project, call, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("forgeonce.repo.runner.push_commit", None)
+        patch.setattr("forgeonce.repo.publishing.driver.push_commit", None)
         assert project.outcome(timeout=20) == "server_unavailable"
     assert [project.outcome(), project.outcome("recover")] == ["publication_unknown", "succeeded"]

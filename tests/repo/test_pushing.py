@@ -10,9 +10,9 @@ import pytest
 from harness.front import Front
 from harness.simulator import git, git_commit, git_http
 
-from forgeonce.repo.git import Login, create_bare
-from forgeonce.repo.pushing import push_commit
-from forgeonce.transport import Limits, Outcome
+from forgeonce.repo.bare_git import Login, create_bare
+from forgeonce.repo.publishing.pushing import push_commit
+from forgeonce.transport.client import Limits, Outcome
 
 
 @pytest.fixture

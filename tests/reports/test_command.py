@@ -136,5 +136,7 @@ def test_sarif_loads_no_other_parser():
     loaded = subprocess.check_output(
         [sys.executable, "-c", script, SAMPLES / "semgrep.sarif"], text=True
     ).split()
-    assert "forgeonce.reports.sarif" in loaded
-    assert not {"forgeonce.reports.text", "forgeonce.reports.running", "pyexpat"} & set(loaded)
+    assert "forgeonce.reports.formats.sarif" in loaded
+    assert not {"forgeonce.reports.text.located_lines", "forgeonce.reports.running.linters", "pyexpat"} & set(
+        loaded
+    )

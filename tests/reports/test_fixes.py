@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from forgeonce.model import Edit
-from forgeonce.reports.fixes import Suggestion, suggestion
+from forgeonce.review.render.suggestion import Suggestion, suggestion
 
 
 def getter(lines):

@@ -10,7 +10,7 @@ import pytest
 
 from forgeonce.errors import InputError
 from forgeonce.reports import paths
-from forgeonce.reports.fixes import suggestion
+from forgeonce.review.render.suggestion import suggestion
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
 SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from forgeonce import Edit, Finding, Report, UnverifiedError
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
-from forgeonce.review.options import Options
-from forgeonce.review.runner import reconcile
-from forgeonce.transport import Outcome
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import Options
+from forgeonce.transport.client import Outcome
 
 ONE = "def one():\n    bad(x)\n    return 1\n"
 TWO = "def two():\n    bad(x)\n    return 2\n"

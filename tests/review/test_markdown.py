@@ -9,7 +9,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from forgeonce.review.markdown import clean, code, cut, fenced, link, prose, without_commands
+from forgeonce.review.render.markdown import clean, code, cut, fenced, link, prose, without_commands
 
 PIECES = [
     *"`*_~[]()<>!#@$%&|\\/:-+=.'\" \n\r\t",

@@ -13,12 +13,12 @@ from forgeonce import Finding, Report
 from forgeonce.forges.base import Diff
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
 from forgeonce.model import Judgement, RuleFinding
-from forgeonce.review import marker
-from forgeonce.review.changes import Changes
-from forgeonce.review.desired import Shown, _for_rule
-from forgeonce.review.options import Options
-from forgeonce.review.record import decision_record
-from forgeonce.review.runner import reconcile
+from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.plan import marker
+from forgeonce.review.plan.desired import Shown, _for_rule
+from forgeonce.review.render.decision_record import decision_record
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import Options
 
 GOLDEN = Path(__file__).with_name("markers.v1alpha1.txt").read_text().splitlines()
 FILES = {"shop/cart.py": "import os\nx = eval(é)\nx = eval(é)\n", ".ci/my file.js": "var a\n"}

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from forgeonce import Finding, RejectedError, Report
 from forgeonce.forges.memory import NUMBER, REPO, MemoryForge
-from forgeonce.review.options import Options
-from forgeonce.review.runner import reconcile
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import Options
 from forgeonce.secrets import Mask
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

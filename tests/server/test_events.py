@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgeonce.errors import InputError
-from forgeonce.server.events import Event, decode_event
-from forgeonce.server.signatures import is_authentic
+from forgeonce.server.webhooks.events import Event, decode_event
+from forgeonce.server.webhooks.signatures import is_authentic
 
 STARTS_A_RUN = {
     "pull_request": "opened reopened synchronize labeled unlabeled ready_for_review converted_to_draft "

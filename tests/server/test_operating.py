@@ -10,7 +10,7 @@ from harness.served import Served, counts, eventually, open_pull
 from harness.world import BOT
 
 from forgeonce.server.accounts import open_accounts
-from forgeonce.server.shares import working_on
+from forgeonce.server.reviews.shares import working_on
 
 github = pytest.mark.parametrize("world", ["github"], indirect=True)
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pytest
 
 from forgeonce.forges.base import OpenRequest
-from forgeonce.server.queue import KeyedQueue
-from forgeonce.server.tracker import Tracker
+from forgeonce.server.reviews.queue import KeyedQueue
+from forgeonce.server.reviews.tracker import Tracker
 
 
 class Key(NamedTuple):
@@ -35,7 +35,7 @@ def clock(monkeypatch):
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
     for module in ("queue", "tracker"):
-        monkeypatch.setattr(f"forgeonce.server.{module}.time", SimpleNamespace(monotonic=loop.time))
+        monkeypatch.setattr(f"forgeonce.server.reviews.{module}.time", SimpleNamespace(monotonic=loop.time))
     clock.run = loop.run_until_complete
     yield clock
     loop.close()

@@ -17,8 +17,8 @@ from harness.served import API_TOKEN, Served, command, eventually, open_pull, va
 from msgspec.structs import replace
 
 from forgeonce.cli import main
-from forgeonce.server.connections import REQUEST_SECONDS
-from forgeonce.server.web import MAX_BODY
+from forgeonce.server.http.connections import REQUEST_SECONDS
+from forgeonce.server.http.web import MAX_BODY
 
 gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 github = pytest.mark.parametrize("world", ["github"], indirect=True)

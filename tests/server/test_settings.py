@@ -2,7 +2,7 @@ import pytest
 
 from forgeonce.errors import InputError
 from forgeonce.forges.base import Site
-from forgeonce.server.settings import AllowList, listen_address, locate_site
+from forgeonce.server.configuration import AllowList, listen_address, locate_site
 
 
 @pytest.mark.parametrize(

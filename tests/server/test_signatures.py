@@ -1,7 +1,7 @@
 import pytest
 from harness.deliveries import SECRET, sign
 
-from forgeonce.server.signatures import is_authentic
+from forgeonce.server.webhooks.signatures import is_authentic
 
 KINDS = ("gitlab", "github", "gitea")
 

@@ -15,7 +15,7 @@ from forgeonce.forges.base import Forge, Site
 from forgeonce.model import ForgeKind
 from forgeonce.secrets import forge_token
 from forgeonce.tasks import together
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 __all__ = ["Job", "Target", "detect", "job_token", "open_target"]
 

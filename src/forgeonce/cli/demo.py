@@ -10,9 +10,9 @@ from forgeonce.errors import UnverifiedError
 from forgeonce.forges.base import Forge
 from forgeonce.forges.memory import NUMBER, REPO, Fate, MemoryForge
 from forgeonce.model import Finding, Report
-from forgeonce.review.options import Options
-from forgeonce.review.runner import reconcile
-from forgeonce.transport import Outcome
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import Options
+from forgeonce.transport.client import Outcome
 
 _PATH = "shop/cart.py"
 _RULES = {

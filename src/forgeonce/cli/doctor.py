@@ -7,7 +7,7 @@ import click
 from msgspec.structs import asdict
 
 from forgeonce.cli.common import allow_http_option, forge_option, json_option, pr_option, print_json
-from forgeonce.review.doctor import diagnose, diagnose_server
+from forgeonce.doctor.diagnosis import diagnose, diagnose_server
 
 
 @click.command("doctor")

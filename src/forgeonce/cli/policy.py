@@ -6,13 +6,13 @@ import click
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
 from forgeonce.errors import InputError
-from forgeonce.policy.cases import local_policies, run_cases
+from forgeonce.policy.changed_files import about
 from forgeonce.policy.decide import place
-from forgeonce.policy.explain import explain
-from forgeonce.policy.file import InvalidFile
-from forgeonce.policy.gather import about
+from forgeonce.policy.language.policy_file import InvalidFile
 from forgeonce.policy.load import POLICY_PATH, build_policies
-from forgeonce.policy.local import Branch, decide_on, read_local
+from forgeonce.policy.offline.cases import local_policies, run_cases
+from forgeonce.policy.offline.explain import explain
+from forgeonce.policy.offline.local import Branch, decide_on, read_local
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(

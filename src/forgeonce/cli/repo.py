@@ -15,7 +15,7 @@ from forgeonce.cli.common import (
     print_warnings,
     show_progress,
 )
-from forgeonce.repo.plan import PLAN_FILE
+from forgeonce.repo.plan_file import PLAN_FILE
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
 _plan_option = click.option(

@@ -16,9 +16,9 @@ from forgeonce.cli.common import (
 from forgeonce.cli.findings import report_options
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.reports import read_reports
-from forgeonce.review.api import publish_review
-from forgeonce.review.options import FailOn, Filter
+from forgeonce.review.entry_point import publish_review
 from forgeonce.review.receipt import Counted, Receipt
+from forgeonce.review.settings import FailOn, Filter
 
 _NOTE_BYTES = 16 * 2**20
 

@@ -10,7 +10,7 @@ import click
 from forgeonce.cli.common import allow_http_option, forge_option
 from forgeonce.errors import InputError
 from forgeonce.model import ForgeKind
-from forgeonce.server.settings import AllowList, Settings, host_of, listen_address, locate_site
+from forgeonce.server.configuration import AllowList, Settings, host_of, listen_address, locate_site
 from forgeonce.urls import check_url
 
 _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "filelock", "jinja2")

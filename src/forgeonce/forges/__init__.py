@@ -6,7 +6,7 @@ from importlib import import_module
 
 from forgeonce.forges.base import Forge, Site
 from forgeonce.secrets import clean_token
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 TokenSource = Callable[[], Awaitable[str]]
 

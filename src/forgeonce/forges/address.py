@@ -7,7 +7,7 @@ from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.forges.base import Site
 from forgeonce.model import ForgeKind
 from forgeonce.tasks import together
-from forgeonce.transport import Limits, Transport
+from forgeonce.transport.client import Limits, Transport
 from forgeonce.urls import check_url, segments
 
 KNOWN_HOSTS: dict[str, ForgeKind] = {

@@ -13,7 +13,7 @@ from msgspec import Struct
 from forgeonce.diff import FileDiff
 from forgeonce.digest import digest
 from forgeonce.model import ForgeKind, MergeMethod
-from forgeonce.transport import Transport, Write
+from forgeonce.transport.client import Transport, Write
 
 
 class Site(Struct, frozen=True):

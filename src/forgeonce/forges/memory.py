@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff, parse_hunks
 from forgeonce.forges.base import Abilities, Comment, Diff, Draft, Listing, MergeRequest, Site, User
-from forgeonce.transport import Limits, Outcome, Write
+from forgeonce.transport.client import Limits, Outcome, Write
 
 BOT = User("1", "bot")
 REPO, NUMBER = "acme/shop", 1

@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.digest import digest
+from forgeonce.documents.tree import Node
 from forgeonce.forges.base import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
-from forgeonce.policy.assess import Assessment, BlindSpot, Check
-from forgeonce.policy.file import ReportSpec
+from forgeonce.policy.apply_rules import Assessment, BlindSpot, Check
+from forgeonce.policy.language.policy_file import ReportSpec
+from forgeonce.policy.language.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.load import Policies
-from forgeonce.policy.rules import PLACEHOLDER, effects_of, names
-from forgeonce.policy.tree import Node
 
 MAX_SHOWN = 120
 MAX_MISSING = 100

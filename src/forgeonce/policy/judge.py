@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from forgeonce.diff import FileDiff
 from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest, PathChange
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.tasks import together
@@ -39,8 +39,8 @@ async def judge(
     if not policies.layers:
         errors = tuple(await _policy_errors(forge, request, policies, _paths(diff.files)))
         return Judgement(missing=errors, policy_errors=errors)
+    from forgeonce.policy.changed_files import about, gather, is_read
     from forgeonce.policy.decide import Evidence, decide
-    from forgeonce.policy.gather import about, gather, is_read
 
     evidence, base, complete = Evidence(), None, bool(request.head)
     if request.head and any(layer.rules or layer.obligations for layer in policies.layers):
@@ -94,7 +94,7 @@ async def _policy_errors(
     errors = []
     for path in sorted(changed.intersection(policies.paths)):
         if request.head and (data := await forge.file(request.repo, request.head, path)) is not None:
-            from forgeonce.policy.rules import problems_in
+            from forgeonce.policy.language.rules import problems_in
 
             errors += [
                 f"This would make the policy invalid. {path}:{problem.line}: {problem.message}"
@@ -126,7 +126,7 @@ class _Files:
 
         `diff` is pinned to no commit, so it only suggests what to read.
         """
-        from forgeonce.policy.formats import format_of
+        from forgeonce.documents import format_of
 
         paths = (file.new_path for file in diff.files if file.new_path and format_of(file.new_path))
         likely = iter([path for path in paths if any(layer.rules_for(path) for layer in policies.layers)])

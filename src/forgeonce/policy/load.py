@@ -15,7 +15,7 @@ from forgeonce.model import MergeMethod
 from forgeonce.tasks import together
 
 if TYPE_CHECKING:
-    from forgeonce.policy.rules import Policy
+    from forgeonce.policy.language.rules import Policy
 
 POLICY_PATH = ".forgeonce.yaml"
 
@@ -121,7 +121,7 @@ def build_policies(
     """From the contents of a repository's policy and of its organisation's. The names are for errors."""
     if own is None and shared is None:
         return Policies(target=target)
-    from forgeonce.policy.rules import compile_policy
+    from forgeonce.policy.language.rules import compile_policy
 
     layers = [] if shared is None else [compile_policy(shared_name, shared, prefix="org/")]
     if own is not None:

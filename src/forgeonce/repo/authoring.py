@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.model import ForgeKind
-from forgeonce.repo.plan import GitTemplate, PlanFile, Predecessor, Visibility, parse_plan
+from forgeonce.repo.plan_file import GitTemplate, PlanFile, Predecessor, Visibility, parse_plan
 
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
 

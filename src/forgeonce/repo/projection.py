@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
-from forgeonce.repo.statuses import FINAL, STAGES, Status, allowed
+from forgeonce.repo.publishing.lifecycle import FINAL, STAGES, Status, allowed
 
 Uuid = Annotated[str, Meta(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", max_length=36)]
 Sha = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}$", max_length=40)]

@@ -11,13 +11,13 @@ from msgspec import Struct
 from forgeonce.digest import digest_bytes
 from forgeonce.forges import connect
 from forgeonce.forges.address import locate_repository
-from forgeonce.forges.reading import Once
-from forgeonce.repo.engine import Engine, other_head
-from forgeonce.repo.plan import PlanFile
+from forgeonce.forges.paging import Once
+from forgeonce.repo.plan_file import PlanFile
 from forgeonce.repo.projection import Projection
-from forgeonce.repo.runner import LAG, Destination
+from forgeonce.repo.publishing.driver import LAG, Destination
+from forgeonce.repo.publishing.engine import Engine, other_head
 from forgeonce.secrets import forge_token
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 
 class Settings(Struct, frozen=True, kw_only=True):

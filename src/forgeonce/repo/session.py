@@ -9,14 +9,14 @@ from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges import connect
 from forgeonce.forges.address import locate_repository, split_repository
 from forgeonce.repo.authoring import write_successor
-from forgeonce.repo.compiler import Compiled, compile_plan
-from forgeonce.repo.engine import no_publication
-from forgeonce.repo.git import Login
-from forgeonce.repo.ledger import Ledger, Pushes
-from forgeonce.repo.plan import PlanFile, Predecessor
+from forgeonce.repo.bare_git import Login
+from forgeonce.repo.plan_file import PlanFile, Predecessor
 from forgeonce.repo.projection import Projection, require_success
+from forgeonce.repo.publishing.engine import no_publication
+from forgeonce.repo.publishing.ledger import Ledger, Pushes
+from forgeonce.repo.publishing.lifecycle import UNKNOWN
 from forgeonce.repo.services import Service, Settings
-from forgeonce.repo.statuses import UNKNOWN
+from forgeonce.repo.templates.compiler import Compiled, compile_plan
 from forgeonce.secrets import forge_token
 
 log = logging.getLogger("forgeonce")

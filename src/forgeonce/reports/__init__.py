@@ -91,7 +91,8 @@ def _job(command: str) -> tuple[str, str]:
 
 
 def _executed(jobs: list[tuple[str, str]], reader: formats.Reader, workspace: Workspace) -> Iterator[Report]:
-    from forgeonce.reports import running, steps, targets
+    from forgeonce.reports.running import linters as running
+    from forgeonce.reports.running import steps, targets
 
     for (source, _), output in zip(jobs, running.run_all([command for _, command in jobs]), strict=True):
         script = output.script

@@ -12,20 +12,20 @@ from forgeonce.forges.base import Forge
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
-from forgeonce.review.changes import Changes, Reach
-from forgeonce.review.closing import Unwanted, still_standing, thread_paths, weigh, why_open
-from forgeonce.review.desired import Desired, Keying, Located, Shown, lookalikes, suspects, want
-from forgeonce.review.evidence import Absence, approval_doubts
-from forgeonce.review.files import Files
-from forgeonce.review.marker import Key
-from forgeonce.review.masking import masked
-from forgeonce.review.options import Options
-from forgeonce.review.placement import Placer, Tree
-from forgeonce.review.provenance import Provenance, job_digest, run_digest
-from forgeonce.review.reading import State, is_commit
+from forgeonce.review.findings.changed_lines import Changes, Reach
+from forgeonce.review.findings.committed_files import Files
+from forgeonce.review.findings.evidence import Absence, approval_doubts
+from forgeonce.review.findings.masking import masked
+from forgeonce.review.findings.placement import Placer, Tree
+from forgeonce.review.findings.selection import Placement, Selection, Sighting, select
+from forgeonce.review.first_reads import State, is_commit
+from forgeonce.review.plan.closing import Unwanted, still_standing, thread_paths, weigh, why_open
+from forgeonce.review.plan.desired import Desired, Keying, Located, Shown, lookalikes, suspects, want
+from forgeonce.review.plan.marker import Key
+from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
 from forgeonce.review.receipt import Journal
-from forgeonce.review.record import decision_record
-from forgeonce.review.selection import Placement, Selection, Sighting, select
+from forgeonce.review.render.decision_record import decision_record
+from forgeonce.review.settings import Options
 
 
 class Assessment(Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from forgeonce.model import Decision, Finding, Refusal, Severity
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 
 
 class _Record(Struct, frozen=True, rename="camel", omit_defaults=True):

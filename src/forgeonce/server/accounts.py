@@ -8,7 +8,7 @@ from typing import Protocol
 from forgeonce.forges import connect
 from forgeonce.forges.base import Forge, Site, User
 from forgeonce.secrets import forge_token
-from forgeonce.server.shares import share_requests
+from forgeonce.server.reviews.shares import share_requests
 
 
 class Accounts(Protocol):

@@ -18,7 +18,7 @@ from forgeonce.forges.base import Forge, Site, User
 from forgeonce.forges.github import open_forge
 from forgeonce.forges.github.api import Api
 from forgeonce.server.logs import log_event
-from forgeonce.server.shares import share_requests
+from forgeonce.server.reviews.shares import share_requests
 
 _MARGIN = 600.0
 """Seconds before a token's end at which it is replaced: enough for a git push that was handed it."""

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from forgeonce.model import Decision
-from forgeonce.repo.statuses import Status
-from forgeonce.transport import Outcome
+from forgeonce.repo.publishing.lifecycle import Status
+from forgeonce.transport.client import Outcome
 
 RunOutcome = Literal[
     "verified", "merged", "refused", "closed", "unverified", "rejected", "invalid", "crashed"

@@ -10,22 +10,22 @@ from functools import partial
 import uvicorn
 
 from forgeonce import __version__
+from forgeonce.doctor.diagnosis import BEST_EFFORT, SERIALIZED
 from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
 from forgeonce.repo.projection import Projection
-from forgeonce.review.doctor import BEST_EFFORT, SERIALIZED
-from forgeonce.review.options import Options
+from forgeonce.review.settings import Options
 from forgeonce.secrets import masker
 from forgeonce.server.accounts import Accounts, open_accounts
-from forgeonce.server.connections import BoundedConnection
-from forgeonce.server.lock import StateLock
+from forgeonce.server.audit import report_publication
+from forgeonce.server.configuration import Settings, webhook_secret
+from forgeonce.server.http.connections import BoundedConnection
+from forgeonce.server.http.publications import Publications
+from forgeonce.server.http.web import Webhook, build_app
 from forgeonce.server.logs import log_event, start_logging
 from forgeonce.server.metrics import Metrics
-from forgeonce.server.publications import Publications
 from forgeonce.server.readiness import Readiness
-from forgeonce.server.reconciler import Reconciler
-from forgeonce.server.runs import report_publication
-from forgeonce.server.settings import Settings, webhook_secret
-from forgeonce.server.web import Webhook, build_app
+from forgeonce.server.reviews.reconciler import Reconciler
+from forgeonce.server.state_lock import StateLock
 from forgeonce.tasks import together
 
 # In units of --retry-pause.

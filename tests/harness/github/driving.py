@@ -5,7 +5,7 @@ import contextlib
 import inspect
 
 from forgeonce.forges import connect
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 from harness.github import make_world, published
 
 

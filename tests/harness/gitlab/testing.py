@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from forgeonce.forges import connect
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 from harness.world import BOT
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

@@ -6,7 +6,7 @@
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Forge, Site
 from forgeonce.forges.gitea.forge import Gitea
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 
 def open_forge(site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> Forge:

@@ -11,9 +11,9 @@ from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import MergeRequest, Site, User
 from forgeonce.forges.gitea.records import Account, Branch, CommitStatus, Pull, PullReview, Ref, Row, Version
-from forgeonce.forges.reading import Once, all_pages
+from forgeonce.forges.paging import Once, all_pages
 from forgeonce.tasks import together
-from forgeonce.transport import Limits, Outcome, Params, Reply, Transport, Write
+from forgeonce.transport.client import Limits, Outcome, Params, Reply, Transport, Write
 from forgeonce.urls import segments
 
 T = TypeVar("T")

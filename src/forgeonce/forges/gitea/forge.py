@@ -27,7 +27,7 @@ from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
 from forgeonce.forges.gitea.statuses import GiteaStatuses
 from forgeonce.forges.gitea.trees import BATCH, Trees
 from forgeonce.tasks import together
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 from forgeonce.urls import segment, segments
 
 

@@ -8,7 +8,7 @@ from forgeonce.forges.gitea.api import REDIRECTS, Api, route
 from forgeonce.forges.gitea.history import count_beyond, find_commit
 from forgeonce.forges.gitea.records import Repo
 from forgeonce.tasks import together
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 from forgeonce.urls import segment, segments
 
 # Shown by test_names_are_judged_as_the_server_judges_them.

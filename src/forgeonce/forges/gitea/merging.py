@@ -14,10 +14,10 @@ from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
 from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, PullReview, Row
 from forgeonce.forges.gitea.statuses import required_pass
-from forgeonce.forges.reading import all_pages
+from forgeonce.forges.paging import all_pages
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both, together
-from forgeonce.transport import Params, Write
+from forgeonce.transport.client import Params, Write
 from forgeonce.urls import segment
 
 # Shown by test_a_check_that_never_ends_is_a_conflict.

@@ -19,7 +19,7 @@ from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
 from forgeonce.tasks import both, together
-from forgeonce.transport import Outcome, Write
+from forgeonce.transport.client import Outcome, Write
 from forgeonce.urls import segments
 
 REVIEW_BODY = "Findings from forgeonce."

@@ -9,7 +9,7 @@ from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
 from forgeonce.forges.gitea.api import PullApi, route
 from forgeonce.forges.gitea.records import CommitStatus, Row
 from forgeonce.tasks import both
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 
 # Gitea stores any word as a state. One that is not here counts as a failure.
 # Shown by test_only_known_states_pass.

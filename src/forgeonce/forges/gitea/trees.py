@@ -16,7 +16,7 @@ from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges.base import PathChange
 from forgeonce.forges.gitea.api import Api, route
 from forgeonce.forges.gitea.records import Blob, Entry, Tree
-from forgeonce.forges.reading import Once, all_pages, filled_in, is_blob
+from forgeonce.forges.paging import Once, all_pages, filled_in, is_blob
 from forgeonce.tasks import both, together
 from forgeonce.urls import segment, segments
 

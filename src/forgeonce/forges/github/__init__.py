@@ -4,7 +4,7 @@ from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Forge, Site
 from forgeonce.forges.github.api import Api
 from forgeonce.forges.github.forge import GitHub
-from forgeonce.transport import Limits
+from forgeonce.transport.client import Limits
 
 
 def open_forge(site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> Forge:

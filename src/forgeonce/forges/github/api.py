@@ -14,8 +14,8 @@ from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges import TokenSource
 from forgeonce.forges.base import Site, User
 from forgeonce.forges.github.records import Created
-from forgeonce.forges.reading import MAX_PAGES, Once, all_pages
-from forgeonce.transport import Limits, Outcome, Params, Pause, Reply, Transport, Write, named_wait
+from forgeonce.forges.paging import MAX_PAGES, Once, all_pages
+from forgeonce.transport.client import Limits, Outcome, Params, Pause, Reply, Transport, Write, named_wait
 from forgeonce.urls import segments
 
 T = TypeVar("T")

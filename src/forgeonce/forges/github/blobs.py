@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.github.api import Api
-from forgeonce.forges.reading import is_blob
+from forgeonce.forges.paging import is_blob
 
 BATCH = 50
 

@@ -21,12 +21,12 @@ from forgeonce.forges.base import (
 )
 from forgeonce.forges.github import blobs, trees
 from forgeonce.forges.github.api import Api, problems, repo_path, too_long
+from forgeonce.forges.github.checks.statuses import GitHubStatuses
 from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
 from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
-from forgeonce.forges.github.statuses import GitHubStatuses
-from forgeonce.forges.reading import MAX_PAGES, filled_in
+from forgeonce.forges.paging import MAX_PAGES, filled_in
 from forgeonce.urls import segment, segments
 
 _TEAMS = """query($owner: String!, $login: String!, $after: String) {

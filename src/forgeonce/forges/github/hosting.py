@@ -10,7 +10,7 @@ from forgeonce.forges.base import Repository
 from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.records import Account, Compared, Repo, Sha
 from forgeonce.forges.github.trees import compare_path
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 from forgeonce.urls import segment, segments
 
 

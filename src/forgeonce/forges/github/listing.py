@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from forgeonce.forges.base import Comment, Listing, Pending
 from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
-from forgeonce.forges.reading import MAX_PAGES
+from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.tasks import both, together
 
 REVIEW_BODY = "Findings from forgeonce."

@@ -12,7 +12,7 @@ from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
 _OBSTACLES = {

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from forgeonce.forges.base import MergeRequest, User
 from forgeonce.forges.github.api import Api, too_long
 from forgeonce.forges.github.records import PageInfo
-from forgeonce.forges.reading import MAX_PAGES
+from forgeonce.forges.paging import MAX_PAGES
 
 _OPINIONS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {

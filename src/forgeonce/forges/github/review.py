@@ -10,7 +10,7 @@ from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, P
 from forgeonce.forges.github.api import Api, needing, repo_path, says
 from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
-from forgeonce.transport import Write
+from forgeonce.transport.client import Write
 
 # From about 30 comments, a review is stored but answered with 502, or taken for abuse:
 # https://github.com/reviewdog/reviewdog/blob/0346e9c56665/service/github/github.go

@@ -12,9 +12,9 @@ from forgeonce.forges.gitlab.api import (
     project_path,
     read_member,
 )
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import together
-from forgeonce.transport import Transport
+from forgeonce.transport.client import Transport
 from forgeonce.urls import segment
 
 _UNTOLD = (400, 401, 403, 404)

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.base import User
-from forgeonce.forges.reading import all_pages
-from forgeonce.transport import Outcome, Params, Transport, Write, failure
+from forgeonce.forges.paging import all_pages
+from forgeonce.transport.client import Outcome, Params, Transport, Write, failure
 from forgeonce.urls import segment
 
 T = TypeVar("T")

@@ -39,9 +39,9 @@ from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.forges.gitlab.teams import read_teams
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import together
-from forgeonce.transport import Limits, Pause, Reply, Transport, named_wait
+from forgeonce.transport.client import Limits, Pause, Reply, Transport, named_wait
 
 
 class _Listed(Struct):

@@ -19,8 +19,8 @@ from forgeonce.forges.gitlab.api import (
     read_commit,
     read_member,
 )
-from forgeonce.forges.reading import Once
-from forgeonce.transport import Transport, Write
+from forgeonce.forges.paging import Once
+from forgeonce.transport.client import Transport, Write
 from forgeonce.urls import segment
 
 _GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]*"

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both, together
-from forgeonce.transport import Outcome, Transport, Write
+from forgeonce.transport.client import Outcome, Transport, Write
 
 _CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
 _OBSTACLES = {

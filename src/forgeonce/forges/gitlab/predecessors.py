@@ -19,9 +19,9 @@ from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.gitlab.api import Account
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import together
-from forgeonce.transport import Transport
+from forgeonce.transport.client import Transport
 
 _HIDDEN_NAME = "****"
 

@@ -22,11 +22,11 @@ from forgeonce.forges.gitlab.api import (
     project_path,
     request_path,
 )
-from forgeonce.forges.gitlab.changes import read_diff
 from forgeonce.forges.gitlab.predecessors import Predecessors
-from forgeonce.forges.reading import Once
+from forgeonce.forges.gitlab.request_diff import read_diff
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import both
-from forgeonce.transport import Outcome, Transport, Write
+from forgeonce.transport.client import Outcome, Transport, Write
 from forgeonce.urls import segment
 
 MAX_NOTES = 5000

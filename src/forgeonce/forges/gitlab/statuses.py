@@ -29,9 +29,9 @@ from forgeonce.forges.gitlab.api import (
     read_commit,
     request_path,
 )
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import both, together
-from forgeonce.transport import Outcome, Transport, Write
+from forgeonce.transport.client import Outcome, Transport, Write
 from forgeonce.urls import segment
 
 _BESIDE_A_JOB = " (policy)"

@@ -12,9 +12,9 @@ from msgspec import Struct
 from forgeonce.errors import RejectedError
 from forgeonce.forges.base import User
 from forgeonce.forges.gitlab.api import GUEST, Account, Identified, Member, Pages, group_path, read_member
-from forgeonce.forges.reading import Once
+from forgeonce.forges.paging import Once
 from forgeonce.tasks import together
-from forgeonce.transport import Transport
+from forgeonce.transport.client import Transport
 
 
 class _Group(Struct):

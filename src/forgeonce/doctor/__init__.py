@@ -1,0 +1,1 @@
+"""`forgeonce doctor`: what a set-up can and cannot guarantee."""

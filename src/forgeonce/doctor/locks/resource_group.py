@@ -1,0 +1,146 @@
+"""Proof that a GitLab job holds a `resource_group` that belongs to its merge request.
+
+A merge request has one source branch, which pipelines of both kinds know, so the branch serves as a key.
+Its number does too, but only a merge request pipeline has it.
+"""
+
+import re
+
+from msgspec import Struct
+
+from forgeonce.ci.job import Env, Job, number_in
+from forgeonce.doctor.locks.pipeline_file import JobDefinition, read_job
+from forgeonce.doctor.locks.proof import Unclear, Unserialized, named_after, switched_on
+from forgeonce.forges.base import Forge
+from forgeonce.forges.paging import all_pages
+from forgeonce.tasks import together
+from forgeonce.urls import segment
+
+ADVICE = "Give the job `resource_group: forgeonce-$CI_COMMIT_REF_SLUG` and `interruptible: false`."
+_BRANCH_KEYS = {"CI_COMMIT_REF_NAME", "CI_COMMIT_REF_SLUG"}
+_REQUEST_KEYS = {"CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_REF_PATH"}
+_STEADY = {
+    "CI_PROJECT_ID",
+    "CI_PROJECT_NAME",
+    "CI_PROJECT_NAMESPACE",
+    "CI_PROJECT_PATH",
+    "CI_PROJECT_PATH_SLUG",
+    "CI_MERGE_REQUEST_PROJECT_ID",
+    "CI_MERGE_REQUEST_PROJECT_PATH",
+    "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
+    "CI_COMMIT_REF_NAME",
+    "CI_COMMIT_REF_SLUG",
+}
+_JOB_NAMES = {"CI_JOB_NAME", "CI_JOB_NAME_SLUG"}
+_PASSING = (
+    "CI_PIPELINE_ID",
+    "CI_PIPELINE_IID",
+    "CI_JOB_ID",
+    "CI_NODE_INDEX",
+    "CI_COMMIT_SHORT_SHA",
+    "CI_MERGE_REQUEST_EVENT_TYPE",
+    "GITLAB_USER_ID",
+    "GITLAB_USER_LOGIN",
+)
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}|%(\w+)%")
+# GitLab runs a job with no group at all, and says nothing, if the expanded key is not of this form.
+_VALID_KEY = re.compile(r"(?!/)[A-Za-z0-9_/${}. -]{1,255}(?<!/)")
+
+
+class _Group(Struct):
+    key: str
+
+
+class _Holder(Struct):
+    id: int | None = None
+
+
+async def prove(forge: Forge, job: Job, repo: str, number: int, env: Env) -> str:
+    """The evidence. Raises Unserialized or Unclear without it."""
+    if job.repo.casefold() != repo.casefold():
+        raise Unserialized("The pipeline runs in a fork, whose groups do not hold back the target's jobs.")
+    try:
+        key = _defined_key(await read_job(forge, job, env), env)
+    except Unclear as unclear:
+        if held := await _held_by_name(forge, repo, number, env):
+            return f"GitLab shows that this job holds the resource group {held}."
+        raise Unclear(f"{unclear} GitLab does not show this job in a group of the merge request.") from None
+    holds = await _holds(forge, repo, key, env)
+    if holds is None:
+        return f"The job's definition, at the commit that ran, puts it in the resource group {key}."
+    if not holds:
+        raise Unserialized(f"GitLab shows that this job does not hold the resource group {key}.")
+    return f"GitLab shows that this job holds the resource group {key}."
+
+
+def _defined_key(definition: JobDefinition, env: Env) -> str:
+    if switched_on(definition.apparent("interruptible")):
+        raise Unserialized("The job is interruptible: a push cancels it while a write is on its way.")
+    declared = definition.variables()
+    if overridden := sorted(
+        declared.keys() & (_REQUEST_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"})
+    ):
+        raise Unserialized(f"The pipeline sets {overridden[0]} itself, so its value proves nothing.")
+    group = definition.certain("resource_group")
+    if not isinstance(group, str):
+        raise Unclear(f"The definition of the job {definition.name} names no resource_group.")
+
+    def expand(text: str) -> str:
+        return _VARIABLE.sub(lambda match: env.get(_name(match), ""), text)
+
+    def inline(match: re.Match[str]) -> str:
+        # Variables in the project's settings, or of one pipeline, outrank the file's.
+        value = declared.get(_name(match))
+        return value if value is not None and expand(value) == env.get(_name(match)) else match[0]
+
+    used = {_name(match) for match in _VARIABLE.finditer(_VARIABLE.sub(inline, group))}
+    steady = (_STEADY if definition.parallel else _STEADY | _JOB_NAMES) - declared.keys()
+    keys = {name for name in _BRANCH_KEYS - declared.keys() if env.get(name)}
+    if env.get("CI_MERGE_REQUEST_IID"):
+        keys |= _REQUEST_KEYS
+    else:  # These are empty here, and not in a merge request pipeline of the same branch.
+        steady = {name for name in steady if not name.startswith("CI_MERGE_REQUEST_")}
+    if not used & keys:
+        raise Unserialized(f"The resource group {group} is not keyed by this branch or merge request.")
+    if varying := sorted(used - keys - steady):
+        raise Unserialized(f"The resource group {group} may differ between jobs, through {varying[0]}.")
+    if not _VALID_KEY.fullmatch(key := expand(group)):
+        raise Unserialized(f"GitLab ignores the resource group {key}, whose name is not valid.")
+    return key
+
+
+def _name(match: re.Match[str]) -> str:
+    return match[1] or match[2] or match[3]
+
+
+async def _holds(forge: Forge, repo: str, key: str, env: Env) -> bool | None:
+    """Null where the server (before 18.6) or the token cannot say."""
+    path = f"projects/{segment(repo)}/resource_groups/{segment(key)}/current_job"
+    reply = await forge.transport.read(path, accept=(403, 404))
+    if reply.status == 404:
+        # An unknown route answers with `error`, and an unknown group with `message`.
+        return None if "error" in reply.decode(dict[str, object]) else False
+    if reply.status == 403:
+        return None
+    return reply.body.strip() != b"null" and str(reply.decode(_Holder).id) == env.get("CI_JOB_ID")
+
+
+async def _held_by_name(forge: Forge, repo: str, number: int, env: Env) -> str | None:
+    async def page(n: int) -> tuple[list[_Group], int]:
+        path = f"projects/{segment(repo)}/resource_groups"
+        reply = await forge.transport.read(path, {"per_page": 100, "page": n}, accept=(403, 404))
+        last = reply.headers.get("x-total-pages") or reply.headers.get("x-next-page")
+        return reply.decode(list[_Group]) if reply.status == 200 else [], number_in(last) or n
+
+    async def held(keys: list[str]) -> str | None:
+        answers = await together(_holds(forge, repo, key, env) for key in keys)
+        return next((key for key, holds in zip(keys, answers, strict=True) if holds), None)
+
+    # A project keeps every group that it ever had, so try the usual names first.
+    suffixes = filter(None, map(env.get, ("CI_COMMIT_REF_SLUG", "CI_MERGE_REQUEST_IID")))
+    usual = await held([f"forgeonce-{suffix}" for suffix in suffixes])
+    if usual or not env.get("CI_MERGE_REQUEST_IID"):
+        return usual
+    steady, passing = ([env.get(name, "") for name in names] for names in (_STEADY, _PASSING))
+    keys = [group.key for group in await all_pages(page)]
+    return await held([key for key in keys if named_after(key, number, steady=steady, passing=passing)])

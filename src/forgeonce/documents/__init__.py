@@ -1,0 +1,44 @@
+"""One reader for each structured format, imported on use."""
+
+from codecs import BOM_UTF8
+from importlib import import_module
+from typing import Literal
+
+from forgeonce.documents.layout import SituatedComment, situate
+from forgeonce.documents.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
+
+Format = Literal["yaml", "json", "toml"]
+_SUFFIXES: dict[str, Format] = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml"}
+
+
+def format_of(path: str) -> Format | None:
+    _, dot, suffix = path.rpartition(".")
+    return _SUFFIXES.get(suffix.lower()) if dot else None
+
+
+def parse(data: bytes, format: Format) -> list[Node]:
+    """A file's documents, of which there is at least one. Raises Unreadable."""
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
+    try:
+        documents: list[Node] = import_module(f"{__name__}.{format}").read(_text(data))
+    except UnicodeError:
+        raise Unreadable("not valid UTF-8 text") from None
+    except RecursionError:
+        raise Unreadable(f"nested more than {MAX_DEPTH} deep") from None
+    except (ValueError, ArithmeticError):
+        raise Unreadable("a number is too large") from None
+    return documents
+
+
+def comments_in(data: bytes, format: Format) -> list[SituatedComment]:
+    """The comments of a file that `parse` accepts. JSON has none."""
+    if format == "json" or b"#" not in data:
+        return []
+    text = _text(data)
+    starts = import_module(f"{__name__}.{format}").comment_starts(text)
+    return situate(text, starts, bom=data.startswith(BOM_UTF8))
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig").replace("\r\n", "\n")

@@ -1,0 +1,1 @@
+"""Check runs, commit statuses and workflow runs."""

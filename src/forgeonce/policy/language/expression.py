@@ -1,0 +1,101 @@
+"""CEL. The only module that knows the library, and its habits: errors are values, and inputs are copied."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from forgeonce.extras import optional
+from forgeonce.policy.language.syntax import uses_of
+
+_OF_CHANGE = ("old", "new", "pointer", "kind")
+_OF_DOCUMENT = ("file", "document", "old_document", "mr")
+_OF_REQUEST = ("author", "teams", "source_branch", "target_branch", "labels")
+
+Result = bool | str
+"""Whether the expression holds, or why it could not be evaluated."""
+
+
+class BadExpression(ValueError):
+    pass
+
+
+@cache
+def _library() -> tuple[Any, Any]:
+    cel = optional("cel_expr_python.cel")
+    types = dict.fromkeys(_OF_CHANGE + _OF_DOCUMENT, cel.Type.DYN)
+    types |= dict.fromkeys(("pointer", "kind", "file"), cel.Type.STRING)
+    names = ("Bindings", "Optional", "Strings")
+    extensions = [getattr(optional(f"cel_expr_python.ext.ext_{n.lower()}"), f"Ext{n}")() for n in names]
+    read = cel.FunctionDecl("_read", [cel.Overload("_read_string", cel.Type.DYN, [cel.Type.STRING])])
+    return cel, cel.NewEnv(variables=types, extensions=extensions, functions=[read])
+
+
+class Expression:
+    """One `require`, compiled. Raises BadExpression."""
+
+    def __init__(self, text: str) -> None:
+        cel, env = _library()
+        try:
+            result = env.compile(text).return_type()
+            if result not in (cel.Type.BOOL, cel.Type.DYN):
+                raise BadExpression(f"gives {result.name().lower()}, not true or false")
+            self._uses = uses_of(env.compile(text, disable_check=True).serialize())
+            varying = [name for name in _OF_CHANGE if name in self._uses.variables]
+            for name in varying:
+                text = f"cel.bind({name}, _read('{name}'), {text}\n)"
+            self._program = env.compile(text)
+        except RuntimeError as error:
+            raise BadExpression(_plainly(error)) from None
+        if unknown := self._uses.fields.difference(_OF_REQUEST):
+            raise BadExpression(f"mr has no field {min(unknown)!r}; it has {', '.join(_OF_REQUEST)}")
+        self.mentions = frozenset(self._uses.variables)
+        """The variables that it uses."""
+        self.selects = frozenset(_OF_REQUEST if self._uses.whole_request else self._uses.fields)
+        """The fields of `mr` that it may see. No other need be looked up."""
+        self.teams = None if self._uses.any_team else frozenset(self._uses.teams)
+        """The teams that it asks about. None if its result may hinge on any team."""
+
+    def spell(self, teams: Iterable[str]) -> list[str]:
+        """`teams` in the case that the expression writes them in, since no forge tells teams apart by it."""
+        written = sorted(self._uses.teams)
+        return [
+            spelling
+            for team in teams
+            for spelling in [name for name in written if name.lower() == team.lower()] or [team]
+        ]
+
+    def bind(self, constants: Mapping[str, object]) -> Callable[[Mapping[str, object]], Result]:
+        """A function that evaluates the expression for each change in one document.
+
+        The library copies every variable that it is handed. So the document goes in once, here, and each
+        change is fetched through a function; otherwise the time would grow with the square of the file.
+        """
+        cel, env = _library()
+        current: dict[str, object] = {}
+        read = cel.Function("_read", [cel.Type.STRING], False, current.__getitem__, cel.Type.DYN)
+        data = {name: value for name, value in constants.items() if name in self.mentions}
+        activation = env.Activation(data, [read])
+
+        def evaluate(change: Mapping[str, object]) -> Result:
+            current.update(change)
+            try:
+                result = self._program.eval(activation)
+                if result.type() == cel.Type.BOOL:
+                    return result.value() is True
+                if result.type() == cel.Type.ERROR:
+                    return _plainly(result.value())
+            except RuntimeError as error:
+                return _plainly(error)
+            return "the result is not true or false"
+
+        return evaluate
+
+
+def _plainly(error: object) -> str:
+    first = str(error).partition("\n")[0]
+    noise = (
+        r"^(?:[A-Z_]+: )+(?:<input>:\d+:\d+: )?| \[[A-Z_]+\]$| \(in container ''\)| for 'Python function.*"
+    )
+    said = re.sub(noise, "", first)[:200].rstrip(".")
+    return re.sub(r"^No matching overloads found : _?(\S+?)_?\((.+)\)$", r"\1 does not apply to (\2)", said)

@@ -1,0 +1,171 @@
+"""A policy, checked and compiled."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from forgeonce.documents.tree import Node
+from forgeonce.extras import MissingExtra
+from forgeonce.model import SEVERITIES, Effect, Severity
+from forgeonce.policy.language.expression import BadExpression, Expression
+from forgeonce.policy.language.policy_file import (
+    InvalidFile,
+    Kind,
+    PolicySpec,
+    Problem,
+    ReportSpec,
+    RuleSpec,
+    line_of,
+    read_file,
+)
+
+DOCUMENTS = "---"
+"""In `keys`, stands for the documents of a YAML stream."""
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDERS = ("old", "new", "pointer", "kind", "file")
+
+
+class BadRule(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(f"{key}: {message}")
+        self.key = key
+
+
+class Rule:
+    def __init__(self, spec: RuleSpec, prefix: str) -> None:
+        from wcmatch import glob
+
+        _check(spec)
+        self.spec = spec
+        self.name = prefix + spec.name
+        try:
+            flags = glob.GLOBSTAR | glob.BRACE | glob.FORCEUNIX | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL
+            self.covers = glob.compile(spec.paths, flags=flags).match
+        except Exception as error:  # wcmatch and bracex export no class for "too many patterns".
+            raise BadRule("paths", str(error)) from None
+        try:
+            text = spec.require if isinstance(spec.require, str) else str(spec.require).lower()
+            self.expression = Expression(text)
+        except BadExpression as error:
+            raise BadRule("require", str(error)) from None
+        self.per_field = not self.expression.mentions.isdisjoint(("old", "new", "pointer"))
+        """Whether the result can differ between changes of one kind in one document."""
+        pointers = spec.pointers or ["/**"]
+        self.at = _pattern(pointer for pointer in pointers if not pointer.endswith("/**"))
+        """Places that the rule judges as a whole, with everything below them."""
+        self.within = _pattern(pointer for pointer in pointers if pointer.endswith("/**"))
+        """Places where it judges each change by itself."""
+        self.keys = [
+            (_pattern([place]), (key,) if isinstance(key, str) else tuple(key))
+            for place, key in spec.keys.items()
+        ]
+
+    def reaches(self, pointer: str) -> bool:
+        """Whether the rule names this place, or one that holds it."""
+        steps = pointer.split("/")
+        holders = ("/".join(steps[: depth + 1]) for depth in range(len(steps)))
+        return bool(self.within.fullmatch(pointer)) or any(map(self.at.fullmatch, holders))
+
+    def takes(self, kind: Kind) -> bool:
+        return not self.spec.kinds or kind in self.spec.kinds
+
+
+def _check(spec: RuleSpec) -> None:
+    if any(path.removeprefix("!").startswith(("/", "./")) or path.endswith("/") for path in spec.paths):
+        raise BadRule("paths", "write paths from the repository's root, and a folder as folder/**")
+    if spec.pointers and "rename" in spec.kinds:
+        raise BadRule("kinds", "a rename is a change of a whole file, which a rule with pointers never sees")
+    if any(place not in ("", DOCUMENTS) and place[0] != "/" for place in spec.keys):
+        raise BadRule("keys", f"name each list by its pointer, such as /members, or documents by {DOCUMENTS}")
+    if (spec.otherwise == "require-review") != bool(spec.reviewers):
+        raise BadRule("reviewers", "require-review needs reviewers, and no other effect takes them")
+    for name in PLACEHOLDER.findall(spec.message or ""):
+        if name not in _PLACEHOLDERS:
+            raise BadRule("message", f"{{{name}}} is not one of {', '.join(_PLACEHOLDERS)}")
+
+
+def _pattern(pointers: Iterable[str]) -> re.Pattern[str]:
+    def step(text: str) -> str:
+        return "(?:/[^/]*+)*" if text == "**" else "/" + "[^/]*".join(map(re.escape, re.split(r"\*+", text)))
+
+    options = [p if p == DOCUMENTS else "".join(map(step, p.split("/")[1:])) for p in pointers]
+    return re.compile("|".join(options) if options else "(?!)")
+
+
+class Policy(Struct, frozen=True):
+    """One policy file. An organisation's and a repository's are each judged alone, and both must agree."""
+
+    spec: PolicySpec
+    rules: tuple[Rule, ...]
+    obligations: tuple[str, ...]
+    """What this file's own rules must prove of every change."""
+    unproved: tuple[Problem, ...]
+    """Obligations that no rule names. The policy is valid, and never approves."""
+
+    def rules_for(self, path: str | None) -> list[Rule]:
+        return [rule for rule in self.rules if rule.covers(path)] if path else []
+
+    def reports_among(self, sources: Collection[str]) -> list[tuple[str, ReportSpec]]:
+        """Each of these sources with each listed report that names it."""
+        listed = self.spec.reports.items()
+        return [
+            (source, report) for name, report in listed for source in sorted(sources) if names(name, source)
+        ]
+
+
+def names(listed: str, source: str) -> bool:
+    """A SARIF report's source is its tool's display name, so `semgrep` must find `Semgrep OSS`."""
+    return f"{source} ".casefold().startswith(f"{listed} ".casefold())
+
+
+def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[Policy] = ()) -> Policy:
+    """Raises InvalidFile. Obligations that a policy `above` lists are left to that one to prove."""
+    root = read_file(name, data, PolicySpec)
+    spec = msgspec.convert(root.value, PolicySpec)
+    rules, problems = [], list(_conflicts(spec, root))
+    for at, rule in enumerate(spec.rules):
+        try:
+            rules.append(Rule(rule, prefix))
+        except BadRule as error:
+            problems.append(Problem(line_of(root, "rules", at, error.key), str(error)))
+    if problems:
+        raise InvalidFile(name, problems)
+    inherited = {obligation for policy in above for obligation in policy.obligations}
+    provable = inherited | {rule.obligation for rule in spec.rules}
+    unproved = [
+        Problem(line_of(root, "merge", "obligations", at), f"no rule proves the obligation {obligation!r}")
+        for at, obligation in enumerate(spec.merge.obligations)
+        if obligation not in provable
+    ]
+    own = tuple(dict.fromkeys(name for name in spec.merge.obligations if name not in inherited))
+    return Policy(spec, tuple(rules), own, tuple(unproved))
+
+
+def problems_in(data: bytes) -> list[Problem]:
+    """What makes a policy invalid. Without the extra, only its shape is checked."""
+    try:
+        compile_policy("", data)
+    except InvalidFile as error:
+        return error.problems
+    except MissingExtra:
+        pass
+    return []
+
+
+def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
+    taken = set()
+    for at, rule in enumerate(spec.rules):
+        if rule.name in taken:
+            yield Problem(line_of(root, "rules", at, "name"), f"another rule is named {rule.name!r}")
+        taken.add(rule.name)
+    for source, report in spec.reports.items():
+        if ("require-review" in report.effects.values()) != bool(report.reviewers):
+            message = "reviewers: require-review needs reviewers, and no other effect takes them"
+            yield Problem(line_of(root, "reports", source, "reviewers"), message)
+
+
+def effects_of(report: ReportSpec) -> dict[Severity, Effect]:
+    effect: Effect = "comment"
+    return {severity: (effect := report.effects.get(severity, effect)) for severity in SEVERITIES}

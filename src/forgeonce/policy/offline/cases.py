@@ -1,0 +1,108 @@
+"""Test cases for a policy: files before and after, and the decision that they should get."""
+# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from forgeonce.forges.base import PathChange
+from forgeonce.model import Decision, Finding, Severity
+from forgeonce.policy.changed_files import about
+from forgeonce.policy.language.policy_file import InvalidFile, Problem, Section, line_of, read_file
+from forgeonce.policy.load import POLICY_PATH, Policies, build_policies
+from forgeonce.policy.offline.local import decide_on, read_local
+
+
+class _Request(Section, frozen=True):
+    author: str = "author"
+    teams: list[str] = []
+    source_branch: str = "feature"
+    target_branch: str = "main"
+    labels: list[str] = []
+
+
+class _Case(Section, frozen=True, kw_only=True):
+    name: str
+    base: dict[str, str] = {}
+    renames: dict[str, str] = {}
+    head: dict[str, str | None] = {}
+    mr: _Request = _Request()
+    approved_by: list[str] = []
+    reports: dict[str, list[Severity]] | None = None
+    decision: Decision
+    fails: list[str] | None = None
+
+
+class _Cases(Section, frozen=True, kw_only=True):
+    policy: str = POLICY_PATH
+    policy_from: str | None = None
+    base: dict[str, str] = {}
+    cases: Annotated[list[_Case], Meta(min_length=1)]
+
+
+class CaseResult(Struct, frozen=True, kw_only=True):
+    file: str
+    line: int
+    name: str
+    passed: bool
+    expected: Decision
+    decision: Decision
+    expected_fails: list[str] | None
+    fails: list[str]
+    missing: tuple[str, ...]
+
+
+def local_policies(own: Path, shared: Path | None) -> Policies:
+    above = read_local(shared) if shared else None
+    return build_policies(read_local(own), above, own_name=str(own), shared_name=str(shared))
+
+
+def run_cases(path: Path) -> list[CaseResult]:
+    root = read_file(str(path), read_local(path), _Cases)
+    suite = msgspec.convert(root.value, _Cases)
+    shared = path.parent / suite.policy_from if suite.policy_from else None
+    policies = local_policies(path.parent / suite.policy, shared)
+    return [
+        _run(policies, case, suite.base | case.base, str(path), line_of(root, "cases", at))
+        for at, case in enumerate(suite.cases)
+    ]
+
+
+def _run(policies: Policies, case: _Case, base: dict[str, str], file: str, line: int) -> CaseResult:
+    deleted = [path for path, text in case.head.items() if text is None]
+    if absent := [path for path in (*case.renames, *deleted) if path not in base]:
+        raise InvalidFile(file, [Problem(line, f"{path} is not in base") for path in absent])
+    old = {path: text.encode() for path, text in base.items()}
+    new = {case.renames.get(path, path): data for path, data in old.items() if path not in deleted}
+    new |= {path: text.encode() for path, text in case.head.items() if text is not None}
+    sources = {path: path for path in old} | {target: source for source, target in case.renames.items()}
+    pairs: list[tuple[str | None, str | None]] = [(path, None) for path in deleted]
+    pairs += [(sources.get(path), path) for path in new if new[path] != old.get(path)]
+    judgement, _ = decide_on(
+        policies,
+        [PathChange(old_path=before, new_path=after, regular=True) for before, after in pairs],
+        old,
+        new,
+        mr=about(**msgspec.structs.asdict(case.mr)),
+        approved_by=case.approved_by,
+        findings=[
+            Finding(source, None, None, None, severity, "")
+            for source, severities in (case.reports or {}).items()
+            for severity in severities
+        ],
+        sources=case.reports,
+    )
+    fails = sorted({finding.rule for finding in judgement.findings})
+    return CaseResult(
+        file=file,
+        line=line,
+        name=case.name,
+        passed=judgement.decision == case.decision and (case.fails is None or set(case.fails) == set(fails)),
+        expected=case.decision,
+        decision=judgement.decision,
+        expected_fails=case.fails,
+        fails=fails,
+        missing=judgement.missing,
+    )

@@ -1,0 +1,57 @@
+"""A decision, laid out rule by rule."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from forgeonce.model import Decision, Effect, Judgement
+from forgeonce.policy.apply_rules import Check
+from forgeonce.policy.decide import Evidence, message
+from forgeonce.policy.language.policy_file import Kind
+from forgeonce.policy.language.rules import Rule
+from forgeonce.policy.load import Policies
+
+
+class Evaluation(Struct, frozen=True):
+    path: str
+    pointer: str
+    line: int | None
+    kind: Kind
+    result: Literal["pass", "fail", "reviewed"]
+    message: str | None
+
+
+class RuleAccount(Struct, frozen=True):
+    rule: str
+    obligation: str | None
+    otherwise: Effect
+    changes: list[Evaluation]
+
+
+class Explanation(Struct, frozen=True):
+    decision: Decision
+    rules: list[RuleAccount]
+    missing: tuple[str, ...]
+    assumed_clean: list[str]
+    """Reports that the policy lists, which only a pipeline can give."""
+
+
+def explain(policies: Policies, judgement: Judgement, evidence: Evidence) -> Explanation:
+    by_rule: dict[Rule, list[Evaluation]] = {rule: [] for layer in policies.layers for rule in layer.rules}
+    for found in evidence.assessments:
+        for check in found.checks:
+            by_rule[check.rule].append(_evaluation(check, evidence))
+    rules = [
+        RuleAccount(rule.name, rule.spec.obligation, rule.spec.otherwise, changes)
+        for rule, changes in by_rule.items()
+    ]
+    return Explanation(judgement.decision, rules, judgement.missing, sorted(set(evidence.sources)))
+
+
+def _evaluation(check: Check, evidence: Evidence) -> Evaluation:
+    where = check.path, check.pointer, check.line, check.change.kind
+    if check.result is True:
+        return Evaluation(*where, "pass", None)
+    if evidence.meets(check.rule.spec.reviewers):
+        return Evaluation(*where, "reviewed", None)
+    return Evaluation(*where, "fail", message(check))

@@ -1,0 +1,107 @@
+"""Deciding with no forge: on files in memory, or on a branch of a clone."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from forgeonce.errors import InputError
+from forgeonce.forges.base import PathChange
+from forgeonce.git import Checkout, find_checkout
+from forgeonce.model import Finding, Judgement
+from forgeonce.policy.changed_files import gather
+from forgeonce.policy.decide import Evidence, decide
+from forgeonce.policy.load import POLICY_PATH, Policies
+
+
+def read_local(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
+
+
+def decide_on(
+    policies: Policies,
+    files: Sequence[PathChange],
+    old: Mapping[str, bytes],
+    new: Mapping[str, bytes],
+    *,
+    mr: Mapping[str, object],
+    approved_by: Collection[str] = (),
+    findings: Sequence[Finding] = (),
+    sources: Collection[str] | None = None,
+) -> tuple[Judgement, Evidence]:
+    """Without `sources`, every report that the policies list counts as given."""
+
+    async def read(side: Mapping[str, bytes], path: str) -> bytes:
+        if path not in side:
+            raise InputError("unreadable_file", f"Cannot read {path!r} from git.")
+        return side[path]
+
+    listed = [source for layer in policies.layers for source in layer.spec.reports]
+    evidence = replace(
+        asyncio.run(gather(policies, files, partial(read, old), partial(read, new), mr, "")),
+        findings=findings,
+        sources=listed if sources is None else sources,
+        reviewers={name.removeprefix("@").lower() for name in approved_by} - {str(mr["author"]).lower()},
+    )
+    return decide(policies, evidence), evidence
+
+
+class Branch:
+    """What is committed in the current clone, from its merge base with `base` to HEAD."""
+
+    def __init__(self, base: str) -> None:
+        checkout = find_checkout(Path())
+        if checkout is None or checkout.head is None:
+            raise InputError("no_checkout", "Run this in a git clone that has a commit.")
+        self._checkout: Checkout = checkout
+        self._head = checkout.head
+        self._tip = self._ask("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
+        if not self._tip:
+            raise InputError("bad_ref", f"{base!r} names no commit in this clone.")
+        self._merge_base = self._ask("merge-base", "--all", self._tip, self._head)
+        if not self._merge_base:
+            raise InputError("bad_ref", f"{base} and HEAD share no history here. Is the clone shallow?")
+        if "\n" in self._merge_base:
+            raise InputError(
+                "bad_ref",
+                f"{base} and HEAD have several merge bases, which is never approved. Merge {base} in.",
+            )
+        self.name = self._ask("branch", "--show-current")
+        remote = self._ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
+        self.target = remote.split("/", 3)[3] if remote.startswith("refs/remotes/") else base
+        self.files = self._changes()
+
+    def policy(self) -> bytes | None:
+        return self._checkout.files(self._tip, [POLICY_PATH]).get(POLICY_PATH)
+
+    def sides(self, policies: Policies) -> tuple[dict[str, bytes], dict[str, bytes]]:
+        """The old and new contents of the files that some rule covers."""
+        ruled = [file for file in self.files if policies.cover(file)]
+        return (
+            self._checkout.files(self._merge_base, [file.old_path for file in ruled if file.old_path]),
+            self._checkout.files(self._head, [file.new_path for file in ruled if file.new_path]),
+        )
+
+    def _ask(self, *args: str) -> str:
+        return self._checkout.run(*args).decode(errors="replace").removesuffix("\n")
+
+    def _changes(self) -> list[PathChange]:
+        fields = iter(self._ask("diff-tree", "-r", "-z", "-M", self._merge_base, self._head).split("\0")[:-1])
+        files = []
+        for header in fields:
+            old_mode, new_mode, _, _, status = header.removeprefix(":").split()
+            path = next(fields)
+            before = "100644" if status == "A" else old_mode
+            files.append(
+                PathChange(
+                    old_path=None if status == "A" else path,
+                    new_path=None if status == "D" else next(fields) if status[0] == "R" else path,
+                    regular=before in ("100644", "100755") and (status == "D" or new_mode == before),
+                )
+            )
+        return files

@@ -1,0 +1,129 @@
+"""The client of the HTTP contract: one PUT, then after an unclear answer one GET and never the PUT again."""
+
+import asyncio
+import logging
+import time
+
+from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
+from forgeonce.repo.contract.openapi import ProblemDetails
+from forgeonce.repo.plan_file import PlanFile
+from forgeonce.repo.projection import Problem, Projection, check_succession
+from forgeonce.repo.publishing.engine import other_head
+from forgeonce.transport.client import Outcome, Reply, Transport, Write, failure
+
+log = logging.getLogger("forgeonce")
+_INPUT_STATUSES = (400, 403, 404, 412, 413, 422)
+
+
+class Client:
+    def __init__(self, transport: Transport, timeout: float) -> None:
+        self._transport, self._timeout = transport, timeout
+
+    async def put_plan(self, file: PlanFile, expected: str | None) -> bool:
+        condition = {"If-Match": f'"{expected}"'} if expected else {"If-None-Match": "*"}
+        write: Write[object] = await self._transport.write(
+            "PUT",
+            f"v1/projects/{file.plan.project}/plan",
+            file.content,
+            headers={"Content-Type": "application/yaml", **condition},
+        )
+        if write.reply and write.status == 412:
+            if expected and _code(write.reply) == "no_project":  # The server has lost its ledger.
+                return await self.put_plan(file, None)
+            # A push whose answer was lost has already stored these very bytes.
+            return write.reply.headers.get("etag", "").removeprefix("W/") == f'"{file.head}"'
+        if not write.applied:
+            raise _error(write)
+        return True
+
+    async def publish(self, file: PlanFile) -> Projection:
+        project = file.plan.project
+        write = await self._transport.write(
+            "PUT", _publication(project), shape=Projection, headers={"If-Match": f'"{file.head}"'}
+        )
+        if write.reply and write.status == 412 and _code(write.reply) != "no_project":
+            raise other_head()
+        if write.value and (write.value.project.id, write.value.project.head) != (project, file.head):
+            write = Write(Outcome.UNKNOWN, "The server answered for another project or plan.")
+        first = await self._answer(project, write)
+        if first.project.head != file.head:
+            raise other_head()
+        return await self._follow(first)
+
+    async def read(self, project: str, *, retry: bool = True) -> Projection | None:
+        try:
+            reply = await self._transport.read(_publication(project), accept=(404,), retry=retry)
+        except UnverifiedError as error:
+            raise UnverifiedError("server_unavailable", error.detail) from None
+        if reply.status == 404:
+            if _code(reply) == "no_publication":
+                return None
+            raise RejectedError("not_found", f"{self._transport.base_url} has no publication API.")
+        projection = reply.decode(Projection)
+        if projection.project.id != project:
+            raise UnverifiedError("bad_reply", f"{reply.request} answered for another project.")
+        return projection
+
+    async def cancel(self, project: str) -> Projection:
+        write = await self._transport.write("POST", f"{_publication(project)}/cancel", shape=Projection)
+        projection = await self._answer(project, write)
+        if not projection.final:
+            raise _error(Write(Outcome.UNKNOWN, f"{write.detail} The publication has not ended.".lstrip()))
+        return projection
+
+    async def _answer(self, project: str, write: Write[Projection]) -> Projection:
+        if write.value:
+            return write.value
+        if write.outcome is Outcome.UNKNOWN:
+            try:
+                if found := await self.read(project, retry=False):
+                    return found
+                seen = "A read then showed no publication."
+            except ForgeonceError as error:
+                seen = error.detail
+            write = Write(Outcome.UNKNOWN, f"{write.detail} {seen}")
+        raise _error(write)
+
+    async def _follow(self, current: Projection) -> Projection:
+        end, pause = time.monotonic() + self._timeout, self._transport.limits.backoff / 4
+        log.info("%s: %s", current.project.repository, current.publication.status)
+        while not (current.final or current.publication.problem):
+            if time.monotonic() >= end:
+                detail = f"Still {current.publication.status} after {self._timeout:g} s. The server goes on."
+                return current.having(problem=Problem("publication_timeout", detail, retryable=True))
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 2.0)
+            later = await self.read(current.project.id)
+            if later is None:
+                raise RejectedError("publication_lost", "The server no longer knows the publication.")
+            check_succession(current, later)
+            if later.publication.status != current.publication.status:
+                log.info("%s: %s", later.project.repository, later.publication.status)
+            current = later
+        return current
+
+
+def _publication(project: str) -> str:
+    return f"v1/projects/{project}/publication"
+
+
+def _problem(reply: Reply) -> ProblemDetails | None:
+    try:
+        return reply.decode(ProblemDetails)
+    except UnverifiedError:
+        return None
+
+
+def _code(reply: Reply) -> str | None:
+    return problem.code if (problem := _problem(reply)) else None
+
+
+def _error(write: Write[object]) -> ForgeonceError:
+    if write.outcome is Outcome.UNKNOWN:
+        return UnverifiedError("request_outcome_unknown", f"{write.detail} Running again is safe.")
+    if write.outcome is not Outcome.REJECTED:
+        return UnverifiedError("server_unavailable", write.detail)
+    if write.reply and (problem := _problem(write.reply)) and problem.code != "not_found":
+        detail = "".join(c if c.isprintable() else " " for c in problem.detail)
+        return (InputError if write.status in _INPUT_STATUSES else RejectedError)(problem.code, detail)
+    return failure(write)

@@ -1,0 +1,159 @@
+"""The plan file: its shape, its head, and the tag that ties a repository to it."""
+
+import codecs
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+import yaml
+from msgspec import Meta, Struct
+
+from forgeonce.digest import digest, digest_bytes
+from forgeonce.documents import parse
+from forgeonce.documents.tree import Unreadable
+from forgeonce.errors import InputError
+from forgeonce.forges.address import KNOWN_HOSTS, split_repository
+from forgeonce.model import ForgeKind
+from forgeonce.policy.language.policy_file import InvalidFile, Section, line_of, read_file
+from forgeonce.repo.projection import Head, Sha, Uuid
+from forgeonce.urls import check_url
+
+PLAN_FILE = "forgeonce-plan.yaml"
+STATE_FOLDER = ".forgeonce"
+TAG_PREFIX = "forgeonce:"
+MAX_PLAN_BYTES = 256 * 2**10
+
+Visibility = Literal["private", "public"]
+Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
+_BRANCH = re.compile(r"(?!HEAD$|refs/|.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*", re.A)
+_NUMERAL = re.compile(r"[-+.]?[0-9.][-+.0-9A-Za-z]*")
+
+
+class GitTemplate(Section, frozen=True, omit_defaults=True):
+    git: Line
+    commit: Sha
+    path: Line = "."
+
+
+class Predecessor(Section, frozen=True):
+    """A project that `recover` ended. What it wrote, even late, counts as its successor's own."""
+
+    project: Uuid
+    head: Head
+    commit: Sha
+
+
+class Plan(Section, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    project: Uuid
+    repository: Line
+    forge: ForgeKind
+    template: Line | GitTemplate
+    values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    visibility: Visibility = "private"
+    description: Annotated[str, Meta(max_length=300)] = ""
+    branch: Annotated[str, Meta(max_length=100)] = "main"
+    predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
+
+    @property
+    def born(self) -> int:
+        """The commit's time: the second that a version 7 UUID holds, so that no clock is read."""
+        project = uuid.UUID(self.project)
+        seconds = (project.int >> 80) // 1000
+        return seconds if project.version == 7 and seconds < 2**32 else 0
+
+
+class PlanFile(Struct, frozen=True):
+    path: Path
+    source: bytes
+    plan: Plan
+
+    @property
+    def content(self) -> bytes:
+        """What is stored and hashed. git converts line endings, and the plan must stay the same plan."""
+        return self.source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+    @property
+    def head(self) -> str:
+        return digest_bytes(self.content)
+
+    @property
+    def state(self) -> Path:
+        return self.path.parent / STATE_FOLDER
+
+
+def tag_of(project: str, head: str) -> str:
+    return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
+
+
+def read_plan(path: Path) -> PlanFile:
+    try:
+        with path.open("rb") as file:
+            source = file.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            "no_plan", f"Cannot read {path}: {error.strerror}. `forgeonce repo init` writes a plan."
+        ) from None
+    return PlanFile(path, source, parse_plan(source, str(path)))
+
+
+def parse_plan(source: bytes, name: str) -> Plan:
+    if len(source) > MAX_PLAN_BYTES:
+        raise InputError("bad_plan", f"{name} is larger than {MAX_PLAN_BYTES // 2**10} KiB.")
+    try:
+        root = read_file(name, _numerals_as_written(source), Plan)
+    except Unreadable as error:
+        raise InputError("bad_plan", f"{name}:{error.line or 1}: {error.reason}") from None
+    except InvalidFile as error:
+        raise InputError("bad_plan", error.detail) from None
+    plan = msgspec.convert(root.value, Plan)
+    for key in ("repository", "template", "branch", "description"):
+        try:
+            _check(plan, key)
+        except InputError as error:
+            raise InputError("bad_plan", f"{name}:{line_of(root, key)}: {key}: {error.detail}") from None
+    return plan
+
+
+def _check(plan: Plan, key: str) -> None:
+    """Whether plain HTTP may be used is decided when a token is about to be sent."""
+    if key == "repository":
+        _, names = split_repository(plan.repository, allow_http=True)
+        host = urlsplit(plan.repository).hostname or ""
+        too_deep = host in KNOWN_HOSTS and plan.forge != "gitlab" and len(names) > 2
+        if too_deep or re.search(r"[?#\s]|/-/", plan.repository):
+            raise InputError("bad_plan", "The URL must end with the repository's name, and hold no space.")
+    elif key == "template" and isinstance(plan.template, GitTemplate):
+        if plan.template.git.lower().startswith(("http:", "https:")):
+            check_url(plan.template.git, allow_http=True)
+        elif re.match(r"\w+://[^/@]*:[^/@]*@", plan.template.git):
+            raise InputError("bad_plan", "The URL holds a password.")
+    elif key == "branch" and not _BRANCH.fullmatch(plan.branch):
+        raise InputError("bad_plan", f"{plan.branch!r} is not a usable name for a branch.")
+    elif key == "description" and re.search(r"[\x00-\x1f\x7f]", plan.description):
+        raise InputError("bad_plan", "It must be one line.")
+
+
+def _numerals_as_written(source: bytes) -> bytes:
+    """Quote each numeral that a number would not print back, so that 1.10 reaches a template intact."""
+    parse(source, "yaml")  # Its limits on nesting hold for the scan below too.
+    text, pieces, done = source.decode("utf-8-sig"), [], 0
+    tokens: Iterator[Any] = yaml.scan(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    for token in tokens:
+        if getattr(token, "plain", False) and _misprinted(token.value):
+            pieces += [text[done : token.start_mark.index], f'"{token.value}"']
+            done = token.end_mark.index
+    return "".join([*pieces, text[done:]]).encode()
+
+
+def _misprinted(text: str) -> bool:
+    if not _NUMERAL.fullmatch(text):
+        return False
+    try:
+        return len(text) > 15 or text != str(float(text) if "." in text else int(text))
+    except ValueError:
+        return True

@@ -1,0 +1,1 @@
+"""Creating a repository and pushing to it, once."""

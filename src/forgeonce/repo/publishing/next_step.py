@@ -1,0 +1,192 @@
+"""From what the ledger holds and what the forge shows, the next step of a publication. Pure.
+
+A write is chosen only while `Record.write` is "unsent", and nothing sets it back to that but proof that the
+forge never got the write. So one publication creates at most once and pushes at most once.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.forges import base
+from forgeonce.repo.plan_file import TAG_PREFIX, Plan, tag_of
+from forgeonce.repo.projection import Problem, Projection, Repository
+from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
+from forgeonce.transport.client import Outcome, Write
+
+Action = Literal["create", "push", "wait"]
+_RECOVER = "run `forgeonce repo recover`"
+_RESTORE = "restore it, and publish again in a folder with no .forgeonce"
+
+
+class Record(Struct, frozen=True):
+    """One publication in the ledger."""
+
+    projection: Projection
+    plan: Plan
+    write: Literal["unsent", "intended", "applied", "taken", "rejected"] = "unsent"
+    """What became of the present stage's one write. `taken`: the name or the branch already existed."""
+    answer: str = ""
+    """What was heard in reply to it."""
+
+    @property
+    def status(self) -> Status:
+        return self.projection.publication.status
+
+    @property
+    def tags(self) -> list[str]:
+        """The publication's own tag, then those that it accepts as its own."""
+        heads = [(earlier.project, earlier.head) for earlier in self.plan.predecessors]
+        return [tag_of(*pair) for pair in [(self.plan.project, self.projection.project.head), *heads]]
+
+    @property
+    def commits(self) -> list[str]:
+        return [self.projection.compilation.commit, *(earlier.commit for earlier in self.plan.predecessors)]
+
+    def having(self, **fields: object) -> "Record":
+        return replace(self, projection=self.projection.having(**fields))
+
+    def tagged(self, text: str) -> bool:
+        return any(tag in text for tag in self.tags)
+
+
+class Sight(Struct, frozen=True):
+    """What a read of the forge showed."""
+
+    repository: base.Repository | None = None
+    tip: str | None = None
+    landed: str | None = None
+    """The one of `Record.commits` that the branch is at, or is descended from."""
+    message: str = ""
+    """The tip's message, read only if nothing of ours has landed."""
+
+
+def decide(record: Record, sight: Sight, *, patient: bool) -> Record | Action:
+    """A record to store, or an action. `patient`: there is still time for a lagging forge to catch up."""
+    if STAGES[record.status] < STAGES["publishing"]:
+        return _provision(record, sight, patient)
+    return _publish(record, sight, patient)
+
+
+def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
+    if found := sight.repository:
+        if found.redirected:
+            return _conflict(record, "The name redirects to a repository that was renamed or moved")
+        if sight.landed or record.tagged(found.description) or record.tagged(sight.message):
+            return _pinned(record, found)
+        cause = "A repository of that name exists, and it does not carry this plan's tag"
+        if TAG_PREFIX in found.description + sight.message:
+            cause += f". It has another plan's. If that is this one before an edit, {_RESTORE}"
+        return _conflict(record, cause)
+    if record.status == "repository_unknown":
+        return _still_unknown(record, "the repository was created")
+    if record.write == "unsent":
+        return "create"
+    if record.write == "rejected":
+        return _failed(record, "create_rejected", record.answer)
+    return (
+        "wait"
+        if patient
+        else _conflict(record, "The name is taken by a repository that the token cannot see")
+    )
+
+
+def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
+    found, pinned = sight.repository, record.projection.publication.repository
+    if found is None:
+        if patient and record.status == "publishing":
+            return "wait"
+        detail = (
+            f"The forge does not show {record.plan.repository}. Run again; if it was deleted, {_RECOVER}."
+        )
+        return record.having(problem=Problem("repository_missing", detail, retryable=True))
+    if found.redirected or not pinned or found.id != pinned.id:
+        return _conflict(record, "The name now leads to another repository than the one that was created")
+    if sight.landed:
+        return record.having(status="succeeded", commit=sight.landed)
+    if sight.tip:
+        cause = f"The repository is at {sight.tip}, a commit that "
+        if record.tagged(sight.message):
+            return _conflict(record, f"{cause}this plan made from another template. For that one, {_RESTORE}")
+        return _conflict(record, f"{cause}is not ours")
+    if record.status == "publication_unknown":
+        return _still_unknown(record, "the commit was pushed")
+    if record.write == "unsent":
+        if record.plan.visibility == "private" and not found.private:
+            return _failed(
+                record, "repository_not_private", "The repository is not private; nothing was pushed."
+            )
+        return "push"
+    if record.write == "rejected":
+        return _failed(record, "push_rejected", f"{record.answer} {right_to_push(record.plan)}")
+    if patient:
+        return "wait"
+    return record.having(status="publication_unknown")
+
+
+def right_to_push(plan: Plan) -> str:
+    """What to check when a push is refused. The right to create a repository does not always cover it."""
+    need = f"The token and its account must be allowed to push the first commit to {plan.branch}"
+    role = ", which on GitLab takes the Maintainer role unless the group lets Developers do it"
+    return f"{need}{role if plan.forge == 'gitlab' else ''}."
+
+
+def intend(record: Record) -> Record:
+    """To be committed before the write is sent."""
+    status = "provisioning_repository" if record.status == "compiling" else record.status
+    return replace(record.having(status=status), write="intended", answer="")
+
+
+def settle(record: Record) -> Record:
+    """An intent with no outcome is unknown, whoever finds it."""
+    if record.write == "intended" and record.status in UNKNOWN:
+        return record.having(status=UNKNOWN[record.status])
+    return record
+
+
+def answered(record: Record, write: Write[object], *, taken: bool) -> Record:
+    """Take in what became of the intended write."""
+    if isinstance(write.value, base.Repository):
+        return _pinned(record, write.value)
+    if write.applied:
+        return replace(record, write="applied")
+    record = replace(record, answer=write.detail)
+    if write.outcome is Outcome.UNKNOWN:
+        return settle(record)
+    if write.outcome is Outcome.REJECTED:
+        return replace(record, write="taken" if taken else "rejected")
+    return replace(record, write="unsent")
+
+
+def cancelled(record: Record) -> Record:
+    return _ended(
+        record, "cancelled", "cancelled", f"The publication was cancelled. To start over, {_RECOVER}."
+    )
+
+
+def _pinned(record: Record, found: base.Repository) -> Record:
+    repository = Repository(found.id, found.path, found.url)
+    return Record(record.projection.having(status="publishing", repository=repository), record.plan)
+
+
+def _still_unknown(record: Record, whether: str) -> Record:
+    detail = (
+        f"{record.answer} It is not known whether {whether}: {record.plan.repository} does not show it, "
+        f"but it may yet. Running again only reads. To go on regardless, {_RECOVER}."
+    )
+    return record.having(problem=Problem(record.status, detail.lstrip(), retryable=True))
+
+
+def _conflict(record: Record, cause: str) -> Record:
+    detail = f"{cause}. For a new repository, name another in the plan, then {_RECOVER}."
+    return _ended(record, "repository_conflict", "repository_conflict", detail)
+
+
+def _failed(record: Record, code: str, cause: str) -> Record:
+    return _ended(record, "failed", code, f"{cause} Mend the cause, then {_RECOVER}.")
+
+
+def _ended(record: Record, status: Status, code: str, detail: str) -> Record:
+    remains = f"Nothing was deleted: a repository may remain at {record.plan.repository}."
+    return record.having(status=status, problem=Problem(code, f"{detail} {remains}"))

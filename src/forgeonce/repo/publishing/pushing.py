@@ -1,0 +1,56 @@
+"""One `git push`, which creates a branch only if it is absent, sorted into the transport's outcomes."""
+
+import asyncio
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from forgeonce.repo import bare_git as git
+from forgeonce.transport.client import Limits, Outcome, Reply, Write
+
+_PORCELAIN = re.compile(rb"^([*=!])\t\S+\t(.*)$", re.M)
+_POST_FAILED = re.compile(rb"^error: RPC failed; (?:HTTP ([0-9]{3}))?", re.M)
+# git words these so only while it lists the remote's branches, or when it is asked for a password.
+_NO_ACCESS = re.compile(
+    rb"^fatal: (?:(?P<login>Authentication failed|could not read Username)|repository '.*' not found"
+    rb"|unable to access '.*?'(?:: The requested URL returned error: (?P<status>[0-9]{3}))?)",
+    re.M,
+)
+_TAKEN = re.compile(r"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
+_pushes = ThreadPoolExecutor(8)  # Apart from the loop's own pool, where slow pushes would starve the ledger.
+
+
+async def push_commit(
+    git_dir: Path, commit: str, url: str, branch: str, login: git.Login, limits: Limits
+) -> Write[object]:
+    if not git_dir.is_dir():
+        return Write(Outcome.REJECTED, f"The compiled commit is gone from {git_dir}.")
+    env, ref = git.network_environment(git_dir, login, limits), f"refs/heads/{branch}"
+    args = ("push", "--porcelain", f"--force-with-lease={ref}:", "--", url, f"{commit}:{ref}")
+    done = await asyncio.wrap_future(_pushes.submit(git.run, env, *args, timeout=limits.run))
+    outcome, status = _sort(done.stdout, done.stderr)
+    verdict = _PORCELAIN.search(done.stdout)
+    said = git.complaint((verdict[2] + b" " if verdict else b"") + done.stderr, login)
+    return Write(outcome, f"git push: {said}.", Reply(status, {}, b"", "git push") if status else None)
+
+
+def branch_taken(write: Write[object]) -> bool:
+    """Whether the push was rejected because another one made the branch first."""
+    return _TAKEN.search(write.detail) is not None
+
+
+def _sort(output: bytes, errors: bytes) -> tuple[Outcome, int | None]:
+    """Whatever is not recognised is unknown."""
+    if failed := _POST_FAILED.search(errors):
+        status = int(failed[1] or 0)
+        if status == 429:
+            return Outcome.THROTTLED, status
+        return Outcome.REJECTED if 300 <= status < 500 and status != 408 else Outcome.UNKNOWN, status
+    if verdict := _PORCELAIN.search(output):
+        if verdict[1] != b"!":
+            return Outcome.APPLIED, None
+        definite = verdict[2].startswith((b"[rejected]", b"[remote rejected]"))
+        return Outcome.REJECTED if definite else Outcome.UNKNOWN, None
+    if refused := _NO_ACCESS.search(errors):
+        return Outcome.NOT_SENT, 401 if refused["login"] else int(refused["status"] or 0)
+    return Outcome.UNKNOWN, None

@@ -1,0 +1,1 @@
+"""From a template to one commit."""

@@ -1,0 +1,58 @@
+"""Renders a template's files and names in `sandbox`, a process with bounded memory and time, and no token."""
+
+import marshal
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+
+from forgeonce.repo.bare_git import child
+from forgeonce.repo.templates.sources import MAX_FILE_BYTES, template_error
+
+MAX_MEMORY = 2**30
+MAX_SECONDS = 10.0
+"""Of processor time, for one file."""
+_INHERITED = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
+
+
+class Renderer(ExitStack):
+    """The process starts when it is first needed, and ends with the block."""
+
+    def __init__(self, values: Mapping[str, object]) -> None:
+        super().__init__()
+        self._unsent = marshal.dumps((MAX_FILE_BYTES, MAX_MEMORY, MAX_SECONDS, dict(values)))
+        self.used: set[str] = set()
+        """The variables that whatever was rendered so far refers to."""
+
+    @cached_property
+    def _process(self) -> subprocess.Popen[bytes]:
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        # With one seed, a set has the same order in every run.
+        env |= {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
+        program = str(Path(__file__).with_name("sandbox.py"))
+        return self.enter_context(child([sys.executable, "-S", "-P", "-W", "ignore", program], env))
+
+    def start(self) -> None:
+        """Let it load while the caller does something else."""
+        _ = self._process
+
+    def render(self, source: bytes, path: str) -> bytes:
+        """Render a file's content, or a name in its path. `path` is for messages."""
+        process, request, self._unsent = self._process, self._unsent + marshal.dumps(source), b""
+        assert process.stdin and process.stdout and process.stderr
+        with suppress(BrokenPipeError, EOFError):
+            process.stdin.write(request)
+            process.stdin.flush()
+            answer, variables = marshal.load(process.stdout)
+            self.used.update(variables)
+            if isinstance(answer, bytes):
+                return answer
+            raise template_error(path, answer.rstrip("."))
+        last_words = process.stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if -process.wait() == getattr(signal, "SIGPROF", None):
+            raise template_error(path, f"rendering it takes more than {MAX_SECONDS:g} s")
+        raise template_error(path, f"the renderer stopped: {last_words or process.returncode}")

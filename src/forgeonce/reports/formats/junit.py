@@ -1,0 +1,110 @@
+"""JUnit XML, from test runners and linters. It has no place for a location, so each tool picks one."""
+
+import re
+from collections.abc import Iterator
+
+from forgeonce.model import Finding
+from forgeonce.reports.formats.xmlfile import Element, elements
+from forgeonce.reports.parsed import Failed, Run, Unrecognised, collect, position, severity
+from forgeonce.reports.text import located_lines as text
+
+# A dotted name such as `tests.test_cart` is a class, unless it ends as source files do.
+_FILE = re.compile(
+    r"^/|^[A-Za-z]:[/\\]|[/\\][^/\\ ]*\.[A-Za-z]+$|^Dockerfile"
+    r"|\.(?:pyi?|[cm]?[jt]sx?|vue|s?css|go|rs|rb|php|java|kt|cs|cc|cpp|[ch]|sh|tf|ya?ml|json|toml|md)$"
+)
+_PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")
+_LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:((?i:error|warning)) - )?")
+_FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)
+_SCRIPT_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
+_MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")
+_RULE_IN_NAME = re.compile(r"org\.(?:biome|eslint|ruff|stylelint)\.(.+)|(eslint[\w-]*+\([\w/-]++\))")
+_RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")
+_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
+_LISTS_ONLY_FINDINGS = ("bandit", "semgrep results")
+
+
+def parse(data: bytes) -> list[Run]:
+    return [Run(collect(_findings(data)))]
+
+
+def _findings(data: bytes) -> Iterator[Finding]:
+    cases = failures = uncollected = 0
+    claims_failures = may_be_empty = False
+    for element in elements(data, "JUnit XML", ("testsuites", "testsuite")):
+        case = element.parent
+        if element.tag == "testcase":
+            cases += 1
+        elif element.tag in ("testsuite", "testsuites"):
+            claims_failures |= any(position(element.get(count)) for count in ("failures", "errors"))
+            may_be_empty |= element.get("name") in _LISTS_ONLY_FINDINGS
+            # ESLint and golangci-lint open and close a bare list. `<testsuites/>` shows no run at all.
+            may_be_empty |= not (case or element.attributes) and b"</testsuites>" in data[-200:]
+        elif element.tag in ("failure", "error") and case:
+            if not case.parent or case.tag != "testcase" or _stopped_the_run(element, case):
+                raise Failed(element.text or element.get("message"))
+            failures += 1
+            uncollected += element.get("message") == "collection failure"
+            yield from _listed(element) or [_finding(element, case, case.parent)]
+    if claims_failures and not failures:
+        raise Failed("it counts failures, and lists none")
+    if not cases and not may_be_empty:
+        raise Unrecognised("no test was run")
+    if cases and cases == uncollected:
+        raise Failed("no test could be collected")
+
+
+def _stopped_the_run(problem: Element, case: Element) -> bool:
+    return problem.tag == "error" and case.get("classname") in ("mypy", "pytest")
+
+
+def _listed(problem: Element) -> list[Finding]:
+    """mypy puts its whole output in one failure."""
+    if not problem.get("message").endswith("produced messages"):
+        return []
+    return list(text.findings(problem.text, []))
+
+
+def _finding(problem: Element, case: Element, suite: Element) -> Finding:
+    body, name, owner = problem.text, case.get("name"), case.get("classname")
+    path, line = _place(body, case, suite)
+    if not path and (mentioned := _MENTIONED.search(problem.get("message")[:2000])):
+        path, line = mentioned[1], position(mentioned[2])
+    message = problem.get("message") or body[:2000]
+    level = severity(problem.get("type"))
+    rule = column = None
+    if stated := _LINE_FIRST.match(body):
+        line, column, level = position(stated[1]), position(stated[2]), severity(stated[3]) or level
+    if named := _RULE_IN_NAME.fullmatch(name):
+        rule = None if named[1] == "unknown" else named[1] or named[2]
+    elif named := _RULE_IN_BODY.match(body):
+        rule, message = named[1] or named[2], named[3] or message
+        level = level or "info"
+    elif path and _PLACE_SUFFIX.sub("", owner) == path and " " not in name and (level or owner != path):
+        rule, message = name, message.removeprefix(f"{owner}: ")
+    else:
+        # An object's address differs in every run, and a changed message means a new thread.
+        message = f"{name} failed: {_ADDRESS.sub('0x…', message)}".strip(": ")
+    return Finding("", rule, path, line, level or "error", message, column, problem.get("more_info"))
+
+
+def _place(body: str, case: Element, suite: Element) -> tuple[str | None, int | None]:
+    owner, line = case.get("classname"), position(case.get("line"))
+    names = (suite.get("name"), _PLACE_SUFFIX.sub("", owner))
+    path = case.get("file") or suite.get("file") or next((n for n in names if _FILE.search(n[-300:])), None)
+    if not path:
+        frames = _FRAME.findall(body)
+        own = [frame for frame in frames if _is_module(frame[0], owner or case.get("name"))]
+        own = own or [frame for frame in _SCRIPT_FRAME.findall(body) if "node_modules" not in frame[0]]
+        return (own[0][0], position(own[0][1])) if own else (None, None)
+    if case.get("line").isdecimal() and _is_module(path, owner):
+        return path, position((line or 0) + 1)  # pytest counts from 0.
+    if not line:
+        rest = f"{owner}\n{body}".partition(f"{path}:")[2]
+        line = position(number[0]) if (number := re.match(r"\d+", rest)) else None
+    return path, line
+
+
+def _is_module(path: str, dotted: str) -> bool:
+    module = re.sub(r"[/\\]", ".", path.removesuffix(".py"))
+    return path.endswith(".py") and dotted != path and f"{dotted}.".startswith(f"{module}.")

@@ -1,0 +1,61 @@
+"""GitHub Actions workflow commands: `::error file=a.py,line=1::message`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+
+from forgeonce.model import Finding
+from forgeonce.reports.formats import WORKFLOW_COMMAND
+from forgeonce.reports.parsed import Refused, Run, collect, position, severity
+from forgeonce.reports.text import messages, terminal
+from forgeonce.reports.text.located_lines import findings as text_findings
+
+_COMMAND = re.compile(WORKFLOW_COMMAND + "(.*)", re.M)
+_ANY_COMMAND = re.compile(r"^[ \t]*+::.*", re.M)
+_PROPERTY = re.compile(r"(?:^|,) *+([A-Za-z]++)=")
+_ESCAPED = re.compile(r"%(?:0A|0D|25|3A|2C)")
+_TITLED_RULE = re.compile(r"(?:[\w ]+ \(([^\s()]+)\)|(\S+))")
+_REPEATED_PLACE = re.compile(r"(?:[^:\n]{1,1024}+:)?\d++:\d++:? (?:\[([\w-]++)\] )?")
+_STYLELINT = re.compile(r" \(([\w@/-]++)\)(?: \[[a-z, ]++\])?(?: - (https://\S++))?$")
+_PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in \d")
+
+
+def parse(data: bytes) -> list[Run]:
+    text = terminal.plain(data).replace("\xa0", " ")
+    found, other = collect(_findings(text)), _ANY_COMMAND.sub("", _COMMAND.sub("", text))
+    if _PYTEST_TOTALS.search(
+        text[-300:]
+    ):  # A test run that ended may quote any number of crashes and places.
+        return terminal.completed(found, other, [], None)
+    # Another tool may print text beside the commands, or the same tool may print each finding both ways.
+    left: list[str] = []
+    annotated = {(PureWindowsPath(f.path).name, f.line) for f in found if f.path}
+    plain = collect(text_findings(other, left))
+    found += [f for f in plain if (PureWindowsPath(f.path or "").name, f.line) not in annotated]
+    return terminal.completed(found, other, left, terminal.crash(text))
+
+
+def _findings(text: str) -> Iterator[Finding]:
+    for level, rest in _COMMAND.findall(text):
+        listed, closed, message = rest.partition("::")
+        if not closed:
+            raise Refused("is cut off inside a workflow command.")
+        parts = _PROPERTY.split(listed)
+        given = {key.lower(): _unescape(value) for key, value in zip(parts[1::2], parts[2::2], strict=True)}
+        path, title = given.get("file"), given.get("title", "")
+        if level.lower() == "notice" and not path:
+            continue  # The tool is speaking of itself.
+        message, rule, url = _unescape(message), None, None
+        if named := _TITLED_RULE.fullmatch(title[:300]):
+            rule = named[1] or named[2]
+        if path and (place := _REPEATED_PLACE.match(message)):
+            rule, message = rule or place[1], message[place.end() :]
+        if not rule and (named := _STYLELINT.search(message)):
+            rule, url, message = named[1], named[2], message[: named.start()]
+        message = messages.without_rule(message, rule) or title
+        line, column = position(given.get("line")), position(given.get("col"))
+        yield Finding("", rule, path, line, severity(level), message, column, url)
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPED.sub(lambda match: chr(int(match[0][1:], 16)), text)

@@ -1,0 +1,1 @@
+"""Running linters for `--exec`."""

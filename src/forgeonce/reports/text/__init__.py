@@ -1,0 +1,1 @@
+"""Findings in output that was meant for a terminal."""

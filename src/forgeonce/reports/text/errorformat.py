@@ -1,0 +1,128 @@
+"""Text read with the user's own patterns, by the rules of Vim's 'errorformat'."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from forgeonce.model import Finding
+from forgeonce.reports.parsed import Failed, Run, collect, position, severity
+from forgeonce.reports.text import messages, terminal
+from forgeonce.reports.text.vimpattern import Pattern, compile_patterns
+
+_LONGEST_LINE = 4096  # Patterns backtrack, so their cost grows faster than the line.
+
+
+class _Entry(Struct):
+    fields: dict[str, str]
+    lines: list[str]
+
+
+def parse(data: bytes, options: Sequence[str]) -> list[Run]:
+    patterns = [pattern for option in options for pattern in compile_patterns(option)]
+    text = terminal.plain(data)
+    scanner = _Scanner(patterns)
+    found = collect(filter(None, map(_finding, scanner.entries(text))))
+    # A pattern that reads tracebacks makes them findings.
+    reads_tracebacks = any("traceback" in option.lower() or 'File "%f"' in option for option in options)
+    crash = None if reads_tracebacks else terminal.crash(text)
+    if not crash and not any(finding.path for finding in found):
+        crash = next((Failed(finding.message) for finding in found if finding.severity == "error"), None)
+    return terminal.completed(found, text, scanner.left, crash)
+
+
+def _finding(entry: _Entry) -> Finding | None:
+    get = entry.fields.get
+    message = "\n".join(entry.lines)
+    if not get("f") and not (message and get("kind") != "G"):
+        return None
+    level = severity(get("t")) or messages.stated_severity(message)
+    return Finding("", get("n"), get("f"), position(get("l")), level, message, position(get("c")))
+
+
+class _Scanner:
+    def __init__(self, patterns: list[Pattern]) -> None:
+        self.patterns = patterns
+        self.start = 0
+        self.continuing = self.ignoring = False
+        self.folders: list[str] = []
+        self.files: list[str] = []
+        self.left: list[str] = []
+        """The lines that no pattern describes. One that drops every line does not describe any."""
+
+    def entries(self, text: str) -> Iterator[_Entry]:
+        entry = None
+        for line in text.removesuffix("\n").split("\n"):
+            matched = self.match(line[:_LONGEST_LINE])
+            self.left.append(line if not matched or matched[0].drops_everything else "")
+            if not matched:
+                self.continuing = self.ignoring = False
+                continue
+            pattern, fields = matched
+            message = line if pattern.flag == "+" else fields.get("m")
+            if pattern.kind in ("C", "Z"):
+                if entry and not self.ignoring:
+                    entry.fields = self.located(fields) | entry.fields
+                    entry.lines += [message] if message else []
+                self.continuing = pattern.kind == "C"
+                self.ignoring &= self.continuing
+            elif pattern.kind in ("D", "X", "O", "P", "Q"):
+                self.move(pattern.kind, fields)
+            else:
+                if pattern.kind not in ("", "G"):
+                    self.continuing, self.ignoring = True, False
+                if pattern.flag == "-":
+                    self.ignoring |= self.continuing
+                    continue
+                if entry:
+                    yield entry
+                stated = {"t": pattern.kind} if pattern.kind in ("E", "W", "I", "N") else {}
+                entry = _Entry(
+                    {"kind": pattern.kind} | stated | self.located(fields), [message] if message else []
+                )
+        if entry:
+            yield entry
+
+    def match(self, line: str, kinds: str | None = None) -> tuple[Pattern, dict[str, str]] | None:
+        start, self.start = self.start, 0
+        for at in range(start, len(self.patterns)):
+            pattern = self.patterns[at]
+            if (pattern.kind in ("C", "Z") and not self.continuing) or (
+                kinds and pattern.kind not in set(kinds)
+            ):
+                continue
+            match = pattern.regex.fullmatch(line)
+            if match and not (match.groupdict().get("f") or "")[:1].isspace():  # No file's name is indented.
+                self.start = at if pattern.sticky else 0
+                return pattern, _fields(match)
+        return None
+
+    def move(self, kind: str, fields: dict[str, str]) -> None:
+        """Follow the folder or the file that later entries are in. `%r` may hold more such moves."""
+        for _ in range(_LONGEST_LINE):
+            stack = self.folders if kind in "DX" else self.files
+            if kind in "DP" and "f" in fields:
+                stack.append(self.located(fields)["f"] if kind == "D" else fields["f"])
+            elif kind in "XQ" and stack:
+                stack.pop()
+            rest = fields.get("r", "").lstrip()
+            if not rest or not (matched := self.match(rest, "OPQ")):
+                return
+            kind, fields = matched[0].kind, matched[1]
+
+    def located(self, fields: dict[str, str]) -> dict[str, str]:
+        path = fields.get("f") or (self.files[-1] if self.files else None)
+        if not path:
+            return fields
+        folder = self.folders[-1][:_LONGEST_LINE] if self.folders else ""
+        return fields | {"f": posixpath.join(folder, path)}
+
+
+def _fields(match: re.Match[str]) -> dict[str, str]:
+    fields = {name: value for name, value in match.groupdict().items() if value is not None}
+    if "p" in fields:
+        fields["c"] = str(len(fields["p"].expandtabs()) + 1)
+    elif "v" in fields:
+        fields["c"] = fields["v"]
+    return fields

@@ -1,0 +1,88 @@
+"""Findings that come with a code frame, where the place and the message are on different lines."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from forgeonce.model import Finding
+from forgeonce.reports.parsed import position, severity
+from forgeonce.reports.text import messages
+
+PATH = r"(?P<path>(?:file:/*+)?(?:[A-Za-z]:[\\/])?[^:]{1,1024}+)"
+CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")
+NEARBY = 50
+"""How many lines one finding is taken to span, which keeps reading linear."""
+
+_ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
+_TITLE = re.compile(r"([a-z]++): ")
+_INDENTED_TITLE = re.compile(r"\s++(?:error|warning)(?:\[\w++\])?: ")
+_CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")
+_SHELLCHECK_PLACE = re.compile(r"In (.{1,1024}) line (\d++):$")
+_SHELLCHECK_NOTE = re.compile(r"([ \t]*+)\^[-^]*+ (SC\d++)(?: \((\w++)\))?: (.*)")
+_BRACKET = re.compile(rf" ++(?:,-|╭─)\[{PATH}:(?P<line>\d++):(?P<column>\d++)\]")
+_BANNER = re.compile(
+    r"(?P<path>\S.{0,1024}?)(?::(?P<line>\d++):(?P<column>\d++))? (?P<rule>[a-z][\w/-]*+)(?:  [A-Z]++ )*+ ━"
+)
+_MARKED = re.compile(r"  ([x×✖!⚠iℹ]) (.*)")
+_RULE_FIRST = re.compile(r"([\w-]++\([\w@/-]++\)): ")
+_WRAPPED = ("  | ", "  │ ")
+
+
+def read(lines: list[str], at: int) -> list[Finding] | None:
+    """The findings whose place is on this line; null if it is no such line."""
+    line = lines[at]
+    if match := _ARROW.match(line):
+        return list(_rustc(lines, at, match))
+    if match := _SHELLCHECK_PLACE.match(line):
+        return list(_shellcheck(lines, at, match))
+    if match := _BRACKET.match(line):
+        return list(_oxlint(lines, at, match))
+    if line.endswith("━") and (match := _BANNER.match(line)):
+        return list(_biome(lines, at, match))
+    return None
+
+
+def _rustc(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
+    """A title, then an arrow to the place. Ruff's form too."""
+    title = lines[at - 1]
+    if _INDENTED_TITLE.match(title):
+        title = title.lstrip()
+    if not title[:1].isalpha() or title.startswith(("note:", "help:", "info:")):
+        return
+    level, rule, message = messages.split(title)
+    if not (level or rule) and (word := _TITLE.match(title)):
+        rule, message = word[1], title[word.end() :]
+    elif not title.startswith(rule or "\n") and not title.partition(":")[0].endswith("]"):
+        rule, message = None, title.partition(": ")[2] or title
+    url = None
+    # rustc names a lint only the first time that it fires, so only Clippy's link is a steady name.
+    for below in takewhile(bool, lines[at + 1 : at + NEARBY]):
+        if not rule and (link := _CLIPPY_LINK.match(below)):
+            url, rule = link[1], f"clippy::{link[2]}"
+    line, column = position(place["line"]), position(place["column"])
+    yield Finding("", rule, place["path"], line, level, message, column, url)
+
+
+def _shellcheck(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
+    at += 2
+    while at < len(lines) and (note := _SHELLCHECK_NOTE.match(lines[at])):
+        yield Finding("", note[2], place[1], position(place[2]), severity(note[3]), note[4], len(note[1]) + 1)
+        at += 1
+
+
+def _oxlint(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
+    first = at - 1
+    while first > 0 and lines[first].startswith(_WRAPPED):
+        first -= 1
+    if title := _MARKED.match(lines[first]):
+        text = " ".join([title[2], *(line[4:] for line in lines[first + 1 : at])])
+        named = _RULE_FIRST.match(text)
+        rule, message = (named[1], text[named.end() :]) if named else (None, text)
+        line, column = position(place["line"]), position(place["column"])
+        yield Finding("", rule, place["path"], line, severity(title[1]), message, column)
+
+
+def _biome(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
+    if title := _MARKED.match("".join(lines[at + 2 : at + 3])):
+        line, column = position(place["line"]), position(place["column"])
+        yield Finding("", place["rule"], place["path"], line, severity(title[1]), title[2], column)

@@ -1,0 +1,230 @@
+"""Text as compilers and linters print it: a finding a line, or under a heading, or above a code frame."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+
+from forgeonce.model import Finding
+from forgeonce.reports.parsed import Failed, Refused, Run, collect, position, severity
+from forgeonce.reports.text import formatters, frames, messages, terminal, unread
+from forgeonce.reports.text.frames import CARET, NEARBY, PATH
+
+# What build tools and logs put before a line: `[ERROR] `, `[javac] `, `3>`, a time of day, `web-1  | `.
+_PREFIX = re.compile(
+    r"""(?:[ \t]*+(?:
+      \[(?P<tag>(?i:error|fatal|warn|warning|info|critical|high|medium|low))\]\ ++
+    | (?P<letter>[ew]):\  | hadolint: | vet:[ ]
+    | \[[^\]\n]{1,80}+\]\ ++ | \d++> | (?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*+Z?\ ++
+    | (?P<label>[A-Za-z][\w/+-]{0,30}+(?::|\ ++\|))\ ++(?=[^\s:]++:\d)
+    )){0,6}(?P<indent>[ \t]*+)""",
+    re.X,
+)
+_RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"
+_LOCATED = [
+    re.compile(place + r"(?P<text>\S.*)")
+    for place in (
+        PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>:[ \t]*+| - | ++)",
+        r"(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"
+        r" ?\((?P<line>\d++)(?:, ?(?P<column>\d++)[\d,]*+)?(?P<gap>\)) ?: ++",
+        PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
+        PATH + r":\[(?P<line>\d++)(?:,(?P<column>\d++))?(?P<gap>\]) ",
+    )
+]
+_PHP = re.compile(r"(?:PHP )?((?:Parse|Fatal) error|Warning|Deprecated): ++(.+) in (\S++) on line (\d++)$")
+# An error on a whole file tends to mean that the file was not checked, so that is left unread.
+_FILE_WARNING = re.compile(r"(\[warn\] )?([\w./\\-]+\.[A-Za-z]\w*+) ?: ((?(1)|(?=(?i:warning)\b)).+)")
+_AZURE = re.compile(r"##vso\[task\.logissue ([^\]]*+)\](.*)")
+_AZURE_ESCAPE = re.compile(r"%(?:AZP)?(25|0A|0D|3B|5D)")
+_FAILED_HOOK = re.compile(
+    r"\.Failed\n(- hook id: .*+(?:\n(?!.*\.(?:Failed|Passed)$|.*[.)]Skipped$).*+)*+)", re.M
+)
+_MODULE = re.compile(r"\*{13} Module ([\w.]++)")
+_UNDER_MODULE = re.compile(r"([CRWEF]): *+(\d++), *+(\d++): (.+)")
+_UNDER_HEADING = re.compile(
+    r" ++(\d++):(\d++)(?:-[\d:]++)? ++"
+    r"(?:((?i:error|warning|info)(?=  )|error|warning|info|ERROR|WARNING|[✖×⚠‼ℹ]) ++)?(\S.*)",
+)
+_RULE_NAME = re.compile(r"\(?([\w@][\w@/.-]*+(?:\([\w@/-]++\))?)\)?")
+_NOT_IN_A_PATH = re.compile(
+    r"""
+      [|"`<>*?;] | \ = | =[\ '] | (?:^|\ )-.*=  # code
+    | ^\W*+\d[\d/T -]*+$  # a time of day
+    | ^(?:[^/\\]*\ )?(?:at|in|from|file|pars(?:e|ing)|(?:read|load|open)(?:ing)?)\ \S++$  # prose
+    """,
+    re.X,
+)
+_MAX_WRAPS = 12
+_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
+_DOCUMENT = re.compile(r'"(?:runs|diagnostics|check_name|message)"\s*+:|<(?:checkstyle|testsuite)')
+_TOTAL = re.compile(
+    r"\n(?:Found (\d{1,9}) (?:error|warning)s?(?:\.| in | and (\d{1,9}))|(?:[✖×⚠] )?(\d{1,9}) problems?\b)"
+)
+
+
+def parse(data: bytes) -> list[Run]:
+    text = terminal.plain(data)
+    left: list[str] = []
+    found = collect(chain(findings(text, left), formatters.findings(text)))
+    stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
+    refusal: Refused | None = terminal.crash(text) or _dead_hook(text)
+    if not refusal and 0 < len(found) < stated:
+        refusal = Refused(
+            f"counts {stated} findings, of which {len(found)} could be read. Is part of it missing?"
+        )
+    if not refusal and not found and _DOCUMENT.search(text):
+        refusal = Refused(
+            "holds a JSON or XML report after other text. Have the tool print the report alone."
+        )
+    return terminal.completed(found, text, left, refusal)
+
+
+def _dead_hook(text: str) -> Failed | None:
+    """One of pre-commit's hooks that failed with no finding of its own."""
+    for said in _FAILED_HOOK.findall(text):
+        if "\n- exit code: " in said and not any(chain(findings(said, []), formatters.findings(said))):
+            return Failed(said)
+    return None
+
+
+def findings(text: str, left: list[str]) -> Iterator[Finding]:
+    """Those that have a place in a file. `left` gains the lines, with those that were read made blank."""
+    lines = [*text.replace("\xa0", " ").split("\n"), ""]
+    heading = module = None
+    for at in range(len(lines) - 1):
+        line = lines[at]
+        left.append(line)
+        if ":" not in line and not line.endswith("━") and not line.startswith("##"):
+            if line and not line[0].isspace():
+                heading = line.rstrip()
+                module = _MODULE.match(line) or module
+            continue
+        finding = None
+        if line[0] == " " and heading and (match := _UNDER_HEADING.match(line)):
+            finding = _under_heading(heading, match)
+        elif module and (match := _UNDER_MODULE.match(line)):
+            finding = _under_module(module[1], match)
+        elif (framed := frames.read(lines, at)) is not None:
+            left[-1] = "" if framed else line
+            yield from framed
+            continue
+        elif not CARET.match(lines[at + 1]):  # What a caret points at is source code.
+            finding = _azure(line) or _on_one_line(lines, at) or _php(line) or _on_a_file(line)
+        if finding:
+            left[-1] = ""
+            yield finding
+        elif not line[0].isspace():
+            heading = line.rstrip().removesuffix(":")
+
+
+@lru_cache(maxsize=4096)
+def _is_path(text: str) -> bool:
+    if _NOT_IN_A_PATH.search(text) or text != text.strip() or not any(map(str.isalpha, text)):
+        return False
+    return " " not in text or bool(_EXTENSION.search(text)) or "/" in text.partition(" ")[0]
+
+
+def _on_one_line(lines: list[str], at: int) -> Finding | None:
+    prefix = _PREFIX.match(lines[at])
+    assert prefix
+    for form in _LOCATED:
+        if (match := form.match(lines[at], prefix.end())) and _is_path(match["path"]):
+            break
+    else:
+        return None
+    path, line, column, gap, text = match.groups()
+    indent = prefix["indent"]
+    if unread.ASIDE.match(text):
+        return None
+    if gap in (" - ", ")"):  # TypeScript and Pyright explain on deeper lines.
+        text = "\n".join([text, *_deeper(lines, at, len(indent))])
+    level, rule, message = messages.split(text.rstrip())
+    if level and not rule and path.endswith((".py", ".pyi")):
+        level, rule, message = messages.split(_unwrapped(lines, at, text.rstrip()))
+    level = level or severity(prefix["tag"] or prefix["letter"])
+    if not (level or rule):
+        if prefix["label"]:
+            return None  # `Error: config.yml:3:1: bad indent` may be the tool's own trouble.
+        # With so little to go on, `localhost:8080 is down` and `f(1): x` must not pass for findings.
+        loose = indent or gap[0] != ":"
+        named_as_file = "/" in path or path[0].isupper() or _EXTENSION.search(path)
+        if not column and (loose or not named_as_file):
+            return None
+        if indent and gap == " - ":
+            return None  # TypeScript points to a related place.
+    if not rule and text.startswith("note: "):
+        return None  # A note with no rule of its own adds to another finding.
+    return Finding("", rule, path, position(line), level, message, position(column))
+
+
+def _php(line: str) -> Finding | None:
+    if " on line " not in line or not (match := _PHP.match(line[:4096])):
+        return None
+    return Finding(
+        "", None, match[3], position(match[4]), "error" if "error" in match[1] else "warning", match[2]
+    )
+
+
+def _on_a_file(line: str) -> Finding | None:
+    if not (match := _FILE_WARNING.match(line[:4096])):
+        return None
+    _, rule, message = messages.split(match[3].rstrip())
+    return Finding("", rule, match[2], None, "warning", message)
+
+
+def _azure(line: str) -> Finding | None:
+    """Azure Pipelines' logging command."""
+    if not (match := _AZURE.match(line)):
+        return None
+    get = {key.lower(): _unescaped(value) for key, value in re.findall(r"\b(\w++)=([^;]*+)", match[1])}.get
+    number, column = position(get("linenumber")), position(get("columnnumber"))
+    message = _unescaped(match[2])
+    return Finding("", get("code"), get("sourcepath"), number, severity(get("type")), message, column)
+
+
+def _unescaped(text: str) -> str:
+    return _AZURE_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+
+
+def _under_module(module: str, match: re.Match[str]) -> Finding:
+    """Pylint 1 names a module, and no file."""
+    _, rule, message = messages.split(match[4].rstrip())
+    path = module.replace(".", "/")
+    path += "/__init__.py" if os.path.isdir(path) else ".py"  # noqa: PTH112
+    return Finding(
+        "", rule, path, position(match[2]), severity(match[1]) or "info", message, position(match[3])
+    )
+
+
+def _unwrapped(lines: list[str], at: int, text: str) -> str:
+    """`mypy --pretty` wraps a message to the terminal's width. Its rule comes last, above the source line."""
+    for below in range(at + 1, min(at + _MAX_WRAPS, len(lines) - 1)):
+        line = lines[below]
+        if not line or line.startswith("  ") or _LOCATED[0].match(line):
+            break
+        if line.endswith("]") and lines[below + 1].startswith("    "):
+            return " ".join([text, *map(str.strip, lines[at + 1 : below + 1])])
+    return text
+
+
+def _deeper(lines: list[str], at: int, indent: int) -> Iterator[str]:
+    for below in range(at + 1, min(at + NEARBY, len(lines))):
+        line = lines[below]
+        if not line[: indent + 1].isspace() or not line.strip():
+            return
+        yield line[indent:]
+
+
+def _under_heading(heading: str, match: re.Match[str]) -> Finding | None:
+    """ESLint's stylish form, which Stylelint, yamllint and Ruff's grouped form share."""
+    if len(heading) > 1024 or not _is_path(heading):
+        return None
+    line, column, word, text = match.groups()
+    message, _, last = text.rstrip().rpartition("  ")
+    if word and message and (name := _RULE_NAME.fullmatch(last)):
+        level, rule, message = None, name[1], message.rstrip()
+    else:
+        level, rule, message = messages.split(text.rstrip())
+    level = severity(word) or level
+    return Finding("", rule, heading, position(line), level, message, position(column))

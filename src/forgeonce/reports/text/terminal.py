@@ -1,0 +1,127 @@
+"""What the line-based formats share: output meant for a terminal, and its signs of a crash or a success."""
+
+import re
+from collections.abc import Sequence
+
+from forgeonce.model import Finding
+from forgeonce.reports.parsed import Failed, Refused, Run, Unread, Unrecognised
+from forgeonce.reports.text import unread
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
+
+_CRASH = re.compile(
+    r"""\n(?:
+      Traceback\ \(most\ recent\ call\ last\): | Fatal\ Python\ error: | INTERNALERROR>
+    | Exception\ in\ thread\ " | FATAL\ ERROR: | Node\.js\ v\d | Oops!\ Something\ went\ wrong
+    | panic:\  | goroutine\ \d+\ \[ | thread\ '[^'\n]*+'\ (?:\(\d+\)\ )?panicked
+    | (?:\w++\ )?(?i:backtrace|stack\ ?trace|stack\ dump): | CallStack\ \(from
+    | Segmentation\ fault | Aborted\ \(core | (?:Killed|Terminated)(?=\n|\Z)
+    | [Uu]sage:\  | ruff\ failed | level=error\  | \[Errno\ \d
+    | error:\ (?:Failed\ to\ (?:parse|format|read)|cannot\ (?:format|parse)|internal\ compiler\ error)
+    | warning:\ Failed\ to\ lint\  | npm\ (?:ERR!|error)\ (?:Missing\ script|could\ not\ determine)
+    | (?:\S*sh:|\S++\ (?:line\ )?\d++:)\ (?:\S++(?<=:)\ ){1,2}(?:command\ )?not\ found(?=\n|\Z)
+    | \S*python[\d.]*+:\ No\ module\ named
+    | Error\ occurred\ when\ checking\ code\ style
+    | Found\ \d+\ errors?\ in\ \d+\ files?\ \(errors\ prevented
+    | [\w/.][^:\n]*+:(?:
+          \ (?:fatal\ error:|error:\ INTERNAL\ ERROR|[^:\n]*+:\ (?:open|with)(?:Binary)?File:)
+        | [\d:]++\ (?:internal\ compiler\ error|error:\ INTERNAL\ ERROR)
+      )
+    )""",
+    re.X,
+)
+# A compiler's signs that it gave up before it had checked everything.
+_GAVE_UP = re.compile(
+    r"""\n(?:
+      compilation\ terminated | (?:\S++\ )?fatal\ error:\ too\ many | only\ showing\ the\ first\ \d
+    | vet:\ \S+\.go:\d  # go vet analyses no package that does not compile
+    | error\[E0(?:43[23]|463|583)\] | error:\ (?:couldn't\ read|this\ file\ contains\ an\ unclosed)  # rustc
+    | [\w/.][^:(\n]*+(?::\\[^:(\n]*+)?[:(][\d:,]++\)?:?\ (?:-\ )?(?:
+          fatal\ error\b | too\ many\ errors | no\ required\ module\ provides
+        # After a syntax error, tsc and javac check the types of no file.
+        | error\ TS(?:100[235]|1109|1110|112[678]|113[14-6]|116[01]|1434):
+        | (?<=\d:\ )error:\ (?:(?:'.'|<identifier>)\ expected|illegal\ start\ of|reached\ end\ of\ file)
+      )
+    | g?make(?:\[\d++\])?:\ \*\*\*\ \[.*\]\ (?!Error\ \d\d?\b|Error\ 123)  # a recipe was killed or not found
+    )""",
+    re.X,
+)
+_SUCCESS = re.compile(
+    r"""^\W*+(?:
+      success\b | ok\W*$ | build\ succe | passed: | all\ done!
+    | all\ (?:\w+\ ){0,3}(?:passed|good|clean|formatted) | all\ matched\ files\ use
+    | (?:found\ |there\ (?:are|were)\ |\d+\ files?\ \w+,\ |total:\ )?(?:no|0)\ (?:\w+\ )?
+      (?:issue|error|problem|warning|offense|violation|finding|hint|vulnerabilit)(?:s|y|ies)?\b
+      (?!.*[1-9]\d*\ (?:err|warn))
+    | your\ code\ has\ been\ rated\ at\ 10\.00/10
+    | \d+\ files?\ (?:already\ formatted|(?:would\ be\ )?left\ unchanged)
+    | found\ \d+\ errors?\ \(\d+\ fixed,\ 0\ remaining\)
+    | checked\ \d+\ files?\ in\ \S+\ no\ fixes\ applied\.$
+    | finished\ .{0,80}\ target\(s\) | ok\]
+    | \d+\ passed(?:,\ \d+\ (?:skipped|deselected|xfailed|xpassed|warnings?))*\ in\ \d
+    )""",
+    re.X | re.I,
+)
+# npm names its script, and pre-commit each hook.
+_ROUTINE = re.compile(r"^(?:> .*|.*\.(?:Passed|(?:\(no files to check\))?Skipped))$", re.M)
+_FORMATTER_ERROR = re.compile(r"^(?:error(?:\[\w++\])?: |Error writing files)", re.M)
+_TROUBLE = re.compile(r"^[^\w\n]*+(?:error|fatal|failed|warning: no \w+ files)\b", re.I | re.M)
+_COUNT = re.compile(
+    r"\b[1-9]\d*+ (?:code )?(?:error|problem|issue|offense|finding|violation)s?\b(?! \(\d+ fixed, 0)"
+    r"|(?:(?<=found )|(?<=0 errors, ))[1-9]\d*+ warnings?\b",
+    re.I,
+)
+
+
+def plain(data: bytes) -> str:
+    """Text without colours, links or carriage returns."""
+    text = data.decode(errors="replace")
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def crash(text: str) -> Failed | None:
+    """Findings that come before a crash are only some of the findings."""
+    if sign := _CRASH.search("\n" + text) or _GAVE_UP.search("\n" + text):
+        return Failed(text[max(0, text.rfind("\n", 0, max(0, sign.start() - 1))) :])
+    return None
+
+
+def stopped_make(text: str) -> str | None:
+    """The doubt that hangs over a run of make that failed."""
+    stopped = "make" in text and unread.MAKE_ERROR.search(text)
+    return "ran under make, which stops at the first line that fails" if stopped else None
+
+
+def formatter_crash(text: str) -> Failed | None:
+    """A formatter goes on after a file that it cannot parse, so its diff is no sign that it read them all."""
+    error = _FORMATTER_ERROR.search(text)
+    return crash(text) or (Failed(text[error.start() :]) if error else None)
+
+
+def completed(findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None) -> list[Run]:
+    """The run that `text` shows, given the findings that were read from it and the lines that were left."""
+    if refusal:
+        return [Run(findings, refusal=refusal)]
+    if not findings and (count := _COUNT.search(text)):
+        raise Unread(count[0], text)
+    doubt = stopped_make(text)
+    if doubt and not findings:
+        raise Failed(text)
+    refusal = unread.first(left, findings)
+    if not (findings or refusal or _succeeded(text)):
+        raise Unrecognised(text)
+    return [Run(findings, refusal=refusal, doubt=doubt)]
+
+
+def says_nothing_new(text: str) -> bool:
+    """Whether the output of a command that succeeded is only what a clean run always prints."""
+    return "\tNo issues identified.\n" in text or not _ROUTINE.sub("", text).strip()  # The first is Bandit's.
+
+
+def _succeeded(text: str) -> bool:
+    ending = [line[:300] for line in text.rstrip()[-4000:].split("\n") if line.strip()][-3:]
+    if not ending:
+        return True
+    return not _TROUBLE.search(text) and any(_SUCCESS.match(line) for line in ending)

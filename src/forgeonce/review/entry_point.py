@@ -1,0 +1,132 @@
+"""The review as one call, set up from arguments and the environment as the command is."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from forgeonce.ci import Job, open_target
+from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.git import Checkout, find_checkout, workspace
+from forgeonce.model import ForgeKind, Report
+from forgeonce.review.findings.evidence import crash_error
+from forgeonce.review.receipt import Receipt
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import FailOn, Filter, Options
+from forgeonce.secrets import masker
+from forgeonce.transport.client import Limits
+
+
+def publish_review(
+    reports: Iterable[Report] = (),
+    *,
+    pr: str | None = None,
+    forge: ForgeKind | None = None,
+    token: str | None = None,
+    sha: str | None = None,
+    filter: Filter = "added",
+    fail_on: FailOn = "none",
+    max_threads: int = 50,
+    channel: str = "forgeonce",
+    note: str | None = None,
+    merge: bool = False,
+    policy_from: str | None = None,
+    record: str | Path | None = None,
+    former_bots: Sequence[str] = (),
+    dry_run: bool = False,
+    allow_http: bool = False,
+    limits: Limits | None = None,
+) -> Receipt:
+    """Publish reports on a merge request. The arguments are those of `forgeonce review`; `note` is Markdown.
+
+    A failed gate and a refusal are on the receipt. Raises InputError for bad input or a linter that proved
+    too little, RejectedError if the forge said no, and UnverifiedError if the call should be made again.
+    It runs an event loop of its own: from async code, call it through `asyncio.to_thread`.
+    """
+    reports = _checked(reports)
+    checkout = find_checkout(Path()) if reports else None
+    options = Options(
+        reports=reports,
+        sha=sha,
+        filter=filter,
+        fail_on=fail_on,
+        max_threads=max_threads,
+        channel=channel,
+        note=note,
+        merge=merge,
+        policy_from=policy_from,
+        record=Path(record) if record else None,
+        former_bots=former_bots,
+        dry_run=dry_run,
+        checkout=checkout,
+        workspace=workspace(checkout, os.environ),
+    )
+
+    async def run() -> Receipt:
+        env = dict(os.environ)
+        async with open_target(
+            pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
+        ) as target:
+            if target is None:
+                if crash := crash_error(reports):
+                    raise crash
+                notice = "This build is not for a merge request, so nothing was published."
+                return Receipt(decision="REVIEW", verified=False, operations=(), warnings=(notice,))
+            judged = sha or target.sha or (checkout.head if checkout else None)
+            if reports and not judged:
+                cause = f" ({checkout.problem})" if checkout and checkout.problem else ""
+                raise InputError(
+                    "no_commit",
+                    f"Cannot tell which commit the reports are about{cause}. "
+                    "Pass --sha, or run in its checkout.",
+                )
+            if not sha and target.job and checkout and checkout.head:
+                _check_checkout(target.job, checkout, reports)
+            mask = masker(env, [target.token.strip()])
+            return await reconcile(
+                target.forge,
+                target.repo,
+                target.number,
+                replace(options, sha=judged, job=target.job, env=env, mask=mask),
+            )
+
+    try:
+        return asyncio.run(run())
+    except ForgeonceError as error:
+        crash = crash_error(reports)
+        if crash is None or error.detail == crash.detail:
+            raise
+        if error.receipt:
+            error.receipt = replace(error.receipt, warnings=(*error.receipt.warnings, crash.detail))
+            raise
+        raise InputError(crash.code, f"{crash.detail}\n{error.detail}") from None
+
+
+def _checked(reports: Iterable[Report]) -> list[Report]:
+    """Records do not check their own fields, and a malformed report must never pass for a clean one."""
+    try:
+        checked = msgspec.json.decode(msgspec.json.encode(list(reports)), type=list[Report])
+    except (TypeError, UnicodeError, msgspec.MsgspecError) as error:
+        raise InputError("bad_report", f"`reports` must be a list of well-formed Reports: {error}") from None
+    for report in checked:
+        if not report.runs:
+            raise InputError("bad_report", f"The report of {report.source} has no run.")
+        if any(finding.source != report.source for finding in report.findings):
+            raise InputError("bad_report", f"A finding in the report of {report.source} has another source.")
+    return checked
+
+
+def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:
+    """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
+    executed = any(run.executed for report in reports for run in report.runs)
+    made_here = job.event == "pull_request_target" or executed
+    right = checkout.head in (job.sha, job.merge_sha)
+    if made_here and job.sha and not right and not checkout.is_merge_of(job.sha):
+        raise InputError(
+            "wrong_checkout",
+            f"This job is for commit {job.sha[:12]}, but another commit is checked out. Check that one "
+            "out; or, if the reports were made from it elsewhere, name it with --sha.",
+        )

@@ -1,0 +1,55 @@
+"""Committed files as numbered lines, and how the work tree differs from them."""
+
+from collections.abc import Collection, Sequence
+from os.path import lexists
+from pathlib import Path
+
+from forgeonce.forges.base import Forge
+from forgeonce.git import Checkout
+from forgeonce.review.findings.changed_lines import Lines, split_lines
+from forgeonce.tasks import together
+
+
+class Files:
+    """Reads each file once: from the checkout if it has the commit, and else from the forge."""
+
+    def __init__(self, forge: Forge, repo: str, checkout: Checkout | None) -> None:
+        self._forge = forge
+        self._repo = repo
+        self._checkout = checkout
+        self._read: dict[tuple[str, str], Lines] = {}
+
+    async def lines(self, commit: str, paths: Collection[str]) -> dict[str, Lines]:
+        """A file that is not there has no lines."""
+        new = [path for path in paths if (commit, path) not in self._read]
+        local = self._checkout.files(commit, new) if self._checkout and new else {}
+        remote = [path for path in new if path not in local]
+        for path, content in (*local.items(), *zip(remote, await self._fetch(commit, remote), strict=True)):
+            self._read[commit, path] = {} if content is None else split_lines(content)
+        return {path: self._read[commit, path] for path in paths}
+
+    async def altered(self, root: Path, commit: str, paths: Collection[str]) -> dict[str, Lines]:
+        """The files under `root` whose text is not the commit's, with the lines that they have there.
+
+        Git clears most files without their being read. Where it cannot be used, the forge's copy decides.
+        """
+        present = [path for path in paths if (root / path).is_file() and not (root / path).is_symlink()]
+        cleared = self._checkout.unaltered(commit, present) if self._checkout else set()
+        committed = await self.lines(commit, [path for path in present if path not in cleared])
+        on_disk = {path: split_lines((root / path).read_bytes()) for path in committed}
+        return {path: lines for path, lines in on_disk.items() if lines != committed[path]}
+
+    async def _fetch(self, commit: str, paths: Sequence[str]) -> list[bytes | None]:
+        size = self._forge.abilities.files_per_read
+        batches = [paths[start : start + size] for start in range(0, len(paths), size)]
+        fetched = await together(self._forge.files(self._repo, commit, batch) for batch in batches)
+        return [content for batch in fetched for content in batch]
+
+
+def absent(root: Path, paths: Collection[str]) -> list[str]:
+    return [path for path in paths if not lexists(root / path)]
+
+
+def newer(root: Path, paths: Collection[str], time: float) -> list[str]:
+    """Those of these files that were written after that time."""
+    return [path for path in paths if lexists(root / path) and (root / path).lstat().st_mtime > time]

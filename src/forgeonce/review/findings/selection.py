@@ -1,0 +1,109 @@
+"""Which findings count, and which of those can have a thread. Pure."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.model import Finding
+from forgeonce.review.findings.changed_lines import Changes, Reach
+from forgeonce.review.findings.evidence import Proof
+
+_SYNTAX_RULE = re.compile(
+    r"invalid-syntax|E999|E0001|SC107[23]|Lint/Syntax|typecheck|TS1[01]\d\d|DL1000|CS10[0-3]\d|CS151[34]"
+    r"|(?i:syntax|parse|parser|.*(?:syntax|parse|parsing)[-_]?error)"
+)
+"""Of Ruff, Flake8, Pylint, ShellCheck, RuboCop, golangci-lint, tsc, Hadolint and C#; then names that tell."""
+_SYNTAX_MESSAGE = re.compile(
+    r"(?:\w+:? )?(?:pars(?:e|ing) ?(?:error|failed)|(?:syntax|indentation) ?error|invalid syntax"
+    r"|(?:cannot|could not|couldn't|failed to|unable to) parse)",
+    re.I,
+)
+_PARSER_WORDS = re.compile(
+    r"expected [`'\"‘]|expected (?:an? )?(?:expression|identifier|declaration|statement|one of)|\S+ expected$"
+    r"|unexpected (?:token|end|eof|newline|indent)|unterminated|unclosed|mismatched closing|illegal start"
+    r"|reached end of file|.* was not closed|.* unclosed delimiter",
+    re.I,
+)
+"""How compilers put it. Linters use these words for matters of style, but then name a rule."""
+_TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
+
+
+class Sighting(Struct, frozen=True, gc=False):
+    reported: Finding
+    """With the line number that it has in the commit that was linted."""
+    on_head: Finding | None
+    """With the head's line number. Null if its line is the target branch's alone."""
+
+
+class Placement(Struct, frozen=True):
+    """The reports' findings as far as they can be tied to the head, and what each source has proved."""
+
+    sightings: Sequence[Sighting]
+    adrift: Sequence[Finding]
+    """Their lines may not be the head's, so nothing shows that they lie outside the change."""
+    proofs: Sequence[Proof]
+    warnings: Sequence[str]
+
+
+class Selection(Struct):
+    """The reports' findings, sorted by what `--filter` and the diff allow."""
+
+    inline: list[Finding] = []
+    listed: list[Finding] = []
+    """They count, but have no place in the diff."""
+    filtered: int = 0
+    aside: list[Finding] = []
+    """Those outside the filter or the diff, with the line numbers that they were reported at."""
+    proofs: list[Proof] = []
+    syntax_rules: set[str | None] = set()
+    """The rules under which syntax errors were reported. They ran even in a file that did not parse."""
+
+    @property
+    def counted(self) -> list[Finding]:
+        return self.inline + self.listed
+
+
+def select(placement: Placement, changes: Changes, farthest: Reach) -> Selection:
+    selection = Selection()
+    unparsed = defaultdict(set)
+    for sighting in placement.sightings:
+        original, finding = sighting.reported, sighting.on_head
+        file = changes.files.get(original.path or "")
+        if file and finding and finding.edits:
+            finding = file.onto_the_change(finding)
+        reach = file.reach(finding.line) if file and finding else Reach.ALL
+        if file and _is_syntax_error(original):
+            unparsed[original.source].add(file.path)
+            selection.syntax_rules.add(original.rule)
+            reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
+        elif file and finding and _is_compiler_error(finding) and file.follows_a_change(finding.line):
+            reach = Reach.ADDED  # In whatever words, that is where a parser meets what the change left open.
+        if finding and reach <= min(farthest, Reach.CONTEXT):
+            selection.inline.append(finding)
+            continue
+        selection.aside.append(original)
+        # With no path, or no text in the diff, nothing shows that it lies outside the change.
+        blind = original.path is None or changes.unseen(original.path) or (file and file.opaque)
+        if reach <= farthest or blind:
+            selection.listed.append(finding or original)
+        else:
+            selection.filtered += 1
+    # A tool may report the very same finding twice.
+    selection.inline = list(dict.fromkeys(selection.inline))
+    selection.listed = list(dict.fromkeys([*selection.listed, *placement.adrift]))
+    selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
+    return selection
+
+
+def _is_compiler_error(finding: Finding) -> bool:
+    return finding.rule is None and finding.severity == "error"
+
+
+def _is_syntax_error(finding: Finding) -> bool:
+    if finding.rule is None and finding.severity in (None, "error") and _PARSER_WORDS.match(finding.message):
+        return True
+    named = _SYNTAX_RULE.fullmatch(finding.rule or "") or _SYNTAX_MESSAGE.match(finding.message)
+    return bool(named) and not _TOO_NEW.match(finding.message)

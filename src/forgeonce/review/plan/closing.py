@@ -1,0 +1,124 @@
+"""Which of the threads that are no longer wanted must stay open, because nothing shows them fixed. Pure."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec import Struct
+
+from forgeonce.model import Judgement
+from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.findings.evidence import Absence, Proof
+from forgeonce.review.findings.selection import Selection
+from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
+from forgeonce.review.plan.observed import Observed
+from forgeonce.review.plan.provenance import Provenance, line_digest, provenance_in
+
+
+class Unwanted(Struct, frozen=True, kw_only=True):
+    """A thread whose finding this run does not have on the change."""
+
+    key: Key
+    comment_id: int
+    is_open: bool
+    path: str
+    """Empty if it cannot be told."""
+    seen: Provenance | None
+    proof: Proof | None
+    """Null for the policy's threads, and for a source that this run lacks."""
+    absence: Absence
+
+
+def thread_paths(observed: Observed, changes: Changes) -> dict[Key, str]:
+    """The file of each report's thread. A marker holds only a digest of an unusual name."""
+    changed = {name(path): path for path in (*changes.files, *changes.withheld)}
+    paths = {}
+    for key, (thread, *_) in observed.threads.items():
+        entry = key.slot.entry_ref or ""
+        # Any maintainer can edit a marker, and this path is about to be looked up.
+        plain = entry if not entry.startswith("sha256:") and ".." not in entry.split("/") else None
+        if key.slot.source != POLICY:
+            paths[key] = changed.get(entry) or plain or thread.comment.path or ""
+    return paths
+
+
+def weigh(
+    keys: Iterable[Key],
+    observed: Observed,
+    selection: Selection,
+    judgement: Judgement,
+    changes: Changes,
+    job: str,
+) -> list[Unwanted]:
+    """What the absence of each thread's finding means. `job` is the digest of this CI job's name."""
+    paths = thread_paths(observed, changes)
+    proofs = {source_name(proof.source): proof for proof in selection.proofs}
+    syntax_rules = set(map(rule_name, selection.syntax_rules))
+    weighed = []
+    for key in keys:
+        thread, proof = observed.threads[key][0], proofs.get(key.slot.source)
+        path, seen = paths.get(key, ""), provenance_in(thread.comment.body)
+        needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
+        if key.slot.source == POLICY:
+            whole = changes.all_listed and not changes.withheld
+            judged = judgement.complete and (whole or thread.comment.path in changes.files)
+            judged = judged and not _is_in(key, thread.comment.path, judgement.unreadable)
+            absence = Absence.FIXED if judged else Absence.UNKNOWN
+        elif proof is None or changes.unseen(path) or (path in proof.unparsed and needs_parsing):
+            absence = Absence.UNKNOWN
+        else:
+            absence = proof.absence(path, seen, job)
+        weighed.append(
+            Unwanted(
+                key=key,
+                comment_id=thread.comment.id,
+                is_open=thread.open,
+                path=path,
+                seen=seen,
+                proof=proof,
+                absence=absence,
+            )
+        )
+    return weighed
+
+
+def _is_in(key: Key, commented: str | None, paths: Collection[str]) -> bool:
+    """Whether a policy's thread may be about one of these files. On no line, it may not say which."""
+    entry = key.slot.entry_ref or ""
+    if entry.startswith("sha256:"):
+        return commented in paths if commented else bool(paths)
+    return entry.partition(":")[0] in paths
+
+
+def still_standing(threads: Iterable[Unwanted], at_head: Mapping[str, Mapping[int, str]]) -> list[Unwanted]:
+    """Those whose line may be as it was. Where the line is not known, only the file's removal settles it."""
+    digests = {path: set(map(line_digest, lines.values())) for path, lines in at_head.items()}
+
+    def stands(thread: Unwanted) -> bool:
+        if thread.path not in digests:
+            return True
+        if thread.seen and thread.seen.line:
+            return thread.seen.line in digests[thread.path]
+        return bool(digests[thread.path])
+
+    return list(filter(stands, threads))
+
+
+def why_open(thread: Unwanted) -> str | None:
+    """A warning for a thread that is held open, unless one about its file or its source says it already."""
+    proof, stays = thread.proof, f"Thread {thread.comment_id} stays open"
+    if not thread.is_open or thread.key.slot.source == POLICY:
+        return None
+    if proof is None:
+        return f"{stays}: this run has no report from {thread.key.slot.source}."
+    if thread.path in proof.unparsed:
+        return f"{proof.source} could not parse {thread.path}, so its other threads there stay as they are."
+    if thread.absence is Absence.DOUBTFUL and proof.doubt:
+        return (
+            f"{stays}: its line has not changed, and {proof.doubt}. Run each tool directly with an --exec "
+            "of its own, so that its exit status decides."
+        )
+    if thread.absence is Absence.DOUBTFUL or not proof.ran_above(thread.path):
+        return (
+            f"{stays}: it is from a run of {proof.source} in another job or on other files. Give jobs that "
+            "publish apart a --channel each, so that each keeps its own summary."
+        )
+    return None

@@ -1,0 +1,97 @@
+"""Step 2: what the bot has already published, read from the comments alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from forgeonce.forges.base import Comment, Listing, User
+from forgeonce.review.plan import marker
+from forgeonce.review.plan.marker import Key, Scope
+
+CLOSED = "<!-- forgeonce:closed -->"
+"""The second line of a thread that the bot closed. A stored format."""
+REOPENED = "\n\n<!-- forgeonce:reopened -->"
+"""Ends a thread that was reopened, on which a resolve may yet land. A stored format."""
+CANNOT_RESOLVE = (
+    "The bot may not resolve threads, so it folds those that are fixed. <!-- forgeonce:no-resolve -->"
+)
+"""A line of the summary, which saves later runs from trying again. Its tag is a stored format."""
+
+_REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
+
+
+class Posted(Struct, frozen=True):
+    comment: Comment
+    decision: str
+    former: bool
+    """Written by an earlier account of the bot's."""
+    noted: bool
+    """It carries the closing note."""
+    closed: bool
+    """The bot closed it, or began to."""
+
+    @property
+    def text(self) -> str:
+        """The body below the marker."""
+        return self.comment.body.replace("\r\n", "\n").partition("\n")[2].strip()
+
+    @property
+    def open(self) -> bool:
+        return not (self.closed or self.comment.resolved)
+
+
+class Observed(Struct, frozen=True):
+    threads: Mapping[Key, list[Posted]]
+    """Each list is in order of id, so its first is canonical."""
+    summaries: list[Posted]
+    reviewdog: Mapping[tuple[str | None, int | None], list[Comment]]
+    """The same account's reviewdog comments, by path and line."""
+    warnings: list[str]
+    listing: Listing
+
+    @property
+    def cannot_resolve(self) -> bool:
+        """Whether an earlier run found that the forge does not let the bot resolve."""
+        tag = CANNOT_RESOLVE[CANNOT_RESOLVE.index("<!--") :]
+        return any(tag in summary.text and not summary.former for summary in self.summaries)
+
+    def reviewdog_said(self, path: str | None, line: int | None, message: str) -> Comment | None:
+        for comment in self.reviewdog.get((path, line), ()):
+            said = comment.body.replace("\r\n", "\n").partition(_REVIEWDOG)[2].strip() + "\n"
+            if said.startswith(message.strip() + "\n"):
+                return comment
+        return None
+
+
+def observe(
+    listing: Listing, scope: Scope, bot: User, former_bots: Collection[str], *, author: User
+) -> Observed:
+    threads, summaries, reviewdog, warnings = defaultdict(list), [], defaultdict(list), []
+    ours = {c.id: c for c in listing.comments if c.author == bot.id or c.author in former_bots}
+    for _, comment in sorted(ours.items()):
+        try:
+            found = marker.decode(comment.body)
+        except ValueError as error:
+            warnings.append(
+                f"Comment {comment.id} was skipped: its marker is corrupt or from a newer release ({error}). "
+                "Delete the comment to end this warning."
+            )
+            continue
+        if found is None:
+            if _REVIEWDOG in comment.body:
+                reviewdog[comment.path, comment.line].append(comment)
+        elif scope.owns(found.slot):
+            former = comment.author != bot.id
+            noted = comment.body.partition("\n")[2].startswith(CLOSED)
+            # The resolver is the only sign if the comment could not be edited, or a resolve landed late.
+            # But the token may be a person's, most likely the author's, whose resolutions are dismissals.
+            reopened = comment.body.endswith(REOPENED) and bot.id != author.id
+            no_person = former or bot.machine or reopened
+            closed = noted or (no_person and comment.resolved and comment.resolver == bot.id)
+            posted = Posted(comment, found.decision, former, noted, closed)
+            if found.artifact.kind == "summary-comment":
+                summaries.append(posted)
+            else:
+                threads[Key(found.slot, found.occurrence)].append(posted)
+    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing)

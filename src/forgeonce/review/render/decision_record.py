@@ -1,0 +1,40 @@
+"""The DecisionRecord: what was decided, and from what. The same inputs give the same bytes."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from forgeonce.forges.base import MergeRequest
+from forgeonce.model import Judgement
+from forgeonce.review.plan.desired import Shown
+
+
+def decision_record(request: MergeRequest, judgement: Judgement, findings: Sequence[Shown]) -> bytes:
+    """In canonical JSON. With only these ASCII keys and small integers, sorted keys are RFC 8785."""
+    return msgspec.json.encode(
+        {
+            "kind": "DecisionRecord",
+            "schemaVersion": "v1alpha1",
+            "project": request.project,
+            "mr": str(request.number),
+            "decision": judgement.decision,
+            "source": request.head,
+            "target": judgement.target,
+            "policy": judgement.policy,
+            "missing": judgement.missing,
+            "findings": [
+                {
+                    "source": item.finding.source,
+                    "rule": item.finding.rule,
+                    "effect": item.effect,
+                    "severity": item.finding.severity,
+                    "path": item.finding.path,
+                    "pointer": item.pointer or None,
+                    "line": item.finding.line,
+                    "message": item.finding.message,
+                }
+                for item in findings
+            ],
+        },
+        order="sorted",
+    )

@@ -1,0 +1,253 @@
+"""The publication API: its routes, and the tasks that drive publications behind them.
+
+Mount `Publications.routes` at the root of an app that checks the bearer token for `/v1`, and run the app
+within `Publications.running()`.
+"""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from forgeonce.digest import digest_bytes
+from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
+from forgeonce.forges.address import locate_repository
+from forgeonce.forges.base import Forge, Site
+from forgeonce.forges.paging import Once
+from forgeonce.repo.contract.openapi import StoredPlan, describe
+from forgeonce.repo.plan_file import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
+from forgeonce.repo.projection import Problem, Projection, Uuid
+from forgeonce.repo.publishing.driver import LAG, Destination
+from forgeonce.repo.publishing.engine import Engine, no_publication, other_head
+from forgeonce.repo.publishing.next_step import Record
+from forgeonce.server.configuration import AllowList, allows_template
+from forgeonce.server.http.bodies import json_response, problem_response, read_body
+from forgeonce.server.reviews.shares import working_on
+
+log = logging.getLogger("forgeonce")
+_CRASHED = Problem("server_unavailable", "The server failed. Its log has the cause.", retryable=True)
+_STATUSES = {
+    "bad_request": 400,
+    "repository_not_allowed": 403,
+    "template_not_allowed": 403,
+    "no_publication": 404,
+    "local_plan_changed": 412,
+    "no_project": 412,
+    "plan_too_large": 413,
+    "precondition_required": 428,
+}
+
+
+class Publications:
+    """`forge_for` gives the account that reaches a repository. `templates` are globs of git URLs.
+
+    `report` hears of a publication, with its repository, before it is driven and when it ends or rests.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        forge_for: Callable[[str], Awaitable[Forge]],
+        state: Path,
+        repositories: AllowList,
+        templates: Sequence[str],
+        *,
+        lag: float = LAG,
+        report: Callable[[str, Projection], None] = lambda *_: None,
+    ) -> None:
+        self._report = report
+        self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
+        self._repositories, self._templates = repositories, templates
+        self._compiling = asyncio.Semaphore(2)
+        self._drivers: dict[str, asyncio.Task[None]] = {}
+        self._wanted: dict[str, tuple[Record, Destination]] = {}
+        self._stopping = False
+        project = "/v1/projects/{id}"
+        self.routes = [
+            Route(f"{project}/plan", _endpoint({"PUT": self._put_plan}), methods=["PUT"]),
+            Route(
+                f"{project}/publication",
+                _endpoint({"PUT": self._put_publication, "GET": self._get, "HEAD": self._get}),
+                methods=["PUT", "GET"],
+            ),
+            Route(f"{project}/publication/cancel", _endpoint({"POST": self._cancel}), methods=["POST"]),
+            Route("/v1/openapi.json", lambda _: json_response(describe())),
+        ]
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Resume what was under way. On leaving, let writes in flight finish and start no others."""
+        await asyncio.to_thread(self._engine.tidy)
+        for record in await asyncio.to_thread(self._engine.ledger.unfinished):
+            if not record.projection.publication.problem:
+                try:
+                    self._wake(record, await self._destination(record.plan))
+                except ForgeonceError as error:
+                    await self._rest(record.plan.project, Problem.of(error))
+                    await self._tell(record.plan.project)
+        try:
+            yield
+        finally:
+            self._stopping = True
+            await asyncio.gather(*self._drivers.values())
+
+    async def _put_plan(self, request: Request, project: str) -> Response:
+        creating = request.headers.get("if-none-match") == "*" and "if-match" not in request.headers
+        expected = None if creating else _if_match(request)
+        if (source := await read_body(request, MAX_PLAN_BYTES)) is None:
+            raise InputError("plan_too_large", f"A plan has at most {MAX_PLAN_BYTES} bytes.")
+        plan = await asyncio.to_thread(parse_plan, source, "plan")
+        if plan.project != project:
+            raise InputError("bad_plan", f"The plan is for project {plan.project}, not {project}.")
+        await self._destination(plan)
+        stored, live = await asyncio.to_thread(self._engine.ledger.put_head, project, source, expected)
+        if live is None:
+            raise _no_project()
+        if stored:
+            response = json_response(StoredPlan(project, live), 201 if creating else 200)
+        else:
+            response = problem_response(412, "stale_plan", "The project's live head is another.")
+        response.headers["ETag"] = f'"{live}"'
+        return response
+
+    async def _put_publication(self, request: Request, project: str) -> Response:
+        head, created = _if_match(request), False
+        if record := await self._engine.retained(project, head):
+            if record.projection.final:
+                return json_response(record.projection)
+            to = await self._destination(record.plan)
+            # Whoever polls next must not take the last run's problem for this one's.
+            await self._rest(project, None)
+            record = record.having(problem=None)
+        else:
+            source = await asyncio.to_thread(self._engine.ledger.head, project)
+            if source is None:
+                raise _no_project()
+            if digest_bytes(source) != head:
+                raise other_head()
+            plan = await asyncio.to_thread(parse_plan, source, "plan")
+            reach = Once(lambda: self._destination(plan))
+            to = await reach()
+            async with self._compiling:
+                record, created = await self._engine.begin(plan, head, reach, None)
+        self._wake(record, to)
+        return json_response(record.projection, 201 if created else 200)
+
+    async def _get(self, _: Request, project: str) -> Response:
+        if record := await self._engine.retained(project):
+            return json_response(record.projection)
+        raise no_publication(project)
+
+    async def _cancel(self, _: Request, project: str) -> Response:
+        before = await self._engine.retained(project)
+        projection = await self._engine.cancel(project)
+        if before and not before.projection.final and project not in self._drivers:
+            await self._tell(project)
+        return json_response(projection)
+
+    async def _destination(self, plan: Plan) -> Destination:
+        """Where the plan publishes, if this server may compile it and write there."""
+        site, template = self._site, plan.template
+        if not (isinstance(template, GitTemplate) and allows_template(self._templates, template.git)):
+            raise InputError(
+                "template_not_allowed",
+                "This server compiles only the git templates that its --template allows.",
+            )
+        beneath = plan.repository.removeprefix(f"{site.url}/")
+        if plan.forge == site.kind and beneath != plan.repository and "/" in beneath.strip("/"):
+            found, path = await locate_repository(
+                plan.repository, kind=site.kind, root=site.url, allow_http=True
+            )
+            if found == site and path in self._repositories:
+                try:
+                    return Destination(await self._forge_for(path), path, plan)
+                except RejectedError as error:
+                    if error.code != "not_installed":
+                        raise
+                    raise InputError("repository_not_allowed", error.detail) from None
+        raise InputError(
+            "repository_not_allowed",
+            f"This server publishes only to {site.kind} at {site.url}, where its --repo allows.",
+        )
+
+    def _wake(self, record: Record, to: Destination) -> None:
+        """A request that comes while a driver runs gets a further run: that one may be about to rest."""
+        project = record.plan.project
+        self._wanted[project] = record, to
+        if project not in self._drivers:
+            self._drivers[project] = asyncio.create_task(self._drive(project))
+
+    async def _drive(self, project: str) -> None:
+        try:
+            while not self._stopping and (wanted := self._wanted.pop(project, None)):
+                await self._drive_once(*wanted)
+                if (record := await self._tell(project)) and record.projection.final:
+                    self._wanted.pop(project, None)
+        finally:
+            del self._drivers[project]
+
+    async def _drive_once(self, record: Record, to: Destination) -> None:
+        project = record.plan.project
+        self._report(to.path, record.projection)
+        try:
+            with working_on(to.path.lower()):
+                await self._engine.drive(
+                    record, to, lag=self._lag, timeout=60, stopping=lambda: self._stopping
+                )
+        except Exception as error:
+            log.exception("The publication of project %s has stopped. A replay resumes it.", project)
+            problem = Problem.of(error) if isinstance(error, ForgeonceError) else _CRASHED
+            with suppress(ForgeonceError):  # Otherwise clients would poll until their time is up.
+                await self._rest(project, problem)
+
+    async def _tell(self, project: str) -> Record | None:
+        """Report the publication as the ledger has it, if that can be read."""
+        with suppress(ForgeonceError):
+            if record := await self._engine.retained(project):
+                repo = record.plan.repository.removeprefix(f"{self._site.url}/")
+                self._report(repo.rstrip("/").removesuffix(".git"), record.projection)
+                return record
+        return None
+
+    async def _rest(self, project: str, problem: Problem | None) -> None:
+        await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))
+
+
+def _endpoint(
+    handlers: dict[str, Callable[[Request, str], Awaitable[Response]]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            project = msgspec.convert(request.path_params["id"], Uuid)
+        except msgspec.ValidationError:
+            return problem_response(400, "bad_request", "A project's id is a UUID in lower case.")
+        try:
+            return await handlers[request.method](request, project)
+        except ClientDisconnect:
+            return problem_response(408, "request_timeout", "The plan did not arrive whole.")
+        except ForgeonceError as error:
+            usual = (
+                422 if isinstance(error, InputError) else 503 if isinstance(error, UnverifiedError) else 424
+            )
+            return problem_response(_STATUSES.get(error.code, usual), error.code, error.detail)
+
+    return endpoint
+
+
+def _no_project() -> InputError:
+    return InputError("no_project", "The server holds no plan for this project. Run `forgeonce repo push`.")
+
+
+def _if_match(request: Request) -> str:
+    if (condition := request.headers.get("if-match")) is None:
+        raise InputError("precondition_required", "Send If-Match or, for a first plan, `If-None-Match: *`.")
+    if not re.fullmatch(r'"sha256:[0-9a-f]{64}"', condition):
+        raise InputError("bad_request", 'If-Match takes one ETag, of the form "sha256:HEX".')
+    return condition.strip('"')

@@ -1,0 +1,1 @@
+"""Keeping merge requests reviewed."""

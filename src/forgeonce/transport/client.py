@@ -1,0 +1,449 @@
+"""The one place that sends requests, and the rule for every write.
+
+A write is sent again only when it certainly had no effect: no connection was made, or the forge throttled
+it. Anything else that is not a clear yes or no is unknown, and only a read can settle it. Requests go to one
+origin: redirects and `Link` headers are never followed.
+"""
+
+import asyncio
+import logging
+import os
+import random
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager
+from contextvars import ContextVar
+from enum import StrEnum
+from typing import Any, Generic, Self, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from forgeonce import __version__
+from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
+from forgeonce.transport import tls
+from forgeonce.urls import check_url, is_loopback
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Params = Mapping[str, str | int]
+Credentials = Callable[[], Awaitable[Mapping[str, str]]]
+
+log = logging.getLogger("forgeonce")
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+_UNDECODABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
+
+
+class Outcome(StrEnum):
+    NOT_SENT = "not_sent"
+    THROTTLED = "throttled"
+    REJECTED = "rejected"
+    APPLIED = "applied"
+    UNKNOWN = "unknown"
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Bounds on one transport. Times are in seconds."""
+
+    in_flight: int = 32
+    request: float = 70.0
+    """Total time for a request and its reply. GitLab lets a request run for 60 s."""
+    run: float = 600.0
+    """How long one call may wait out throttling, where no `deadline` is in force."""
+    reply_bytes: int = 128 * 2**20
+    attempts: int = 4
+    backoff: float = 0.25
+    """The first pause between attempts. It doubles each time."""
+    throttled: float = 60.0
+    """The first wait after throttling that names no time. It doubles while the throttling goes on."""
+    remembered_bytes: int = 64 * 2**20
+    """The memory for the replies to conditional reads."""
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    """Looked up without regard to case."""
+    body: bytes
+    request: str
+    """Method and path, for messages."""
+
+    def decode(self, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.body, type=shape)
+        except _UNDECODABLE as error:
+            raise UnverifiedError("bad_reply", f"{self.request} gave an unexpected reply: {error}") from None
+
+
+class Write(Struct, Generic[T_co], frozen=True):
+    """What became of one write."""
+
+    outcome: Outcome
+    detail: str = ""
+    """The cause, for people, of any outcome but APPLIED."""
+    reply: Reply | None = None
+    value: T_co | None = None
+    error: ForgeonceError | None = None
+    """The error that stands for it, where the status alone would mislead or there were no credentials."""
+
+    @property
+    def applied(self) -> bool:
+        return self.outcome is Outcome.APPLIED
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status if self.reply else None
+
+
+class Pause(Struct, frozen=True):
+    """What a throttling reply asks for."""
+
+    seconds: float | None = None
+    """Null if it names no time."""
+    alone: bool = False
+    """The limit is on this kind of request only, so other requests go on."""
+    unproved: bool = False
+    """The write may have been stored all the same. It is unknown, and is not sent again."""
+
+
+Throttle = Callable[[Reply], Pause | None]
+
+
+def named_wait(reply: Reply) -> float | None:
+    """The seconds that `Retry-After` names, if it does."""
+    told = reply.headers.get("retry-after", "")
+    if told.isdecimal():
+        return float(told)
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return max(0.0, parsedate_to_datetime(told).timestamp() - time.time())
+    except ValueError:
+        return None
+
+
+def too_many_requests(reply: Reply) -> Pause | None:
+    """The usual `Throttle`. None means that the reply is not throttling."""
+    return Pause(named_wait(reply)) if reply.status == 429 else None
+
+
+class _Gate:
+    """Holds requests back while the forge throttles: all of a transport's, or a single one."""
+
+    _LONGEST_GUESS = 900.0
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._opens = 0.0
+        self._guess = 0.0
+
+    @property
+    def left(self) -> float:
+        return self._opens - time.monotonic()
+
+    def close(self, seconds: float | None) -> None:
+        was_open = self.left <= 0
+        if seconds is None:
+            if self.left < -self._LONGEST_GUESS:
+                self.relax()
+            if was_open:  # Requests that were in flight together have met one limit, not several.
+                self._guess = min(2 * self._guess, self._LONGEST_GUESS)
+            seconds = self._guess = max(self._guess, self._limits.throttled)
+        if was_open:
+            log.info("The forge is rate limiting: the wait is %.0f s.", seconds)
+        self._opens = max(self._opens, time.monotonic() + max(seconds, self._limits.backoff))
+
+    def relax(self) -> None:
+        """The limit has lifted, so the next one starts from the shortest wait."""
+        if self.left <= 0:
+            self._guess = 0.0
+
+    async def passed(self, end: float) -> bool:
+        """Wait until it opens. False, at once, if that would be after `end`."""
+        while self.left > 0:
+            if self._opens > end:
+                return False
+            await asyncio.sleep(self.left)
+        return True
+
+    def refusal(self) -> Write[Any]:
+        return Write(Outcome.THROTTLED, f"Rate limited by the forge for another {self.left:.0f} s.")
+
+
+class _Remembered:
+    """The latest replies that bore an ETag. Those used longest ago are dropped first."""
+
+    _OVERHEAD = 8192  # About what a reply's headers take.
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self.replies: dict[str, Reply] = {}
+
+    def put(self, key: str, reply: Reply) -> None:
+        self._drop(key)
+        if reply.status == 200 and "etag" in reply.headers:
+            self.replies[key] = reply
+            self._room -= len(reply.body) + self._OVERHEAD
+        while self._room < 0:
+            self._drop(next(iter(self.replies)))
+
+    def _drop(self, key: str) -> None:
+        if reply := self.replies.pop(key, None):
+            self._room += len(reply.body) + self._OVERHEAD
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    """Within this block, and the tasks that it starts, no wait for a forge goes past `seconds` from now."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _tls(scheme: str) -> ssl.SSLContext:
+    if scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so spare the loading of certificates.
+    return tls.client_context(tls.named_authorities(os.environ))
+
+
+class Transport:
+    """Requests to one origin. Every user of a transport shares its connections and its rate budget."""
+
+    def __init__(
+        self,
+        base_url: str,
+        *,
+        credentials: Credentials | None = None,
+        headers: Mapping[str, str] | None = None,
+        throttle: Throttle = too_many_requests,
+        allow_http: bool = False,
+        limits: Limits | None = None,
+    ) -> None:
+        import httpx2
+
+        check_url(base_url, allow_http=allow_http)
+        parts = urlsplit(base_url)
+        self.base_url = base_url.rstrip("/")
+        self.limits = limits or Limits()
+        self._origin = f"{parts.scheme}://{parts.netloc}"
+        self._credentials = credentials
+        self._throttle = throttle
+        self._gate = _Gate(self.limits)
+        self._remembered = _Remembered(self.limits.remembered_bytes)
+        self.slots: AbstractAsyncContextManager[None] = asyncio.Semaphore(self.limits.in_flight)
+        """Held for each request in flight. A caller that shares the transport may put in its own."""
+        self._client = httpx2.AsyncClient(
+            headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
+            verify=_tls(parts.scheme),
+            trust_env=not is_loopback(parts.hostname or ""),
+            timeout=httpx2.Timeout(None, connect=15),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def get(self, path: str, shape: type[T], params: Params | None = None) -> T:
+        """Read and decode something that must exist."""
+        return (await self.read(path, params)).decode(shape)
+
+    async def find(self, path: str, shape: type[T], params: Params | None = None) -> T | None:
+        """Read and decode something that may be absent."""
+        reply = await self.read(path, params, accept=(404,))
+        return None if reply.status == 404 else reply.decode(shape)
+
+    async def read(
+        self,
+        path: str,
+        params: Params | None = None,
+        *,
+        query: object = None,
+        headers: Mapping[str, str] | None = None,
+        accept: tuple[int, ...] = (),
+        retry: bool = True,
+        conditional: bool = False,
+    ) -> Reply:
+        """A request that changes nothing: a GET, or a POST of `query`. Retried with backoff.
+
+        `path` follows the base URL, or is a whole URL on the same origin. Returns a 2xx reply, or one whose
+        status is in `accept`; raises otherwise. A `conditional` GET offers the ETag of the last reply, and
+        returns that reply again if the forge says that it still holds. The ETag vouches for the body only.
+        """
+        method, content = ("GET", None) if query is None else ("POST", msgspec.json.encode(query))
+        again = (Outcome.NOT_SENT, Outcome.UNKNOWN, Outcome.THROTTLED) if retry else ()
+        key = repr((path, params, headers)) if conditional and query is None else ""
+        if known := self._remembered.replies.get(key):
+            headers, accept = {**(headers or {}), "If-None-Match": known.headers["etag"]}, (*accept, 304)
+        result = await self._send(method, path, params, content, headers, again, accept)
+        if not (result.reply and result.applied):
+            raise failure(result)
+        reply = known if known and result.status == 304 else result.reply
+        if key:
+            self._remembered.put(key, reply)
+        return reply
+
+    async def write(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        shape: type[T] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Write[T]:
+        """Send one write and sort its result. Bytes go as they are; any other body goes as JSON.
+
+        With a `shape`, a 2xx that does not decode to it is unknown.
+        """
+        content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+        again = (Outcome.NOT_SENT, Outcome.THROTTLED)
+        result = await self._send(method, path, None, content, headers, again, ())
+        if shape is None or not (result.reply and result.applied):
+            return result
+        try:
+            return Write(Outcome.APPLIED, "", result.reply, result.reply.decode(shape))
+        except UnverifiedError as error:
+            return Write(Outcome.UNKNOWN, error.detail, result.reply)
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        content: bytes | None,
+        headers: Mapping[str, str] | None,
+        again: tuple[Outcome, ...],
+        accept: tuple[int, ...],
+    ) -> Write[Any]:
+        url = path if path.startswith(self._origin + "/") else f"{self.base_url}/{path.lstrip('/')}"
+        end = _deadline.get() or time.monotonic() + self.limits.run
+        own_gate = _Gate(self.limits)
+        failures, was_throttled = 0, False
+        while True:
+            if not await own_gate.passed(end):
+                return own_gate.refusal()
+            async with self.slots:
+                if not await self._gate.passed(end):
+                    return self._gate.refusal()
+                result = await self._attempt(method, url, params, content, headers, accept)
+            if result.reply and (asked := self._throttle(result.reply)) is not None:
+                (own_gate if asked.alone else self._gate).close(asked.seconds)
+                outcome = Outcome.UNKNOWN if asked.unproved else Outcome.THROTTLED
+                result = Write(outcome, f"{result.reply.request} was rate limited.", result.reply)
+                was_throttled = was_throttled or not asked.alone
+            elif was_throttled and result.applied:
+                self._gate.relax()
+            if result.error or result.outcome not in again:
+                return result
+            if result.outcome is not Outcome.THROTTLED:
+                failures += 1
+                pause = self.limits.backoff * 2 ** (failures - 1) * random.uniform(0.8, 1.2)
+                if failures >= self.limits.attempts or time.monotonic() + pause > end:
+                    return result
+                log.info("%s Trying again.", result.detail)
+                await asyncio.sleep(pause)
+
+    async def _attempt(
+        self,
+        method: str,
+        url: str,
+        params: Params | None,
+        content: bytes | None,
+        extra: Mapping[str, str] | None,
+        accept: tuple[int, ...],
+    ) -> Write[Any]:
+        import httpx2
+
+        name = f"{method} {url.removeprefix(self._origin)}"
+        headers = {} if content is None else {"Content-Type": "application/json"}
+        try:
+            headers.update(await self._credentials() if self._credentials else {})
+        except Exception as error:  # The source of the token may be the caller's own code.
+            return _without_credentials(name, error)
+        headers.update(extra or {})
+        sent = False
+
+        async def trace(event: str, info: Mapping[str, Any]) -> None:
+            nonlocal sent
+            if event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+                sent = True
+
+        try:
+            async with (
+                asyncio.timeout(self.limits.request),
+                self._client.stream(
+                    method, url, params=params, content=content, headers=headers, extensions={"trace": trace}
+                ) as response,
+            ):
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > self.limits.reply_bytes:
+                        outcome = Outcome.REJECTED if method == "GET" else Outcome.UNKNOWN
+                        return Write(outcome, f"{name} gave more than {self.limits.reply_bytes} bytes.")
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            cause = _printable(str(error) or type(error).__name__, headers)
+            if sent:
+                return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
+            return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {tls.with_advice(cause)}.")
+        return _sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
+
+
+def _without_credentials(request: str, cause: Exception) -> Write[Any]:
+    if isinstance(cause, ForgeonceError):
+        error = cause
+    else:
+        error = UnverifiedError("token_unavailable", f"Cannot get a token: {_printable(repr(cause), {})}.")
+        error.__cause__ = cause
+    return Write(Outcome.NOT_SENT, f"{request} was not sent. {error.detail}", error=error)
+
+
+def _sort(reply: Reply, accept: tuple[int, ...], headers: Mapping[str, str]) -> Write[Any]:
+    if 200 <= reply.status < 300 or reply.status in accept:
+        return Write(Outcome.APPLIED, "", reply)
+    said = _printable(_explanation(reply), headers)
+    detail = f"{reply.request} answered {reply.status}{': ' if said else ''}{said}."
+    unknown = reply.status == 408 or reply.status >= 500
+    return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
+
+
+def failure(result: Write[object]) -> ForgeonceError:
+    """The error that stands for a request that did not go through."""
+    if result.error:
+        return result.error
+    if result.outcome is not Outcome.REJECTED:
+        return UnverifiedError("forge_unavailable", result.detail)
+    code, advice = {
+        401: ("unauthorized", " The token is wrong or has expired."),
+        403: ("forbidden", " The token lacks a permission."),
+        404: ("not_found", " Check the address, and that the token may see it."),
+    }.get(result.status or 0, ("forge_rejected", ""))
+    return RejectedError(code, result.detail + advice)
+
+
+def _printable(text: str, headers: Mapping[str, str]) -> str:
+    """Someone else's words as one short line, without the token."""
+    for token in headers.get("Authorization", "").split()[1:]:
+        text = text.replace(token, "[masked]")
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split()).rstrip(".")
+
+
+def _explanation(reply: Reply) -> str:
+    if 300 <= reply.status < 400:
+        return "a redirect, which is never followed; name the new address"
+    try:
+        fields = msgspec.json.decode(reply.body, type=dict[str, Any])
+    except _UNDECODABLE:
+        return ""
+    keys = ("message", "error", "error_description", "errors", "detail")
+    return "; ".join(str(fields[key]) for key in keys if fields.get(key))
