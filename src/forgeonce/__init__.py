@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from forgeonce.reports import read_reports
     from forgeonce.review.entry_point import publish_review
     from forgeonce.review.receipt import Receipt
-    from forgeonce.transport.client import Limits
+    from forgeonce.transport.outcomes import Limits
 
 __all__ = [
     "Diagnosis",
@@ -37,7 +37,7 @@ _HOMES = {
     "review.entry_point": ("publish_review",),
     "doctor.diagnosis": ("Diagnosis", "diagnose"),
     "review.receipt": ("Receipt",),
-    "transport.client": ("Limits",),
+    "transport.outcomes": ("Limits",),
 }
 
 if not TYPE_CHECKING:

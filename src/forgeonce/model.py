@@ -10,7 +10,7 @@ Effect = Literal["comment", "challenge", "block", "require-review"]
 Decision = Literal["APPROVE", "REVIEW", "BLOCK"]
 Refusal = Literal["arming_refused", "incomplete_preconditions", "sha_moved"]
 MergeMethod = Literal["merge", "squash", "rebase"]
-ForgeKind = Literal["gitlab", "github", "gitea"]
+
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 

@@ -4,22 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 
 from forgeonce.errors import InputError
-from forgeonce.model import ForgeKind
 
-TOKEN_VARIABLES: Mapping[ForgeKind, tuple[str, ...]] = {
-    "gitlab": ("FORGEONCE_TOKEN", "GITLAB_TOKEN", "REVIEWDOG_GITLAB_API_TOKEN"),
-    "github": ("FORGEONCE_TOKEN", "GITHUB_TOKEN", "REVIEWDOG_GITHUB_API_TOKEN"),
-    "gitea": ("FORGEONCE_TOKEN", "GITEA_TOKEN", "REVIEWDOG_GITEA_API_TOKEN"),
-}
-
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|WEBHOOK|_PWD"
     r"|(?:^|_)(?:KEY|PASS|PAT|AUTH|JWT|DSN)(?:_|$)",
     re.I,
 )
 _NOT_THE_SECRET = re.compile(r"_(?:FILE|PATH|DIR|NAME|ID|SOCK|METHOD|TYPE|MODE|PREFIX|USER|USERNAME)$", re.I)
 _URL_PASSWORD = re.compile(r"^[a-z][a-z0-9+.-]*://[^/:@\s]*:([^/@\s]+)@", re.I)
-_SHORTEST_SECRET = 8  # Masking `true` or `1` would shred ordinary text.
+SHORTEST_SECRET = 8  # Masking `true` or `1` would shred ordinary text.
 _WORD = re.compile(r"[A-Za-z][a-z]{0,15}")
 _PLACEHOLDERS = {"password", "postgres", "changeme", "disabled", "undefined", "required", "placeholder"}
 """What jobs put in a secret's variable when there is no secret."""
@@ -30,23 +23,6 @@ def clean_token(token: str, name: str = "The token") -> str:
     if not re.fullmatch(r"[!-~]+", token.strip()):
         raise InputError("bad_token", f"{name} holds spaces or characters that no token has.")
     return token.strip()
-
-
-def forge_token(kind: ForgeKind, env: Mapping[str, str]) -> str:
-    """The token for a forge of this kind."""
-    for name in TOKEN_VARIABLES[kind]:
-        if env.get(name, "").strip():
-            return clean_token(env[name], name)
-    ours, usual = TOKEN_VARIABLES[kind][:2]
-    raise InputError("no_token", f"No token for {kind}: set {ours} or {usual}.")
-
-
-def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
-    """An environment for a child process, less our credentials under whatever name they appear."""
-    names = {name for names in TOKEN_VARIABLES.values() for name in names} | {"GH_TOKEN"}
-    names |= {name for name in env if name.startswith("FORGEONCE_") and _SECRET_NAME.search(name)}
-    values = [value for name in names if len(value := env.get(name, "").strip()) >= _SHORTEST_SECRET]
-    return {k: v for k, v in env.items() if k not in names and not any(value in v for value in values)}
 
 
 class Mask:
@@ -75,7 +51,7 @@ def masker(env: Mapping[str, str], extra: Iterable[str] = ()) -> Mask:
     placeholders: set[str] = set()
     for name, value in env.items():
         found = [password[1]] if (password := _URL_PASSWORD.match(value)) else []
-        if _SECRET_NAME.search(name) and not _NOT_THE_SECRET.search(name):
+        if SECRET_NAME.search(name) and not _NOT_THE_SECRET.search(name):
             found += [line.strip() for line in value.splitlines()]
         for text in found:
             # POSTGRES_PASSWORD=postgres hides nothing, and masking it would shred ordinary text.
@@ -85,7 +61,7 @@ def masker(env: Mapping[str, str], extra: Iterable[str] = ()) -> Mask:
 
 
 def _longest_first(values: Iterable[str]) -> list[str]:
-    return sorted({v for v in values if len(v) >= _SHORTEST_SECRET}, key=lambda v: (-len(v), v))
+    return sorted({v for v in values if len(v) >= SHORTEST_SECRET}, key=lambda v: (-len(v), v))
 
 
 def _blank(text: str, values: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from harness.world import BOT
 
 from forgeonce.cli import main
 from forgeonce.doctor.diagnosis import diagnose
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 PROVED = "duplicate_prevention: single-writer-serialized"

@@ -7,7 +7,7 @@ from harness.jobs import actions_env, branch_env, on_target, pipeline_env, pull_
 
 from forgeonce.ci import detect
 from forgeonce.errors import InputError
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 
 MERGE = "f" * 40
 gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

@@ -5,7 +5,7 @@ from harness.gitlab import make_world
 
 from forgeonce.errors import InputError
 from forgeonce.forges.address import locate_request, site_at
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import pytest
 
 from forgeonce.errors import InputError
-from forgeonce.secrets import forge_token, masker, without_credentials
+from forgeonce.forges.tokens import forge_token, without_credentials
+from forgeonce.secrets import masker
 
 
 def test_a_forge_gets_only_its_own_token():

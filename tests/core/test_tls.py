@@ -19,7 +19,8 @@ from forgeonce.errors import InputError
 from forgeonce.repo.bare_git import Login, create_bare
 from forgeonce.repo.publishing.pushing import push_commit
 from forgeonce.transport import tls
-from forgeonce.transport.client import Limits, Outcome, Transport
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Limits, Outcome
 
 VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CI_SERVER_TLS_CA_FILE")
 

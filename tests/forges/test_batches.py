@@ -6,6 +6,8 @@ from harness.front import Response
 from harness.github import published
 from harness.policies import POLICY, policy, review, rule
 
+from forgeonce.forges.paging import read_files
+
 batching = pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
 
 FILES = {
@@ -29,7 +31,7 @@ def single_reads(world):
 @drive
 async def test_every_file_is_exact_and_pinned(world, forge):
     pull = world.open(FILES, {"plain.yaml": "a: 2\n", "new": ""})
-    found = await forge.files(pull.repo, pull.target_log()[0], ["new", *FILES])
+    found = await read_files(forge, pull.repo, pull.target_log()[0], ["new", *FILES])
     assert found == [None, *FILES.values()]
     # What is missing is asked for again; on GitHub also what is binary, recoded or cut.
     if world.site.kind != "gitlab":
@@ -44,7 +46,7 @@ async def test_every_file_is_exact_and_pinned(world, forge):
 async def test_without_a_batch_files_are_read_singly(world, forge, answer):
     pull = world.open({"a": "1"}, {"b": "2"})
     fault = world.front.inject(answer, "lost", when=is_batch, times=99)
-    assert await forge.files(pull.repo, pull.head, ["a", "b"]) == [b"1", b"2"]
+    assert await read_files(forge, pull.repo, pull.head, ["a", "b"]) == [b"1", b"2"]
     assert fault.hits
 
 
@@ -53,7 +55,7 @@ async def test_without_a_batch_files_are_read_singly(world, forge, answer):
 async def test_an_answer_that_stops_short_is_filled_in(world, forge):
     pull = world.open({"a": "1"}, {str(n): str(n) for n in range(35)})
     paths = list(map(str, range(35)))
-    assert await forge.files(pull.repo, pull.head, paths) == [path.encode() for path in paths]
+    assert await read_files(forge, pull.repo, pull.head, paths) == [path.encode() for path in paths]
     assert len(single_reads(world)) == 5
 
 

@@ -3,14 +3,15 @@
 import asyncio
 
 import pytest
-from harness.driving import QUICK, drive, post, settled
+from harness.driving import QUICK, batches, drive, post, settled
 from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER, Special
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
-from forgeonce.forges import connect
-from forgeonce.forges.base import Anchor, Check, Draft, JobIdentity, PathChange, Status
-from forgeonce.transport.client import Outcome
+from forgeonce.forges.protocols import ResolvesOutdated
+from forgeonce.forges.records import Anchor, Check, Draft, JobIdentity, PathChange, Status
+from forgeonce.forges.registry import connect
+from forgeonce.transport.outcomes import Cause, Outcome
 
 ABSENT = "1234567890" * 4
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
@@ -144,7 +145,9 @@ async def test_threads_are_created_listed_and_edited(forge, pull):
         on_line("three", 9),
         on_line("loose", None),
     ]
-    assert sorted(id(draft) for batch in review.batches(drafts) for draft in batch) == sorted(map(id, drafts))
+    assert sorted(id(draft) for batch in batches(review, drafts) for draft in batch) == sorted(
+        map(id, drafts)
+    )
     assert all(write.applied for write in await post(review, drafts))
     assert (await review.create_comment("summary")).applied
 
@@ -176,7 +179,7 @@ async def test_a_thread_can_sit_on_an_unchanged_line_of_the_diff(world, forge):
 async def test_a_bad_anchor_is_accepted_or_stores_nothing(forge, pull):
     review = forge.review(pull.repo, pull.number)
     [write] = await post(review, [on_line("far away", 5000)])
-    assert write.applied != review.bad_anchor(write)
+    assert write.applied != (write.cause is Cause.BAD_ANCHOR)
     assert len(pull.comments()) == write.applied
 
 
@@ -212,7 +215,7 @@ async def test_listing_has_named_authors_and_resolutions_but_no_replies(world, f
 async def test_resolving(world, forge, pull):
     pull.comment(BOT, "ours", "app.py", 1)
     review = forge.review(pull.repo, pull.number)
-    assert not await review.resolves_outdated()
+    assert not (isinstance(review, ResolvesOutdated) and await review.resolves_outdated())
     for resolved in (True, False):
         [comment] = (await review.listing()).comments
         assert comment.can_resolve == world.can_resolve
@@ -466,7 +469,7 @@ async def test_merging(world, forge, pull, method):
     assert (await settled(merging, request)).status == "ready"
     write = await merging.merge(request, method)
     if (world.site.kind, method) == ("gitlab", "rebase"):  # There it is a setting of the project.
-        assert (write.outcome, merging.refusal(write), pull.merged()) == (Outcome.REJECTED, "blocked", None)
+        assert (write.outcome, (write).cause, pull.merged()) == (Outcome.REJECTED, None, None)
         return
     assert write.applied
     assert pull.merged() == pull.head
@@ -484,7 +487,7 @@ async def test_the_pin_stops_a_merge_of_a_later_head(forge, pull):
     pull.push({"unjudged.py": "surprise\n"})
     await settled(merging, await review.request())
     write = await merging.merge(judged, "squash")
-    assert (write.outcome, merging.refusal(write)) == (Outcome.REJECTED, "moved")
+    assert (write.outcome, (write).cause) == (Outcome.REJECTED, "moved")
     assert (pull.merged(), pull.target_log()) == (None, log)
 
 
@@ -497,7 +500,7 @@ async def test_a_draft_is_blocked(forge, pull):
     assert state.status == "blocked"
     assert state.reason
     write = await merging.merge(request, "merge")
-    assert (write.outcome, merging.refusal(write)) == (Outcome.REJECTED, "blocked")
+    assert (write.outcome, (write).cause) == (Outcome.REJECTED, None)
 
 
 @pytest.mark.parametrize(("owner", "private"), [(OWNER, True), (BOT, False)])
@@ -509,7 +512,7 @@ async def test_creating_a_repository(world, forge, owner, private):
     handle = await hosting.owner(path)
     write = await hosting.create(handle, path, description="Shop [tag:é]", private=private)
     assert write.applied
-    assert not hosting.name_taken(write)
+    assert write.cause is not Cause.NAME_TAKEN
     made, truth = write.value, world.repository(path)
     assert (made.id, made.description, made.private) == (str(truth["id"]), "Shop [tag:é]", private)
     assert (made.path, made.url, made.redirected) == (path, f"{world.site.url}/{path}", False)
@@ -517,7 +520,7 @@ async def test_creating_a_repository(world, forge, owner, private):
     assert await hosting.find(path) == made
     again = await hosting.create(handle, path, description="", private=private)
     assert again.outcome is Outcome.REJECTED
-    assert hosting.name_taken(again)
+    assert again.cause is Cause.NAME_TAKEN
 
 
 @drive

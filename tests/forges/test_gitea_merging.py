@@ -6,9 +6,9 @@ from harness.gitea.server import ADMIN
 from harness.gitea.staging import cut_off_merge
 from harness.world import BOT, REVIEWER
 
-from forgeonce.forges import connect
 from forgeonce.forges.gitea import merging as adapter
-from forgeonce.transport.client import Outcome
+from forgeonce.forges.registry import connect
+from forgeonce.transport.outcomes import Outcome
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 
@@ -80,7 +80,7 @@ async def test_a_check_that_never_ends_is_a_conflict(forge, pull, monkeypatch):
     pull.push_target({"app.py": LINES.replace("line 18\n", "theirs\n")})
     merging, request = await look(forge, pull)
     assert (await merging.state(request)).status == "checking"
-    assert merging.refusal(await merging.merge(request, "merge")) == "checking"
+    assert (await merging.merge(request, "merge")).cause == "checking"
     monkeypatch.setattr(adapter, "CHECK_TIME", 0.2)
     state = await settled(merging, request)
     assert (state.status, "conflicts" in state.reason) == ("blocked", True)
@@ -93,7 +93,7 @@ async def test_a_closed_pull_is_blocked(world, forge, pull):
     merging, request = await look(forge, pull)
     world.api("PATCH", pull.api_path, {"state": "closed"})
     assert (await merging.state(request)).status == "blocked"
-    assert merging.refusal(await merging.approve(request)) == "blocked"
+    assert (await merging.approve(request)).cause == None
     assert (await look(forge, pull))[1].state == "closed"
 
 
@@ -106,7 +106,7 @@ async def test_protection(world, forge, pull):
     async with connect(world.site, world.token(ADMIN)) as admin:
         assert await admin.merging(pull.repo, pull.number).resets_approvals(request)
     write = await merging.merge(request, "merge")
-    assert (merging.refusal(write), "approvals" in write.detail) == ("blocked", True)
+    assert ((write).cause, "approvals" in write.detail) == (None, True)
     assert (await merging.approve(request)).applied
     assert (await merging.merge(request, "merge")).applied
 

@@ -8,8 +8,9 @@ from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, OWNER
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import PathChange
 from forgeonce.forges.gitea import trees
+from forgeonce.forges.records import PathChange
+from forgeonce.transport.outcomes import Cause
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 
@@ -150,7 +151,7 @@ async def test_names_ignore_case(world, forge):
     write = await hosting.create(
         await hosting.owner(path.upper()), path.upper(), description="", private=True
     )
-    assert hosting.name_taken(write)
+    assert write.cause is Cause.NAME_TAKEN
 
 
 @drive

@@ -13,11 +13,11 @@ from harness.world import AUTHOR, BOT, REVIEWER
 
 from forgeonce import publish_review
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges import connect
-from forgeonce.forges.base import Anchor, Draft
 from forgeonce.forges.gitea import api
+from forgeonce.forges.records import Anchor, Draft
+from forgeonce.forges.registry import connect
 from forgeonce.model import Finding, Report
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 

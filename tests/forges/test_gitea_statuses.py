@@ -5,7 +5,7 @@ from harness.driving import drive, settled
 from harness.gitea.staging import pose_as
 from harness.world import BOT, REVIEWER
 
-from forgeonce.forges.base import JobIdentity, Status
+from forgeonce.forges.records import JobIdentity, Status
 
 pytestmark = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 

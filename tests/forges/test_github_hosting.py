@@ -6,6 +6,7 @@ from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, REVIEWER
 
 from forgeonce.errors import InputError, RejectedError
+from forgeonce.transport.outcomes import Cause
 
 
 @pytest.fixture
@@ -68,9 +69,9 @@ def test_a_push_needs_its_permissions(github, hosting, push, switch):
 
 def test_a_taken_name_is_told_from_other_refusals(github, hosting):
     github.create_repository("acme/Shop")
-    assert hosting.name_taken(create(hosting, "acme/shop"))
+    assert create(hosting, "acme/shop").cause is Cause.NAME_TAKEN
     refused = hosting.create(hosting.owner("acme/b"), "acme/b", description="x" * 351, private=True)
-    assert (refused.status, hosting.name_taken(refused)) == (422, False)
+    assert (refused.status, (refused.cause is Cause.NAME_TAKEN)) == (422, False)
 
 
 def test_an_old_name_redirects_and_is_not_followed(github, hosting):

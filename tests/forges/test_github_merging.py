@@ -5,7 +5,7 @@ from harness.github.driving import driven
 from harness.world import BOT, REVIEWER, Special
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_a_comment_keeps_an_approval_and_a_request_for_changes_ends_it(pull, mer
 def test_actions_may_be_forbidden_to_approve(github, merging, read):
     github.token_kind, github.actions_may_approve = "actions", False
     write = merging.approve(read())
-    assert (write.outcome, merging.refusal(write)) == (Outcome.REJECTED, "blocked")
+    assert (write.outcome, (write).cause) == (Outcome.REJECTED, None)
     assert "not permitted to approve" in write.detail
 
 
@@ -122,7 +122,7 @@ def test_state_follows_the_pull_request_to_its_merge(github, pull, merging, read
 def test_obstacles_are_named(pull, merging, read, fact, word):
     setattr(pull, fact, True)
     state, write = merging.state(read()), merging.merge(read(), "merge")
-    assert (state.status, merging.refusal(write), pull.merged()) == ("blocked", "blocked", None)
+    assert (state.status, (write).cause, pull.merged()) == ("blocked", None, None)
     assert word in state.reason
 
 
@@ -141,14 +141,14 @@ def test_a_gate_names_approval_only_if_it_wants_one(github, pull, merging, read,
 def test_a_merge_is_pinned_to_the_head(pull, merging, read):
     judged = read()
     pull.push({"a": "3\n"})
-    assert (merging.refusal(merging.merge(judged, "merge")), pull.merged()) == ("moved", None)
+    assert ((merging.merge(judged, "merge")).cause, pull.merged()) == ("moved", None)
     assert merging.merge(read(), "merge").applied
     assert merging.state(judged).status == "blocked"  # Another head was merged.
 
 
 def test_a_modified_base_passes_by_itself(github, merging, read):
     github.base_modified = 1
-    assert merging.refusal(merging.merge(read(), "rebase")) == "checking"
+    assert (merging.merge(read(), "rebase")).cause == "checking"
     assert merging.merge(read(), "rebase").applied
 
 

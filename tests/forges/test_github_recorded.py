@@ -16,7 +16,7 @@ from forgeonce.diff import parse_hunks
 from forgeonce.forges.github import forge, hosting, listing, merging, records, trees
 from forgeonce.forges.github.api import problems, throttle
 from forgeonce.forges.github.checks import results
-from forgeonce.transport.client import Reply
+from forgeonce.transport.outcomes import Reply
 
 REPO = r"/(?:repos/[^/]+/[^/]+|repositories/\d+)"
 PULL = REPO + r"/pulls/\d+"

@@ -12,11 +12,11 @@ from harness.github.throttling import KINDS, UNPROVED, throttled
 from harness.world import BOT, REVIEWER
 
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.base import Anchor, Draft, Site, Status
 from forgeonce.forges.github.api import endpoints, throttle
 from forgeonce.forges.github.listing import REVIEW_BODY
+from forgeonce.forges.records import Anchor, Draft, Site, Status
 from forgeonce.tasks import together
-from forgeonce.transport.client import Outcome, Reply
+from forgeonce.transport.outcomes import Cause, Outcome, Reply
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 61))
 TOKENS = ["classic", "fine-grained", "actions", "installation"]
@@ -121,12 +121,12 @@ def test_ranges_and_context_lines(github, review):
 def test_one_bad_anchor_rejects_its_batch(github, pull, review, bad):
     github.leaves_empty_review = True
     write = post(review, draft(1), bad)
-    assert (write.outcome, review.bad_anchor(write), pull.comments()) == (Outcome.REJECTED, True, [])
+    assert (write.outcome, (write.cause is Cause.BAD_ANCHOR), pull.comments()) == (Outcome.REJECTED, True, [])
     assert post(review, draft(1)).applied
 
 
 def test_a_file_that_left_the_diff_is_a_bad_anchor(review):
-    assert review.bad_anchor(post(review, draft(None, "absent.py")))
+    assert post(review, draft(None, "absent.py")).cause is Cause.BAD_ANCHOR
 
 
 def test_other_refusals_are_no_bad_anchor(github, pull, review):
@@ -136,7 +136,7 @@ def test_other_refusals_are_no_bad_anchor(github, pull, review):
     github.read_only = True
     for write in (too_long, blocked, blocked_on_file, post(review, draft(1))):
         assert write.outcome is Outcome.REJECTED
-        assert not review.bad_anchor(write)
+        assert write.cause is not Cause.BAD_ANCHOR
 
 
 def test_a_review_stored_behind_a_502_is_unknown_and_not_resent(github, review):
@@ -347,7 +347,11 @@ def test_waits_grow_while_a_422_repeats_and_it_is_never_a_bad_anchor(github, pul
     sent = []
     github.front.inject(throttled(kind), "lost", times=99, before=lambda: sent.append(time.monotonic()))
     write = post(review, draft(1))
-    assert (write.outcome, review.bad_anchor(write), pull.comments()) == (Outcome.THROTTLED, False, [])
+    assert (write.outcome, (write.cause is Cause.BAD_ANCHOR), pull.comments()) == (
+        Outcome.THROTTLED,
+        False,
+        [],
+    )
     waits = [later - earlier for earlier, later in itertools.pairwise(sent)]
     assert all(wait >= least for wait, least in zip(waits, (0.02, 0.04, 0.08), strict=True))
 

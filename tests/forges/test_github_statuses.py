@@ -5,8 +5,8 @@ from harness.github.driving import driven
 from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import JobIdentity, Status
-from forgeonce.transport.client import Outcome
+from forgeonce.forges.records import JobIdentity, Status
+from forgeonce.transport.outcomes import Outcome
 
 BLOCKED = Status(name="forgeonce", passed=False, verdict="Blocked.", number=1, target="main")
 PASSED = Status(name="forgeonce", passed=True, verdict="Nothing blocks.", number=1, target="main")

@@ -7,7 +7,7 @@ from harness.simulator import git, git_commit
 from harness.world import BOT
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Cause, Outcome
 
 pytestmark = on_gitlab
 
@@ -20,7 +20,7 @@ def create(world, path, private=True):
     async def call(forge):
         host = forge.hosting()
         write = await host.create(await host.owner(path), path, description="Tag", private=private)
-        return write, host.name_taken(write)
+        return write, (write.cause is Cause.NAME_TAKEN)
 
     return ask(world, call)
 

@@ -7,7 +7,7 @@ from harness.gitlab.testing import ask, on_gitlab, read_request
 from harness.world import AUTHOR, BOT, REVIEWER, Special
 
 from forgeonce.errors import RejectedError
-from forgeonce.transport.client import Outcome, failure
+from forgeonce.transport.outcomes import Outcome, failure
 
 pytestmark = on_gitlab
 
@@ -24,7 +24,7 @@ def merging(world, pull, name, *args, request=None):
 
 def refusal(world, pull, write):
     async def call(forge):
-        return write.status, forge.merging(pull.repo, pull.number).refusal(write)
+        return write.status, (write).cause
 
     return ask(world, call)
 
@@ -100,7 +100,7 @@ def test_an_edition_without_approval_settings_does_not_reset(world, pull):
 
 def test_approve_twice_then_withdraw(world, pull):
     assert merging(world, pull, "approve").applied
-    assert refusal(world, pull, merging(world, pull, "approve")) == (401, "blocked")
+    assert refusal(world, pull, merging(world, pull, "approve")) == (401, None)
     (approval,) = merging(world, pull, "approvals")
     pull.approve(REVIEWER)
     assert ask(world, lambda forge: forge.merging(pull.repo, 1).withdraw(approval)).applied
@@ -120,7 +120,7 @@ def test_a_push_that_the_merge_request_does_not_show_yet_is_not_merged(world, pu
     request = read_request(world, pull)
     world.head_lag = 9
     pull.push({"app.py": "c\n"})
-    assert refusal(world, pull, merging(world, pull, "merge", "merge", request=request)) == (422, "blocked")
+    assert refusal(world, pull, merging(world, pull, "merge", "merge", request=request)) == (422, None)
     assert pull.merged() is None
 
 
@@ -129,7 +129,7 @@ def test_a_merge_is_made_once(world, pull, method, setting):
     pull.project.settings["merge_method"] = setting
     assert merging(world, pull, "state").status == "ready"
     assert merging(world, pull, "merge", method).applied
-    assert refusal(world, pull, merging(world, pull, "merge", method)) == (405, "blocked")
+    assert refusal(world, pull, merging(world, pull, "merge", method)) == (405, None)
     state = merging(world, pull, "state")
     tip, _ = pull.target_log()
     assert (state.status, state.commit) == ("merged", tip)

@@ -10,7 +10,8 @@ from harness.gitlab.testing import ask, on_gitlab, read_request
 
 from forgeonce.forges.gitlab import api, forge, hosting, merging, review, statuses
 from forgeonce.forges.gitlab import request_diff as changes
-from forgeonce.transport.client import Outcome, Write
+from forgeonce.forges.gitlab.hosting import _name_taken
+from forgeonce.transport.outcomes import Outcome, Write
 
 PROJECT = r"projects/[^/]+"
 REQUEST = rf"{PROJECT}/merge_requests/\d+"
@@ -56,10 +57,7 @@ def test_a_fully_protected_group_bars_developers():
 def test_a_taken_name_is_recognised(world):
     (reply,) = replies("POST projects", refused=True)
 
-    async def call(connected):
-        return connected.hosting().name_taken(Write(Outcome.REJECTED, "", reply))
-
-    assert ask(world, call)
+    assert _name_taken(Write(Outcome.REJECTED, "", reply))
 
 
 @on_gitlab

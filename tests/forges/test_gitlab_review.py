@@ -12,8 +12,9 @@ from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER, Special
 
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.address import locate_request
-from forgeonce.forges.base import Anchor, Draft
-from forgeonce.transport.client import Outcome, deadline
+from forgeonce.forges.records import Anchor, Draft
+from forgeonce.transport.client import deadline
+from forgeonce.transport.outcomes import Cause, Outcome
 
 pytestmark = on_gitlab
 
@@ -38,7 +39,7 @@ def create(world, pull, request=None, body="Finding", **place):
 
     async def call(conversation):
         write = await conversation.create_threads(request, [draft])
-        return write.outcome, conversation.bad_anchor(write)
+        return write.outcome, (write.cause is Cause.BAD_ANCHOR)
 
     return review(world, pull, call)
 

@@ -6,7 +6,7 @@ from harness.gitlab.testing import ask, on_gitlab, read_request
 from harness.world import AUTHOR, BOT, REVIEWER
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import JobIdentity, Status
+from forgeonce.forges.records import JobIdentity, Status
 
 pytestmark = on_gitlab
 BLOCK = Status(name="forgeonce/default", passed=False, verdict="Blocked", number=1, target="main")

@@ -9,7 +9,7 @@ from harness.reviewing import Case, is_open, source
 from harness.world import AUTHOR, BOT, OWNER, REVIEWER
 
 from forgeonce.errors import InputError, RejectedError, UnverifiedError
-from forgeonce.forges import connect
+from forgeonce.forges.registry import connect
 
 pytestmark = on_gitlab
 

@@ -5,8 +5,9 @@ import functools
 import inspect
 import time
 
-from forgeonce.forges import connect
-from forgeonce.transport.client import Limits
+from forgeonce.forges.protocols import PostsInBatches
+from forgeonce.forges.registry import connect
+from forgeonce.transport.outcomes import Limits
 
 QUICK = Limits(backoff=0.005)
 
@@ -35,7 +36,11 @@ def drive(test):
 async def post(review, drafts):
     """Create threads as the engine does, with every batch at once."""
     request = await review.request()
-    return await asyncio.gather(*(review.create_threads(request, batch) for batch in review.batches(drafts)))
+    return await asyncio.gather(*(review.create_threads(request, batch) for batch in batches(review, drafts)))
+
+
+def batches(review, drafts):
+    return review.batches(drafts) if isinstance(review, PostsInBatches) else [[draft] for draft in drafts]
 
 
 async def settled(merging, request):

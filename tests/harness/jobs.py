@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from forgeonce.ci import open_target
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 PROJECT = Path(__file__).resolve().parents[2]
 WORKFLOW = ".github/workflows/review.yml"

@@ -2,12 +2,12 @@
 
 import json
 
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.policy.changed_files import about
 from forgeonce.policy.load import build_policies
 from forgeonce.policy.offline.local import decide_on
 from forgeonce.review.entry_point import publish_review
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 from harness.simulator import git, git_commit
 
 POLICY = ".forgeonce.yaml"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from forgeonce import repo
 from forgeonce.errors import ForgeonceError
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 from harness.simulator import git
 from harness.world import OWNER, Special
 
@@ -160,7 +160,7 @@ def serving(world, state, repositories, templates):
     import uvicorn
     from starlette.applications import Starlette
 
-    from forgeonce.forges import connect
+    from forgeonce.forges.registry import connect
     from forgeonce.server.configuration import AllowList
     from forgeonce.server.http.publications import Publications
 

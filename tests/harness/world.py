@@ -7,7 +7,7 @@ it reports is independent of what forgeonce believes.
 from dataclasses import dataclass
 from typing import Protocol
 
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 from harness.front import Front
 
 OWNER = "acme"  # An organisation or top-level group. Every account below can write to its repositories.

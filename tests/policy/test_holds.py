@@ -9,7 +9,7 @@ from harness.world import BOT, REVIEWER
 from msgspec.structs import replace
 
 from forgeonce import Finding, InputError, RejectedError, Report, UnverifiedError
-from forgeonce.forges.base import Status
+from forgeonce.forges.records import Status
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)

@@ -11,7 +11,7 @@ from forgeonce.cli import main
 from forgeonce.errors import ForgeonceError
 from forgeonce.repo.plan_file import read_plan
 from forgeonce.repo.publishing.lifecycle import STAGES, allowed
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 SHOP = {"id": "7", "path": "acme/shop", "url": "https://git.example.com/acme/shop"}
 

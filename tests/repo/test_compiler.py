@@ -13,7 +13,7 @@ from forgeonce.errors import InputError
 from forgeonce.repo.plan_file import read_plan
 from forgeonce.repo.templates import rendering
 from forgeonce.repo.templates.compiler import compile_plan
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 PLAN = """\
 project: 019a0c6e-7d00-7000-8000-000000000001

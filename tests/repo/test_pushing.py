@@ -12,7 +12,7 @@ from harness.simulator import git, git_commit, git_http
 
 from forgeonce.repo.bare_git import Login, create_bare
 from forgeonce.repo.publishing.pushing import push_commit
-from forgeonce.transport.client import Limits, Outcome
+from forgeonce.transport.outcomes import Limits, Outcome
 
 
 @pytest.fixture

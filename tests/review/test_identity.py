@@ -10,7 +10,7 @@ from forgeonce import Edit, Finding, Report, UnverifiedError
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Options
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 ONE = "def one():\n    bad(x)\n    return 1\n"
 TWO = "def two():\n    bad(x)\n    return 2\n"

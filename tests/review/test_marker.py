@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgeonce import Finding, Report
-from forgeonce.forges.base import Diff
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
+from forgeonce.forges.records import Diff
 from forgeonce.model import Judgement, RuleFinding
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.plan import marker

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from forgeonce.forges.base import OpenRequest
+from forgeonce.forges.records import OpenRequest
 from forgeonce.server.reviews.queue import KeyedQueue
 from forgeonce.server.reviews.tracker import Tracker
 

@@ -1,7 +1,7 @@
 import pytest
 
 from forgeonce.errors import InputError
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 from forgeonce.server.configuration import AllowList, listen_address, locate_site
 
 

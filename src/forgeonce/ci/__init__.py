@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from forgeonce.ci import actions, gitlab, other, woodpecker
 from forgeonce.ci.job import Env, Job
 from forgeonce.errors import InputError
-from forgeonce.forges import connect
 from forgeonce.forges.address import locate_request
-from forgeonce.forges.base import Forge, Site
-from forgeonce.model import ForgeKind
-from forgeonce.secrets import forge_token
+from forgeonce.forges.protocols import Directory, HttpForge, needs
+from forgeonce.forges.records import Site
+from forgeonce.forges.registry import connect
+from forgeonce.forges.tokens import forge_token
 from forgeonce.tasks import together
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 __all__ = ["Job", "Target", "detect", "job_token", "open_target"]
 
 
 class Target(Struct, frozen=True, kw_only=True):
-    forge: Forge
+    forge: HttpForge
     repo: str
     number: int
     sha: str | None
@@ -33,7 +33,7 @@ class Target(Struct, frozen=True, kw_only=True):
         return f"Target({self.forge.site.url}, {self.repo}, {self.number}, sha={self.sha})"
 
 
-def detect(env: Env, kind: ForgeKind | None = None) -> Job | None:
+def detect(env: Env, kind: str | None = None) -> Job | None:
     """The job that these variables describe; null outside CI."""
     known = actions.detect(env) or woodpecker.detect(env) or gitlab.detect(env)
     if known and known.requests:
@@ -49,7 +49,7 @@ def detect(env: Env, kind: ForgeKind | None = None) -> Job | None:
 async def open_target(
     *,
     pr: str | None,
-    kind: ForgeKind | None,
+    kind: str | None,
     token: str | None,
     allow_http: bool,
     env: Env,
@@ -90,7 +90,7 @@ async def open_target(
             yield None
 
 
-def job_token(kind: ForgeKind, job: Job | None, env: Env) -> str:
+def job_token(kind: str, job: Job | None, env: Env) -> str:
     """The token for a forge of this kind, or an error that says why this job may have none."""
     try:
         return forge_token(kind, env)
@@ -111,7 +111,7 @@ def job_token(kind: ForgeKind, job: Job | None, env: Env) -> str:
         raise InputError(error.code, f"{error.detail} {hint}") from None
 
 
-def _own_site(job: Job, kind: ForgeKind | None) -> Site:
+def _own_site(job: Job, kind: str | None) -> Site:
     if job.site is None or not all(repo for repo, _ in job.requests or [(job.repo, 0)]):
         raise InputError(
             "no_forge",
@@ -125,7 +125,7 @@ def _own_site(job: Job, kind: ForgeKind | None) -> Site:
     return job.site
 
 
-async def _own_requests(forge: Forge, job: Job, named: tuple[str, int] | None) -> list[tuple[str, int]]:
+async def _own_requests(forge: HttpForge, job: Job, named: tuple[str, int] | None) -> list[tuple[str, int]]:
     """The merge requests that the job's commit is meant for; with `named`, that one or none."""
 
     def wanted(repo: str, number: int | None = None) -> bool:
@@ -135,7 +135,7 @@ async def _own_requests(forge: Forge, job: Job, named: tuple[str, int] | None) -
         return [request for request in job.requests if wanted(*request)]
     listed = [
         request
-        for request in await forge.open_requests(job.repo, job.branch)
+        for request in await needs(Directory, forge).open_requests(job.repo, job.branch)
         if request.fork == job.fork and wanted(job.repo, request.number)
     ]
     if not job.fork:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.ci.job import Env, Job, site_of
-from forgeonce.forges.base import JobIdentity
+from forgeonce.forges.records import JobIdentity
 
 
 class _Repository(Struct):

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
-from forgeonce.forges.base import Forge, JobIdentity
-from forgeonce.secrets import TOKEN_VARIABLES
+from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.records import JobIdentity
+from forgeonce.forges.tokens import TOKEN_VARIABLES
 from forgeonce.urls import segment
 
 
@@ -65,7 +66,7 @@ class _Project(Struct):
     ci_config_path: str | None = None
 
 
-async def configuration(forge: Forge, project: str) -> Configuration:
+async def configuration(forge: HttpForge, project: str) -> Configuration:
     """Asks the forge, since a pipeline can set CI_CONFIG_PATH to anything."""
     setting = (await forge.transport.get(f"projects/{segment(project)}", _Project)).ci_config_path
     whole = Configuration(setting or ".gitlab-ci.yml")

@@ -7,8 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.forges.address import site_at
-from forgeonce.forges.base import JobIdentity, Site
-from forgeonce.model import ForgeKind
+from forgeonce.forges.records import JobIdentity, Site
 
 Env = Mapping[str, str]
 System = Literal["gitlab", "github", "gitea", "woodpecker", "other"]
@@ -46,7 +45,7 @@ class Job(Struct, frozen=True, kw_only=True):
         return self.fork and self.event not in ("workflow_run", "pull_request_target")
 
 
-def site_of(kind: ForgeKind, env: Env, *addresses: str | None) -> Site | None:
+def site_of(kind: str, env: Env, *addresses: str | None) -> Site | None:
     """The site at FORGEONCE_FORGE_URL, else at the first of `addresses`: its own, or its API's."""
     for address in (env.get("FORGEONCE_FORGE_URL"), *addresses):
         if address and address.strip():

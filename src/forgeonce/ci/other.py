@@ -1,9 +1,8 @@
 """Any other CI system, described by hand in the variables that reviewdog reads."""
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
-from forgeonce.forges.base import Site
-from forgeonce.model import ForgeKind
-from forgeonce.secrets import TOKEN_VARIABLES
+from forgeonce.forges.records import Site
+from forgeonce.forges.tokens import TOKEN_VARIABLES
 
 # Several systems do not set CI, and a job that goes unnoticed would be trusted to merge.
 _SIGNS = (
@@ -17,11 +16,11 @@ _SIGNS = (
     "GO_PIPELINE_NAME",
     "bamboo_buildKey",
 )
-_ADDRESSES: dict[ForgeKind, str] = {"gitlab": "GITLAB_API", "github": "GITHUB_API", "gitea": "GITEA_ADDRESS"}
+_ADDRESSES: dict[str, str] = {"gitlab": "GITLAB_API", "github": "GITHUB_API", "gitea": "GITEA_ADDRESS"}
 _PUBLIC = {"gitlab": "https://gitlab.com", "github": "https://github.com"}
 
 
-def detect(env: Env, kind: ForgeKind | None) -> Job | None:
+def detect(env: Env, kind: str | None) -> Job | None:
     if all(env.get(name, "").lower() in ("", "0", "false") for name in _SIGNS):
         return None
     owner, name = env.get("CI_REPO_OWNER"), env.get("CI_REPO_NAME")
@@ -42,7 +41,7 @@ def detect(env: Env, kind: ForgeKind | None) -> Job | None:
     )
 
 
-def _site(env: Env, kind: ForgeKind | None) -> Site | None:
+def _site(env: Env, kind: str | None) -> Site | None:
     if kind is None:
         by_address = [each for each, name in _ADDRESSES.items() if env.get(name)]
         by_token = [each for each, names in TOKEN_VARIABLES.items() if any(map(env.get, names[1:]))]

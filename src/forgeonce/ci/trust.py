@@ -2,7 +2,8 @@
 
 from forgeonce.ci import actions, gitlab
 from forgeonce.ci.job import Env, Job
-from forgeonce.forges.base import Forge, MergeRequest
+from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.records import MergeRequest
 
 # Events whose workflow is read from a branch, not from the pull request or a merge of it.
 _BRANCH_EVENTS = (
@@ -19,7 +20,7 @@ _BRANCH_EVENTS = (
 )
 
 
-async def arming_obstacles(forge: Forge, job: Job | None, request: MergeRequest, env: Env) -> list[str]:
+async def arming_obstacles(forge: HttpForge, job: Job | None, request: MergeRequest, env: Env) -> list[str]:
     """Why this job may not merge `request`. Outside CI, the operator's word stands."""
     if job is None:
         return []
@@ -56,7 +57,7 @@ def _workflow(job: Job, request: MergeRequest, env: Env) -> str | None:
     return f"The workflow comes from {ref or 'an unknown ref'}, which the author may be able to edit. {mend}"
 
 
-async def _pipeline(forge: Forge, job: Job, request: MergeRequest, env: Env) -> str | None:
+async def _pipeline(forge: HttpForge, job: Job, request: MergeRequest, env: Env) -> str | None:
     if job.event == "parent_pipeline":
         return "The origin of a child pipeline's definition cannot be told. Merge from the parent pipeline."
     for_request = bool(env.get("CI_MERGE_REQUEST_IID"))

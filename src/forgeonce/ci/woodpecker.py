@@ -1,10 +1,9 @@
 """Woodpecker, in front of any of the three forges."""
 
 from forgeonce.ci.job import Env, Job, number_in, site_of
-from forgeonce.forges.base import JobIdentity
-from forgeonce.model import ForgeKind
+from forgeonce.forges.records import JobIdentity
 
-_KINDS: dict[str, ForgeKind] = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
+_KINDS: dict[str, str] = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
 
 
 def detect(env: Env) -> Job | None:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 import click
 
+from forgeonce.forges.registry import KINDS
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document, on failure too.")
 forge_option = click.option(
     "--forge",
-    type=click.Choice(["gitlab", "github", "gitea"]),
+    type=click.Choice(KINDS),
     help="The kind of forge, if the URL does not tell.",
 )
 allow_http_option = click.option(

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import cast
 
 import click
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.base import Forge
 from forgeonce.forges.memory import NUMBER, REPO, Fate, MemoryForge
 from forgeonce.model import Finding, Report
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Options
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 _PATH = "shop/cart.py"
 _RULES = {
@@ -94,6 +92,4 @@ async def _review(forge: MemoryForge) -> None:
         for sign, (rule, message) in _RULES.items()
         if sign in line
     )
-    await reconcile(
-        cast(Forge, forge), REPO, NUMBER, Options(reports=[Report("lint", findings)], sha=forge.head)
-    )
+    await reconcile(forge, REPO, NUMBER, Options(reports=[Report("lint", findings)], sha=forge.head))

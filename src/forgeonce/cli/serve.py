@@ -9,7 +9,6 @@ import click
 
 from forgeonce.cli.common import allow_http_option, forge_option
 from forgeonce.errors import InputError
-from forgeonce.model import ForgeKind
 from forgeonce.server.configuration import AllowList, Settings, host_of, listen_address, locate_site
 from forgeonce.urls import check_url
 
@@ -67,7 +66,7 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
 @click.option("--verbose", is_flag=True, help="Also log progress, retries and waits for a rate limit.")
 @allow_http_option
 def command(
-    forge: ForgeKind | None,
+    forge: str | None,
     forge_url: str | None,
     public_url: str | None,
     repo: tuple[str, ...],

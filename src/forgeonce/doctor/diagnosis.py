@@ -16,20 +16,21 @@ from forgeonce.doctor import lone_pipeline
 from forgeonce.doctor.live_check import LiveStep, Probe
 from forgeonce.doctor.locks.serialization import advice, prove_serialized
 from forgeonce.errors import ForgeonceError, InputError
-from forgeonce.forges import connect
-from forgeonce.forges.base import Forge, MergeRequest
-from forgeonce.model import ForgeKind
+from forgeonce.forges.protocols import Directory, Forge, SetsStatuses, needs
+from forgeonce.forges.records import MergeRequest
+from forgeonce.forges.registry import connect
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
 from forgeonce.review.outputs.merge import request_obstacles
 from forgeonce.review.settings import Options
 from forgeonce.secrets import masker
 from forgeonce.tasks import together
-from forgeonce.transport.client import Limits, Transport, deadline
+from forgeonce.transport.client import Transport, deadline
+from forgeonce.transport.outcomes import Limits
 
 Prevention = Literal["single-writer-serialized", "unserialized-best-effort"]
 SERIALIZED: Prevention = "single-writer-serialized"
 BEST_EFFORT: Prevention = "unserialized-best-effort"
-_REQUIRE_STATUS: dict[ForgeKind, str] = {
+_REQUIRE_STATUS: dict[str, str] = {
     "gitlab": 'Turn on "Pipelines must succeed" in the merge request settings',
     "github": "Add it to the required status checks of the target branch",
     "gitea": "Add it to the status checks of the target branch's protection rule",
@@ -42,7 +43,7 @@ class Diagnosis(Struct, kw_only=True):
     duplicate_prevention: Prevention = BEST_EFFORT
     duplicate_prevention_reason: str = "The forge could not be asked."
     ci: str = "none"
-    forge: ForgeKind | None = None
+    forge: str | None = None
     forge_url: str | None = None
     forge_version: str | None = None
     comment_bytes: int | None = None
@@ -73,7 +74,7 @@ class Diagnosis(Struct, kw_only=True):
 def diagnose(
     *,
     pr: str | None = None,
-    forge: ForgeKind | None = None,
+    forge: str | None = None,
     token: str | None = None,
     policy_from: str | None = None,
     channel: str = "forgeonce",
@@ -167,7 +168,7 @@ class _Examination:
 
     async def live(self, target: Target) -> None:
         probe, report = Probe(target.forge, target.repo, target.number), self.report
-        with deadline(target.forge.transport.limits.run):
+        with deadline(target.forge.limits.run):
             await self.attempt(probe.run())
         mask = masker(self._env)
         report.live = tuple(replace(step, detail=mask(step.detail)) for step in probe.steps.values())
@@ -182,7 +183,7 @@ class _Examination:
         self.report.bot, self.report.bot_id = bot.login, bot.id
 
     async def _access(self, forge: Forge, repo: str) -> None:
-        access, report = await forge.access(repo), self.report
+        access, report = await needs(Directory, forge).access(repo), self.report
         report.forge_version, report.token_scopes = access.version, access.scopes
         report.can_comment, report.can_resolve = access.can_comment, access.can_resolve
         report.can_merge = access.can_merge
@@ -217,7 +218,7 @@ class _Examination:
         await self._status(target, request, options.channel, has_policy=bool(policies.layers))
 
     async def _status(self, target: Target, request: MergeRequest, name: str, *, has_policy: bool) -> None:
-        statuses = target.forge.statuses(target.repo, target.number)
+        statuses = needs(SetsStatuses, target.forge).statuses(target.repo, target.number)
         self.report.status_required = required = await statuses.is_required(request, name)
         if has_policy and not required:
             state = "may not be" if required is None else "is not"

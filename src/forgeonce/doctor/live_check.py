@@ -15,12 +15,13 @@ from msgspec import Struct
 
 from forgeonce.digest import digest
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
-from forgeonce.forges.base import Anchor, Comment, Diff, Draft, Forge, Listing, MergeRequest
+from forgeonce.forges.protocols import Forge
+from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
 from forgeonce.review.outputs.pending_reviews import discard
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.observed import CLOSED
 from forgeonce.review.receipt import Journal
-from forgeonce.transport.client import Outcome, Write, failure
+from forgeonce.transport.outcomes import Outcome, Write, failure
 
 Action = Literal["create", "edit", "resolve", "reopen", "close"]
 Result = Literal["worked", "reused", "not_supported", "failed", "unknown", "not_tried"]
@@ -185,7 +186,7 @@ class Probe:
                 self._outdated = outdated
                 raise _error(write)
             for pause in _PATIENCE if write.applied else _PATIENCE[:1]:
-                await asyncio.sleep(pause * self._forge.transport.limits.backoff)
+                await asyncio.sleep(pause * self._forge.limits.backoff)
                 await self._look()
                 if shown():
                     self._note(action, "worked")

@@ -3,13 +3,13 @@
 import difflib
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
 
 from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff, parse_hunks
-from forgeonce.forges.base import Abilities, Comment, Diff, Draft, Listing, MergeRequest, Site, User
-from forgeonce.transport.client import Limits, Outcome, Write
+from forgeonce.forges.protocols import Forge, Review
+from forgeonce.forges.records import Abilities, Comment, Diff, Draft, Listing, MergeRequest, Site, User
+from forgeonce.transport.outcomes import Limits, Outcome, Write
 
 BOT = User("1", "bot")
 REPO, NUMBER = "acme/shop", 1
@@ -18,12 +18,12 @@ Fate = Callable[[Callable[[], None]], Outcome]
 """Stands between the engine and each write: it calls the effect or not, and says what the engine hears."""
 
 
-class MemoryForge:
+class MemoryForge(Forge, Review):
     """Both the `Forge`, as far as a review without a policy needs one, and its `Review`."""
 
-    site = Site("gitlab", "https://forge.example")
+    site = Site("memory", "https://forge.example")
     abilities = Abilities(request_name="merge request", body_limit=65_536, suggestions="offset")
-    transport = SimpleNamespace(limits=Limits(backoff=0))
+    limits = Limits(backoff=0)
 
     def __init__(self, base: Mapping[str, str]) -> None:
         self.comments: dict[int, Comment] = {}
@@ -64,9 +64,6 @@ class MemoryForge:
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return self._trees[sha][path].encode() if path in self._trees[sha] else None
 
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        return [await self.file(repo, sha, path) for path in paths]
-
     async def request(self) -> MergeRequest:
         return MergeRequest(
             project="1",
@@ -94,15 +91,6 @@ class MemoryForge:
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
         return Listing(tuple(self.comments.values()))
-
-    async def resolves_outdated(self) -> bool:
-        return False
-
-    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
-        return [[draft] for draft in drafts]
-
-    def bad_anchor(self, write: Write[object]) -> bool:
-        return False
 
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         return self._write(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from forgeonce.errors import RejectedError
+from forgeonce.forges.protocols import Forge, ReadsInBatches
 from forgeonce.tasks import together
 
 T = TypeVar("T")
@@ -66,3 +67,18 @@ async def filled_in(
     rest = [path for path in paths if path not in proved]
     found = {**proved, **dict(zip(rest, await together(map(read, rest)), strict=True))}
     return [found[path] for path in paths]
+
+
+def files_per_read(forge: Forge) -> int:
+    return forge.files_per_read if isinstance(forge, ReadsInBatches) else 1
+
+
+async def read_files(forge: Forge, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
+    """Each file's bytes at a commit, or null, in as few requests as the forge allows."""
+    if not isinstance(forge, ReadsInBatches):
+        return await together(forge.file(repo, sha, path) for path in paths)
+    size = forge.files_per_read
+    batches = await together(
+        forge.files(repo, sha, paths[at : at + size]) for at in range(0, len(paths), size)
+    )
+    return [content for batch in batches for content in batch]

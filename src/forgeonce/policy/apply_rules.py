@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from forgeonce.documents import comments_in, format_of, parse
 from forgeonce.documents.tree import Unreadable, scalar
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.policy.comment_changes import CommentChange, Version, changed_comments
 from forgeonce.policy.field_changes import Change, Differ
 from forgeonce.policy.language.expression import Result

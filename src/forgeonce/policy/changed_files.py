@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.documents import format_of
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.policy.apply_rules import Assessment, Contents, assess, read_contents
 from forgeonce.policy.decide import Evidence
 from forgeonce.policy.load import Policies

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from forgeonce.digest import digest
 from forgeonce.documents.tree import Node
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
 from forgeonce.policy.apply_rules import Assessment, BlindSpot, Check
 from forgeonce.policy.language.policy_file import ReportSpec

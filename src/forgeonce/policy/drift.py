@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import compress
 
-from forgeonce.forges.base import Forge, MergeRequest
+from forgeonce.forges.protocols import Forge, History, needs
+from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies, reread
 from forgeonce.tasks import both, together
@@ -61,7 +62,7 @@ class Drift:
         forge, repo, base = self._forge, self._request.repo, self._judgement.base or ""
         rebases = self._policies.method == "rebase"
         if rebases or tip not in (base, self._policies.target):
-            again = await forge.compare(repo, tip, self._request.head)
+            again = await needs(History, forge).compare(repo, tip, self._request.head)
             if again.merge_base != base or not again.complete:
                 return ["The merge base has changed since the decision."]
             if rebases and not again.rebases_as_shown:
@@ -73,7 +74,7 @@ class Drift:
 
     async def _changed_among(self, paths: Sequence[str], base: str, tip: str) -> list[str]:
         forge, repo = self._forge, self._request.repo
-        if len(paths) > _FEW and (since := await forge.compare(repo, base, tip)).complete:
+        if len(paths) > _FEW and (since := await needs(History, forge).compare(repo, base, tip)).complete:
             touched = {path for change in since.changes for path in (change.old_path, change.new_path)}
             return [path for path in paths if path in touched]
 

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Comparison, Diff, Forge, MergeRequest, PathChange
-from forgeonce.forges.paging import Once
+from forgeonce.forges.paging import Once, files_per_read, read_files
+from forgeonce.forges.protocols import Directory, Forge, History, Merges, needs
+from forgeonce.forges.records import Approval, Comparison, Diff, MergeRequest, PathChange
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.tasks import together
@@ -47,7 +48,7 @@ async def judge(
         files = _Files(forge, request.repo)
         reads: list[Coroutine[Any, Any, Any]] = [files.compare(policies, request.head, diff)]
         if policies.use("teams"):
-            reads.append(forge.teams(request.repo, request.author, policies.author_teams))
+            reads.append(needs(Directory, forge).teams(request.repo, request.author, policies.author_teams))
         comparison, *found = await together(reads)
         teams = found[0] if found else ()
         mr = about(request.author.login, teams, request.source_branch, request.target_branch, request.labels)
@@ -112,12 +113,12 @@ class _Files:
 
     def expect(self, commit: str, paths: Sequence[str]) -> None:
         new = [path for path in paths if (commit, path) not in self._batches]
-        size = self._forge.abilities.files_per_read
+        size = files_per_read(self._forge)
         for start in range(0, len(new), size):
             self._batch(commit, new[start : start + size])
 
     def _batch(self, commit: str, paths: Sequence[str]) -> Once[list[bytes | None]]:
-        batch = Once(partial(self._forge.files, self._repo, commit, paths))
+        batch = Once(partial(read_files, self._forge, self._repo, commit, paths))
         self._batches.update({(commit, path): (batch, at) for at, path in enumerate(paths)})
         return batch
 
@@ -130,18 +131,18 @@ class _Files:
 
         paths = (file.new_path for file in diff.files if file.new_path and format_of(file.new_path))
         likely = iter([path for path in paths if any(layer.rules_for(path) for layer in policies.layers)])
-        size = self._forge.abilities.files_per_read
+        size = files_per_read(self._forge)
         compared: list[Comparison] = []
 
         async def compare() -> None:
-            compared.append(await self._forge.compare(self._repo, policies.target, head))
+            compared.append(await needs(History, self._forge).compare(self._repo, policies.target, head))
 
         async def read_ahead() -> None:
             with suppress(ForgeonceError):  # If the file matters, it is asked for again.
                 while not compared and (some := list(islice(likely, size))):
                     await self._batch(head, some)()
 
-        readers = self._forge.transport.limits.in_flight - _KEPT_FREE
+        readers = self._forge.limits.in_flight - _KEPT_FREE
         await together([compare(), *(read_ahead() for _ in range(readers))])
         return compared[0]
 
@@ -159,10 +160,10 @@ async def _reviews(forge: Forge, request: MergeRequest, wanted: set[str]) -> dic
     named = {name for name in wanted if "/" in name}
 
     async def names(approval: Approval) -> set[str]:
-        teams = await forge.teams(request.repo, approval.user, named) if named else ()
+        teams = await needs(Directory, forge).teams(request.repo, approval.user, named) if named else ()
         return wanted & {name.lower() for name in (approval.user.login, *teams)}
 
     excluded = (request.author.id, (await forge.me()).id)
-    given = await forge.merging(request.repo, request.number).approvals(request)
+    given = await needs(Merges, forge).merging(request.repo, request.number).approvals(request)
     valid = [approval for approval in given if approval.current and approval.user.id not in excluded]
     return {one: known for one, known in zip(valid, await together(map(names, valid)), strict=True) if known}

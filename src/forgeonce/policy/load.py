@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import Forge, MergeRequest, PathChange
+from forgeonce.forges.protocols import Forge, History, needs
+from forgeonce.forges.records import MergeRequest, PathChange
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import together
 
@@ -38,7 +39,7 @@ class Origin(Struct, frozen=True):
         raise InputError("bad_policy_from", f"--policy-from takes OWNER/REPO:PATH@REF, not {text!r}.")
 
     async def read(self, forge: Forge) -> bytes:
-        commit = await forge.commit(self.repo, self.ref)
+        commit = await needs(History, forge).commit(self.repo, self.ref)
         if commit is None or (data := await forge.file(self.repo, commit, self.path)) is None:
             raise InputError("policy_not_found", f"{self} does not exist, or the token may not read it.")
         return data

@@ -15,7 +15,6 @@ import yaml
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
-from forgeonce.model import ForgeKind
 from forgeonce.repo.plan_file import GitTemplate, PlanFile, Predecessor, Visibility, parse_plan
 
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
@@ -31,7 +30,7 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.0-9eEo
 def write_new(
     path: Path,
     repository: str,
-    forge: ForgeKind,
+    forge: str,
     template: str | Path | GitTemplate,
     values: Mapping[str, object],
     visibility: Visibility,

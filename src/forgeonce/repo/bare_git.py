@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError
 from forgeonce.transport import tls
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", "SYSTEMROOT", "TMPDIR"),

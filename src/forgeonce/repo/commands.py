@@ -9,8 +9,8 @@ from typing import TypedDict, TypeVar, Unpack
 from urllib.parse import urlsplit
 
 from forgeonce.errors import InputError
-from forgeonce.forges.address import KNOWN_HOSTS, split_repository
-from forgeonce.model import ForgeKind
+from forgeonce.forges.address import split_repository
+from forgeonce.forges.registry import kind_of_host
 from forgeonce.repo.authoring import write_new
 from forgeonce.repo.contract.remote_engine import Client
 from forgeonce.repo.plan_file import PLAN_FILE, GitTemplate, Plan, Visibility, read_plan
@@ -18,7 +18,8 @@ from forgeonce.repo.projection import Projection
 from forgeonce.repo.services import LocalService, Settings
 from forgeonce.repo.session import Session
 from forgeonce.repo.templates.compiler import Compiled
-from forgeonce.transport.client import Limits, Transport
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Limits
 
 T = TypeVar("T")
 
@@ -41,14 +42,14 @@ def init(
     template: str | Path | GitTemplate,
     *,
     plan: str | Path = PLAN_FILE,
-    forge: ForgeKind | None = None,
+    forge: str | None = None,
     values: Mapping[str, object] | None = None,
     visibility: Visibility = "private",
     allow_http: bool = False,
 ) -> Plan:
     """Write the plan of a new project. `values` are added to `name`, the repository's name."""
     _, names = split_repository(repository, allow_http=allow_http)
-    if not (kind := forge or KNOWN_HOSTS.get(urlsplit(repository).hostname or "")):
+    if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
         raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
     values = {"name": names[-1], **(values or {})}
     return write_new(Path(plan), repository, kind, template, values, visibility).plan

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -16,8 +16,8 @@ from forgeonce.digest import digest, digest_bytes
 from forgeonce.documents import parse
 from forgeonce.documents.tree import Unreadable
 from forgeonce.errors import InputError
-from forgeonce.forges.address import KNOWN_HOSTS, split_repository
-from forgeonce.model import ForgeKind
+from forgeonce.forges.address import split_repository
+from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
 from forgeonce.policy.language.policy_file import InvalidFile, Section, line_of, read_file
 from forgeonce.repo.projection import Head, Sha, Uuid
 from forgeonce.urls import check_url
@@ -31,6 +31,11 @@ Visibility = Literal["private", "public"]
 Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
 _BRANCH = re.compile(r"(?!HEAD$|refs/|.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*", re.A)
 _NUMERAL = re.compile(r"[-+.]?[0-9.][-+.0-9A-Za-z]*")
+
+if TYPE_CHECKING:
+    ForgeName = str
+else:
+    ForgeName = Literal[KINDS]  # So that decoding refuses any other, and schemas list them.
 
 
 class GitTemplate(Section, frozen=True, omit_defaults=True):
@@ -51,7 +56,7 @@ class Plan(Section, frozen=True, kw_only=True):
     version: Literal[1] = 1
     project: Uuid
     repository: Line
-    forge: ForgeKind
+    forge: ForgeName
     template: Line | GitTemplate
     values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     visibility: Visibility = "private"
@@ -124,7 +129,7 @@ def _check(plan: Plan, key: str) -> None:
     if key == "repository":
         _, names = split_repository(plan.repository, allow_http=True)
         host = urlsplit(plan.repository).hostname or ""
-        too_deep = host in KNOWN_HOSTS and plan.forge != "gitlab" and len(names) > 2
+        too_deep = kind_of_host(host) and not spec_of(plan.forge).root_probe and len(names) > 2
         if too_deep or re.search(r"[?#\s]|/-/", plan.repository):
             raise InputError("bad_plan", "The URL must end with the repository's name, and hold no space.")
     elif key == "template" and isinstance(plan.template, GitTemplate):

@@ -9,15 +9,15 @@ from typing import Protocol
 from msgspec import Struct
 
 from forgeonce.digest import digest_bytes
-from forgeonce.forges import connect
 from forgeonce.forges.address import locate_repository
 from forgeonce.forges.paging import Once
+from forgeonce.forges.registry import connect
+from forgeonce.forges.tokens import forge_token
 from forgeonce.repo.plan_file import PlanFile
 from forgeonce.repo.projection import Projection
 from forgeonce.repo.publishing.driver import LAG, Destination
 from forgeonce.repo.publishing.engine import Engine, other_head
-from forgeonce.secrets import forge_token
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 
 class Settings(Struct, frozen=True, kw_only=True):

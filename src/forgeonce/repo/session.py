@@ -6,8 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges import connect
 from forgeonce.forges.address import locate_repository, split_repository
+from forgeonce.forges.protocols import Hosts, needs
+from forgeonce.forges.registry import connect
+from forgeonce.forges.tokens import forge_token
 from forgeonce.repo.authoring import write_successor
 from forgeonce.repo.bare_git import Login
 from forgeonce.repo.plan_file import PlanFile, Predecessor
@@ -17,7 +19,6 @@ from forgeonce.repo.publishing.ledger import Ledger, Pushes
 from forgeonce.repo.publishing.lifecycle import UNKNOWN
 from forgeonce.repo.services import Service, Settings
 from forgeonce.repo.templates.compiler import Compiled, compile_plan
-from forgeonce.secrets import forge_token
 
 log = logging.getLogger("forgeonce")
 _STUCK = (*UNKNOWN.values(), "repository_missing")
@@ -72,7 +73,7 @@ class Session:
         root = os.environ.get("FORGEONCE_FORGE_URL")
         site, _ = await locate_repository(plan.repository, kind=plan.forge, root=root, allow_http=allow_http)
         async with connect(site, token, allow_http=allow_http, limits=self.settings.limits) as forge:
-            return Login(site.url, await forge.hosting().git_authorization())
+            return Login(site.url, await needs(Hosts, forge).hosting().git_authorization())
 
     def _template_url(self) -> str | None:
         template = self.file.plan.template

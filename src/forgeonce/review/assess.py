@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from forgeonce.digest import digest_canonical
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import Forge
+from forgeonce.forges.protocols import Forge
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies

@@ -11,20 +11,20 @@ from msgspec.structs import replace
 from forgeonce.ci import Job, open_target
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout, workspace
-from forgeonce.model import ForgeKind, Report
+from forgeonce.model import Report
 from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import FailOn, Filter, Options
 from forgeonce.secrets import masker
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 
 def publish_review(
     reports: Iterable[Report] = (),
     *,
     pr: str | None = None,
-    forge: ForgeKind | None = None,
+    forge: str | None = None,
     token: str | None = None,
     sha: str | None = None,
     filter: Filter = "added",

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.forges.base import Diff, Forge, Listing, MergeRequest, Review
+from forgeonce.forges.protocols import Directory, Forge, History, Review, needs
+from forgeonce.forges.records import Diff, Listing, MergeRequest
 from forgeonce.policy.load import Policies, load_policies
 from forgeonce.review.plan.marker import Scope
 from forgeonce.review.plan.observed import Observed, observe
@@ -75,7 +76,7 @@ class Reader:
                 if isinstance(error, InputError) and error.code == "invalid_policy":
                     return State(request, None, current, scope, observing.result(), error)
                 return State(request, loading.result(), current, scope, observing.result())
-            await asyncio.sleep(pause * self._forge.transport.limits.backoff)
+            await asyncio.sleep(pause * self._forge.limits.backoff)
             if (await self._review.request()).head != request.head:
                 return await self.state()
             current = await self._review.diff()
@@ -85,7 +86,7 @@ class Reader:
         """Around a push, either of the two may be the older. A name that is no commit says nothing."""
         if diff.head is None or diff.head == request.head or request.state != "open":
             return True
-        return await self._forge.commit(request.repo, diff.head) is None
+        return await needs(History, self._forge).commit(request.repo, diff.head) is None
 
     async def observe(self, request: MergeRequest) -> Observed:
         return await self._observe(await self._review.listing(self._former), request)
@@ -108,7 +109,7 @@ class Reader:
                 return request, waits > 0
             if not waits:
                 log.info("Waiting for the %s to show its latest commit.", self._forge.abilities.request_name)
-            await asyncio.sleep(pause * self._forge.transport.limits.backoff)
+            await asyncio.sleep(pause * self._forge.limits.backoff)
             request = await self._review.request()
         raise UnverifiedError("head_lagging", f"{request.url} does not show its branch's latest commit yet.")
 
@@ -124,7 +125,7 @@ class Reader:
     async def _former_bot(self, name: str) -> str:
         if name.isdecimal():
             return name
-        if user := await self._forge.user(name):
+        if user := await needs(Directory, self._forge).user(name):
             return user.id
         raise InputError("usage", f"--former-bot {name}: the forge has no such user. Give a login or an id.")
 

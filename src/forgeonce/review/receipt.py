@@ -5,7 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from forgeonce.model import Decision, Finding, Refusal, Severity
-from forgeonce.transport.client import Write
+from forgeonce.transport.outcomes import Write
 
 
 class _Record(Struct, frozen=True, rename="camel", omit_defaults=True):

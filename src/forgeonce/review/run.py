@@ -8,7 +8,13 @@ from msgspec.structs import replace
 
 from forgeonce.digest import digest_canonical
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import Forge, MergeRequest, Status
+from forgeonce.forges.protocols import (
+    Forge,
+    ResolvesOutdated,
+    SetsStatuses,
+    needs,
+)
+from forgeonce.forges.records import MergeRequest, Status
 from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies
 from forgeonce.review.assess import Assessment, Assessor
@@ -42,7 +48,7 @@ async def reconcile(forge: Forge, repo: str, number: int, options: Options) -> R
     """
     run = _Run(forge, repo, number, options)
     try:
-        with deadline(forge.transport.limits.run):
+        with deadline(forge.limits.run):
             unproved = await run.go()
         if error := crash_error(options.reports) or unproved:
             raise error
@@ -189,13 +195,17 @@ class _Run:
         return observed
 
     async def _set_status(self, request: MergeRequest, status: Status) -> None:
-        statuses = self._forge.statuses(request.repo, request.number)
+        statuses = needs(SetsStatuses, self._forge).statuses(request.repo, request.number)
         await set_status(statuses, request, status, self._journal, dry_run=self._options.dry_run)
 
     async def _publish(self, state: State, desired: Desired) -> Observed | None:
         """The listing that verified the review. None if it went out as annotations instead."""
         observed, job = state.observed, self._options.job
-        outdated = rests_on_a_resolution(desired, observed) and await self._review.resolves_outdated()
+        outdated = (
+            isinstance(self._review, ResolvesOutdated)
+            and rests_on_a_resolution(desired, observed)
+            and await self._review.resolves_outdated()
+        )
         resolving = Resolving.REFUSED_EARLIER if observed.cannot_resolve else Resolving.ASSUMED
         self._conditions = replace(self._conditions, resolves_outdated=outdated, resolving=resolving)
         first = plan(desired, observed, self._conditions)
@@ -225,7 +235,7 @@ class _Run:
     async def _apply(
         self, request: MergeRequest, desired: Desired, first: Plan, observed: Observed
     ) -> Observed:
-        publisher, backoff = await self._publisher(request, desired), self._forge.transport.limits.backoff
+        publisher, backoff = await self._publisher(request, desired), self._forge.limits.backoff
         self._note(verified=False)
         observed = await publisher.publish(first, observed, lambda: self._reader.observe(request), backoff)
         self._conditions = publisher.conditions
@@ -282,7 +292,12 @@ class _Run:
             judgement=judgement,
             saw_whole_diff=state.diff.complete,
             pending=observed.listing.pending,
-            obstacles=await arming_obstacles(self._forge, options.job, state.request, options.env),
+            obstacles=await arming_obstacles(
+                self._forge,  # type: ignore[arg-type]
+                options.job,
+                state.request,
+                options.env,
+            ),
             holds=holds,
             channel=options.channel,
             job=options.job.identity if options.job else None,

@@ -5,9 +5,10 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Protocol
 
-from forgeonce.forges import connect
-from forgeonce.forges.base import Forge, Site, User
-from forgeonce.secrets import forge_token
+from forgeonce.forges.protocols import Directory, HttpForge, needs
+from forgeonce.forges.records import Site, User
+from forgeonce.forges.registry import connect
+from forgeonce.forges.tokens import forge_token
 from forgeonce.server.reviews.shares import share_requests
 
 
@@ -15,7 +16,7 @@ class Accounts(Protocol):
     bot: User | None
     """Null only for a GitHub App that is not installed anywhere yet."""
 
-    async def forge(self, repo: str) -> Forge: ...
+    async def forge(self, repo: str) -> HttpForge: ...
 
     async def repositories(self) -> tuple[str, ...]:
         """Every repository that the bot is a member of, or is installed on."""
@@ -29,16 +30,16 @@ class Accounts(Protocol):
 
 class _OneToken:
     def __init__(
-        self, forge: Forge, bot: User, sign_in: Callable[[], AbstractAsyncContextManager[Forge]]
+        self, forge: HttpForge, bot: User, sign_in: Callable[[], AbstractAsyncContextManager[HttpForge]]
     ) -> None:
         self._forge, self._sign_in = forge, sign_in
         self.bot: User | None = bot
 
-    async def forge(self, repo: str) -> Forge:
+    async def forge(self, repo: str) -> HttpForge:
         return self._forge
 
     async def repositories(self) -> tuple[str, ...]:
-        return await self._forge.repositories()
+        return await needs(Directory, self._forge).repositories()
 
     def refused(self, repo: str) -> None:
         """Only the operator can replace this token."""

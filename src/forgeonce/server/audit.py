@@ -7,7 +7,7 @@ from forgeonce.repo.projection import Projection
 from forgeonce.review.receipt import Receipt
 from forgeonce.server.logs import log_event
 from forgeonce.server.metrics import AUDITED, Metrics, RunOutcome
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 _NOTHING = Receipt(decision="REVIEW", verified=False, operations=())
 

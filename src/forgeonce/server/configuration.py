@@ -11,8 +11,7 @@ from wcmatch import glob
 
 from forgeonce.errors import InputError
 from forgeonce.forges.address import site_at
-from forgeonce.forges.base import Site
-from forgeonce.model import ForgeKind
+from forgeonce.forges.records import Site
 from forgeonce.urls import check_url
 
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
@@ -73,7 +72,7 @@ class Settings(Struct, frozen=True, kw_only=True):
                 raise InputError("usage", f"--{flag} takes a number of seconds above 0.")
 
 
-def locate_site(kind: ForgeKind | None, url: str | None, *, allow_http: bool) -> Site:
+def locate_site(kind: str | None, url: str | None, *, allow_http: bool) -> Site:
     """The forge, from either flag where the other follows from it."""
     url = url or {"gitlab": "https://gitlab.com", "github": "https://github.com"}.get(kind or "")
     if not url:

@@ -14,9 +14,11 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
-from forgeonce.forges.base import Forge, Site, User
-from forgeonce.forges.github import open_forge
 from forgeonce.forges.github.api import Api
+from forgeonce.forges.github.forge import GitHub
+from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.records import Site, User
+from forgeonce.forges.spec import Connection
 from forgeonce.server.logs import log_event
 from forgeonce.server.reviews.shares import share_requests
 
@@ -80,7 +82,7 @@ class App:
         self._site, self._issuer, self._key, self._allow_http = site, issuer, key, allow_http
         self._api = Api(site, self._jwt, allow_http=allow_http, limits=None)
         self._ids: dict[str, int] = {}
-        self._opened: dict[str, tuple[Forge, _Token]] = {}
+        self._opened: dict[str, tuple[HttpForge, _Token]] = {}
 
     async def _jwt(self) -> str:
         # GitHub allows ten minutes at most. Both ends leave a minute for clocks that differ.
@@ -113,13 +115,13 @@ class App:
             self._ids.pop(owner, None)  # Installing the App again gives another id.
             raise
 
-    async def forge(self, repo: str) -> Forge:
+    async def forge(self, repo: str) -> HttpForge:
         owner = _owner(repo)
         await self._installation(owner)
         if owner not in self._opened:
             token = _Token(self, owner)
             self._opened[owner] = (
-                share_requests(open_forge(self._site, token, allow_http=self._allow_http, limits=None)),
+                share_requests(GitHub(Connection(site=self._site, token=token, allow_http=self._allow_http))),
                 token,
             )
         forge, _ = self._opened[owner]

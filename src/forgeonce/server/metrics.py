@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from forgeonce.model import Decision
 from forgeonce.repo.publishing.lifecycle import Status
-from forgeonce.transport.client import Outcome
+from forgeonce.transport.outcomes import Outcome
 
 RunOutcome = Literal[
     "verified", "merged", "refused", "closed", "unverified", "rejected", "invalid", "crashed"

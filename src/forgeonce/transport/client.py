@@ -14,87 +14,25 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import ContextVar
-from enum import StrEnum
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from forgeonce import __version__
-from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
+from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.transport import tls
+from forgeonce.transport.outcomes import UNDECODABLE, Limits, Outcome, Reply, Write, failure
 from forgeonce.urls import check_url, is_loopback
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+
 Params = Mapping[str, str | int]
 Credentials = Callable[[], Awaitable[Mapping[str, str]]]
 
 log = logging.getLogger("forgeonce")
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
-_UNDECODABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
-
-
-class Outcome(StrEnum):
-    NOT_SENT = "not_sent"
-    THROTTLED = "throttled"
-    REJECTED = "rejected"
-    APPLIED = "applied"
-    UNKNOWN = "unknown"
-
-
-class Limits(Struct, frozen=True, kw_only=True):
-    """Bounds on one transport. Times are in seconds."""
-
-    in_flight: int = 32
-    request: float = 70.0
-    """Total time for a request and its reply. GitLab lets a request run for 60 s."""
-    run: float = 600.0
-    """How long one call may wait out throttling, where no `deadline` is in force."""
-    reply_bytes: int = 128 * 2**20
-    attempts: int = 4
-    backoff: float = 0.25
-    """The first pause between attempts. It doubles each time."""
-    throttled: float = 60.0
-    """The first wait after throttling that names no time. It doubles while the throttling goes on."""
-    remembered_bytes: int = 64 * 2**20
-    """The memory for the replies to conditional reads."""
-
-
-class Reply(Struct, frozen=True):
-    status: int
-    headers: Mapping[str, str]
-    """Looked up without regard to case."""
-    body: bytes
-    request: str
-    """Method and path, for messages."""
-
-    def decode(self, shape: type[T]) -> T:
-        try:
-            return msgspec.json.decode(self.body, type=shape)
-        except _UNDECODABLE as error:
-            raise UnverifiedError("bad_reply", f"{self.request} gave an unexpected reply: {error}") from None
-
-
-class Write(Struct, Generic[T_co], frozen=True):
-    """What became of one write."""
-
-    outcome: Outcome
-    detail: str = ""
-    """The cause, for people, of any outcome but APPLIED."""
-    reply: Reply | None = None
-    value: T_co | None = None
-    error: ForgeonceError | None = None
-    """The error that stands for it, where the status alone would mislead or there were no credentials."""
-
-    @property
-    def applied(self) -> bool:
-        return self.outcome is Outcome.APPLIED
-
-    @property
-    def status(self) -> int | None:
-        return self.reply.status if self.reply else None
 
 
 class Pause(Struct, frozen=True):
@@ -417,20 +355,6 @@ def _sort(reply: Reply, accept: tuple[int, ...], headers: Mapping[str, str]) -> 
     return Write(Outcome.UNKNOWN if unknown else Outcome.REJECTED, detail, reply)
 
 
-def failure(result: Write[object]) -> ForgeonceError:
-    """The error that stands for a request that did not go through."""
-    if result.error:
-        return result.error
-    if result.outcome is not Outcome.REJECTED:
-        return UnverifiedError("forge_unavailable", result.detail)
-    code, advice = {
-        401: ("unauthorized", " The token is wrong or has expired."),
-        403: ("forbidden", " The token lacks a permission."),
-        404: ("not_found", " Check the address, and that the token may see it."),
-    }.get(result.status or 0, ("forge_rejected", ""))
-    return RejectedError(code, result.detail + advice)
-
-
 def _printable(text: str, headers: Mapping[str, str]) -> str:
     """Someone else's words as one short line, without the token."""
     for token in headers.get("Authorization", "").split()[1:]:
@@ -443,7 +367,7 @@ def _explanation(reply: Reply) -> str:
         return "a redirect, which is never followed; name the new address"
     try:
         fields = msgspec.json.decode(reply.body, type=dict[str, Any])
-    except _UNDECODABLE:
+    except UNDECODABLE:
         return ""
     keys = ("message", "error", "error_description", "errors", "detail")
     return "; ".join(str(fields[key]) for key in keys if fields.get(key))

@@ -4,7 +4,7 @@ import itertools
 from contextlib import contextmanager
 from http.client import HTTPException
 
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 from harness.front import Front, forward
 from harness.gitea.pull import GiteaPull
 from harness.gitea.server import ADMIN, has_crashed, shared_server, wait_for

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import inspect
 
-from forgeonce.forges import connect
-from forgeonce.transport.client import Limits
+from forgeonce.forges.registry import connect
+from forgeonce.transport.outcomes import Limits
 from harness.github import make_world, published
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 from harness.front import Front, Response
 from harness.github import graph, rest, rest_checks, rest_pulls, rest_repos  # noqa: F401 (they add routes)
 from harness.github.pull import GitHubPull, locked

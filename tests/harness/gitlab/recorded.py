@@ -15,7 +15,7 @@ import pytest
 import yaml
 from filelock import FileLock
 
-from forgeonce.transport.client import Reply
+from forgeonce.transport.outcomes import Reply
 from harness.tools import TOOLS
 
 VERSION = "0.61.1"

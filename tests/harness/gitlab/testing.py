@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from forgeonce.forges import connect
-from forgeonce.transport.client import Limits
+from forgeonce.forges.registry import connect
+from forgeonce.transport.outcomes import Limits
 from harness.world import BOT
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

@@ -3,7 +3,7 @@
 import itertools
 from functools import wraps
 
-from forgeonce.forges.base import Site
+from forgeonce.forges.records import Site
 from harness.front import Front
 from harness.gitlab.merge_request import MergeRequest
 from harness.gitlab.server import Server

@@ -15,7 +15,7 @@ from forgeonce.doctor.locks.proof import (
     read_definition,
     switched_on,
 )
-from forgeonce.forges.base import Forge
+from forgeonce.forges.protocols import Directory, HttpForge, needs
 from forgeonce.urls import segment, segments
 
 ADVICE = (
@@ -67,10 +67,10 @@ class _Groups(Struct):
     concurrency_groups: list[_Group]
 
 
-async def prove(forge: Forge, job: Job, repo: str, number: int, env: Env) -> str:
+async def prove(forge: HttpForge, job: Job, repo: str, number: int, env: Env) -> str:
     """The evidence. Raises Unserialized or Unclear without it."""
     if job.system == "gitea":
-        _check_gitea((await forge.access(repo)).version or "", env)
+        _check_gitea((await needs(Directory, forge).access(repo)).version or "", env)
     groups = await _groups(forge, job, env) if job.system == "github" else None
     workflow: Definition = {}
     unclear = None
@@ -95,7 +95,7 @@ def _check_gitea(version: str, env: Env) -> None:
         raise Unserialized(f"Gitea ignores `concurrency` before 1.26, and this is {version or 'unknown'}.")
 
 
-async def _groups(forge: Forge, job: Job, env: Env) -> list[_Group] | None:
+async def _groups(forge: HttpForge, job: Job, env: Env) -> list[_Group] | None:
     """Null where the server lacks the endpoint, or the token `actions: read`."""
     if not (run := env.get("GITHUB_RUN_ID")):
         return None
@@ -131,7 +131,7 @@ def _held_by_name(groups: list[_Group], number: int, env: Env, *, alone: bool) -
     return None
 
 
-async def _workflow(forge: Forge, job: Job, env: Env) -> Definition:
+async def _workflow(forge: HttpForge, job: Job, env: Env) -> Definition:
     place, sha = env.get("GITHUB_WORKFLOW_REF", "").partition("@")[0], env.get("GITHUB_WORKFLOW_SHA")
     if not (sha and place.startswith(f"{job.repo}/")):
         raise Unclear("GITHUB_WORKFLOW_REF and GITHUB_WORKFLOW_SHA name no workflow in this repository.")

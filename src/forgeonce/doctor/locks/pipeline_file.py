@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from forgeonce.ci import gitlab
 from forgeonce.ci.job import Env, Job
 from forgeonce.doctor.locks.proof import Definition, Unclear, listed, mapping, read_definition
-from forgeonce.forges.base import Forge
+from forgeonce.forges.protocols import HttpForge
 from forgeonce.tasks import together
 
 MAX_FILES = 150  # GitLab's own default limit on includes.
@@ -79,7 +79,7 @@ class JobDefinition:
         return {name: found.pop() if len(found) == 1 else None for name, found in values.items()}
 
 
-async def read_job(forge: Forge, job: Job, env: Env) -> JobDefinition:
+async def read_job(forge: HttpForge, job: Job, env: Env) -> JobDefinition:
     name, commit = env.get("CI_JOB_NAME"), env.get("CI_COMMIT_SHA")
     if not (name and commit) or job.event == "parent_pipeline":
         raise Unclear("The file that defines this job cannot be told.")

@@ -8,7 +8,7 @@ import yaml
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Forge
+from forgeonce.forges.protocols import Forge
 
 MAX_DEFINITION_BYTES = 2**20
 Definition = dict[str, Any]

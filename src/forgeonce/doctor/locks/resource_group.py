@@ -11,8 +11,8 @@ from msgspec import Struct
 from forgeonce.ci.job import Env, Job, number_in
 from forgeonce.doctor.locks.pipeline_file import JobDefinition, read_job
 from forgeonce.doctor.locks.proof import Unclear, Unserialized, named_after, switched_on
-from forgeonce.forges.base import Forge
 from forgeonce.forges.paging import all_pages
+from forgeonce.forges.protocols import HttpForge
 from forgeonce.tasks import together
 from forgeonce.urls import segment
 
@@ -55,7 +55,7 @@ class _Holder(Struct):
     id: int | None = None
 
 
-async def prove(forge: Forge, job: Job, repo: str, number: int, env: Env) -> str:
+async def prove(forge: HttpForge, job: Job, repo: str, number: int, env: Env) -> str:
     """The evidence. Raises Unserialized or Unclear without it."""
     if job.repo.casefold() != repo.casefold():
         raise Unserialized("The pipeline runs in a fork, whose groups do not hold back the target's jobs.")
@@ -113,7 +113,7 @@ def _name(match: re.Match[str]) -> str:
     return match[1] or match[2] or match[3]
 
 
-async def _holds(forge: Forge, repo: str, key: str, env: Env) -> bool | None:
+async def _holds(forge: HttpForge, repo: str, key: str, env: Env) -> bool | None:
     """Null where the server (before 18.6) or the token cannot say."""
     path = f"projects/{segment(repo)}/resource_groups/{segment(key)}/current_job"
     reply = await forge.transport.read(path, accept=(403, 404))
@@ -125,7 +125,7 @@ async def _holds(forge: Forge, repo: str, key: str, env: Env) -> bool | None:
     return reply.body.strip() != b"null" and str(reply.decode(_Holder).id) == env.get("CI_JOB_ID")
 
 
-async def _held_by_name(forge: Forge, repo: str, number: int, env: Env) -> str | None:
+async def _held_by_name(forge: HttpForge, repo: str, number: int, env: Env) -> str | None:
     async def page(n: int) -> tuple[list[_Group], int]:
         path = f"projects/{segment(repo)}/resource_groups"
         reply = await forge.transport.read(path, {"per_page": 100, "page": n}, accept=(403, 404))

@@ -8,12 +8,13 @@ from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from forgeonce.errors import ForgeonceError, RejectedError
-from forgeonce.forges import TokenSource
-from forgeonce.forges.base import MergeRequest, Site, User
 from forgeonce.forges.gitea.records import Account, Branch, CommitStatus, Pull, PullReview, Ref, Row, Version
 from forgeonce.forges.paging import Once, all_pages
+from forgeonce.forges.records import MergeRequest, Site, User
+from forgeonce.forges.spec import TokenSource
 from forgeonce.tasks import together
-from forgeonce.transport.client import Limits, Outcome, Params, Reply, Transport, Write
+from forgeonce.transport.client import Params, Transport
+from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
 from forgeonce.urls import segments
 
 T = TypeVar("T")

@@ -4,20 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges import TokenSource
 from forgeonce.forges.ancestry import rebases_as_shown
-from forgeonce.forges.base import (
-    Abilities,
-    Access,
-    Comparison,
-    Hosting,
-    Merging,
-    OpenRequest,
-    Review,
-    Site,
-    Statuses,
-    User,
-)
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
 from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
 from forgeonce.forges.gitea.hosting import GiteaHosting
@@ -26,23 +13,38 @@ from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
 from forgeonce.forges.gitea.statuses import GiteaStatuses
 from forgeonce.forges.gitea.trees import BATCH, Trees
+from forgeonce.forges.protocols import (
+    Directory,
+    History,
+    Hosting,
+    Hosts,
+    HttpForge,
+    Merges,
+    Merging,
+    ReadsInBatches,
+    Review,
+    SetsStatuses,
+    Statuses,
+)
+from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
+from forgeonce.forges.spec import Connection
 from forgeonce.tasks import together
-from forgeonce.transport.client import Limits
 from forgeonce.urls import segment, segments
 
 
-class Gitea:
+class Gitea(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInBatches):
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
     # Shown by test_a_body_of_the_stated_limit_fits.
-    abilities = Abilities(
-        request_name="pull request", body_limit=2**18, suggestions="none", files_per_read=BATCH
-    )
+    abilities = Abilities(request_name="pull request", body_limit=2**18, suggestions="none")
+    files_per_read = BATCH
 
-    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
-        self._api = Api(site, token, allow_http=allow_http, limits=limits)
+    def __init__(self, connection: Connection) -> None:
+        site, token = connection.site, connection.token
+        self._api = Api(site, token, allow_http=connection.allow_http, limits=connection.limits)
         self._trees = Trees(self._api)
         self.site = site
         self.transport = self._api.transport
+        self.limits = self.transport.limits
 
     def review(self, repo: str, number: int) -> Review:
         return GiteaReview(self._api, repo, number)

@@ -3,12 +3,12 @@
 import re
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import Repository
 from forgeonce.forges.gitea.api import REDIRECTS, Api, route
 from forgeonce.forges.gitea.history import count_beyond, find_commit
 from forgeonce.forges.gitea.records import Repo
+from forgeonce.forges.records import Repository
 from forgeonce.tasks import together
-from forgeonce.transport.client import Write
+from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment, segments
 
 # Shown by test_names_are_judged_as_the_server_judges_them.
@@ -68,11 +68,7 @@ class GiteaHosting:
         wanted = {"name": path.partition("/")[2], "description": description, "private": private}
         write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=Repo)
         made = self._repository(write.value, path) if write.value else None
-        return Write(write.outcome, write.detail, write.reply, made, write.error)
-
-    def name_taken(self, write: Write[object]) -> bool:
-        # Shown by test_names_ignore_case.
-        return write.status == 409
+        return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
 
     async def branch(self, path: str, name: str) -> str | None:
         return await self._api.branch(path, name)
@@ -88,3 +84,8 @@ class GiteaHosting:
 
     async def git_authorization(self) -> str:
         return await self._api.authorization()
+
+
+def _name_taken(write: Write[object]) -> bool:
+    # Shown by test_names_ignore_case.
+    return write.status == 409

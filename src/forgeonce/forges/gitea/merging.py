@@ -7,17 +7,18 @@ Shown by test_a_cut_off_merge_is_found_on_the_base_branch.
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
-from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
 from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, PullReview, Row
 from forgeonce.forges.gitea.statuses import required_pass
 from forgeonce.forges.paging import all_pages
+from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both, together
-from forgeonce.transport.client import Params, Write
+from forgeonce.transport.client import Params
+from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
 
 # Shown by test_a_check_that_never_ends_is_a_conflict.
@@ -158,7 +159,8 @@ class GiteaMerging(PullApi):
         )
 
     async def approve(self, request: MergeRequest) -> Write[object]:
-        return await self._submit({"event": "APPROVED", "commit_id": request.head})
+        write = await self._submit({"event": "APPROVED", "commit_id": request.head})
+        return write.because(_cause(write))
 
     async def withdraw(self, approval: Approval) -> Write[object]:
         """Dismissing is for administrators. Deleting takes a review's text along, and people's replies."""
@@ -173,11 +175,13 @@ class GiteaMerging(PullApi):
         options: dict[str, Any] = {"Do": method, "head_commit_id": request.head}
         if method == "squash":
             options["MergeMessageField"] = _trailer(request.head)
-        return await self._transport.write("POST", f"{self._pull}/merge", options)
+        write: Write[object] = await self._transport.write("POST", f"{self._pull}/merge", options)
+        return write.because(_cause(write))
 
-    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
-        # Shown by test_the_pin_stops_a_merge_of_a_later_head and test_a_check_that_never_ends_is_a_conflict.
-        if write.status == 409 and "head out of date" in write.detail:
-            return "moved"
-        passing = ("Please try again later", "merge push out of date")
-        return "checking" if any(words in write.detail for words in passing) else "blocked"
+
+def _cause(write: Write[object]) -> Cause | None:
+    # Shown by test_the_pin_stops_a_merge_of_a_later_head and test_a_check_that_never_ends_is_a_conflict.
+    if write.status == 409 and "head out of date" in write.detail:
+        return Cause.MOVED
+    passing = ("Please try again later", "merge push out of date")
+    return Cause.CHECKING if any(words in write.detail for words in passing) else None

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.base import User
+from forgeonce.forges.records import User
 
 Place = tuple[str | None, int | None]
 """A path and a line."""

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
+from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
+from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import both, together
-from forgeonce.transport.client import Outcome, Write
+from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segments
 
 REVIEW_BODY = "Findings from forgeonce."
@@ -47,7 +48,7 @@ def _folded_lines(notes: Sequence[Note]) -> frozenset[tuple[str, int]]:
     return frozenset((note.path, note.position) for note in deciding if note.resolver and note.position)
 
 
-class GiteaReview(PullApi):
+class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
     def __init__(self, api: Api, repo: str, number: int) -> None:
         super().__init__(api, repo, number)
         self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
@@ -172,9 +173,6 @@ class GiteaReview(PullApi):
         pull, _, _ = self._latest or await self._settled()
         return (True, None) if pull.base.repo and pull.base.repo.writable else (False, NEEDS_WRITE)
 
-    async def resolves_outdated(self) -> bool:
-        return False
-
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         """A review has one conversation per line, so the nth draft on a line goes in an nth round."""
         # Shown by test_findings_on_one_line_get_a_review_each_and_resolve_apart.
@@ -193,6 +191,7 @@ class GiteaReview(PullApi):
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         if batch[0].anchor.line is None:  # Gitea has no thread without a line.
             return await self.create_comment(batch[0].body)
+        # Gitea accepts any line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
         comments = [{"path": d.anchor.path, "new_position": d.anchor.line, "body": d.body} for d in batch]
         review = {"event": "COMMENT", "body": REVIEW_BODY, "commit_id": request.head, "comments": comments}
         async with self._writing:
@@ -205,10 +204,6 @@ class GiteaReview(PullApi):
             write = await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)
             self._may_have_leftovers = not write.applied
             return write
-
-    def bad_anchor(self, write: Write[object]) -> bool:
-        # Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
-        return False  # Gitea accepts any line of any file.
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._transport.write("POST", f"{self._issue}/comments", {"body": body}, shape=Row)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
 from forgeonce.forges.gitea.api import PullApi, route
 from forgeonce.forges.gitea.records import CommitStatus, Row
+from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import both
-from forgeonce.transport.client import Write
+from forgeonce.transport.outcomes import Write
 
 # Gitea stores any word as a state. One that is not here counts as a failure.
 # Shown by test_only_known_states_pass.

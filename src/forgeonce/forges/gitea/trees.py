@@ -13,10 +13,10 @@ from typing import Any
 from msgspec import Struct, json
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
-from forgeonce.forges.base import PathChange
 from forgeonce.forges.gitea.api import Api, route
 from forgeonce.forges.gitea.records import Blob, Entry, Tree
 from forgeonce.forges.paging import Once, all_pages, filled_in, is_blob
+from forgeonce.forges.records import PathChange
 from forgeonce.tasks import both, together
 from forgeonce.urls import segment, segments
 

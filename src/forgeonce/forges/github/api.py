@@ -11,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
-from forgeonce.forges import TokenSource
-from forgeonce.forges.base import Site, User
 from forgeonce.forges.github.records import Created
 from forgeonce.forges.paging import MAX_PAGES, Once, all_pages
-from forgeonce.transport.client import Limits, Outcome, Params, Pause, Reply, Transport, Write, named_wait
+from forgeonce.forges.records import Site, User
+from forgeonce.forges.spec import TokenSource
+from forgeonce.transport.client import Params, Pause, Transport, named_wait
+from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
 from forgeonce.urls import segments
 
 T = TypeVar("T")

@@ -7,18 +7,6 @@ from functools import partial
 from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.base import (
-    Abilities,
-    Access,
-    Comparison,
-    Hosting,
-    Merging,
-    OpenRequest,
-    Review,
-    Site,
-    Statuses,
-    User,
-)
 from forgeonce.forges.github import blobs, trees
 from forgeonce.forges.github.api import Api, problems, repo_path, too_long
 from forgeonce.forges.github.checks.statuses import GitHubStatuses
@@ -27,6 +15,21 @@ from forgeonce.forges.github.merging import GitHubMerging
 from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
 from forgeonce.forges.paging import MAX_PAGES, filled_in
+from forgeonce.forges.protocols import (
+    Directory,
+    History,
+    Hosting,
+    Hosts,
+    HttpForge,
+    Merges,
+    Merging,
+    ReadsInBatches,
+    Review,
+    SetsStatuses,
+    Statuses,
+)
+from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
+from forgeonce.forges.spec import Connection
 from forgeonce.urls import segment, segments
 
 _TEAMS = """query($owner: String!, $login: String!, $after: String) {
@@ -66,17 +69,19 @@ class _Installation(Struct):
     repositories: list[Repo]
 
 
-class GitHub:
+class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInBatches):
     """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
 
-    abilities = Abilities(
-        request_name="pull request", body_limit=65536, suggestions="range", files_per_read=blobs.BATCH
-    )
+    abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
+    files_per_read = blobs.BATCH
 
-    def __init__(self, site: Site, api: Api) -> None:
+    def __init__(self, connection: Connection) -> None:
+        site, token = connection.site, connection.token
+        api = Api(site, token, allow_http=connection.allow_http, limits=connection.limits)
         self.site = site
         self.transport = api.transport
         self._api = api
+        self.limits = self.transport.limits
 
     def review(self, repo: str, number: int) -> Review:
         return GitHubReview(self._api, repo, number)

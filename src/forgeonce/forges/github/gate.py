@@ -9,9 +9,9 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
-from forgeonce.forges.base import MergeRequest, MergeState
 from forgeonce.forges.github.api import Api, repo_path
 from forgeonce.forges.github.checks.results import Results
+from forgeonce.forges.records import MergeRequest, MergeState
 from forgeonce.tasks import both, together
 from forgeonce.urls import segments
 

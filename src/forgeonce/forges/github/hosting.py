@@ -6,11 +6,11 @@ from base64 import b64encode
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.base import Repository
 from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.records import Account, Compared, Repo, Sha
 from forgeonce.forges.github.trees import compare_path
-from forgeonce.transport.client import Write
+from forgeonce.forges.records import Repository
+from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment, segments
 
 
@@ -66,16 +66,8 @@ class GitHubHosting:
         name = path.partition("/")[2]
         body = {"name": name, "description": description, "private": private, "auto_init": False}
         write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
-        return Write(
-            write.outcome,
-            write.detail,
-            write.reply,
-            _repository(write.value) if write.value else None,
-            write.error,
-        )
-
-    def name_taken(self, write: Write[object]) -> bool:
-        return says(write, 422, "name already exists")
+        made = _repository(write.value) if write.value else None
+        return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
 
     async def branch(self, path: str, name: str) -> str | None:
         ref = await self._api.find(
@@ -105,3 +97,7 @@ def _repository(repo: Repo) -> Repository:
         private=repo.private,
         default_branch=repo.default_branch,
     )
+
+
+def _name_taken(write: Write[object]) -> bool:
+    return says(write, 422, "name already exists")

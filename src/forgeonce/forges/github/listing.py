@@ -9,10 +9,10 @@ from math import ceil
 
 from msgspec import Struct, field
 
-from forgeonce.forges.base import Comment, Listing, Pending
 from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.paging import MAX_PAGES
+from forgeonce.forges.records import Comment, Listing, Pending
 from forgeonce.tasks import both, together
 
 REVIEW_BODY = "Findings from forgeonce."

@@ -1,18 +1,17 @@
 """Approving and merging one pull request."""
 
 from datetime import datetime
-from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.github import objections
 from forgeonce.forges.github.api import Api, repo_path, says
 from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
+from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both
-from forgeonce.transport.client import Write
+from forgeonce.transport.outcomes import Cause, Write
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
 _OBSTACLES = {
@@ -104,7 +103,8 @@ class GitHubMerging:
             return not any(review.state == "APPROVED" and review.commit_id == request.head for review in own)
 
         body = {"event": "APPROVE", "commit_id": request.head}
-        return await self._api.create(f"{self._pull}/reviews", body, is_absent)
+        write = await self._api.create(f"{self._pull}/reviews", body, is_absent)
+        return write.because(_cause(write))
 
     async def withdraw(self, approval: Approval) -> Write[object]:
         path = f"{self._pull}/reviews/{approval.id}/dismissals"
@@ -113,10 +113,12 @@ class GitHubMerging:
 
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
         body = {"sha": request.head, "merge_method": method}
-        return await self._transport.write("PUT", f"{self._pull}/merge", body, shape=Sha)
+        write = await self._transport.write("PUT", f"{self._pull}/merge", body, shape=Sha)
+        return write.because(_cause(write))
 
-    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
-        if write.status == 409:
-            return "moved"
-        # A 405 is a conflict or a passing race: https://github.com/quipper/monorepo-deploy-actions/pull/499
-        return "checking" if says(write, 405, "base branch was modified|already in progress") else "blocked"
+
+def _cause(write: Write[object]) -> Cause | None:
+    if write.status == 409:
+        return Cause.MOVED
+    # A 405 is a conflict or a passing race: https://github.com/quipper/monorepo-deploy-actions/pull/499
+    return Cause.CHECKING if says(write, 405, "base branch was modified|already in progress") else None

@@ -7,10 +7,10 @@ installation. In a private repository everyone who can review has been let in.
 
 from msgspec import Struct, field
 
-from forgeonce.forges.base import MergeRequest, User
 from forgeonce.forges.github.api import Api, too_long
 from forgeonce.forges.github.records import PageInfo
 from forgeonce.forges.paging import MAX_PAGES
+from forgeonce.forges.records import MergeRequest, User
 
 _OPINIONS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {

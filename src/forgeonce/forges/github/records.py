@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.base import User
+from forgeonce.forges.records import User
 
 
 class PageInfo(Struct, rename="camel"):

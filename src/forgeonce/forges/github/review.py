@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.base import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
 from forgeonce.forges.github.api import Api, needing, repo_path, says
 from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
-from forgeonce.transport.client import Write
+from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
+from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
+from forgeonce.transport.outcomes import Cause, Write
 
 # From about 30 comments, a review is stored but answered with 502, or taken for abuse:
 # https://github.com/reviewdog/reviewdog/blob/0346e9c56665/service/github/github.go
@@ -32,7 +33,7 @@ class _Resolved(Struct):
     done: _Payload
 
 
-class GitHubReview:
+class GitHubReview(Review, PostsInBatches, KeepsDrafts):
     """`Review` on GitHub. Threads on lines are created in batches, each as one submitted review."""
 
     def __init__(self, api: Api, repo: str, number: int) -> None:
@@ -89,9 +90,6 @@ class GitHubReview:
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
         return await self._conversation.read()
 
-    async def resolves_outdated(self) -> bool:
-        return False
-
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         on_lines = [draft for draft in drafts if draft.anchor.line is not None]
         on_files = [[draft] for draft in drafts if draft.anchor.line is None]  # A review cannot hold these.
@@ -103,13 +101,11 @@ class GitHubReview:
         if batch[0].anchor.line is None:
             (comment,) = comments
             body = {**comment, "commit_id": request.head, "subject_type": "file"}
-            return await self._create(f"{self._pull}/comments", body, texts)
-        body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
-        return await self._create(f"{self._pull}/reviews", body, texts)
-
-    def bad_anchor(self, write: Write[object]) -> bool:
-        """One bad anchor rejects the whole review, unnamed: https://github.com/QwenLM/qwen-code/pull/6711"""
-        return says(write, 422, r"(?<![a-z])(?:line|path|position|diff|hunk)(?![a-z])")
+            write = await self._create(f"{self._pull}/comments", body, texts)
+        else:
+            body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
+            write = await self._create(f"{self._pull}/reviews", body, texts)
+        return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._create(f"{self._repo}/issues/{self._number}/comments", {"body": body}, [body])
@@ -160,3 +156,8 @@ def _position(draft: Draft) -> dict[str, object]:
         if anchor.first_line not in (None, anchor.line):
             comment |= {"start_line": anchor.first_line, "start_side": "RIGHT"}
     return comment
+
+
+def _bad_anchor(write: Write[object]) -> bool:
+    """One bad anchor rejects the whole review, unnamed: https://github.com/QwenLM/qwen-code/pull/6711"""
+    return says(write, 422, r"(?<![a-z])(?:line|path|position|diff|hunk)(?![a-z])")

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import Struct
 
 from forgeonce.forges.ancestry import edge, rebases_as_shown
-from forgeonce.forges.base import Comparison, PathChange
 from forgeonce.forges.github.api import PAGE, Api, repo_path
 from forgeonce.forges.github.records import Compared
+from forgeonce.forges.records import Comparison, PathChange
 from forgeonce.tasks import together
 from forgeonce.urls import segment
 

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Access
 from forgeonce.forges.gitlab.api import (
     DEVELOPER,
     MAINTAINER,
@@ -13,6 +12,7 @@ from forgeonce.forges.gitlab.api import (
     read_member,
 )
 from forgeonce.forges.paging import Once
+from forgeonce.forges.records import Access
 from forgeonce.tasks import together
 from forgeonce.transport.client import Transport
 from forgeonce.urls import segment

@@ -6,9 +6,10 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.base import User
 from forgeonce.forges.paging import all_pages
-from forgeonce.transport.client import Outcome, Params, Transport, Write, failure
+from forgeonce.forges.records import User
+from forgeonce.transport.client import Params, Transport
+from forgeonce.transport.outcomes import Outcome, Write, failure
 from forgeonce.urls import segment
 
 T = TypeVar("T")

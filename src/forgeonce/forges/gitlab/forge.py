@@ -1,26 +1,12 @@
 """The account, and reads from repositories."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.forges import TokenSource
 from forgeonce.forges.ancestry import edge, rebases_as_shown
-from forgeonce.forges.base import (
-    Abilities,
-    Access,
-    Comparison,
-    Hosting,
-    Merging,
-    OpenRequest,
-    PathChange,
-    Review,
-    Site,
-    Statuses,
-    User,
-)
 from forgeonce.forges.gitlab.access import read_access
 from forgeonce.forges.gitlab.api import (
     Account,
@@ -40,8 +26,23 @@ from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.forges.gitlab.teams import read_teams
 from forgeonce.forges.paging import Once
+from forgeonce.forges.protocols import (
+    Directory,
+    History,
+    Hosting,
+    Hosts,
+    HttpForge,
+    Merges,
+    Merging,
+    Review,
+    SetsStatuses,
+    Statuses,
+)
+from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, PathChange, User
+from forgeonce.forges.spec import Connection
 from forgeonce.tasks import together
-from forgeonce.transport.client import Limits, Pause, Reply, Transport, named_wait
+from forgeonce.transport.client import Pause, Transport, named_wait
+from forgeonce.transport.outcomes import Reply
 
 
 class _Listed(Struct):
@@ -61,12 +62,14 @@ class _Project(Struct):
     path_with_namespace: str
 
 
-class GitLab:
+class GitLab(HttpForge, History, Directory, Merges, SetsStatuses, Hosts):
     """The `Forge` for one token on one GitLab."""
 
     abilities = Abilities(request_name="merge request", body_limit=1_000_000, suggestions="offset")
 
-    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
+    def __init__(self, connection: Connection) -> None:
+        site, token = connection.site, connection.token
+
         async def credentials() -> dict[str, str]:
             return {"Authorization": f"Bearer {_usable(await token())}"}
 
@@ -75,11 +78,12 @@ class GitLab:
             f"{site.url}/api/v4",
             credentials=credentials,
             throttle=_throttle,
-            allow_http=allow_http,
-            limits=limits,
+            allow_http=connection.allow_http,
+            limits=connection.limits,
         )
         self._token = token
         self._me = Once(lambda: self.transport.get("user", Account))
+        self.limits = self.transport.limits
 
     def review(self, repo: str, number: int) -> Review:
         return GitLabReview(self.transport, repo, number, self._me)
@@ -115,9 +119,6 @@ class GitLab:
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return await read_file(self.transport, repo, sha, path)
-
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        return await together(self.file(repo, sha, path) for path in paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         ancestor, reply = await together(

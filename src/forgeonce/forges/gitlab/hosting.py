@@ -6,8 +6,6 @@ from base64 import b64encode
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges import TokenSource
-from forgeonce.forges.base import Repository
 from forgeonce.forges.gitlab.api import (
     DEVELOPER,
     Account,
@@ -20,7 +18,10 @@ from forgeonce.forges.gitlab.api import (
     read_member,
 )
 from forgeonce.forges.paging import Once
-from forgeonce.transport.client import Transport, Write
+from forgeonce.forges.records import Repository
+from forgeonce.forges.spec import TokenSource
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
 
 _GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]*"
@@ -153,11 +154,7 @@ class GitLabHosting:
         }
         write = await self._transport.write("POST", "projects", body, shape=_Project)
         made = write.value.repository(path) if write.value else None
-        return Write(write.outcome, write.detail, write.reply, made, write.error)
-
-    def name_taken(self, write: Write[object]) -> bool:
-        """A clash of display names alone is an ordinary rejection: nothing is to be found at the path."""
-        return bool(write.reply and write.status == 400 and re.search(_PATH_TAKEN, write.reply.body))
+        return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
 
     async def branch(self, path: str, name: str) -> str | None:
         return await read_branch(self._transport, path, name)
@@ -173,3 +170,8 @@ class GitLabHosting:
 
     async def git_authorization(self) -> str:
         return "Basic " + b64encode(f"oauth2:{await self._token()}".encode()).decode()
+
+
+def _name_taken(write: Write[object]) -> bool:
+    """A clash of display names alone is an ordinary rejection: nothing is to be found at the path."""
+    return bool(write.reply and write.status == 400 and re.search(_PATH_TAKEN, write.reply.body))

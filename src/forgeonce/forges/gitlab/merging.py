@@ -1,18 +1,19 @@
 """Approvals and the merge. GitLab pins both to a head, but does not say which head an approval was for."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError
-from forgeonce.forges.base import Approval, MergeRequest, MergeState, User
 from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
 from forgeonce.forges.paging import Once
+from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import both, together
-from forgeonce.transport.client import Outcome, Transport, Write
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 
 _CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
 _OBSTACLES = {
@@ -186,7 +187,7 @@ class GitLabMerging:
         write = await self._transport.write("POST", f"{self._path}/approve", body, shape=_Approvals)
         if write.status == 409:
             advice = "The head has moved, or the diff has changed, as it does with a new target branch."
-            return replace(write, detail=f"{write.detail} {advice}")
+            return replace(write, detail=f"{write.detail} {advice}", cause=Cause.MOVED)
         return await self._explain_401(write, "The bot may not approve this merge request, or has already.")
 
     async def withdraw(self, approval: Approval) -> Write[object]:
@@ -207,7 +208,7 @@ class GitLabMerging:
         advice = (
             f"The bot may not merge into {request.target_branch}. Add it or its role to 'Allowed to merge'."
         )
-        return await self._explain_401(write, advice)
+        return await self._explain_401(write.because(_cause(write)), advice)
 
     async def _explain_401(self, write: Write[object], advice: str) -> Write[object]:
         """To an approval or a merge, GitLab answers 401 also for a good token that lacks the right.
@@ -224,9 +225,6 @@ class GitLabMerging:
                 return write
         detail = f"{write.detail} {advice}"
         return replace(write, detail=detail, error=RejectedError("forbidden", detail))
-
-    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
-        return "moved" if write.status == 409 else "blocked"
 
 
 def _blocked(status: str) -> MergeState:
@@ -250,3 +248,7 @@ def _given_for(head: str, approved_at: datetime | None, versions: list[_Version]
         if approved_at and version.created_at < approved_at:
             return True
     return True
+
+
+def _cause(write: Write[object]) -> Cause | None:
+    return Cause.MOVED if write.status == 409 else None

@@ -9,8 +9,8 @@ https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/merge_request_
 from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.base import Diff
 from forgeonce.forges.gitlab.api import ChangedFile, DiffRefs, Pages, read_file, request_path
+from forgeonce.forges.records import Diff
 from forgeonce.tasks import together
 from forgeonce.transport.client import Transport
 

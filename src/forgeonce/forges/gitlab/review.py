@@ -9,7 +9,6 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Anchor, Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.forges.gitlab.access import read_role
 from forgeonce.forges.gitlab.api import (
     DEVELOPER,
@@ -25,8 +24,11 @@ from forgeonce.forges.gitlab.api import (
 from forgeonce.forges.gitlab.predecessors import Predecessors
 from forgeonce.forges.gitlab.request_diff import read_diff
 from forgeonce.forges.paging import Once
+from forgeonce.forges.protocols import ResolvesOutdated, Review
+from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
 from forgeonce.tasks import both
-from forgeonce.transport.client import Outcome, Transport, Write
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segment
 
 MAX_NOTES = 5000
@@ -58,7 +60,12 @@ class _Discussion(Struct, gc=False):
     notes: list[_Note]
 
 
-class GitLabReview:
+class _Request(MergeRequest, frozen=True, kw_only=True):
+    diff_refs: tuple[str, str] | None
+    """`base_sha` and `start_sha`, which a thread's position must quote."""
+
+
+class GitLabReview(Review, ResolvesOutdated):
     """The `Review` of one merge request. The project's settings and the bot's role are read once."""
 
     def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
@@ -77,7 +84,7 @@ class GitLabReview:
         found = await self._transport.get(self._path, RequestDetail)
         refs = found.diff_refs or DiffRefs()
         source = found.source_project_id
-        return MergeRequest(
+        return _Request(
             project=str(found.target_project_id),
             repo=self._repo,
             number=found.iid,
@@ -122,15 +129,13 @@ class GitLabReview:
     async def resolves_outdated(self) -> bool:
         return bool((await self._settings()).resolve_outdated_diff_discussions)
 
-    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
-        return [[draft] for draft in drafts]
-
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         (draft,) = batch
         body: dict[str, object] = {"body": draft.body}
-        if draft.anchor.line is not None and request.diff_refs:
+        if draft.anchor.line is not None and isinstance(request, _Request) and request.diff_refs:
             body["position"] = _position(draft.anchor, *request.diff_refs, request.head)
-        return await self._create("discussions", body)
+        write = await self._create("discussions", body)
+        return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
 
     async def _create(self, kind: str, body: object) -> Write[object]:
         """Notes that the token cannot see count toward the cap too, so a refusal overrules the count."""
@@ -138,10 +143,6 @@ class GitLabReview:
         if write.reply and write.status == 400 and b"Maximum number of comments" in write.reply.body:
             self._full = True
         return write
-
-    def bad_anchor(self, write: Write[object]) -> bool:
-        said = write.reply.body if write.reply and write.status == 400 else b""
-        return b"line_code" in said or b"position" in said
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._create("notes", {"body": body})
@@ -155,9 +156,6 @@ class GitLabReview:
             return Write(Outcome.REJECTED, f"Comment {comment.id} is not a thread.")
         path = f"{self._path}/discussions/{segment(comment.thread)}"
         return await self._transport.write("PUT", path, {"resolved": resolved}, shape=Identified)
-
-    async def discard(self, pending: Pending) -> Write[object]:
-        return Write(Outcome.REJECTED, "Draft notes on GitLab block nothing, and are left alone.")
 
 
 def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Comment:
@@ -203,3 +201,8 @@ def _position(anchor: Anchor, base: str, start: str, head: str) -> dict[str, obj
         "new_line": anchor.line,
         **({} if anchor.old_line is None else {"old_line": anchor.old_line}),
     }
+
+
+def _bad_anchor(write: Write[object]) -> bool:
+    said = write.reply.body if write.reply and write.status == 400 else b""
+    return b"line_code" in said or b"position" in said

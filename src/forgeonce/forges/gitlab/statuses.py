@@ -17,7 +17,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
 from forgeonce.forges.gitlab.api import (
     Account,
     Identified,
@@ -30,8 +29,10 @@ from forgeonce.forges.gitlab.api import (
     request_path,
 )
 from forgeonce.forges.paging import Once
+from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import both, together
-from forgeonce.transport.client import Outcome, Transport, Write
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segment
 
 _BESIDE_A_JOB = " (policy)"

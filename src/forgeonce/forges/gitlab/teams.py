@@ -10,9 +10,9 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import User
 from forgeonce.forges.gitlab.api import GUEST, Account, Identified, Member, Pages, group_path, read_member
 from forgeonce.forges.paging import Once
+from forgeonce.forges.records import User
 from forgeonce.tasks import together
 from forgeonce.transport.client import Transport
 

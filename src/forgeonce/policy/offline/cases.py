@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.model import Decision, Finding, Severity
 from forgeonce.policy.changed_files import about
 from forgeonce.policy.language.policy_file import InvalidFile, Problem, Section, line_of, read_file

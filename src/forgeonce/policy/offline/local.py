@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
-from forgeonce.forges.base import PathChange
+from forgeonce.forges.records import PathChange
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.changed_files import gather

@@ -9,7 +9,8 @@ from forgeonce.repo.contract.openapi import ProblemDetails
 from forgeonce.repo.plan_file import PlanFile
 from forgeonce.repo.projection import Problem, Projection, check_succession
 from forgeonce.repo.publishing.engine import other_head
-from forgeonce.transport.client import Outcome, Reply, Transport, Write, failure
+from forgeonce.transport.client import Transport
+from forgeonce.transport.outcomes import Outcome, Reply, Write, failure
 
 log = logging.getLogger("forgeonce")
 _INPUT_STATUSES = (400, 403, 404, 412, 413, 422)

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from forgeonce.errors import ForgeonceError, RejectedError
-from forgeonce.forges.base import Forge
 from forgeonce.forges.paging import Once
+from forgeonce.forges.protocols import Forge, Hosts, needs
 from forgeonce.repo.bare_git import Login
 from forgeonce.repo.plan_file import TAG_PREFIX, Plan
 from forgeonce.repo.projection import Problem
@@ -18,7 +18,7 @@ from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
 from forgeonce.repo.publishing.pushing import branch_taken, push_commit
 from forgeonce.tasks import both
-from forgeonce.transport.client import Outcome, Write, failure
+from forgeonce.transport.outcomes import Cause, Outcome, Write, failure
 from forgeonce.urls import segments
 
 log = logging.getLogger("forgeonce")
@@ -30,7 +30,12 @@ class Destination:
     """Where one plan publishes, and the reads that come before a write."""
 
     def __init__(self, forge: Forge, path: str, plan: Plan) -> None:
-        self.forge, self.hosting, self.path, self.branch = forge, forge.hosting(), path, plan.branch
+        self.forge, self.hosting, self.path, self.branch = (
+            forge,
+            needs(Hosts, forge).hosting(),
+            path,
+            plan.branch,
+        )
         self.hosting.check_path(path)
         self.owner = Once(lambda: self.hosting.owner(path))
         self.vacant = False
@@ -87,7 +92,7 @@ class Destination:
 class Runner:
     def __init__(self, ledger: Ledger, record: Record, to: Destination, git_dir: Path, lag: float) -> None:
         self._ledger, self._record, self._to, self._git_dir, self._lag = ledger, record, to, git_dir, lag
-        self._limits = to.forge.transport.limits
+        self._limits = to.forge.limits
         self._waits, self._patient_until = 0, time.monotonic() + lag
 
     async def run(self, stopping: Callable[[], bool]) -> Record:
@@ -122,7 +127,7 @@ class Runner:
         write = await to.hosting.create(
             owner, to.path, description=description, private=plan.visibility == "private"
         )
-        await self._answered(write, to.hosting.name_taken)
+        await self._answered(write)
         if self._record.write == "unsent" and not write.applied:
             raise failure(write)
         return write.applied
@@ -134,7 +139,7 @@ class Runner:
             return
         url = f"{login.root}/{segments(to.path)}.git"
         write = await push_commit(self._git_dir, commit, url, to.branch, login, self._limits)
-        await self._answered(write, branch_taken)
+        await self._answered(write.because(Cause.NAME_TAKEN if branch_taken(write) else None))
         if self._record.write == "unsent":
             if write.status in (401, 403):
                 advice = (
@@ -151,9 +156,9 @@ class Runner:
         await self._store(planner.intend(self._record))
         return not self._record.projection.final
 
-    async def _answered(self, write: Write[object], taken: Callable[[Write[object]], bool]) -> None:
+    async def _answered(self, write: Write[object]) -> None:
         rejected = write.outcome is Outcome.REJECTED
-        await self._store(planner.answered(self._record, write, taken=rejected and taken(write)))
+        await self._store(planner.answered(self._record, write, taken=write.cause is Cause.NAME_TAKEN))
         if rejected or write.applied:
             self._waits, self._patient_until = 0, time.monotonic() + self._lag
 

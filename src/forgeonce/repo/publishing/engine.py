@@ -72,7 +72,7 @@ class Engine:
             if isinstance(plan.template, str):
                 return await asyncio.to_thread(build)
             to = await reach()
-            return await asyncio.to_thread(build, login=await to.login(), limits=to.forge.transport.limits)
+            return await asyncio.to_thread(build, login=await to.login(), limits=to.forge.limits)
 
         async def surveying() -> None:
             to = await reach()

@@ -9,11 +9,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forgeonce.forges import base
+from forgeonce.forges import records
 from forgeonce.repo.plan_file import TAG_PREFIX, Plan, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
-from forgeonce.transport.client import Outcome, Write
+from forgeonce.transport.outcomes import Outcome, Write
 
 Action = Literal["create", "push", "wait"]
 _RECOVER = "run `forgeonce repo recover`"
@@ -54,7 +54,7 @@ class Record(Struct, frozen=True):
 class Sight(Struct, frozen=True):
     """What a read of the forge showed."""
 
-    repository: base.Repository | None = None
+    repository: records.Repository | None = None
     tip: str | None = None
     landed: str | None = None
     """The one of `Record.commits` that the branch is at, or is descended from."""
@@ -147,7 +147,7 @@ def settle(record: Record) -> Record:
 
 def answered(record: Record, write: Write[object], *, taken: bool) -> Record:
     """Take in what became of the intended write."""
-    if isinstance(write.value, base.Repository):
+    if isinstance(write.value, records.Repository):
         return _pinned(record, write.value)
     if write.applied:
         return replace(record, write="applied")
@@ -165,7 +165,7 @@ def cancelled(record: Record) -> Record:
     )
 
 
-def _pinned(record: Record, found: base.Repository) -> Record:
+def _pinned(record: Record, found: records.Repository) -> Record:
     repository = Repository(found.id, found.path, found.url)
     return Record(record.projection.having(status="publishing", repository=repository), record.plan)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from forgeonce.repo import bare_git as git
-from forgeonce.transport.client import Limits, Outcome, Reply, Write
+from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
 
 _PORCELAIN = re.compile(rb"^([*=!])\t\S+\t(.*)$", re.M)
 _POST_FAILED = re.compile(rb"^error: RPC failed; (?:HTTP ([0-9]{3}))?", re.M)

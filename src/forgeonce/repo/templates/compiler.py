@@ -36,7 +36,7 @@ from forgeonce.repo.templates.sources import (
     name_left_out,
     template_error,
 )
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
 COMPILER = 1

@@ -16,7 +16,7 @@ from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan_file import STATE_FOLDER, GitTemplate
 from forgeonce.repo.templates.ignored import ignored_in
-from forgeonce.transport.client import Limits
+from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"

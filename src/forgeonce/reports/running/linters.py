@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from forgeonce.forges.tokens import without_credentials
 from forgeonce.model import Finding
 from forgeonce.reports import formats
 from forgeonce.reports.parsed import (
@@ -30,7 +31,6 @@ from forgeonce.reports.running import steps, targets
 from forgeonce.reports.running.report_files import OutputFile
 from forgeonce.reports.running.shell import MARK, MARKED, Script
 from forgeonce.reports.text import terminal, unread
-from forgeonce.secrets import without_credentials
 
 _CLOCK_TICK = 0.011
 """Files are stamped by a coarse clock. After this many seconds, one from before the run is older than it."""

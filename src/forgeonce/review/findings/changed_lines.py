@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff
-from forgeonce.forges.base import Anchor, Diff
+from forgeonce.forges.records import Anchor, Diff
 from forgeonce.model import Edit, Finding
 
 Lines = dict[int, str]

@@ -1,13 +1,13 @@
 """Committed files as numbered lines, and how the work tree differs from them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from os.path import lexists
 from pathlib import Path
 
-from forgeonce.forges.base import Forge
+from forgeonce.forges.paging import read_files
+from forgeonce.forges.protocols import Forge
 from forgeonce.git import Checkout
 from forgeonce.review.findings.changed_lines import Lines, split_lines
-from forgeonce.tasks import together
 
 
 class Files:
@@ -24,7 +24,10 @@ class Files:
         new = [path for path in paths if (commit, path) not in self._read]
         local = self._checkout.files(commit, new) if self._checkout and new else {}
         remote = [path for path in new if path not in local]
-        for path, content in (*local.items(), *zip(remote, await self._fetch(commit, remote), strict=True)):
+        for path, content in (
+            *local.items(),
+            *zip(remote, await read_files(self._forge, self._repo, commit, remote), strict=True),
+        ):
             self._read[commit, path] = {} if content is None else split_lines(content)
         return {path: self._read[commit, path] for path in paths}
 
@@ -38,12 +41,6 @@ class Files:
         committed = await self.lines(commit, [path for path in present if path not in cleared])
         on_disk = {path: split_lines((root / path).read_bytes()) for path in committed}
         return {path: lines for path, lines in on_disk.items() if lines != committed[path]}
-
-    async def _fetch(self, commit: str, paths: Sequence[str]) -> list[bytes | None]:
-        size = self._forge.abilities.files_per_read
-        batches = [paths[start : start + size] for start in range(0, len(paths), size)]
-        fetched = await together(self._forge.files(self._repo, commit, batch) for batch in batches)
-        return [content for batch in fetched for content in batch]
 
 
 def absent(root: Path, paths: Collection[str]) -> list[str]:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.base import Diff, MergeRequest, Status, Statuses
+from forgeonce.forges.protocols import Statuses
+from forgeonce.forges.records import Diff, MergeRequest, Status
 from forgeonce.policy.load import POLICY_PATH
 from forgeonce.review.findings.evidence import Proof
 from forgeonce.review.findings.gate import Gate
 from forgeonce.review.plan.closing import Unwanted
 from forgeonce.review.receipt import Journal
-from forgeonce.transport.client import Outcome, failure
+from forgeonce.transport.outcomes import Outcome, failure
 
 _VERDICTS = {
     "APPROVE": "APPROVE: the policy covers every change.",

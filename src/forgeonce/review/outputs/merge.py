@@ -15,8 +15,9 @@ from typing import Any
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import Approval, Check, Forge, JobIdentity, MergeRequest, MergeState, Pending
 from forgeonce.forges.paging import Once
+from forgeonce.forges.protocols import Forge, Merges, needs
+from forgeonce.forges.records import Approval, Check, JobIdentity, MergeRequest, MergeState, Pending
 from forgeonce.model import Judgement, Refusal
 from forgeonce.policy.drift import Drift
 from forgeonce.policy.judge import UNSEEN
@@ -26,7 +27,7 @@ from forgeonce.review.outputs.merge_lock import Turn
 from forgeonce.review.outputs.pending_reviews import clear_pending
 from forgeonce.review.receipt import Journal
 from forgeonce.tasks import together
-from forgeonce.transport.client import Outcome, failure
+from forgeonce.transport.outcomes import Cause, Outcome, failure
 
 PATIENCE = 45.0
 """Seconds to wait while the forge works out whether it can merge."""
@@ -92,7 +93,7 @@ class Approver:
 
     def __init__(self, forge: Forge, request: MergeRequest, dry_run: bool, journal: Journal) -> None:
         self._forge, self._request, self._dry_run, self._journal = forge, request, dry_run, journal
-        self._merging = forge.merging(request.repo, request.number)
+        self._merging = needs(Merges, forge).merging(request.repo, request.number)
         self._in_doubt: dict[str, ForgeonceError] = {}  # Approvals whose withdrawal may yet land.
 
     async def own(self, approvals: Sequence[Approval] | None = None) -> list[Approval]:
@@ -128,7 +129,7 @@ class _Merger:
         self._forge, self._mandate, self._journal, self._turn = forge, mandate, journal, turn
         self._request, self._dry_run = request, mandate.dry_run
         self._review = forge.review(request.repo, request.number)
-        self._merging = forge.merging(request.repo, request.number)
+        self._merging = needs(Merges, forge).merging(request.repo, request.number)
         self._approver = Approver(forge, request, mandate.dry_run, journal)
         self._drift = Drift(forge, request, mandate.policies, mandate.judgement)
         self._resets = Once(lambda: self._merging.resets_approvals(request))
@@ -229,7 +230,7 @@ class _Merger:
         write = await self._merging.approve(self._request)
         self._journal.record("approve", self._subject, write)
         if write.outcome is Outcome.REJECTED:
-            if self._merging.refusal(write) == "moved":
+            if write.cause is Cause.MOVED:
                 return Conclusion(
                     "sha_moved", (f"The change moved before the approval arrived. {write.detail}",)
                 )
@@ -246,12 +247,10 @@ class _Merger:
             return Conclusion()
         write = await self._merging.merge(self._request, self._mandate.policies.method)
         self._journal.record("merge", self._subject, write)
-        if write.outcome is Outcome.REJECTED:
-            cause = self._merging.refusal(write)
-            if cause == "moved":
-                return Conclusion("sha_moved", ("The head moved before the merge arrived.",))
-            if cause == "checking":
-                return write.detail
+        if write.cause is Cause.MOVED:
+            return Conclusion("sha_moved", ("The head moved before the merge arrived.",))
+        if write.cause is Cause.CHECKING:
+            return write.detail
         with suppress(ForgeonceError):  # A read that fails settles nothing, and the write's outcome stands.
             if (state := await self._merging.state(self._request)).status == "merged":
                 return self._merged(state)

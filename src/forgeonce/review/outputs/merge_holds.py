@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Check, Forge, JobIdentity, MergeRequest
+from forgeonce.forges.protocols import Forge, Merges, SetsStatuses, needs
+from forgeonce.forges.records import Check, JobIdentity, MergeRequest
 from forgeonce.review.findings.evidence import some_of
 from forgeonce.tasks import both
 
@@ -15,14 +16,16 @@ async def read_holds(
 
     async def objections() -> list[str]:
         objectors, bot = await both(
-            forge.merging(request.repo, request.number).objectors(request), forge.me()
+            needs(Merges, forge).merging(request.repo, request.number).objectors(request), forge.me()
         )
         people = {user.login for user in objectors if user.id != bot.id}
         return [f"Changes are requested by {some_of(people)}."] if people else []
 
     async def checks() -> list[str]:
         try:
-            found = await forge.statuses(request.repo, request.number).checks(request, asker)
+            found = (
+                await needs(SetsStatuses, forge).statuses(request.repo, request.number).checks(request, asker)
+            )
         except RejectedError as error:
             return [f"The bot cannot see whether the checks have passed. {error.detail}"]
         return _unfinished([check for check in found if not (check.own or ignored(check))])

@@ -7,7 +7,7 @@ that no rule has seen.
 import asyncio
 from weakref import WeakValueDictionary
 
-from forgeonce.forges.base import MergeRequest
+from forgeonce.forges.records import MergeRequest
 
 Branches = WeakValueDictionary[tuple[str, str], asyncio.Lock]
 """A lock for each target branch that some run is concluding on."""

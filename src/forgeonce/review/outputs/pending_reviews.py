@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Pending, Review
+from forgeonce.forges.protocols import KeepsDrafts, Review
+from forgeonce.forges.records import Pending
 from forgeonce.review.plan.marker import SENTINEL
 from forgeonce.review.receipt import Journal
-from forgeonce.transport.client import Outcome, Write
+from forgeonce.transport.outcomes import Outcome, Write
 
 
 def check_pending(pending: Sequence[Pending]) -> None:
@@ -22,6 +23,7 @@ def check_pending(pending: Sequence[Pending]) -> None:
 
 async def discard(review: Review, pending: Pending, journal: Journal) -> Write[object]:
     """Applied also if another run got there first."""
+    assert isinstance(review, KeepsDrafts), "No other kind of review lists a pending one."
     write = await review.discard(pending)
     journal.record("discard_pending", f"review {pending.id}", write)
     return Write(Outcome.APPLIED) if write.status == 404 else write

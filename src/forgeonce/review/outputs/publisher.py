@@ -10,14 +10,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.base import MergeRequest, Review
+from forgeonce.forges.protocols import PostsInBatches, Review
+from forgeonce.forges.records import MergeRequest
 from forgeonce.review.outputs.pending_reviews import check_pending, discard
 from forgeonce.review.plan.desired import Desired
 from forgeonce.review.plan.observed import Observed
 from forgeonce.review.plan.planner import Change, Conditions, Create, Plan, Resolving, Step, plan
 from forgeonce.review.receipt import Journal
 from forgeonce.tasks import together
-from forgeonce.transport.client import Outcome, Write, failure
+from forgeonce.transport.outcomes import Cause, Outcome, Write, failure
 
 _EDITS = ("update_summary", "retire_summary", "add_note", "remove_note")
 _PATIENCE = (1, 4)
@@ -125,6 +126,8 @@ class Publisher:
         return True
 
     def _batches(self, creates: Sequence[Create]) -> list[list[Create]]:
+        if not isinstance(self._review, PostsInBatches):
+            return [[create] for create in creates]
         by_draft = {id(create.draft): create for create in creates}
         batches = self._review.batches([create.draft for create in creates]) if creates else []
         return [[by_draft[id(draft)] for draft in batch] for batch in batches]
@@ -132,7 +135,7 @@ class Publisher:
     async def _create(self, batch: list[Create]) -> bool:
         write = await self._review.create_threads(self._request, [create.draft for create in batch])
         self._journal.record("create_thread", _labels(batch), write)
-        if write.outcome is Outcome.REJECTED and self._review.bad_anchor(write):
+        if write.cause is Cause.BAD_ANCHOR:
             # The forge stored nothing and does not say which anchor it was.
             if len(batch) > 1:
                 half = len(batch) // 2

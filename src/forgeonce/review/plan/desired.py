@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from forgeonce.digest import digest
-from forgeonce.forges.base import Anchor
+from forgeonce.forges.records import Anchor
 from forgeonce.model import SEVERITIES, Effect, Finding, Judgement, RuleFinding, Severity
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.identity import Place, claim, identify, recognise

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Comment, Listing, User
+from forgeonce.forges.records import Comment, Listing, User
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.marker import Key, Scope
 

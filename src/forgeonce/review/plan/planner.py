@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.digest import digest
-from forgeonce.forges.base import Abilities, Comment, Draft
+from forgeonce.forges.records import Abilities, Comment, Draft
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Desired, Wanted
 from forgeonce.review.plan.marker import Key

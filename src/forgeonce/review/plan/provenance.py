@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from forgeonce.digest import digest
-from forgeonce.forges.base import JobIdentity
+from forgeonce.forges.records import JobIdentity
 from forgeonce.model import ToolRun
 
 _TAG = re.compile(r"^<!-- forgeonce:seen line=(\w*) run=(\w*) job=(\w*) -->\r?$", re.M)

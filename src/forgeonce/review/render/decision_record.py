@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from forgeonce.forges.base import MergeRequest
+from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.review.plan.desired import Shown
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from forgeonce.forges.base import Abilities, Anchor, Draft
+from forgeonce.forges.records import Abilities, Anchor, Draft
 from forgeonce.model import Effect, Finding, Severity
 from forgeonce.review.findings.changed_lines import ChangedFile
 from forgeonce.review.plan import marker

@@ -19,8 +19,9 @@ from starlette.routing import Route
 from forgeonce.digest import digest_bytes
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges.address import locate_repository
-from forgeonce.forges.base import Forge, Site
 from forgeonce.forges.paging import Once
+from forgeonce.forges.protocols import Forge
+from forgeonce.forges.records import Site
 from forgeonce.repo.contract.openapi import StoredPlan, describe
 from forgeonce.repo.plan_file import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
 from forgeonce.repo.projection import Problem, Projection, Uuid

@@ -14,7 +14,6 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forgeonce.errors import ForgeonceError, InputError
-from forgeonce.model import ForgeKind
 from forgeonce.server.http.bodies import json_response, problem_response, read_body
 from forgeonce.server.logs import log_event
 from forgeonce.server.metrics import DeliveryResult, Metrics
@@ -44,7 +43,7 @@ _ROUTINE = ("queued", "irrelevant", "own_event", "not_allowed")
 
 class Webhook:
     def __init__(
-        self, kind: ForgeKind, secret: str, accept: Callable[[Event | None], DeliveryResult], metrics: Metrics
+        self, kind: str, secret: str, accept: Callable[[Event | None], DeliveryResult], metrics: Metrics
     ) -> None:
         self._kind, self._secret, self._accept, self._metrics = kind, secret, accept, metrics
         self._quiet_until: dict[DeliveryResult, float] = {}

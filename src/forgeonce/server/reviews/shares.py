@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Generic, TypeVar
 
-from forgeonce.forges.base import Forge
+from forgeonce.forges.protocols import HttpForge
 
 T = TypeVar("T", bound=Hashable)
 _Lines = OrderedDict[str, OrderedDict[T, None]]
@@ -114,7 +114,7 @@ class _Request:
         self.repo, self.admitted, self.abandoned = repo, asyncio.Event(), False
 
 
-def share_requests(forge: Forge) -> Forge:
+def share_requests(forge: HttpForge) -> HttpForge:
     """Make a new forge's transport share its request slots among the repositories of `working_on`."""
-    forge.transport.slots = _FairSlots(forge.transport.limits.in_flight)
+    forge.transport.slots = _FairSlots(forge.limits.in_flight)
     return forge

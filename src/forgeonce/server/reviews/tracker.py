@@ -10,7 +10,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from forgeonce.digest import digest_bytes
-from forgeonce.forges.base import Forge, OpenRequest
+from forgeonce.forges.protocols import Directory, Forge, needs
+from forgeonce.forges.records import OpenRequest
 from forgeonce.policy.load import POLICY_PATH
 from forgeonce.tasks import together
 
@@ -60,7 +61,7 @@ class Tracker:
             known.marks.pop(number, None)
 
     async def open_requests(self, forge: Forge, repo: str) -> Sequence[OpenRequest]:
-        requests = await forge.open_requests(repo)
+        requests = await needs(Directory, forge).open_requests(repo)
         known = self._of(repo)
         numbers, targets = {one.number for one in requests}, {one.target_branch for one in requests}
         known.policies = {branch: policy for branch, policy in known.policies.items() if branch in targets}

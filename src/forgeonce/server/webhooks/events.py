@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from forgeonce.errors import InputError
-from forgeonce.model import ForgeKind
 
 T = TypeVar("T")
 _Number = Annotated[int, Meta(ge=1, lt=2**53)]
@@ -33,7 +32,7 @@ class Event(Struct, frozen=True):
     """The name of that check, if it is a commit status."""
 
 
-def decode_event(kind: ForgeKind, headers: Mapping[str, str], body: bytes) -> Event | None:
+def decode_event(kind: str, headers: Mapping[str, str], body: bytes) -> Event | None:
     """Null for an event that can change no review. Raises InputError for a body that is not the forge's."""
     if kind == "gitlab":
         return _gitlab(body)

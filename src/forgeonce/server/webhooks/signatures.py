@@ -5,13 +5,11 @@ import hmac
 import re
 from collections.abc import Mapping
 
-from forgeonce.model import ForgeKind
-
 _TOLERANCE = 300
 """Seconds by which a signed timestamp may be off."""
 
 
-def is_authentic(kind: ForgeKind, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> bool:
+def is_authentic(kind: str, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> bool:
     """`headers` have lower-case names, and values that were decoded as Latin-1."""
     key = secret.encode(errors="surrogateescape")
     if kind == "gitlab":

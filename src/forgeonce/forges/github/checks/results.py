@@ -11,10 +11,11 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import MergeRequest, User
 from forgeonce.forges.github.api import Api, repo_path
 from forgeonce.forges.github.records import Account, Created
-from forgeonce.transport.client import Params, Reply
+from forgeonce.forges.records import MergeRequest, User
+from forgeonce.transport.client import Params
+from forgeonce.transport.outcomes import Reply
 from forgeonce.urls import segment
 
 T = TypeVar("T")

@@ -1,13 +1,13 @@
 """The checks on a pull request's head, and the bot's commit status."""
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.base import Check, JobIdentity, MergeRequest, Status
 from forgeonce.forges.github.api import Api, needing, repo_path
 from forgeonce.forges.github.checks.results import CheckRun, Job, Results, Run
 from forgeonce.forges.github.checks.workflows import Asker, Attempt, asking_job, standing
 from forgeonce.forges.github.gate import Gate
+from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import both, together
-from forgeonce.transport.client import Write
+from forgeonce.transport.outcomes import Write
 from forgeonce.urls import segment
 
 

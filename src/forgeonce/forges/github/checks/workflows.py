@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from forgeonce.forges.base import Check, JobIdentity
 from forgeonce.forges.github.checks.results import Job, Run
+from forgeonce.forges.records import Check, JobIdentity
 
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
 

@@ -1,25 +1,18 @@
-"""The one interface that every forge implements, and the records that cross it.
-
-Reads return a complete answer or raise: a failed page is never a shorter list. Writes never raise for the
-forge's answer; they return a `Write`, and no adapter sends one twice. Ids are text, as markers need them.
-"""
+"""The records that cross between forgeonce and any forge. Ids are text, as markers need them."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import Literal, Protocol
+from typing import Literal
 
 from msgspec import Struct
 
 from forgeonce.diff import FileDiff
 from forgeonce.digest import digest
-from forgeonce.model import ForgeKind, MergeMethod
-from forgeonce.transport.client import Transport, Write
 
 
 class Site(Struct, frozen=True):
     """One installation of a forge."""
 
-    kind: ForgeKind
+    kind: str
     url: str
     """The root of its web pages, with any sub-path and no trailing slash."""
 
@@ -32,8 +25,6 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """The most UTF-8 bytes in a comment."""
     suggestions: Literal["offset", "range", "none"]
     """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
-    files_per_read: int = 1
-    """How many paths to give `Forge.files` at a time."""
 
 
 class User(Struct, frozen=True):
@@ -62,8 +53,6 @@ class MergeRequest(Struct, frozen=True, kw_only=True):
     """Empty while the forge is still preparing the first diff."""
     target_hint: str | None = None
     """A commit that the target branch was at recently. Good for a guess, never for a decision."""
-    diff_refs: tuple[str, str] | None = None
-    """GitLab's `base_sha` and `start_sha`, which positions must quote."""
 
 
 class Diff(Struct, frozen=True):
@@ -140,39 +129,6 @@ class Draft(Struct, frozen=True):
     anchor: Anchor
 
 
-class Review(Protocol):
-    """The conversation on one merge request."""
-
-    async def request(self) -> MergeRequest:
-        """Read afresh on each call."""
-
-    async def diff(self) -> Diff:
-        """Read afresh on each call, which may be made at the same time as `request`."""
-
-    async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        """Read afresh: at least every comment by the bot and by the user ids in `authors`."""
-
-    async def resolves_outdated(self) -> bool:
-        """Whether the forge itself resolves threads that a push outdates, in the pusher's name."""
-
-    def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
-        """The same objects, grouped so that each group is one call of `create_threads`."""
-
-    async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
-        """One write. Calls may overlap; an adapter queues them where its forge needs that."""
-
-    def bad_anchor(self, write: Write[object]) -> bool:
-        """Whether `create_threads` was rejected, with nothing stored, because of a position."""
-
-    async def create_comment(self, body: str) -> Write[object]: ...
-
-    async def edit(self, comment: Comment, body: str) -> Write[object]: ...
-
-    async def resolve(self, comment: Comment, resolved: bool) -> Write[object]: ...
-
-    async def discard(self, pending: Pending) -> Write[object]: ...
-
-
 class Approval(Struct, frozen=True, kw_only=True):
     """An approval that still stands: not dismissed, and not followed by its author's request for changes."""
 
@@ -195,32 +151,6 @@ class MergeState(Struct, frozen=True, kw_only=True):
     def awaiting(cls, approvals: int) -> "MergeState":
         reason = "The target branch requires more approvals."
         return cls(status="blocked", reason=reason, missing_approvals=approvals)
-
-
-class Merging(Protocol):
-    """Approving and merging one merge request."""
-
-    async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]: ...
-
-    async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
-        """The people whose request for changes stands, whether or not a branch rule makes it binding."""
-
-    async def resets_approvals(self, request: MergeRequest) -> bool:
-        """Whether the forge shows that a push voids approvals. Any doubt is false."""
-
-    async def state(self, request: MergeRequest) -> MergeState:
-        """Read afresh whether `request.head` can be, or has been, merged."""
-
-    async def approve(self, request: MergeRequest) -> Write[object]:
-        """Approve `request.head`. The caller has dealt with any pending review."""
-
-    async def withdraw(self, approval: Approval) -> Write[object]: ...
-
-    async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
-        """Merge now, pinned to `request.head`."""
-
-    def refusal(self, write: Write[object]) -> Literal["moved", "checking", "blocked"]:
-        """Why `approve` or `merge` was rejected. Only `checking` may pass by itself."""
 
 
 class JobIdentity(Struct, frozen=True, kw_only=True):
@@ -288,22 +218,6 @@ class Status(Struct, frozen=True, kw_only=True):
         )
 
 
-class Statuses(Protocol):
-    """The checks on a merge request's head, and the bot's own commit status among them."""
-
-    async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
-        """Read afresh. Raises RejectedError, naming the permission, if the token may not see them all."""
-
-    async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        """Read afresh whether to write this status: the head does not show it yet, and it can do no harm."""
-
-    async def set(self, request: MergeRequest, status: Status) -> Write[object]:
-        """One write, for a status that `is_due` has just found due."""
-
-    async def is_required(self, request: MergeRequest, name: str) -> bool | None:
-        """Whether a failed status of this name stops a person's merge. Null if the forge does not say."""
-
-
 class PathChange(Struct, frozen=True, kw_only=True):
     old_path: str | None
     new_path: str | None
@@ -344,35 +258,6 @@ class Repository(Struct, frozen=True, kw_only=True):
     """The name asked for now leads elsewhere. The other fields may then be empty."""
 
 
-class Hosting(Protocol):
-    """Creating repositories."""
-
-    def check_path(self, path: str) -> None:
-        """Raise InputError for a name that the forge would refuse or silently rewrite."""
-
-    async def find(self, path: str) -> Repository | None: ...
-
-    async def owner(self, path: str) -> str:
-        """A handle, for `create`, on the user, organisation or group that would own `path`."""
-
-    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
-        """One write, which makes an empty repository."""
-
-    def name_taken(self, write: Write[object]) -> bool: ...
-
-    async def branch(self, path: str, name: str) -> str | None:
-        """Like `Forge.branch`, and right also for an empty repository and just after its first push."""
-
-    async def commit_message(self, path: str, sha: str) -> str | None:
-        """Null if the repository lacks the commit."""
-
-    async def descends(self, path: str, commit: str, ancestor: str) -> bool:
-        """False also if the repository lacks `ancestor`."""
-
-    async def git_authorization(self) -> str:
-        """The value of the Authorization header for git over HTTP, at `{site.url}/{path}.git`."""
-
-
 class Access(Struct, frozen=True, kw_only=True):
     """What the server and the token can do in one repository. Null means that the forge does not say."""
 
@@ -384,59 +269,3 @@ class Access(Struct, frozen=True, kw_only=True):
     default_branch: str
     advice: tuple[str, ...] = ()
     """How to mend each shortfall."""
-
-
-class Forge(Protocol):
-    """One account on one installation. `repo` is a repository's whole path, such as `acme/tools/shop`."""
-
-    @property
-    def site(self) -> Site: ...
-
-    @property
-    def abilities(self) -> Abilities: ...
-
-    @property
-    def transport(self) -> Transport: ...
-
-    def review(self, repo: str, number: int) -> Review: ...
-
-    def merging(self, repo: str, number: int) -> Merging: ...
-
-    def statuses(self, repo: str, number: int) -> Statuses: ...
-
-    def hosting(self) -> Hosting: ...
-
-    async def me(self) -> User:
-        """The bot. One request per forge object, however many callers ask at once."""
-
-    async def user(self, login: str) -> User | None: ...
-
-    async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
-        """The user's teams or groups under the repository's top-level owner, each as `owner/team`.
-
-        The answer is proved for each team in `named`, or without `named` for every team there is. Raises
-        where the token cannot see enough for that, since "not in the team" must never be a guess.
-        """
-
-    async def access(self, repo: str) -> Access: ...
-
-    async def branch(self, repo: str, name: str) -> str | None:
-        """The live tip of a branch, never of a tag with the same name."""
-
-    async def commit(self, repo: str, ref: str) -> str | None:
-        """The commit that a branch, tag or SHA names."""
-
-    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
-        """A file's bytes at a commit; null if it is not there."""
-
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        """Like `file` for each ordinary file, in one request as far as the forge gives exact bytes so."""
-
-    async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        """Changed paths between two commits, read by SHA alone."""
-
-    async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
-        """Open merge requests into `repo`: all, or those from a source branch of that name."""
-
-    async def repositories(self) -> tuple[str, ...]:
-        """Every repository that the account is a member of, or that its installation covers."""

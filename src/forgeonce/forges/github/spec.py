@@ -1,0 +1,32 @@
+"""GitHub's addresses and token variables, and the way in to its adapter."""
+
+import re
+
+from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.spec import Connection, Spec
+
+
+def _open(connection: Connection) -> HttpForge:
+    from forgeonce.forges.github.forge import GitHub
+
+    return GitHub(connection)
+
+
+def _hosted_as(host: str) -> str | None:
+    """github.com and Enterprise Cloud have their API on a host of its own, and nothing under a sub-path."""
+    found = re.fullmatch(r"(?:api\.|www\.)?(github\.com|[^.]+\.ghe\.com)(?::443)?", host)
+    return found[1] if found else None
+
+
+SPEC = Spec(
+    kind="github",
+    title="GitHub",
+    open=_open,
+    token_variables=("GITHUB_TOKEN", "REVIEWDOG_GITHUB_API_TOKEN"),
+    other_token_variables=("GH_TOKEN",),
+    hosts=("github.com",),
+    hosted_as=_hosted_as,
+    api_paths=("/api/v3", "/api/graphql"),
+    request_path=r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
+    request_ending="/pull/N",
+)

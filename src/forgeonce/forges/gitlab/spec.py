@@ -1,0 +1,23 @@
+"""GitLab's addresses and token variables, and the way in to its adapter."""
+
+from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.spec import Connection, Spec
+
+
+def _open(connection: Connection) -> HttpForge:
+    from forgeonce.forges.gitlab.forge import GitLab
+
+    return GitLab(connection)
+
+
+SPEC = Spec(
+    kind="gitlab",
+    title="GitLab",
+    open=_open,
+    token_variables=("GITLAB_TOKEN", "REVIEWDOG_GITLAB_API_TOKEN"),
+    hosts=("gitlab.com",),
+    api_paths=("/api/v4", "/api/graphql"),
+    request_path=r"/(.+?/.+?)(?:/-)?/merge_requests/([0-9]{1,10})(?:/.*)?",
+    request_ending="/-/merge_requests/N",
+    root_probe="/api/v4/version",
+)
