@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
-T = TypeVar("T")
-U = TypeVar("U")
+A = TypeVar("A")
+B = TypeVar("B")
+C = TypeVar("C")
+D = TypeVar("D")
+Call = Coroutine[Any, Any, A]
 
 
-async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def together(calls: Iterable[Call[A]]) -> list[A]:
     """Run calls at once. The first failure cancels the rest and is raised as it is."""
     tasks = [asyncio.ensure_future(call) for call in calls]
     try:
@@ -20,7 +23,12 @@ async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         raise
 
 
-async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
-    """`together`, for two calls with different kinds of result."""
-    results: list[Any] = await together((one, other))
-    return results[0], results[1]
+@overload
+async def at_once(a: Call[A], b: Call[B], /) -> tuple[A, B]: ...
+@overload
+async def at_once(a: Call[A], b: Call[B], c: Call[C], /) -> tuple[A, B, C]: ...
+@overload
+async def at_once(a: Call[A], b: Call[B], c: Call[C], d: Call[D], /) -> tuple[A, B, C, D]: ...
+async def at_once(*calls: Call[Any]) -> tuple[Any, ...]:
+    """`together`, for a few calls that each have their own kind of result."""
+    return tuple(await together(calls))

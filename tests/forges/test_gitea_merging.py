@@ -93,7 +93,7 @@ async def test_a_closed_pull_is_blocked(world, forge, pull):
     merging, request = await look(forge, pull)
     world.api("PATCH", pull.api_path, {"state": "closed"})
     assert (await merging.state(request)).status == "blocked"
-    assert (await merging.approve(request)).cause == None
+    assert (await merging.approve(request)).cause is None
     assert (await look(forge, pull))[1].state == "closed"
 
 

@@ -41,7 +41,7 @@ def test_the_docs_diagram_is_drawn_from_the_table():
 
 def test_the_docs_give_a_recovery_for_every_error_code():
     package = ROOT / "src/forgeonce"
-    files = [*package.glob("repo/*.py"), package / "server/http/publications.py"]
+    files = [*package.glob("repo/**/*.py"), package / "server/http/publications.py"]
     raising = r'(?:Error\(|Problem\(|_failed\(|_response\([0-9]+,|__init__\()\s*(?:record,\s*)?"([a-z_]+)",'
     codes = {code for file in files for code in re.findall(raising, file.read_text())}
     page = (ROOT / "docs/repositories.md").read_text()

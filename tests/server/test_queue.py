@@ -220,6 +220,7 @@ def test_the_tracker_holds_only_what_is_listed_and_looks_again_within_a_day(cloc
 
     async def due():
         forge = SimpleNamespace(open_requests=open_requests, branch=constant, file=constant)
+        vars(forge).update(dict.fromkeys(("user", "teams", "access", "repositories"), constant))
         return await tracker.due(forge, "acme/shop", await tracker.open_requests(forge, "acme/shop"), "")
 
     for number in range(1, 200):

@@ -7,7 +7,7 @@ from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.policy.load import Policies, reread
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 
 _ATTEMPTS = 5
 _FEW = 16
@@ -35,7 +35,7 @@ class Drift:
         forge, judged = self._forge, self._request
         review = forge.review(judged.repo, judged.number)
         for _ in range(_ATTEMPTS):
-            fresh, tip = await both(review.request(), forge.branch(judged.repo, judged.target_branch))
+            fresh, tip = await at_once(review.request(), forge.branch(judged.repo, judged.target_branch))
             if (
                 (reasons := self._of_request(fresh))
                 or tip == self._tip

@@ -14,7 +14,7 @@ from forgeonce.review.plan.marker import Scope
 from forgeonce.review.plan.observed import Observed, observe
 from forgeonce.review.receipt import Journal
 from forgeonce.review.settings import Options
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 
 log = logging.getLogger("forgeonce")
 _HEAD_WAITS = (1, 1, 2, 4, 8, 16, 16, 32, 32, 64, 64)
@@ -57,7 +57,7 @@ class Reader:
 
         async def observed() -> Observed:
             self._former = await together(map(self._former_bot, self._options.former_bots))
-            listing, _ = await both(self._review.listing(self._former), self._forge.me())
+            listing, _ = await at_once(self._review.listing(self._former), self._forge.me())
             request, waited = await settled
             return await (self.observe(request) if waited else self._observe(listing, request))
 

@@ -16,7 +16,7 @@ from msgspec import Struct
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.github.api import Api
 from forgeonce.forges.github.forge import GitHub
-from forgeonce.forges.protocols import HttpForge
+from forgeonce.forges.protocols import Directory, HttpForge, needs
 from forgeonce.forges.records import Site, User
 from forgeonce.forges.spec import Connection
 from forgeonce.server.logs import log_event
@@ -133,7 +133,7 @@ class App:
         await self._close(*self._opened.keys() - owners)
         for owner in owners:
             try:
-                found += await (await self.forge(owner)).repositories()
+                found += await needs(Directory, await self.forge(owner)).repositories()
             except ForgeonceError as error:
                 log_event("sweep_failed", error, repo=owner)
         return tuple(found)

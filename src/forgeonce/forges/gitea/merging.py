@@ -16,7 +16,7 @@ from forgeonce.forges.gitea.statuses import required_pass
 from forgeonce.forges.paging import all_pages
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.transport.client import Params
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
@@ -91,7 +91,7 @@ class GiteaMerging(PullApi):
         return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
 
     async def state(self, request: MergeRequest) -> MergeState:
-        (pull, head), target = await both(self._read(), self._target(request))
+        (pull, head), target = await at_once(self._read(), self._target(request))
         if pull.merged and head == request.head:
             return MergeState(status="merged", commit=pull.merge_commit_sha)
         if pull.merged:

@@ -19,7 +19,7 @@ from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
 from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segments
 
@@ -96,7 +96,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
     async def diff(self) -> Diff:
         """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
         # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
-        (pull, head, waited), files = await both(self._settled(), self._files())
+        (pull, head, waited), files = await at_once(self._settled(), self._files())
         async for turn in while_lagging():
             if turn:
                 pull, head, _ = await self._settled()
@@ -125,21 +125,21 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
         return stored == live or not live
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        plain, inline = await both(self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
+        plain, inline = await at_once(self._api.rows(f"{self._issue}/comments", Note), self._inline(authors))
         comments = [Comment(id=note.id, author=note.author.id, body=note.body) for note in plain]
         self._may_have_leftovers = False
         ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
         return replace(inline, comments=tuple(ordered))
 
     async def _inline(self, authors: Sequence[str]) -> Listing:
-        me, reviews = await both(self._api.me(), self._reviews())
+        me, reviews = await at_once(self._api.me(), self._reviews())
         ours = {me.id, *authors}
         published = [review for review in reviews if review.state != "PENDING" and review.comments_count]
         # An administrator sees everyone's drafts.
         # Shown by test_other_peoples_drafts_are_never_ours.
         drafts = [review for review in reviews if review.state == "PENDING" and review.author.id == me.id]
-        reads = both(together(map(self._openers, published)), together(map(self._pending, drafts)))
-        (by_review, pending), (can_resolve, shortfall) = await both(
+        reads = at_once(together(map(self._openers, published)), together(map(self._pending, drafts)))
+        (by_review, pending), (can_resolve, shortfall) = await at_once(
             reads, self._resolving(needed=any(review.author.id in ours for review in published))
         )
         notes = sorted((note for found in by_review for note in found), key=lambda note: note.id)

@@ -8,7 +8,7 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.gitea.api import PullApi, route
 from forgeonce.forges.gitea.records import CommitStatus, Row
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
-from forgeonce.tasks import both
+from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Write
 
 # Gitea stores any word as a state. One that is not here counts as a failure.
@@ -36,7 +36,7 @@ def required_pass(patterns: Sequence[str], latest: dict[str, CommitStatus]) -> b
 class GiteaStatuses(PullApi):
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         try:
-            latest, me = await both(self._statuses(request.head), self._api.me())
+            latest, me = await at_once(self._statuses(request.head), self._api.me())
         except RejectedError as error:
             if error.code != "forbidden":
                 raise
@@ -76,7 +76,7 @@ class GiteaStatuses(PullApi):
         return found[0] if len(found) == 1 else None
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        latest, me = await both(self._statuses(request.head), self._api.me())
+        latest, me = await at_once(self._statuses(request.head), self._api.me())
         if (shown := latest.get(status.name.strip())) is None:
             return True
         passed = _STATES.get(shown.status) == "passed"

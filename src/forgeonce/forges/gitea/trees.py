@@ -17,7 +17,7 @@ from forgeonce.forges.gitea.api import Api, route
 from forgeonce.forges.gitea.records import Blob, Entry, Tree
 from forgeonce.forges.paging import Once, all_pages, filled_in, is_blob
 from forgeonce.forges.records import PathChange
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment, segments
 
 FOLDER, FILE, EXECUTABLE, SUBMODULE = "040000", "100644", "100755", "160000"
@@ -50,7 +50,7 @@ class Trees:
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         raw = self._transport.read(f"{route(repo)}/raw/{segments(path)}", {"ref": sha}, accept=(404,))
-        reply, entry = await both(raw, self._entry(repo, sha, path))
+        reply, entry = await at_once(raw, self._entry(repo, sha, path))
         if isinstance(entry, _NoSuchTree) and reply.status != 404:
             raise entry
         if not isinstance(entry, Entry) or entry.mode in (FOLDER, SUBMODULE):

@@ -12,7 +12,7 @@ from forgeonce.errors import ForgeonceError
 from forgeonce.forges.github.api import Api, repo_path
 from forgeonce.forges.github.checks.results import Results
 from forgeonce.forges.records import MergeRequest, MergeState
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ class Gate:
 
     async def requires(self, check: str) -> bool | None:
         """Null if no rule that can be read requires the check, and some cannot be read."""
-        rulesets, classic = await both(self.rulesets(), self._classic())
+        rulesets, classic = await at_once(self.rulesets(), self._classic())
         if check.lower() in _required_checks([*(rulesets or ()), classic or Rule()]):
             return True
         return None if rulesets is None or classic is None else False
@@ -136,7 +136,7 @@ class Gate:
         """A rule knows a check by its name alone, and goes by the latest of that name."""
         results = Results(self._api, self._request)
         try:
-            check_runs, statuses = await both(results.check_runs(), results.statuses())
+            check_runs, statuses = await at_once(results.check_runs(), results.statuses())
         except ForgeonceError:
             return False
         states = {check.name.lower(): check.state for check in check_runs}

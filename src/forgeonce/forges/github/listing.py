@@ -13,7 +13,7 @@ from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
 from forgeonce.forges.github.records import Account, PageInfo
 from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Comment, Listing, Pending
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 
 REVIEW_BODY = "Findings from forgeonce."
 
@@ -113,7 +113,7 @@ class Conversation:
 
     async def lacks(self, bodies: Sequence[str]) -> bool:
         """Whether a fresh listing shows none of these from the bot, and no pending review to hold one."""
-        listing, me = await both(self.read(), self._api.me())
+        listing, me = await at_once(self.read(), self._api.me())
         posted = {_words(comment.body) for comment in listing.comments if comment.author == me.id}
         return not listing.pending and posted.isdisjoint(map(_words, bodies))
 

@@ -10,7 +10,7 @@ from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.github.records import Account, Created, Pull, Sha
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
-from forgeonce.tasks import both
+from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Write
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
@@ -98,7 +98,7 @@ class GitHubMerging:
 
     async def approve(self, request: MergeRequest) -> Write[object]:
         async def is_absent() -> bool:
-            reviews, me = await both(self._reviews(), self._api.me())
+            reviews, me = await at_once(self._reviews(), self._api.me())
             own = (review for review in reviews if review.user and review.user.user.id == me.id)
             return not any(review.state == "APPROVED" and review.commit_id == request.head for review in own)
 

@@ -11,7 +11,7 @@ from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings,
 from forgeonce.forges.paging import Once
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
@@ -118,7 +118,7 @@ class GitLabMerging:
         https://github.com/agavra/tuicr/pull/421
         """
         params = {"activity_filter": "only_activity", "order_by": "created_at", "sort": "asc"}
-        notes, reviewers = await both(
+        notes, reviewers = await at_once(
             Pages(self._transport, f"{self._path}/notes", list[_Activity], params).read(),
             Pages(self._transport, f"{self._path}/reviewers", list[_Reviewer]).read(),
         )

@@ -26,7 +26,7 @@ from forgeonce.forges.gitlab.request_diff import read_diff
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import ResolvesOutdated, Review
 from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
-from forgeonce.tasks import both
+from forgeonce.tasks import at_once
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segment
@@ -106,7 +106,7 @@ class GitLabReview(Review, ResolvesOutdated):
         return await read_diff(self._transport, self._repo, self._number)
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
-        discussions, allowed = await both(self._discussions.read(), self._may_resolve())
+        discussions, allowed = await at_once(self._discussions.read(), self._may_resolve())
         automatic = await self.resolves_outdated()
         opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
         comments = tuple(_comment(each, allowed, automatic) for each in opened.values())

@@ -30,7 +30,7 @@ from forgeonce.forges.gitlab.api import (
 )
 from forgeonce.forges.paging import Once
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segment
@@ -83,13 +83,13 @@ class GitLabStatuses:
 
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         try:
-            pipelines, bot = await both(self._pipelines(request), self._me())
+            pipelines, bot = await at_once(self._pipelines(request), self._me())
             if not pipelines:
                 # The list is also empty for a token that may not see it. This read is refused instead.
                 await self._statuses(request.source_repo or self._repo, request.head)
             # The commit's listing has the trigger jobs too, but not what they started.
             built = (each for each in pipelines if each.source != "external")
-            jobs, triggers = await both(
+            jobs, triggers = await at_once(
                 self._jobs(pipelines), together(self._listed(each, "bridges") for each in built)
             )
             started = {job.id: job.downstream_pipeline for listing in triggers for job in listing}
@@ -105,7 +105,7 @@ class GitLabStatuses:
         return (*(check for checks in found for check in checks), *_without_jobs(jobs, pipelines))
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        pipeline, bot = await both(self._deciding(request), self._me())
+        pipeline, bot = await at_once(self._deciding(request), self._me())
         if request.fork and not (pipeline and str(pipeline.project_id) == request.project):
             return False  # The fork's pipelines are not the bot's to write to.
         jobs = await self._jobs([pipeline] if pipeline else [])

@@ -17,7 +17,7 @@ from forgeonce.repo.publishing import next_step as planner
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
 from forgeonce.repo.publishing.pushing import branch_taken, push_commit
-from forgeonce.tasks import both
+from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Outcome, Write, failure
 from forgeonce.urls import segments
 
@@ -45,7 +45,7 @@ class Destination:
 
     async def survey(self) -> None:
         """The first reads. They fail for a wrong token or owner, before anything is bound to the plan."""
-        found, refusal = await both(self.hosting.find(self.path), self._refusal_to_create())
+        found, refusal = await at_once(self.hosting.find(self.path), self._refusal_to_create())
         # To finish a repository that a plan has made takes no right to create one under its owner.
         if refusal and not (found and TAG_PREFIX in found.description):
             raise refusal

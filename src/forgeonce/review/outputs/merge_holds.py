@@ -6,7 +6,7 @@ from forgeonce.errors import RejectedError
 from forgeonce.forges.protocols import Forge, Merges, SetsStatuses, needs
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest
 from forgeonce.review.findings.evidence import some_of
-from forgeonce.tasks import both
+from forgeonce.tasks import at_once
 
 
 async def read_holds(
@@ -15,7 +15,7 @@ async def read_holds(
     """Each reason, as a sentence. `ignored` tells the checks that do not count."""
 
     async def objections() -> list[str]:
-        objectors, bot = await both(
+        objectors, bot = await at_once(
             needs(Merges, forge).merging(request.repo, request.number).objectors(request), forge.me()
         )
         people = {user.login for user in objectors if user.id != bot.id}
@@ -30,7 +30,7 @@ async def read_holds(
             return [f"The bot cannot see whether the checks have passed. {error.detail}"]
         return _unfinished([check for check in found if not (check.own or ignored(check))])
 
-    by_people, by_checks = await both(objections(), checks())
+    by_people, by_checks = await at_once(objections(), checks())
     return by_people + by_checks
 
 

@@ -6,7 +6,7 @@ from forgeonce.forges.github.checks.results import CheckRun, Job, Results, Run
 from forgeonce.forges.github.checks.workflows import Asker, Attempt, asking_job, standing
 from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
-from forgeonce.tasks import both, together
+from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Write
 from forgeonce.urls import segment
 
@@ -19,8 +19,8 @@ class GitHubStatuses:
 
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         results = Results(self._api, request)
-        (check_runs, statuses), runs = await both(
-            both(results.check_runs(), results.statuses()), _runs_or_refusal(results)
+        (check_runs, statuses), runs = await at_once(
+            at_once(results.check_runs(), results.statuses()), _runs_or_refusal(results)
         )
         me = await self._api.me()
         actions = _Actions(results, check_runs, asker)
@@ -35,7 +35,7 @@ class GitHubStatuses:
         )
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        statuses, me = await both(Results(self._api, request).statuses(), self._api.me())
+        statuses, me = await at_once(Results(self._api, request).statuses(), self._api.me())
         if (shown := statuses.get(status.name.lower())) is None:
             return True
         passed = shown.outcome == "passed"
