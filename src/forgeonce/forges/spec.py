@@ -33,6 +33,10 @@ class Spec(Struct, frozen=True, kw_only=True):
     other_token_variables: tuple[str, ...] = ()
     """Other tools' variables for such a token. They are never used, and are kept from linters too."""
 
+    address_variable: str
+    """Where reviewdog looks for the installation's address, in a CI system that does not tell it."""
+    default_url: str | None = None
+    """The installation that is meant when only the kind of forge is given."""
     hosts: tuple[str, ...] = ()
     """Public installations, whose address tells the kind of forge."""
     hosted_as: Callable[[str], str | None] = lambda host: None
@@ -45,3 +49,6 @@ class Spec(Struct, frozen=True, kw_only=True):
     """How that path ends, for an error message."""
     root_probe: str | None = None
     """Only for a forge with subgroups, which look like a sub-path: a path at its root that gives JSON."""
+
+    require_status_advice: str
+    """How to make a failed commit status stop a person's merge: a sentence, less its full stop."""

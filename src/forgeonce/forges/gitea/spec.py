@@ -15,8 +15,10 @@ SPEC = Spec(
     title="Gitea",
     open=_open,
     token_variables=("GITEA_TOKEN", "REVIEWDOG_GITEA_API_TOKEN"),
+    address_variable="GITEA_ADDRESS",
     hosts=("gitea.com", "codeberg.org"),
     api_paths=("/api/v1",),
     request_path=r"/(.+/[^/]+)/pulls/([0-9]{1,10})(?:/.*)?",
     request_ending="/pulls/N",
+    require_status_advice="Add it to the status checks of the target branch's protection rule",
 )

@@ -24,9 +24,12 @@ SPEC = Spec(
     open=_open,
     token_variables=("GITHUB_TOKEN", "REVIEWDOG_GITHUB_API_TOKEN"),
     other_token_variables=("GH_TOKEN",),
+    address_variable="GITHUB_API",
+    default_url="https://github.com",
     hosts=("github.com",),
     hosted_as=_hosted_as,
     api_paths=("/api/v3", "/api/graphql"),
     request_path=r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
     request_ending="/pull/N",
+    require_status_advice="Add it to the required status checks of the target branch",
 )

@@ -15,9 +15,12 @@ SPEC = Spec(
     title="GitLab",
     open=_open,
     token_variables=("GITLAB_TOKEN", "REVIEWDOG_GITLAB_API_TOKEN"),
+    address_variable="GITLAB_API",
+    default_url="https://gitlab.com",
     hosts=("gitlab.com",),
     api_paths=("/api/v4", "/api/graphql"),
     request_path=r"/(.+?/.+?)(?:/-)?/merge_requests/([0-9]{1,10})(?:/.*)?",
     request_ending="/-/merge_requests/N",
     root_probe="/api/v4/version",
+    require_status_advice='Turn on "Pipelines must succeed" in the merge request settings',
 )
