@@ -1,21 +1,32 @@
-"""Modules that come with the `policy` extra."""
+"""Libraries that come with one of the package's extras, and the error for when it is not installed."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 
 from forgeonce.errors import InputError
 
+_NEEDED_BY = {"policy": "A policy with rules", "repo": "Publishing", "server": "serve"}
+
 
 class MissingExtra(InputError):
-    pass
-
-
-def optional(name: str) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise MissingExtra(
+    def __init__(self, extra: str, cause: object) -> None:
+        super().__init__(
             "missing_extra",
-            f"A policy with rules needs the policy extra ({error}). "
-            'Install it from a clone of forgeonce: pip install ".[policy]"',
-        ) from None
+            f"{_NEEDED_BY[extra]} needs the {extra} extra ({cause}). "
+            f'Install it from a clone of forgeonce: pip install ".[{extra}]"',
+        )
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Fail early if one of `modules` is not installed. Nothing is imported."""
+    for name in modules:
+        if not find_spec(name):
+            raise MissingExtra(extra, f"{name} is missing")
+
+
+def import_extra(extra: str, module: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtra(extra, error) from None

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
+from forgeonce.documents.shape import InvalidFile
 from forgeonce.errors import InputError
 from forgeonce.policy.changed_files import about
 from forgeonce.policy.decide import place
-from forgeonce.policy.language.policy_file import InvalidFile
 from forgeonce.policy.load import POLICY_PATH, build_policies
 from forgeonce.policy.offline.cases import local_policies, run_cases
 from forgeonce.policy.offline.explain import explain

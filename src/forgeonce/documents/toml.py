@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from forgeonce.documents.tree import MAX_DEPTH, Node, Unreadable, check_depth, mapping, scalar, sequence
-from forgeonce.extras import optional
+from forgeonce.extras import import_extra
 
 Path = tuple[str | int, ...]
 
@@ -52,8 +52,8 @@ class _Lines:
     """The line on which each path first appears."""
 
     def __init__(self, text: str) -> None:
-        sitter = optional("tree_sitter")
-        parser = sitter.Parser(sitter.Language(optional("tree_sitter_toml").language()))
+        sitter = import_extra("policy", "tree_sitter")
+        parser = sitter.Parser(sitter.Language(import_extra("policy", "tree_sitter_toml").language()))
         self.found: dict[Path, int] = {}
         self._tables: Counter[Path] = Counter()
         self._visit(parser.parse(text.encode()).root_node, ())

@@ -14,11 +14,11 @@ from msgspec import Meta, Struct
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.documents import parse
+from forgeonce.documents.shape import InvalidFile, Section, line_of, read_file
 from forgeonce.documents.tree import Unreadable
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
-from forgeonce.policy.language.policy_file import InvalidFile, Section, line_of, read_file
 from forgeonce.repo.projection import Head, Sha, Uuid
 from forgeonce.urls import check_url
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from forgeonce.extras import optional
+from forgeonce.extras import import_extra
 from forgeonce.policy.language.syntax import uses_of
 
 _OF_CHANGE = ("old", "new", "pointer", "kind")
@@ -22,11 +22,14 @@ class BadExpression(ValueError):
 
 @cache
 def _library() -> tuple[Any, Any]:
-    cel = optional("cel_expr_python.cel")
+    cel = import_extra("policy", "cel_expr_python.cel")
     types = dict.fromkeys(_OF_CHANGE + _OF_DOCUMENT, cel.Type.DYN)
     types |= dict.fromkeys(("pointer", "kind", "file"), cel.Type.STRING)
-    names = ("Bindings", "Optional", "Strings")
-    extensions = [getattr(optional(f"cel_expr_python.ext.ext_{n.lower()}"), f"Ext{n}")() for n in names]
+    extensions = [
+        import_extra("policy", "cel_expr_python.ext.ext_bindings").ExtBindings(),
+        import_extra("policy", "cel_expr_python.ext.ext_optional").ExtOptional(),
+        import_extra("policy", "cel_expr_python.ext.ext_strings").ExtStrings(),
+    ]
     read = cel.FunctionDecl("_read", [cel.Overload("_read_string", cel.Type.DYN, [cel.Type.STRING])])
     return cel, cel.NewEnv(variables=types, extensions=extensions, functions=[read])
 

@@ -6,20 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 from msgspec import Struct
 
+from forgeonce.documents.shape import InvalidFile, Problem, line_of, read_file
 from forgeonce.documents.tree import Node
 from forgeonce.extras import MissingExtra
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.language.expression import BadExpression, Expression
-from forgeonce.policy.language.policy_file import (
-    InvalidFile,
-    Kind,
-    PolicySpec,
-    Problem,
-    ReportSpec,
-    RuleSpec,
-    line_of,
-    read_file,
-)
+from forgeonce.policy.language.policy_file import Kind, PolicySpec, ReportSpec, RuleSpec
 
 DOCUMENTS = "---"
 """In `keys`, stands for the documents of a YAML stream."""

@@ -7,10 +7,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from forgeonce.documents.shape import InvalidFile, Problem, Section, line_of, read_file
 from forgeonce.forges.records import PathChange
 from forgeonce.model import Decision, Finding, Severity
 from forgeonce.policy.changed_files import about
-from forgeonce.policy.language.policy_file import InvalidFile, Problem, Section, line_of, read_file
 from forgeonce.policy.load import POLICY_PATH, Policies, build_policies
 from forgeonce.policy.offline.local import decide_on, read_local
 
