@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from forgeonce import Edit, Finding, Report, UnverifiedError
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
+from forgeonce.review.context import Context
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 from forgeonce.transport.outcomes import Outcome
 
 ONE = "def one():\n    bad(x)\n    return 1\n"
@@ -23,7 +24,7 @@ def publish(forge, text=None, report=None):
     if text:
         forge.push({PATH: text})
     text = asyncio.run(forge.file(REPO, forge.head, PATH)).decode()
-    asyncio.run(reconcile(forge, REPO, NUMBER, Options(reports=[report or lint({PATH: text})])))
+    asyncio.run(reconcile(forge, REPO, NUMBER, Settings(), Context(reports=[report or lint({PATH: text})])))
     return sorted(c.line for c in forge.comments.values() if c.thread and c.id not in known)
 
 
@@ -134,11 +135,11 @@ def test_the_lowest_id_is_canonical_as_a_number():
     publish(forge, ONE)
     summary, thread = forge.comments.values()
     forge.comments = {1: summary} | {n: replace(thread, id=n, thread=str(n)) for n in (100, 9, 10)}
-    options = Options(reports=[lint({PATH: ONE})])
-    repairs = asyncio.run(reconcile(forge, REPO, NUMBER, options)).repairs
+    context = Context(reports=[lint({PATH: ONE})])
+    repairs = asyncio.run(reconcile(forge, REPO, NUMBER, Settings(), context)).repairs
     assert [(r.repaired_forge_id, r.canonical_forge_id) for r in repairs] == [("10", "9"), ("100", "9")]
     assert [c.id for c in forge.comments.values() if c.thread and not c.resolved] == [9]
-    assert asyncio.run(reconcile(forge, REPO, NUMBER, options)).repairs == ()
+    assert asyncio.run(reconcile(forge, REPO, NUMBER, Settings(), context)).repairs == ()
 
 
 def test_a_closed_thread_that_cannot_be_reopened_gets_a_successor():

@@ -13,12 +13,13 @@ from forgeonce import Finding, Report
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
 from forgeonce.forges.records import Diff
 from forgeonce.model import Judgement, RuleFinding
+from forgeonce.review.context import Context
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Shown, _for_rule
 from forgeonce.review.render.decision_record import decision_record
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 
 GOLDEN = Path(__file__).with_name("markers.v1alpha1.txt").read_text().splitlines()
 FILES = {"shop/cart.py": "import os\nx = eval(é)\nx = eval(é)\n", ".ci/my file.js": "var a\n"}
@@ -34,7 +35,7 @@ SCOPE = marker.Scope("1", "1", "forgeonce")
 
 def review(forge):
     reports = [Report(name, tuple(f for f in FINDINGS if f.source == name)) for name in ("ruff", "My Lint")]
-    return asyncio.run(reconcile(forge, REPO, NUMBER, Options(reports=reports)))
+    return asyncio.run(reconcile(forge, REPO, NUMBER, Settings(), Context(reports=reports)))
 
 
 def written():

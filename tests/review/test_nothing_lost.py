@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from forgeonce import Finding, RejectedError, Report
 from forgeonce.forges.memory import NUMBER, REPO, MemoryForge
+from forgeonce.review.context import Context
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 from forgeonce.secrets import Mask
 
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
@@ -24,8 +25,9 @@ def flood(path, rule, count, message="Too long"):
     return [Finding("lint", rule, path, n, "error", f"{message} {n}") for n in range(1, count + 1)]
 
 
-def publish(forge, findings, **options):
-    return asyncio.run(reconcile(forge, REPO, NUMBER, Options(reports=[Report("lint", findings)], **options)))
+def publish(forge, findings, mask=None, **choices):
+    context = Context(reports=[Report("lint", findings)], mask=mask or Mask())
+    return asyncio.run(reconcile(forge, REPO, NUMBER, Settings(**choices), context))
 
 
 @on_gitlab

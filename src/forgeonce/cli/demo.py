@@ -8,8 +8,9 @@ import click
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.memory import NUMBER, REPO, Fate, MemoryForge
 from forgeonce.model import Finding, Report
+from forgeonce.review.context import Context
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 from forgeonce.transport.outcomes import Outcome
 
 _PATH = "shop/cart.py"
@@ -92,4 +93,6 @@ async def _review(forge: MemoryForge) -> None:
         for sign, (rule, message) in _RULES.items()
         if sign in line
     )
-    await reconcile(forge, REPO, NUMBER, Options(reports=[Report("lint", findings)], sha=forge.head))
+    await reconcile(
+        forge, REPO, NUMBER, Settings(sha=forge.head), Context(reports=[Report("lint", findings)])
+    )

@@ -18,7 +18,7 @@ from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
 from forgeonce.review.receipt import Counted, Receipt
-from forgeonce.review.settings import FailOn, Filter
+from forgeonce.review.settings import DEFAULTS, FailOn, Filter
 
 _NOTE_BYTES = 16 * 2**20
 
@@ -33,14 +33,24 @@ _NOTE_BYTES = 16 * 2**20
 @click.option(
     "--filter",
     type=click.Choice(get_args(Filter)),
-    default="added",
+    default=DEFAULTS.filter,
     help="Which findings count: on added lines, near them, in changed files, or all.",
 )
 @click.option(
-    "--fail-on", type=click.Choice(get_args(FailOn)), default="none", help="Exit 1 on a finding this severe."
+    "--fail-on",
+    type=click.Choice(get_args(FailOn)),
+    default=DEFAULTS.fail_on,
+    help="Exit 1 on a finding this severe.",
 )
-@click.option("--max-threads", metavar="N", default=50, help="The most threads; the rest go in the summary.")
-@click.option("--channel", metavar="NAME", default="forgeonce", help="Jobs that publish apart take one each.")
+@click.option(
+    "--max-threads",
+    metavar="N",
+    default=DEFAULTS.max_threads,
+    help="The most threads; the rest go in the summary.",
+)
+@click.option(
+    "--channel", metavar="NAME", default=DEFAULTS.channel, help="Jobs that publish apart take one each."
+)
 @click.option("--note", metavar="FILE", help="Markdown to put in the summary; - is standard input.")
 @click.option("--merge", is_flag=True, help="Approve and merge if the policy decides APPROVE.")
 @click.option(

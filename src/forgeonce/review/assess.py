@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from forgeonce.forges.protocols import Forge
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
+from forgeonce.review.context import Context
 from forgeonce.review.findings.changed_lines import Changes, Reach
 from forgeonce.review.findings.committed_files import Files
 from forgeonce.review.findings.evidence import Absence, approval_doubts
@@ -25,7 +27,7 @@ from forgeonce.review.plan.marker import Key
 from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
 from forgeonce.review.receipt import Journal
 from forgeonce.review.render.decision_record import decision_record
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 
 
 class Assessment(Struct, frozen=True):
@@ -37,17 +39,20 @@ class Assessment(Struct, frozen=True):
 class Assessor:
     """Takes one run's reports through placing, selecting and judging, to the review that they ask for."""
 
-    def __init__(self, forge: Forge, state: State, options: Options, journal: Journal) -> None:
+    def __init__(
+        self, forge: Forge, state: State, settings: Settings, context: Context, journal: Journal
+    ) -> None:
         self._forge = forge
         self._state = state
-        self._options = options
+        self._settings = settings
+        self._context = context
         self._journal = journal
         self._changes = Changes(state.diff)
-        self._farthest = Reach[options.filter.upper()]
-        self._files = Files(forge, state.request.repo, options.checkout)
-        self._job = job_digest(options.job.identity if options.job else None)
-        head, checkout = state.request.head, options.checkout
-        self._linted = (options.job.merge_sha if options.job else None) or head
+        self._farthest = Reach[settings.filter.upper()]
+        self._files = Files(forge, state.request.repo, self._context.checkout)
+        self._job = job_digest(self._context.job.identity if self._context.job else None)
+        head, checkout = state.request.head, self._context.checkout
+        self._linted = (self._context.job.merge_sha if self._context.job else None) or head
         if checkout and checkout.head and (checkout.head == head or checkout.is_merge_of(head)):
             self._linted = checkout.head
 
@@ -57,28 +62,28 @@ class Assessor:
         return select(placement, self._changes, self._farthest)
 
     async def _place(self, commit: str) -> Placement:
-        observed, options = self._state.observed, self._options
+        observed = self._state.observed
         paths = thread_paths(observed, self._changes)
         threaded = {path for key, path in paths.items() if path and observed.threads[key][0].open}
-        tree = Tree(commit=commit, checkout=options.checkout, root=options.workspace)
+        tree = Tree(commit=commit, checkout=self._context.checkout, root=self._context.workspace)
         placer = Placer(self._files, self._changes, self._state.request.head, tree)
-        return await placer.place(options.reports, threaded, whole=self._farthest is Reach.ALL)
+        return await placer.place(self._context.reports, threaded, whole=self._farthest is Reach.ALL)
 
     async def for_an_old_commit(self, sha: str) -> tuple[Judgement, Selection]:
         """The reports' effects, and the findings that count.
 
         That commit's diff is gone, so its lines are traced to the head. One that has changed since counts.
         """
-        judgement, options = Judgement(), self._options
+        judgement, settings = Judgement(), self._settings
         if (policies := self._state.policies) and policies.layers:
             from forgeonce.policy.decide import Evidence, decide
 
-            evidence = Evidence(sources=[report.source for report in options.reports])
+            evidence = Evidence(sources=[report.source for report in self._context.reports])
             judgement = Judgement(effects=decide(policies, evidence).effects)
-        findings = [finding for report in options.reports for finding in report.findings]
+        findings = [finding for report in self._context.reports for finding in report.findings]
         placement = Placement([Sighting(finding, finding) for finding in findings], [], [], [])
-        if judgement.effects or options.fail_on != "none":
-            checked_out = options.checkout.head if options.checkout else None
+        if judgement.effects or settings.fail_on != "none":
+            checked_out = self._context.checkout.head if self._context.checkout else None
             with suppress(RejectedError):  # The forge may no longer have the commit.
                 placement = await self._place(
                     checked_out if checked_out and is_commit(checked_out, sha) else sha
@@ -89,7 +94,7 @@ class Assessor:
         return judgement, select(placement, self._changes, self._farthest)
 
     async def judge(self, policies: Policies, selection: Selection) -> Judgement:
-        sources, mask = [proof.source for proof in selection.proofs], self._options.mask
+        sources, mask = [proof.source for proof in selection.proofs], self._context.mask
         judgement = await judge(
             self._forge,
             self._state.request,
@@ -104,18 +109,20 @@ class Assessor:
         return replace(judgement, findings=findings, missing=missing, policy_errors=errors)
 
     async def desire(self, selection: Selection, judgement: Judgement) -> Assessment:
-        state, options = self._state, self._options
-        keying = Keying(state.scope, judgement, state.observed, options.mask)
+        state, settings = self._state, self._settings
+        keying = Keying(state.scope, judgement, state.observed, self._context.mask)
         aside = await self._located(lookalikes(selection))
         wanted = want(keying, self._inline(selection), aside, self._changes)
-        listed = [Shown(f, judgement.effect_of(f)) for f in masked(selection.listed, options.mask)]
+        listed = [Shown(f, judgement.effect_of(f)) for f in masked(selection.listed, self._context.mask)]
         listed.sort(key=lambda shown: shown.rank)
         record = decision_record(state.request, judgement, [*(item.shown for item in wanted), *listed])
-        if options.record:
+        if settings.record:
             try:
-                options.record.write_bytes(record)
+                Path(settings.record).write_bytes(record)
             except OSError as error:
-                raise InputError("bad_record", f"Cannot write {options.record}: {error.strerror}.") from None
+                raise InputError(
+                    "bad_record", f"Cannot write {Path(settings.record)}: {error.strerror}."
+                ) from None
         unwanted = state.observed.threads.keys() - {item.key for item in wanted}
         still_reported = await self._still_reported(unwanted, selection, keying)
         unproved = await self._unproved(unwanted - still_reported, selection, judgement)
@@ -133,12 +140,12 @@ class Assessor:
                 proof.source: Provenance(line="", run=run_digest(proof.runs), job=self._job)
                 for proof in selection.proofs
             },
-            gaps=[options.mask(gap) for proof in selection.proofs for gap in proof.gaps()],
+            gaps=[self._context.mask(gap) for proof in selection.proofs for gap in proof.gaps()],
             spared=still_reported | {thread.key for thread in unproved},
             held_open=len(held_open),
-            note=options.note and options.mask(options.note).rstrip(),
-            max_threads=options.max_threads,
-            merges=options.merge,
+            note=settings.note and self._context.mask(settings.note).rstrip(),
+            max_threads=settings.max_threads,
+            merges=settings.merge,
         )
         return Assessment(desired, held_open)
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Unpack
 
 import msgspec
 from msgspec.structs import replace
@@ -12,10 +13,11 @@ from forgeonce.ci import Job, open_target
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout, workspace
 from forgeonce.model import Report
+from forgeonce.review.context import Context
 from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import FailOn, Filter, Options
+from forgeonce.review.settings import Choices, Settings
 from forgeonce.secrets import masker
 from forgeonce.transport.outcomes import Limits
 
@@ -26,19 +28,9 @@ def publish_review(
     pr: str | None = None,
     forge: str | None = None,
     token: str | None = None,
-    sha: str | None = None,
-    filter: Filter = "added",
-    fail_on: FailOn = "none",
-    max_threads: int = 50,
-    channel: str = "forgeonce",
-    note: str | None = None,
-    merge: bool = False,
-    policy_from: str | None = None,
-    record: str | Path | None = None,
-    former_bots: Sequence[str] = (),
-    dry_run: bool = False,
     allow_http: bool = False,
     limits: Limits | None = None,
+    **choices: Unpack[Choices],
 ) -> Receipt:
     """Publish reports on a merge request. The arguments are those of `forgeonce review`; `note` is Markdown.
 
@@ -47,23 +39,8 @@ def publish_review(
     It runs an event loop of its own: from async code, call it through `asyncio.to_thread`.
     """
     reports = _checked(reports)
+    settings = Settings(**choices)
     checkout = find_checkout(Path()) if reports else None
-    options = Options(
-        reports=reports,
-        sha=sha,
-        filter=filter,
-        fail_on=fail_on,
-        max_threads=max_threads,
-        channel=channel,
-        note=note,
-        merge=merge,
-        policy_from=policy_from,
-        record=Path(record) if record else None,
-        former_bots=former_bots,
-        dry_run=dry_run,
-        checkout=checkout,
-        workspace=workspace(checkout, os.environ),
-    )
 
     async def run() -> Receipt:
         env = dict(os.environ)
@@ -75,7 +52,7 @@ def publish_review(
                     raise crash
                 notice = "This build is not for a merge request, so nothing was published."
                 return Receipt(decision="REVIEW", verified=False, operations=(), warnings=(notice,))
-            judged = sha or target.sha or (checkout.head if checkout else None)
+            judged = settings.sha or target.sha or (checkout.head if checkout else None)
             if reports and not judged:
                 cause = f" ({checkout.problem})" if checkout and checkout.problem else ""
                 raise InputError(
@@ -83,14 +60,18 @@ def publish_review(
                     f"Cannot tell which commit the reports are about{cause}. "
                     "Pass --sha, or run in its checkout.",
                 )
-            if not sha and target.job and checkout and checkout.head:
+            if not settings.sha and target.job and checkout and checkout.head:
                 _check_checkout(target.job, checkout, reports)
-            mask = masker(env, [target.token.strip()])
+            context = Context(
+                reports=reports,
+                checkout=checkout,
+                workspace=workspace(checkout, env),
+                job=target.job,
+                env=env,
+                mask=masker(env, [target.token.strip()]),
+            )
             return await reconcile(
-                target.forge,
-                target.repo,
-                target.number,
-                replace(options, sha=judged, job=target.job, env=env, mask=mask),
+                target.forge, target.repo, target.number, replace(settings, sha=judged), context
             )
 
     try:

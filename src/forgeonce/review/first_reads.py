@@ -13,7 +13,7 @@ from forgeonce.policy.load import Policies, load_policies
 from forgeonce.review.plan.marker import Scope
 from forgeonce.review.plan.observed import Observed, observe
 from forgeonce.review.receipt import Journal
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings
 from forgeonce.tasks import at_once, together
 
 log = logging.getLogger("forgeonce")
@@ -33,10 +33,10 @@ class State(Struct, frozen=True):
 
 
 class Reader:
-    def __init__(self, forge: Forge, review: Review, options: Options, journal: Journal) -> None:
+    def __init__(self, forge: Forge, review: Review, settings: Settings, journal: Journal) -> None:
         self._forge = forge
         self._review = review
-        self._options = options
+        self._settings = settings
         self._journal = journal
         self._former: Sequence[str] = ()
 
@@ -47,7 +47,7 @@ class Reader:
             request, _ = await settled
             if request.state != "open":
                 return None
-            return await load_policies(self._forge, request, self._options.policy_from)
+            return await load_policies(self._forge, request, self._settings.policy_from)
 
         async def diff() -> Diff:
             early = await self._review.diff()
@@ -56,7 +56,7 @@ class Reader:
             return await self._review.diff() if stale else early
 
         async def observed() -> Observed:
-            self._former = await together(map(self._former_bot, self._options.former_bots))
+            self._former = await together(map(self._former_bot, self._settings.former_bots))
             listing, _ = await at_once(self._review.listing(self._former), self._forge.me())
             request, waited = await settled
             return await (self.observe(request) if waited else self._observe(listing, request))
@@ -99,7 +99,7 @@ class Reader:
         return observed
 
     def _scope(self, request: MergeRequest) -> Scope:
-        return Scope(request.project, str(request.number), self._options.channel)
+        return Scope(request.project, str(request.number), self._settings.channel)
 
     async def _request(self) -> tuple[MergeRequest, bool]:
         """The merge request once it has caught up with a push, and whether that took a wait."""
@@ -114,7 +114,7 @@ class Reader:
         raise UnverifiedError("head_lagging", f"{request.url} does not show its branch's latest commit yet.")
 
     async def _lags(self, request: MergeRequest) -> bool:
-        sha = self._options.sha
+        sha = self._settings.sha
         if request.state != "open" or (request.head and is_commit(request.head, sha)):
             return False
         if not request.head:

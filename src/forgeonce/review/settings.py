@@ -1,25 +1,21 @@
-"""What one run of a review is asked to do."""
+"""What the user chose for a review. The command's options and `publish_review`'s keywords both end here."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypedDict, get_args
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from forgeonce.ci import Job
 from forgeonce.errors import InputError
-from forgeonce.git import Checkout
-from forgeonce.model import Report
-from forgeonce.review.outputs.merge_lock import Branches
-from forgeonce.secrets import Mask
 
 Filter = Literal["added", "context", "file", "all"]
 FailOn = Literal["none", "info", "warning", "error"]
 
 
-class Options(Struct, frozen=True, kw_only=True):
-    reports: Sequence[Report] = ()
+class Settings(Struct, frozen=True, kw_only=True):
+    """Each default is written here and nowhere else."""
+
     sha: str | None = None
     """The judged commit. Null judges the current head."""
     filter: Filter = "added"
@@ -29,19 +25,9 @@ class Options(Struct, frozen=True, kw_only=True):
     note: str | None = None
     merge: bool = False
     policy_from: str | None = None
-    record: Path | None = None
+    record: str | Path | None = None
     former_bots: Sequence[str] = ()
     dry_run: bool = False
-    checkout: Checkout | None = None
-    workspace: Path = Path()
-    """Where the repository's files are on this machine, if they are here at all."""
-    job: Job | None = None
-    env: Mapping[str, str] = {}
-    """The CI job's variables. Empty outside CI."""
-    mask: Mask = field(default_factory=Mask)
-    """Blanks secrets out of text that is about to be published."""
-    branches: Branches = field(default_factory=Branches)
-    """Runs that share these options take turns to merge."""
 
     def __post_init__(self) -> None:
         for flag, value, allowed in (("filter", self.filter, Filter), ("fail-on", self.fail_on, FailOn)):
@@ -61,3 +47,23 @@ class Options(Struct, frozen=True, kw_only=True):
                 raise InputError("usage", f"--{flag} is empty, or has characters that cannot be printed.")
         if self.note and re.search("[\ud800-\udfff]", self.note):
             raise InputError("bad_note", "The note is not valid Unicode.")
+
+
+class Choices(TypedDict, total=False):
+    """The fields of `Settings`, as keywords that a caller may leave out."""
+
+    sha: str | None
+    filter: Filter
+    fail_on: FailOn
+    max_threads: int
+    channel: str
+    note: str | None
+    merge: bool
+    policy_from: str | None
+    record: str | Path | None
+    former_bots: Sequence[str]
+    dry_run: bool
+
+
+DEFAULTS = Settings()
+Options = Settings  # The name that `doctor` imports.

@@ -13,7 +13,8 @@ from forgeonce import __version__
 from forgeonce.doctor.diagnosis import BEST_EFFORT, SERIALIZED
 from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
 from forgeonce.repo.projection import Projection
-from forgeonce.review.settings import Options
+from forgeonce.review.context import Context
+from forgeonce.review.settings import Settings as ReviewSettings
 from forgeonce.secrets import masker
 from forgeonce.server.accounts import Accounts, open_accounts
 from forgeonce.server.audit import report_publication
@@ -36,15 +37,15 @@ _CREDENTIALS_TRUSTED_FOR = 2
 def serve(settings: Settings, env: Mapping[str, str]) -> None:
     """Blocks until SIGTERM or SIGINT."""
     secret, mask, lock = webhook_secret(env), masker(env), StateLock(settings.state)
-    options = Options(
-        channel=settings.channel, merge=settings.merge, policy_from=settings.policy_from, mask=mask
-    )
+    options = ReviewSettings(channel=settings.channel, merge=settings.merge, policy_from=settings.policy_from)
     start_logging(mask, verbose=settings.verbose)
 
     async def main(listener: socket.socket) -> None:
         async with open_accounts(settings.site, env, allow_http=settings.allow_http) as accounts:
             api_token = env.get("FORGEONCE_API_TOKEN", "").strip()
-            await _Process(settings, options, accounts, lock).run(listener, secret, api_token)
+            await _Process(settings, options, Context(mask=mask), accounts, lock).run(
+                listener, secret, api_token
+            )
 
     with lock.holding(), _listen(*settings.listen) as listener:
         asyncio.run(main(listener))
@@ -79,11 +80,18 @@ class _Http(uvicorn.Server):
 class _Process:
     """Wires the HTTP server, the reconciler and the publications together, and stops them in order."""
 
-    def __init__(self, settings: Settings, options: Options, accounts: Accounts, lock: StateLock) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        options: ReviewSettings,
+        context: Context,
+        accounts: Accounts,
+        lock: StateLock,
+    ) -> None:
         self._settings, self._accounts, self._lock = settings, accounts, lock
         self._metrics = Metrics()
         self._metrics.lock_held.set_function(lambda: lock.held)
-        self._reconciler = Reconciler(settings, options, accounts, self._metrics, self._may_write)
+        self._reconciler = Reconciler(settings, options, context, accounts, self._metrics, self._may_write)
         self._stopping = asyncio.Event()
 
     async def run(self, listener: socket.socket, secret: str, api_token: str) -> None:

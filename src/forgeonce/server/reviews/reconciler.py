@@ -10,9 +10,10 @@ from msgspec import Struct
 from forgeonce.digest import digest_bytes
 from forgeonce.errors import ForgeonceError
 from forgeonce.policy.load import Origin
+from forgeonce.review.context import Context
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import Settings as ReviewSettings
 from forgeonce.server.accounts import Accounts
 from forgeonce.server.audit import Run
 from forgeonce.server.configuration import Settings, host_of
@@ -52,12 +53,14 @@ class Reconciler:
     def __init__(
         self,
         settings: Settings,
-        options: Options,
+        options: ReviewSettings,
+        context: Context,
         accounts: Accounts,
         metrics: Metrics,
         may_write: Callable[[], bool],
     ) -> None:
         self._settings, self._options, self._accounts, self._metrics = settings, options, accounts, metrics
+        self._context = context
         self._may_write = may_write
         self._origin = Origin.parse(options.policy_from) if options.policy_from else None
         self._shared = ""
@@ -118,7 +121,9 @@ class Reconciler:
         repo, number, start = job.repo, job.number, time.monotonic()
         self._tracker.note(repo, number, settled=False)
         try:
-            receipt = await reconcile(await self._accounts.forge(repo), repo, number, self._options)
+            receipt = await reconcile(
+                await self._accounts.forge(repo), repo, number, self._options, self._context
+            )
         except Exception as error:  # One merge request's fault must not stop the others.
             run = Run(repo, number, getattr(error, "receipt", None), error)
             self._learn_from(error, repo)
