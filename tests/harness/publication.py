@@ -129,7 +129,9 @@ def _forks():
     """Children of one warm interpreter, which spares each its imports."""
     context = multiprocessing.get_context("forkserver")
     adapters = [f"forgeonce.forges.{kind}" for kind in ("gitlab", "github", "gitea")]
-    context.set_forkserver_preload(["forgeonce.repo", "filelock", "httpx2", "httpcore2", "anyio", *adapters])
+    context.set_forkserver_preload(
+        ["forgeonce.repo.commands", "filelock", "httpx2", "httpcore2", "anyio", *adapters]
+    )
     return context
 
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from forgeonce import repo
 from forgeonce.errors import InputError
 from forgeonce.repo.authoring import write_successor
-from forgeonce.repo.plan_file import Predecessor, parse_plan, read_plan, tag_of
+from forgeonce.repo.plan import Predecessor, tag_of
+from forgeonce.repo.plan_file import parse_plan, read_plan
 from forgeonce.repo.publishing.ledger import Ledger
 
 PROJECT = "019a0c6e-7d00-7000-8000-000000000001"

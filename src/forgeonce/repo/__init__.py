@@ -1,10 +1,24 @@
 """Publish a new repository from a template, exactly once."""
 
-from forgeonce.repo.commands import Options, cancel, init, preview, publish, push, recover, status
-from forgeonce.repo.plan_file import GitTemplate, Plan
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from forgeonce.repo.plan import GitTemplate, Plan
 from forgeonce.repo.projection import Projection, PublicationChanged, PublicationError
 from forgeonce.repo.publishing.lifecycle import Status
-from forgeonce.repo.templates.compiler import Compiled
+
+if TYPE_CHECKING:
+    from forgeonce.repo.authoring import init
+    from forgeonce.repo.commands import Options, cancel, preview, publish, push, recover, status
+    from forgeonce.repo.templates.compiler import Compiled
+else:
+
+    def __getattr__(name: str) -> object:
+        """Whatever does I/O is imported on use, so that the pure modules load without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{'authoring' if name == 'init' else 'commands'}"), name)
+
 
 __all__ = [
     "Compiled",

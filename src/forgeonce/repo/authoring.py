@@ -9,13 +9,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import msgspec
 import yaml
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
-from forgeonce.repo.plan_file import GitTemplate, PlanFile, Predecessor, Visibility, parse_plan
+from forgeonce.forges.address import split_repository
+from forgeonce.forges.registry import kind_of_host
+from forgeonce.repo.plan import GitTemplate, Plan, Predecessor, Visibility
+from forgeonce.repo.plan_file import PLAN_FILE, PlanFile, parse_plan
 
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
 
@@ -27,14 +31,21 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.0-9eEo]+$"), list("-+.0123456789"))
 
 
-def write_new(
-    path: Path,
+def init(
     repository: str,
-    forge: str,
     template: str | Path | GitTemplate,
-    values: Mapping[str, object],
-    visibility: Visibility,
-) -> PlanFile:
+    *,
+    plan: str | Path = PLAN_FILE,
+    forge: str | None = None,
+    values: Mapping[str, object] | None = None,
+    visibility: Visibility = "private",
+    allow_http: bool = False,
+) -> Plan:
+    """Write the plan of a new project. `values` are added to `name`, the repository's name."""
+    _, names = split_repository(repository, allow_http=allow_http)
+    if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
+        raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
+    path = Path(plan)
     if isinstance(template, GitTemplate):
         if Path(template.git).is_dir():
             template = replace(template, git=_seen_from(path, template.git))
@@ -43,9 +54,10 @@ def write_new(
     else:
         raise InputError("bad_template", f"{template} is not a folder. A git URL needs --commit as well.")
     project = _uuid7((time.time_ns() // 10**6).to_bytes(6), os.urandom(10))
-    fields = {"version": 1, "project": project, "repository": repository, "forge": forge}
+    values = {"name": names[-1], **(values or {})}
+    fields = {"version": 1, "project": project, "repository": repository, "forge": kind}
     source = _dump(fields | {"template": template, "values": values, "visibility": visibility})
-    plan = parse_plan(source, str(path))
+    checked = parse_plan(source, str(path))
     try:
         with path.open("xb") as file:
             file.write(source)
@@ -53,7 +65,7 @@ def write_new(
         raise InputError("plan_exists", f"{path} exists. Name another file with --plan.") from None
     except OSError as error:
         raise InputError("bad_plan", f"Cannot write {path}: {error.strerror}.") from None
-    return PlanFile(path, source, plan)
+    return checked
 
 
 def write_successor(file: PlanFile, ended: Predecessor) -> PlanFile:
@@ -93,6 +105,7 @@ def _replace(file: PlanFile, source: bytes) -> PlanFile:
 
 
 def _seen_from(plan: Path, folder: str | Path) -> str:
+    """A relative path in a plan starts from the plan's folder, not from the working one."""
     if Path(folder).is_absolute():
         return str(folder)
     relative = Path(os.path.relpath(Path(folder).resolve(), plan.parent.resolve())).as_posix()
@@ -101,7 +114,8 @@ def _seen_from(plan: Path, folder: str | Path) -> str:
 
 def _uuid7(milliseconds: bytes, noise: bytes) -> str:
     raw = bytearray(milliseconds + noise)
-    raw[6], raw[8] = raw[6] & 0x0F | 0x70, raw[8] & 0x3F | 0x80
+    raw[6] = raw[6] & 0x0F | 0x70  # The version and the variant, as in RFC 9562.
+    raw[8] = raw[8] & 0x3F | 0x80
     return str(uuid.UUID(bytes=bytes(raw)))
 
 

@@ -2,18 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
-from urllib.parse import urlsplit
 
 from forgeonce.errors import InputError
-from forgeonce.forges.address import split_repository
-from forgeonce.forges.registry import kind_of_host
-from forgeonce.repo.authoring import write_new
 from forgeonce.repo.contract.remote_engine import Client
-from forgeonce.repo.plan_file import PLAN_FILE, GitTemplate, Plan, Visibility, read_plan
+from forgeonce.repo.plan_file import PLAN_FILE, read_plan
 from forgeonce.repo.projection import Projection
 from forgeonce.repo.services import LocalService, Settings
 from forgeonce.repo.session import Session
@@ -35,24 +31,6 @@ class Options(TypedDict, total=False):
     lag: float
     """Seconds to keep reading while the forge does not show what it has accepted."""
     limits: Limits
-
-
-def init(
-    repository: str,
-    template: str | Path | GitTemplate,
-    *,
-    plan: str | Path = PLAN_FILE,
-    forge: str | None = None,
-    values: Mapping[str, object] | None = None,
-    visibility: Visibility = "private",
-    allow_http: bool = False,
-) -> Plan:
-    """Write the plan of a new project. `values` are added to `name`, the repository's name."""
-    _, names = split_repository(repository, allow_http=allow_http)
-    if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
-        raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
-    values = {"name": names[-1], **(values or {})}
-    return write_new(Path(plan), repository, kind, template, values, visibility).plan
 
 
 def push(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> str:

@@ -1,75 +1,38 @@
-"""The plan file: its shape, its head, and the tag that ties a repository to it."""
+"""Reads and checks a plan's file. The digest of its bytes is the plan's head."""
 
 import codecs
 import re
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
 import yaml
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from forgeonce.digest import digest, digest_bytes
+from forgeonce.digest import digest_bytes
 from forgeonce.documents import parse
-from forgeonce.documents.shape import InvalidFile, Section, line_of, read_file
+from forgeonce.documents.shape import InvalidFile, line_of, read_file
 from forgeonce.documents.tree import Unreadable
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
-from forgeonce.repo.projection import Head, Sha, Uuid
+from forgeonce.repo.plan import GitTemplate as GitTemplate
+from forgeonce.repo.plan import Plan as Plan
 from forgeonce.urls import check_url
 
 PLAN_FILE = "forgeonce-plan.yaml"
 STATE_FOLDER = ".forgeonce"
-TAG_PREFIX = "forgeonce:"
 MAX_PLAN_BYTES = 256 * 2**10
-
-Visibility = Literal["private", "public"]
-Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
 _BRANCH = re.compile(r"(?!HEAD$|refs/|.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*", re.A)
 _NUMERAL = re.compile(r"[-+.]?[0-9.][-+.0-9A-Za-z]*")
 
-if TYPE_CHECKING:
-    ForgeName = str
-else:
-    ForgeName = Literal[KINDS]  # So that decoding refuses any other, and schemas list them.
 
+class _PlanOnKnownForge(Plan, frozen=True, kw_only=True):
+    """What a file must fit. `Plan` cannot list the forges itself, since pure code imports it."""
 
-class GitTemplate(Section, frozen=True, omit_defaults=True):
-    git: Line
-    commit: Sha
-    path: Line = "."
-
-
-class Predecessor(Section, frozen=True):
-    """A project that `recover` ended. What it wrote, even late, counts as its successor's own."""
-
-    project: Uuid
-    head: Head
-    commit: Sha
-
-
-class Plan(Section, frozen=True, kw_only=True):
-    version: Literal[1] = 1
-    project: Uuid
-    repository: Line
-    forge: ForgeName
-    template: Line | GitTemplate
-    values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
-    visibility: Visibility = "private"
-    description: Annotated[str, Meta(max_length=300)] = ""
-    branch: Annotated[str, Meta(max_length=100)] = "main"
-    predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
-
-    @property
-    def born(self) -> int:
-        """The commit's time: the second that a version 7 UUID holds, so that no clock is read."""
-        project = uuid.UUID(self.project)
-        seconds = (project.int >> 80) // 1000
-        return seconds if project.version == 7 and seconds < 2**32 else 0
+    forge: Literal[KINDS]  # type: ignore[valid-type]
 
 
 class PlanFile(Struct, frozen=True):
@@ -91,10 +54,6 @@ class PlanFile(Struct, frozen=True):
         return self.path.parent / STATE_FOLDER
 
 
-def tag_of(project: str, head: str) -> str:
-    return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
-
-
 def read_plan(path: Path) -> PlanFile:
     try:
         with path.open("rb") as file:
@@ -110,7 +69,7 @@ def parse_plan(source: bytes, name: str) -> Plan:
     if len(source) > MAX_PLAN_BYTES:
         raise InputError("bad_plan", f"{name} is larger than {MAX_PLAN_BYTES // 2**10} KiB.")
     try:
-        root = read_file(name, _numerals_as_written(source), Plan)
+        root = read_file(name, _numerals_as_written(source), _PlanOnKnownForge)
     except Unreadable as error:
         raise InputError("bad_plan", f"{name}:{error.line or 1}: {error.reason}") from None
     except InvalidFile as error:

@@ -12,7 +12,8 @@ from forgeonce.forges.registry import connect
 from forgeonce.forges.tokens import forge_token
 from forgeonce.repo.authoring import write_successor
 from forgeonce.repo.bare_git import Login
-from forgeonce.repo.plan_file import PlanFile, Predecessor
+from forgeonce.repo.plan import Predecessor
+from forgeonce.repo.plan_file import PlanFile
 from forgeonce.repo.projection import Projection, require_success
 from forgeonce.repo.publishing.engine import no_publication
 from forgeonce.repo.publishing.ledger import Ledger, Pushes

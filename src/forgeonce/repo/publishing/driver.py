@@ -11,7 +11,7 @@ from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Forge, Hosts, needs
 from forgeonce.repo.bare_git import Login
-from forgeonce.repo.plan_file import TAG_PREFIX, Plan
+from forgeonce.repo.plan import TAG_PREFIX, Plan
 from forgeonce.repo.projection import Problem
 from forgeonce.repo.publishing import next_step as planner
 from forgeonce.repo.publishing.ledger import Ledger

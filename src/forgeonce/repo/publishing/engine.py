@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.repo.plan_file import Plan
+from forgeonce.repo.plan import Plan
 from forgeonce.repo.projection import Project, Projection, Publication
 from forgeonce.repo.publishing import next_step as planner
 from forgeonce.repo.publishing.driver import Destination, Runner

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.forges import records
-from forgeonce.repo.plan_file import TAG_PREFIX, Plan, tag_of
+from forgeonce.repo.plan import TAG_PREFIX, Plan, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
 from forgeonce.transport.outcomes import Outcome, Write

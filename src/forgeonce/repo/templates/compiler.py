@@ -17,7 +17,7 @@ from msgspec import Struct
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.repo import bare_git as git
-from forgeonce.repo.plan_file import Plan, tag_of
+from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
 from forgeonce.repo.templates import foreign
 from forgeonce.repo.templates.ignored import tracked_in

@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo import bare_git as git
-from forgeonce.repo.plan_file import STATE_FOLDER, GitTemplate
+from forgeonce.repo.plan import GitTemplate
+from forgeonce.repo.plan_file import STATE_FOLDER
 from forgeonce.repo.templates.ignored import ignored_in
 from forgeonce.transport.outcomes import Limits
 

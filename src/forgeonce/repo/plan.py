@@ -1,0 +1,52 @@
+"""What a plan says, and the tag that ties a repository to it. `plan_file` reads one."""
+
+import uuid
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from forgeonce.digest import digest
+from forgeonce.documents.shape import Section
+from forgeonce.repo.projection import Head, Sha, Uuid
+
+TAG_PREFIX = "forgeonce:"
+Visibility = Literal["private", "public"]
+Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
+
+
+class GitTemplate(Section, frozen=True, omit_defaults=True):
+    git: Line
+    commit: Sha
+    path: Line = "."
+
+
+class Predecessor(Section, frozen=True):
+    """A project that `recover` ended. What it wrote, even late, counts as its successor's own."""
+
+    project: Uuid
+    head: Head
+    commit: Sha
+
+
+class Plan(Section, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    project: Uuid
+    repository: Line
+    forge: str
+    template: Line | GitTemplate
+    values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    visibility: Visibility = "private"
+    description: Annotated[str, Meta(max_length=300)] = ""
+    branch: Annotated[str, Meta(max_length=100)] = "main"
+    predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
+
+    @property
+    def born(self) -> int:
+        """The commit's time: the second that a version 7 UUID holds, so that no clock is read."""
+        project = uuid.UUID(self.project)
+        seconds = (project.int >> 80) // 1000
+        return seconds if project.version == 7 and seconds < 2**32 else 0
+
+
+def tag_of(project: str, head: str) -> str:
+    return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
