@@ -4,7 +4,7 @@ import pytest
 from harness.front import Response
 from harness.jobs import WORKFLOW, actions_env, on_target, run_event, template
 
-from forgeonce.doctor.locks.serialization import prove_serialized
+from forgeonce.ci.lock_proof import prove_serialized
 
 github = pytest.mark.parametrize("world", ["github"], indirect=True)
 NUMBER = "${{ github.event.pull_request.number }}"

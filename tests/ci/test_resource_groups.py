@@ -5,7 +5,7 @@ from harness.front import Response
 from harness.jobs import branch_env, on_target, pipeline_env, template
 from harness.simulator import Refuse
 
-from forgeonce.doctor.locks.serialization import prove_serialized
+from forgeonce.ci.lock_proof import prove_serialized
 
 pytestmark = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 

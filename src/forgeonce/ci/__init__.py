@@ -1,41 +1,47 @@
-"""Finds the forge, the merge request and the commit: from `--pr`, or from the CI job's variables."""
+"""Finds the forge, the merge request and the commit: from `--pr`, or from the CI job's variables.
+
+Each CI system is a module or package here. It fills in a `System` (see `job`), and has a line in `SYSTEMS`.
+`trust` asks a job's system whether the job may merge, and `lock_proof` whether it is the only writer.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.ci import actions, gitlab, other, woodpecker
-from forgeonce.ci.job import Env, Job
+from forgeonce.ci.job import Env, Job, RequestId, System, Target, same_repo
 from forgeonce.errors import InputError
 from forgeonce.forges.address import locate_request
-from forgeonce.forges.protocols import Directory, HttpForge, needs
+from forgeonce.forges.protocols import Directory, Forge, needs
 from forgeonce.forges.records import Site
 from forgeonce.forges.registry import connect
 from forgeonce.forges.tokens import forge_token
 from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Limits
 
-__all__ = ["Job", "Target", "detect", "job_token", "open_target"]
+__all__ = ["Job", "Target", "detect", "job_token", "open_target", "system_of_forge"]
+
+SYSTEMS = (
+    actions.GITEA,
+    actions.GITHUB,
+    woodpecker.SYSTEM,
+    gitlab.SYSTEM,
+)
+"""The first that knows a job's variables has the job, so an imitation comes before its model."""
 
 
-class Target(Struct, frozen=True, kw_only=True):
-    forge: HttpForge
-    repo: str
-    number: int
-    sha: str | None
-    """The commit that the CI job judges; null outside CI, or where the job does not say."""
-    job: Job | None
-    token: str
-
-    def __repr__(self) -> str:
-        return f"Target({self.forge.site.url}, {self.repo}, {self.number}, sha={self.sha})"
+def system_of_forge(kind: str | None) -> System:
+    """The CI system that comes with a kind of forge."""
+    return next((system for system in SYSTEMS if system.name == kind), other.SYSTEM)
 
 
 def detect(env: Env, kind: str | None = None) -> Job | None:
-    """The job that these variables describe; null outside CI."""
-    known = actions.detect(env) or woodpecker.detect(env) or gitlab.detect(env)
+    """The job that these variables describe; null outside CI.
+
+    Where a known system names no merge request, one that is named by hand (see `other`) comes first.
+    """
+    known = next((job for system in SYSTEMS if (job := system.detect(env))), None)
     if known and known.requests:
         return known
     by_hand = other.detect(env, kind)
@@ -61,7 +67,7 @@ async def open_target(
     if pr:
         root = env.get("FORGEONCE_FORGE_URL") or (job.site.url if job and job.site else None)
         site, repo, number = await locate_request(pr, kind=kind, root=root, allow_http=allow_http)
-        named = (repo, number)
+        named = RequestId(repo, number)
     elif job is None:
         raise InputError("no_merge_request", "This is not a CI job: name the merge request with --pr URL.")
     elif job.problem:
@@ -81,11 +87,11 @@ async def open_target(
                 "several_merge_requests",
                 f"This job's branch has several open merge requests ({choices}). Choose one with --pr URL.",
             )
-        if job and not own:
+        if job and not own:  # The job's commit must not be lent to another merge request.
             job = replace(job, requests=(), branch=None, sha=None, merge_sha=None, fork=False)
         if chosen := named or next(iter(own), None):
             sha = job.sha if job else None
-            yield Target(forge=forge, repo=chosen[0], number=chosen[1], sha=sha, job=job, token=token)
+            yield Target(forge=forge, repo=chosen.repo, number=chosen.number, sha=sha, job=job, token=token)
         else:
             yield None
 
@@ -97,22 +103,18 @@ def job_token(kind: str, job: Job | None, env: Env) -> str:
     except InputError as error:
         if error.code != "no_token" or job is None:
             raise
+        hint = job.system.token_hint
         if job.restricted:
             hint = (
                 "This job runs for a fork, and the jobs of forks are given no secrets. Publish from a job "
                 f"that the target repository runs: see Forks in docs/{kind}.md."
             )
-        elif job.system == "gitlab":
-            hint = "A protected variable is not given to other branches, and CI_JOB_TOKEN cannot comment."
-        elif job.system in ("github", "gitea"):
-            hint = "A step gets a secret only through its `env`."
-        else:
-            raise
-        raise InputError(error.code, f"{error.detail} {hint}") from None
+        raise InputError(error.code, f"{error.detail} {hint}".rstrip()) from None
 
 
 def _own_site(job: Job, kind: str | None) -> Site:
-    if job.site is None or not all(repo for repo, _ in job.requests or [(job.repo, 0)]):
+    repos = [request.repo for request in job.requests] or [job.repo]
+    if job.site is None or not all(repos):
         raise InputError(
             "no_forge",
             "The job's variables do not name the forge and the repository. Pass --pr URL, or set "
@@ -125,23 +127,20 @@ def _own_site(job: Job, kind: str | None) -> Site:
     return job.site
 
 
-async def _own_requests(forge: HttpForge, job: Job, named: tuple[str, int] | None) -> list[tuple[str, int]]:
+async def _own_requests(forge: Forge, job: Job, named: RequestId | None) -> list[RequestId]:
     """The merge requests that the job's commit is meant for; with `named`, that one or none."""
 
-    def wanted(repo: str, number: int | None = None) -> bool:
-        return not named or (repo.casefold() == named[0].casefold() and number in (None, named[1]))
+    def wanted(repo: str, number: int) -> bool:
+        return not named or (same_repo(repo, named.repo) and number == named.number)
 
-    if job.requests or not job.branch or not wanted(job.repo):
+    if job.requests or not job.branch or (named and not same_repo(job.repo, named.repo)):
         return [request for request in job.requests if wanted(*request)]
-    listed = [
-        request
-        for request in await needs(Directory, forge).open_requests(job.repo, job.branch)
-        if request.fork == job.fork and wanted(job.repo, request.number)
-    ]
+    from_branch = await needs(Directory, forge).open_requests(job.repo, job.branch)
+    listed = [each for each in from_branch if each.fork == job.fork and wanted(job.repo, each.number)]
     if not job.fork:
-        return [(job.repo, request.number) for request in listed]
+        return [RequestId(job.repo, request.number) for request in listed]
     # Anyone can push the same commit to a branch of the same name in another fork.
     read = await together(
         forge.review(job.repo, each.number).request() for each in listed if each.head == job.sha
     )
-    return [(job.repo, request.number) for request in read if request.source_repo == job.source_repo]
+    return [RequestId(job.repo, request.number) for request in read if request.source_repo == job.source_repo]

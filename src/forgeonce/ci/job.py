@@ -1,29 +1,35 @@
-"""What a CI job's variables say, in one form for every CI system."""
+"""A CI job in one form for every CI system, and the record that each system fills in."""
 
 import re
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from forgeonce.forges.address import site_at
-from forgeonce.forges.records import JobIdentity, Site
+from forgeonce.forges.protocols import Forge
+from forgeonce.forges.records import JobIdentity, MergeRequest, Site
 
 Env = Mapping[str, str]
-System = Literal["gitlab", "github", "gitea", "woodpecker", "other"]
+_TAKE_TURNS = "Publish from one job at a time for each merge request, or from `forgeonce serve`."
+
+
+class RequestId(NamedTuple):
+    repo: str
+    number: int
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """A job with no `requests`, `branch` or `problem` is a build for no merge request."""
+    """What a job's variables say. With no `requests`, `branch` or `problem`, it is for no merge request."""
 
-    system: System
+    system: "System"
     event: str = ""
     """What started it, in the system's own words."""
     identity: JobIdentity = JobIdentity()
     site: Site | None = None
     repo: str = ""
-    requests: tuple[tuple[str, int], ...] = ()
-    """The merge requests that the variables name, by repository and number."""
+    requests: tuple[RequestId, ...] = ()
+    """The merge requests that the variables name."""
     branch: str | None = None
     """Where they name none: the source branch to ask the forge about."""
     source_repo: str | None = None
@@ -43,6 +49,44 @@ class Job(Struct, frozen=True, kw_only=True):
     def restricted(self) -> bool:
         """A fork started it, so it gets no secrets, and at most a read-only token."""
         return self.fork and self.event not in ("workflow_run", "pull_request_target")
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """A merge request to work on, with the connection to its forge."""
+
+    forge: Forge
+    repo: str
+    number: int
+    sha: str | None
+    """The commit that the CI job judges; null outside CI, or where the job does not say."""
+    job: Job | None
+    token: str
+
+    def __repr__(self) -> str:  # Without the token.
+        return f"Target({self.forge.site.url}, {self.repo}, {self.number}, sha={self.sha})"
+
+
+class System(Struct, frozen=True, kw_only=True):
+    """One CI system. Every review loads them all, so their functions import the costly parts on use."""
+
+    name: str
+    """What `doctor` prints. A forge's own CI system has the name of that kind of forge."""
+    detect: Callable[[Env], Job | None] = lambda env: None
+    token_hint: str = ""
+    """The likely reason why one of its jobs has no token."""
+    merge_obstacle: Callable[[Forge, Job, MergeRequest, Env], Awaitable[str | None]] | None = None
+    """Why the author may be able to edit a job. Without this function, no job may merge."""
+    prove_lock: Callable[[Target, Job, Env], Awaitable[str]] | None = None
+    """The evidence that a job is the only writer. It raises one of the doubts in `lock_proof` otherwise."""
+    lock_advice: Callable[[str], str] = lambda event: _TAKE_TURNS
+    """How to give a lock to a job that runs on an event."""
+    is_lone: Callable[[Target], Awaitable[bool | None]] | None = None
+    """Whether a pipeline of nothing but forgeonce's jobs hides another's tests. Null if that is unknown."""
+    lone_advice: str = ""
+
+
+def same_repo(one: str, other: str) -> bool:
+    return one.casefold() == other.casefold()
 
 
 def site_of(kind: str, env: Env, *addresses: str | None) -> Site | None:

@@ -1,12 +1,12 @@
 """Woodpecker, in front of any of the three forges."""
 
-from forgeonce.ci.job import Env, Job, number_in, site_of
+from forgeonce.ci.job import Env, Job, RequestId, System, number_in, site_of
 from forgeonce.forges.records import JobIdentity
 
-_KINDS: dict[str, str] = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
+_KINDS = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
 
 
-def detect(env: Env) -> Job | None:
+def _detect(env: Env) -> Job | None:
     if "woodpecker" not in (env.get("CI"), env.get("CI_SYSTEM_NAME")):
         return None
     kind = _KINDS.get(env.get("CI_FORGE_TYPE", ""))
@@ -14,7 +14,7 @@ def detect(env: Env) -> Job | None:
     number = number_in(env.get("CI_COMMIT_PULL_REQUEST"))
     branch, default = env.get("CI_COMMIT_BRANCH"), env.get("CI_REPO_DEFAULT_BRANCH")
     return Job(
-        system="woodpecker",
+        system=SYSTEM,
         event=event,
         identity=JobIdentity(
             name=env.get("CI_WORKFLOW_NAME", ""),
@@ -23,8 +23,11 @@ def detect(env: Env) -> Job | None:
         ),
         site=site_of(kind, env, env.get("CI_FORGE_URL")) if kind else None,
         repo=repo,
-        requests=((repo, number),) if number else (),
+        requests=(RequestId(repo, number),) if number else (),
         branch=branch if event in ("push", "manual") and branch != default else None,
         sha=env.get("CI_COMMIT_SHA"),
         default_branch=default,
     )
+
+
+SYSTEM = System(name="woodpecker", detect=_detect)

@@ -9,16 +9,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forgeonce.ci import Job, Target, detect, job_token, open_target
+from forgeonce.ci import Job, Target, detect, job_token, open_target, system_of_forge
 from forgeonce.ci.job import Env
+from forgeonce.ci.lock_proof import OUTSIDE_CI, prove_serialized
 from forgeonce.ci.trust import arming_obstacles
-from forgeonce.doctor import lone_pipeline
 from forgeonce.doctor.live_check import LiveStep, Probe
-from forgeonce.doctor.locks.serialization import advice, prove_serialized
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.forges.protocols import Directory, Forge, SetsStatuses, needs
 from forgeonce.forges.records import MergeRequest
-from forgeonce.forges.registry import connect
+from forgeonce.forges.registry import connect, spec_of
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
 from forgeonce.review.outputs.merge import request_obstacles
 from forgeonce.review.settings import Options
@@ -30,11 +29,6 @@ from forgeonce.transport.outcomes import Limits
 Prevention = Literal["single-writer-serialized", "unserialized-best-effort"]
 SERIALIZED: Prevention = "single-writer-serialized"
 BEST_EFFORT: Prevention = "unserialized-best-effort"
-_REQUIRE_STATUS: dict[str, str] = {
-    "gitlab": 'Turn on "Pipelines must succeed" in the merge request settings',
-    "github": "Add it to the required status checks of the target branch",
-    "gitea": "Add it to the status checks of the target branch's protection rule",
-}
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -111,10 +105,11 @@ def diagnose(
     if pr or job or live:
         asyncio.run(exam.attempt(run()))
     else:
-        exam.report.duplicate_prevention_reason = "This is not a CI job, so nothing holds back another run."
+        exam.report.duplicate_prevention_reason = OUTSIDE_CI
         exam.advise("Name a merge request with --pr URL, to check the token and the policy.")
     if exam.report.duplicate_prevention != SERIALIZED:
-        exam.advise(advice(job, exam.report.forge or forge))
+        system = job.system if job else system_of_forge(exam.report.forge or forge)
+        exam.advise(system.lock_advice(job.event if job else ""))
     return exam.report
 
 
@@ -122,7 +117,7 @@ class _Examination:
     """Fills in one report, part by part."""
 
     def __init__(self, job: Job | None, env: Env) -> None:
-        self.report = Diagnosis(ci=job.system if job else "none")
+        self.report = Diagnosis(ci=job.system.name if job else "none")
         self._env = env
         self._obstacles: list[str] = []
 
@@ -152,7 +147,7 @@ class _Examination:
         if target.job and target.job.restricted and target.job.annotates:
             self.advise(
                 "A fork's job usually has a read-only token, which gives annotations and no threads. "
-                "Publish from a second, trusted job: see Forks in docs/github.md."
+                f"Publish from a second, trusted job: see Forks in docs/{target.job.system.name}.md."
             )
         parts = [
             self.account(target.forge, target.repo),
@@ -195,10 +190,10 @@ class _Examination:
         self.report.duplicate_prevention_reason = proof.reason
 
     async def _pipeline(self, target: Target) -> None:
-        on_gitlab = target.forge.site.kind == "gitlab"
-        self.report.lone_pipeline = await lone_pipeline.is_lone(target) if on_gitlab else False
+        system = system_of_forge(target.forge.site.kind)
+        self.report.lone_pipeline = await system.is_lone(target) if system.is_lone else False
         if self.report.lone_pipeline:
-            self.advise(lone_pipeline.ADVICE)
+            self.advise(system.lone_advice)
 
     async def _arming(self, target: Target, options: Options) -> None:
         forge, report = target.forge, self.report
@@ -224,7 +219,7 @@ class _Examination:
             state = "may not be" if required is None else "is not"
             self.advise(
                 f"The commit status `{name}` {state} required, and unless it is, a person can merge what the "
-                f"policy blocks. {_REQUIRE_STATUS[target.forge.site.kind]}."
+                f"policy blocks. {spec_of(target.forge.site.kind).require_status_advice}."
             )
 
 

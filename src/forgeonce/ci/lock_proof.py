@@ -1,4 +1,8 @@
-"""What the proofs that a job is the only writer to its merge request have in common."""
+"""Whether a job is, beyond doubt, the only one that writes to its merge request.
+
+A CI system's proof has two sources. The job's definition, at the commit that ran, shows how the lock's name
+is made. The forge may show who holds a lock, but only under its finished name, which `named_after` judges.
+"""
 
 import re
 from collections.abc import Iterable
@@ -7,9 +11,11 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
+from forgeonce.ci.job import Env, Target
 from forgeonce.errors import RejectedError
 from forgeonce.forges.protocols import Forge
 
+OUTSIDE_CI = "This is not a CI job, so nothing holds back another run."
 MAX_DEFINITION_BYTES = 2**20
 Definition = dict[str, Any]
 
@@ -25,6 +31,20 @@ class Unserialized(Exception):
 
 class Unclear(Exception):
     """The job's definition does not settle it. The forge still may."""
+
+
+async def prove_serialized(target: Target, env: Env) -> Proof:
+    job = target.job
+    if job is None:
+        return Proof(False, OUTSIDE_CI)
+    if job.system.prove_lock is None:
+        return Proof(False, "This CI system shows no lock.")
+    if not (job.requests or job.branch):
+        return Proof(False, "The job was not started for this merge request.")
+    try:
+        return Proof(True, await job.system.prove_lock(target, job, env))
+    except (Unclear, Unserialized) as doubt:
+        return Proof(False, str(doubt))
 
 
 class _Loader(yaml.BaseLoader):
@@ -71,17 +91,19 @@ def switched_on(value: object) -> bool:
     return value is not None and not (isinstance(value, str) and value.lower() in ("false", "no", "off"))
 
 
-def named_after(name: str, number: int, *, steady: Iterable[str], passing: Iterable[str]) -> bool:
+def named_after(name: str, number: int, env: Env, *, steady: Iterable[str], passing: Iterable[str]) -> bool:
     """Whether a group's name, with no definition to go by, is this merge request's and no single run's.
 
-    `steady` are values that every run shares, and `passing` those that may differ from run to run.
+    `steady` names the variables that every run shares, and `passing` those that may differ from run to run.
+    In project 1001, `review/1001/mr7` is named after request 7, and `review-7-9000` is not.
     """
 
     def word(value: str) -> str:
         return rf"(?i)(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])"
 
-    for value in sorted(set(steady) - {"", str(number)}, key=lambda value: (-len(value), value)):
+    shared = {env.get(variable, "") for variable in steady} - {"", str(number)}
+    for value in sorted(shared, key=lambda value: (-len(value), value)):
         name = re.sub(word(value), "", name)
-    return re.findall("[0-9]+", name) == [str(number)] and not any(
-        value == str(number) or re.search(word(value), name) for value in passing if value
-    )
+    varying = filter(None, map(env.get, passing))
+    may_vary = any(value == str(number) or re.search(word(value), name) for value in varying)
+    return re.findall("[0-9]+", name) == [str(number)] and not may_vary

@@ -6,19 +6,16 @@ Its number does too, but only a merge request pipeline has it.
 
 import re
 
-from msgspec import Struct
-
-from forgeonce.ci.job import Env, Job, number_in
-from forgeonce.doctor.locks.pipeline_file import JobDefinition, read_job
-from forgeonce.doctor.locks.proof import Unclear, Unserialized, named_after, switched_on
-from forgeonce.forges.paging import all_pages
-from forgeonce.forges.protocols import HttpForge
+from forgeonce.ci.gitlab.pipeline_file import JobDefinition, read_job
+from forgeonce.ci.job import Env, Job, Target, same_repo
+from forgeonce.ci.lock_proof import Unclear, Unserialized, named_after, switched_on
+from forgeonce.forges.gitlab.pipelines import Pipelines
 from forgeonce.tasks import together
-from forgeonce.urls import segment
 
-ADVICE = "Give the job `resource_group: forgeonce-$CI_COMMIT_REF_SLUG` and `interruptible: false`."
 _BRANCH_KEYS = {"CI_COMMIT_REF_NAME", "CI_COMMIT_REF_SLUG"}
 _REQUEST_KEYS = {"CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_REF_PATH"}
+# The proof rests on these having the values that GitLab gave them.
+_RELIED_ON = _REQUEST_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"}
 _STEADY = {
     "CI_PROJECT_ID",
     "CI_PROJECT_NAME",
@@ -47,25 +44,18 @@ _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}|%(\w+)%")
 _VALID_KEY = re.compile(r"(?!/)[A-Za-z0-9_/${}. -]{1,255}(?<!/)")
 
 
-class _Group(Struct):
-    key: str
-
-
-class _Holder(Struct):
-    id: int | None = None
-
-
-async def prove(forge: HttpForge, job: Job, repo: str, number: int, env: Env) -> str:
+async def prove(target: Target, job: Job, env: Env) -> str:
     """The evidence. Raises Unserialized or Unclear without it."""
-    if job.repo.casefold() != repo.casefold():
+    if not same_repo(job.repo, target.repo):
         raise Unserialized("The pipeline runs in a fork, whose groups do not hold back the target's jobs.")
+    pipelines = Pipelines(target.forge, target.repo)
     try:
-        key = _defined_key(await read_job(forge, job, env), env)
+        key = _defined_key(await read_job(target.forge, job, env), env)
     except Unclear as unclear:
-        if held := await _held_by_name(forge, repo, number, env):
+        if held := await _held_by_name(pipelines, job, target.number, env):
             return f"GitLab shows that this job holds the resource group {held}."
         raise Unclear(f"{unclear} GitLab does not show this job in a group of the merge request.") from None
-    holds = await _holds(forge, repo, key, env)
+    holds = await pipelines.holds(job.identity.id, key)
     if holds is None:
         return f"The job's definition, at the commit that ran, puts it in the resource group {key}."
     if not holds:
@@ -74,13 +64,12 @@ async def prove(forge: HttpForge, job: Job, repo: str, number: int, env: Env) ->
 
 
 def _defined_key(definition: JobDefinition, env: Env) -> str:
+    """The group's key in this job, if its definition gives every job of the merge request the same."""
     if switched_on(definition.apparent("interruptible")):
         raise Unserialized("The job is interruptible: a push cancels it while a write is on its way.")
     declared = definition.variables()
-    if overridden := sorted(
-        declared.keys() & (_REQUEST_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"})
-    ):
-        raise Unserialized(f"The pipeline sets {overridden[0]} itself, so its value proves nothing.")
+    if overridden := declared.keys() & _RELIED_ON:
+        raise Unserialized(f"The pipeline sets {min(overridden)} itself, so its value proves nothing.")
     group = definition.certain("resource_group")
     if not isinstance(group, str):
         raise Unclear(f"The definition of the job {definition.name} names no resource_group.")
@@ -102,8 +91,8 @@ def _defined_key(definition: JobDefinition, env: Env) -> str:
         steady = {name for name in steady if not name.startswith("CI_MERGE_REQUEST_")}
     if not used & keys:
         raise Unserialized(f"The resource group {group} is not keyed by this branch or merge request.")
-    if varying := sorted(used - keys - steady):
-        raise Unserialized(f"The resource group {group} may differ between jobs, through {varying[0]}.")
+    if varying := used - keys - steady:
+        raise Unserialized(f"The resource group {group} may differ between jobs, through {min(varying)}.")
     if not _VALID_KEY.fullmatch(key := expand(group)):
         raise Unserialized(f"GitLab ignores the resource group {key}, whose name is not valid.")
     return key
@@ -113,27 +102,9 @@ def _name(match: re.Match[str]) -> str:
     return match[1] or match[2] or match[3]
 
 
-async def _holds(forge: HttpForge, repo: str, key: str, env: Env) -> bool | None:
-    """Null where the server (before 18.6) or the token cannot say."""
-    path = f"projects/{segment(repo)}/resource_groups/{segment(key)}/current_job"
-    reply = await forge.transport.read(path, accept=(403, 404))
-    if reply.status == 404:
-        # An unknown route answers with `error`, and an unknown group with `message`.
-        return None if "error" in reply.decode(dict[str, object]) else False
-    if reply.status == 403:
-        return None
-    return reply.body.strip() != b"null" and str(reply.decode(_Holder).id) == env.get("CI_JOB_ID")
-
-
-async def _held_by_name(forge: HttpForge, repo: str, number: int, env: Env) -> str | None:
-    async def page(n: int) -> tuple[list[_Group], int]:
-        path = f"projects/{segment(repo)}/resource_groups"
-        reply = await forge.transport.read(path, {"per_page": 100, "page": n}, accept=(403, 404))
-        last = reply.headers.get("x-total-pages") or reply.headers.get("x-next-page")
-        return reply.decode(list[_Group]) if reply.status == 200 else [], number_in(last) or n
-
+async def _held_by_name(pipelines: Pipelines, job: Job, number: int, env: Env) -> str | None:
     async def held(keys: list[str]) -> str | None:
-        answers = await together(_holds(forge, repo, key, env) for key in keys)
+        answers = await together(pipelines.holds(job.identity.id, key) for key in keys)
         return next((key for key, holds in zip(keys, answers, strict=True) if holds), None)
 
     # A project keeps every group that it ever had, so try the usual names first.
@@ -141,6 +112,5 @@ async def _held_by_name(forge: HttpForge, repo: str, number: int, env: Env) -> s
     usual = await held([f"forgeonce-{suffix}" for suffix in suffixes])
     if usual or not env.get("CI_MERGE_REQUEST_IID"):
         return usual
-    steady, passing = ([env.get(name, "") for name in names] for names in (_STEADY, _PASSING))
-    keys = [group.key for group in await all_pages(page)]
-    return await held([key for key in keys if named_after(key, number, steady=steady, passing=passing)])
+    keys = await pipelines.resource_groups()
+    return await held([k for k in keys if named_after(k, number, env, steady=_STEADY, passing=_PASSING)])

@@ -7,16 +7,25 @@ whose content at the time cannot be known is an opaque layer, which may override
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from forgeonce.ci import gitlab
 from forgeonce.ci.job import Env, Job
-from forgeonce.doctor.locks.proof import Definition, Unclear, listed, mapping, read_definition
-from forgeonce.forges.protocols import HttpForge
+from forgeonce.ci.lock_proof import Definition, Unclear, listed, mapping, read_definition
+from forgeonce.forges.gitlab.pipelines import Pipelines
+from forgeonce.forges.protocols import Forge
 from forgeonce.tasks import together
 
 MAX_FILES = 150  # GitLab's own default limit on includes.
 _PARALLEL_SUFFIX = re.compile(r"( [0-9]+/[0-9]+|: \[.*\])$")
-_Place = tuple[str, str, str]
+_COMMIT = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_Layer = Definition | None
+"""Null is an opaque layer."""
+
+
+class _Place(NamedTuple):
+    repo: str
+    sha: str
+    path: str
 
 
 def without_parallel_suffix(name: str) -> str:
@@ -26,13 +35,13 @@ def without_parallel_suffix(name: str) -> str:
 class JobDefinition:
     """One job's keywords, looked up through the layers, strongest first."""
 
-    def __init__(self, layers: list[Definition | None], name: str) -> None:
+    def __init__(self, layers: list[_Layer], name: str) -> None:
         self._layers = layers
         named = any(name in layer for layer in layers if layer)
         self.name = name if named else without_parallel_suffix(name)
         self.parallel = self.name != name
 
-    def _sections(self, name: str, seen: set[str]) -> Iterator[Definition | None]:
+    def _sections(self, name: str, seen: set[str]) -> Iterator[_Layer]:
         """What makes up a job, strongest first."""
         if name in seen or len(seen) > MAX_FILES:
             return
@@ -79,45 +88,45 @@ class JobDefinition:
         return {name: found.pop() if len(found) == 1 else None for name, found in values.items()}
 
 
-async def read_job(forge: HttpForge, job: Job, env: Env) -> JobDefinition:
+async def read_job(forge: Forge, job: Job, env: Env) -> JobDefinition:
     name, commit = env.get("CI_JOB_NAME"), env.get("CI_COMMIT_SHA")
     if not (name and commit) or job.event == "parent_pipeline":
         raise Unclear("The file that defines this job cannot be told.")
-    source = await gitlab.configuration(forge, job.repo)
+    source = await Pipelines(forge, job.repo).configuration()
     if source.remote or source.project:
         raise Unclear("The pipeline is defined outside the commit that ran.")
     seen: set[_Place] = set()
 
-    async def layers(place: _Place) -> list[Definition | None]:
-        repo, sha, path = place
+    async def layers(place: _Place) -> list[_Layer]:
         if place in seen or len(seen) > MAX_FILES:
-            raise Unclear(f"{path} is included twice, or there are over {MAX_FILES} includes.")
+            raise Unclear(f"{place.path} is included twice, or there are over {MAX_FILES} includes.")
         seen.add(place)
-        content = await read_definition(forge, repo, sha, path)
-        places = [each for entry in listed(content.get("include")) for each in _included(entry, repo, sha)]
+        content = await read_definition(forge, *place)
+        places = [each for entry in listed(content.get("include")) for each in _included(entry, place)]
         beneath = await together(included(each) for each in reversed(places))
         return [content, *(layer for found in beneath for layer in found)]
 
-    async def included(place: _Place | None) -> list[Definition | None]:
+    async def included(place: _Place | None) -> list[_Layer]:
         try:
             return await layers(place) if place else [None]
         except Unclear:
             return [None]
 
-    return JobDefinition(await layers((job.repo, commit, source.path.lstrip("/"))), name)
+    return JobDefinition(await layers(_Place(job.repo, commit, source.path.lstrip("/"))), name)
 
 
-def _included(entry: object, repo: str, sha: str) -> list[_Place | None]:
+def _included(entry: object, within: _Place) -> list[_Place | None]:
     """The files that an entry of `include` names, where a commit fixes them."""
     fields = {"local": entry} if isinstance(entry, str) else mapping(entry)
-    if fields.keys() == {"project", "ref", "file"}:
-        repo, sha = fields["project"], fields["ref"]
-        if not (_literal(repo) and _literal(sha) and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha)):
-            return [None]
-    elif fields.keys() != {"local"}:
+    ref = fields.get("ref")
+    pinned = isinstance(ref, str) and _COMMIT.fullmatch(ref) and _literal(fields.get("project"))
+    if fields.keys() == {"local"}:
+        repo, sha, paths = within.repo, within.sha, fields["local"]
+    elif fields.keys() == {"project", "ref", "file"} and pinned:
+        repo, sha, paths = fields["project"], fields["ref"], fields["file"]
+    else:
         return [None]
-    paths = listed(fields.get("local", fields.get("file")))
-    return [(repo, sha, path.lstrip("/")) if _literal(path) else None for path in paths]
+    return [_Place(repo, sha, path.lstrip("/")) if _literal(path) else None for path in listed(paths)]
 
 
 def _literal(value: object) -> bool:

@@ -1,11 +1,15 @@
-"""Proof that a job of GitHub or Gitea Actions holds a `concurrency` group of its own pull request."""
+"""Proof that a job of GitHub or Gitea Actions holds a `concurrency` group of its own pull request.
+
+The group's name is worked out in symbols, once for each event that can lead to the pull request. So
+`ci-${{ github.event.number }}` is `ci-<number>` on pull_request, but a bare `ci-` on issue_comment. Every
+event must give the same name, and that name must tell pull requests apart.
+"""
 
 import re
 
-from msgspec import Struct
-
-from forgeonce.ci.job import Env, Job
-from forgeonce.doctor.locks.proof import (
+from forgeonce.ci.actions import GITEA
+from forgeonce.ci.job import Env, Job, Target
+from forgeonce.ci.lock_proof import (
     Definition,
     Unclear,
     Unserialized,
@@ -15,19 +19,9 @@ from forgeonce.doctor.locks.proof import (
     read_definition,
     switched_on,
 )
-from forgeonce.forges.protocols import Directory, HttpForge, needs
-from forgeonce.urls import segment, segments
+from forgeonce.forges.github.pipelines import Group, Member, concurrency_groups
+from forgeonce.forges.protocols import Directory, Forge, needs
 
-ADVICE = (
-    "Give the job `concurrency: forgeonce-${{ github.event.pull_request.number }}`, with no "
-    "cancel-in-progress, in a workflow that runs on pull requests only."
-)
-RUN_ADVICE = (
-    "Give the job `concurrency: forgeonce-${{ github.event.workflow_run.head_repository.full_name }}-"
-    "${{ github.event.workflow_run.head_branch }}`, with no cancel-in-progress."
-)
-
-# A group's name is worked out in symbols, once for each event that can lead to the pull request.
 _NUMBER, _SOURCE, _BRANCH = "<number>", "<source repository>", "<source branch>"
 _ON_PULL = {"event.pull_request.number": _NUMBER}
 _ON_MERGE = {"ref": f"refs/pull/{_NUMBER}/merge", "ref_name": f"{_NUMBER}/merge"}
@@ -48,39 +42,28 @@ _CONTEXTS = {
 }
 _EMPTY_ELSEWHERE = {name for context in _CONTEXTS.values() for name in context} - _ON_MERGE.keys()
 _STEADY = ("workflow", "repository", "repository_id", "repository_owner")
-_PASSING = ("RUN_ID", "RUN_NUMBER", "RUN_ATTEMPT", "EVENT_NAME", "ACTOR")
+_STEADY_VARIABLES = [f"GITHUB_{name.upper()}" for name in _STEADY]
+_PASSING = ("GITHUB_RUN_ID", "GITHUB_RUN_NUMBER", "GITHUB_RUN_ATTEMPT", "GITHUB_EVENT_NAME", "GITHUB_ACTOR")
 
 
-class _Member(Struct):
-    run_id: int
-    status: str
-    job_id: int | None = None
-    job_name: str | None = None
-
-
-class _Group(Struct):
-    group_name: str
-    group_members: list[_Member]
-
-
-class _Groups(Struct):
-    concurrency_groups: list[_Group]
-
-
-async def prove(forge: HttpForge, job: Job, repo: str, number: int, env: Env) -> str:
+async def prove(target: Target, job: Job, env: Env) -> str:
     """The evidence. Raises Unserialized or Unclear without it."""
-    if job.system == "gitea":
-        _check_gitea((await needs(Directory, forge).access(repo)).version or "", env)
-    groups = await _groups(forge, job, env) if job.system == "github" else None
+    forge, groups = target.forge, None
+    if job.system is GITEA:
+        _check_gitea((await needs(Directory, forge).access(target.repo)).version or "", env)
+    elif job.identity.run:
+        groups = await concurrency_groups(forge, job.repo, job.identity.run)
     workflow: Definition = {}
     unclear = None
     try:
         workflow = await _workflow(forge, job, env)
-        group = _defined_group(workflow, job, env)
+        group = _defined_group(workflow, job)
     except Unclear as doubt:
         unclear = doubt
-    if held := _held_by_name(groups or [], number, env, alone=not _may_be_in_matrix(workflow, env)):
-        return f"GitHub shows that this job holds the concurrency group {held}."
+    for shown in groups or ():
+        held, name = _holds(shown, job, workflow), shown.group_name
+        if held and named_after(name, target.number, env, steady=_STEADY_VARIABLES, passing=_PASSING):
+            return f"GitHub shows that this job holds the concurrency group {name}."
     if unclear:
         raise unclear
     if groups == []:
@@ -95,52 +78,37 @@ def _check_gitea(version: str, env: Env) -> None:
         raise Unserialized(f"Gitea ignores `concurrency` before 1.26, and this is {version or 'unknown'}.")
 
 
-async def _groups(forge: HttpForge, job: Job, env: Env) -> list[_Group] | None:
-    """Null where the server lacks the endpoint, or the token `actions: read`."""
-    if not (run := env.get("GITHUB_RUN_ID")):
-        return None
-    path = f"repos/{segments(job.repo)}/actions/runs/{segment(run)}/concurrency_groups"
-    reply = await forge.transport.read(path, {"per_page": 100}, accept=(403, 404, 422))
-    return reply.decode(_Groups).concurrency_groups if reply.status == 200 else None
-
-
-def _may_be_in_matrix(workflow: Definition, env: Env) -> bool:
+def _holds(group: Group, job: Job, workflow: Definition) -> bool:
+    """Whether GitHub shows the job as the holder. The whole run's lease does not part a matrix's jobs."""
+    run, own = job.identity.run, job.identity.name
     jobs = mapping(workflow.get("jobs")).items()
-    candidates = (
-        mapping(job) for name, job in jobs if name == env.get("GITHUB_JOB") or "uses" in mapping(job)
-    )
-    return any("matrix" in mapping(job.get("strategy")) for job in candidates)
+    in_matrix = any(_has_matrix(each) for name, each in jobs if name == own or "uses" in mapping(each))
+
+    def is_this_job(member: Member) -> bool:
+        if member.job_id is None:
+            return not in_matrix
+        # A called workflow's job is named `caller / job`.
+        return member.job_name is not None and member.job_name.split(" / ")[-1] == own
+
+    holders = (m for m in group.group_members if m.status == "in_progress" and str(m.run_id) == run)
+    return any(map(is_this_job, holders))
 
 
-def _held_by_name(groups: list[_Group], number: int, env: Env, *, alone: bool) -> str | None:
-    """The whole run's lease counts only for a job that runs `alone`, and not as one of a matrix."""
-
-    def is_this_job(member: _Member) -> bool:
-        # A lease with no job is the whole run's. A called workflow's job is named `caller / job`.
-        name = (member.job_name or "").split(" / ")[-1]
-        named = alone if member.job_id is None else name == env.get("GITHUB_JOB")
-        return named and member.status == "in_progress" and str(member.run_id) == env.get("GITHUB_RUN_ID")
-
-    steady, passing = ([env.get(f"GITHUB_{n.upper()}", "") for n in names] for names in (_STEADY, _PASSING))
-    for group in groups:
-        name = group.group_name
-        if any(map(is_this_job, group.group_members)) and named_after(
-            name, number, steady=steady, passing=passing
-        ):
-            return name
-    return None
+def _has_matrix(definition: object) -> bool:
+    return "matrix" in mapping(mapping(definition).get("strategy"))
 
 
-async def _workflow(forge: HttpForge, job: Job, env: Env) -> Definition:
+async def _workflow(forge: Forge, job: Job, env: Env) -> Definition:
     place, sha = env.get("GITHUB_WORKFLOW_REF", "").partition("@")[0], env.get("GITHUB_WORKFLOW_SHA")
     if not (sha and place.startswith(f"{job.repo}/")):
         raise Unclear("GITHUB_WORKFLOW_REF and GITHUB_WORKFLOW_SHA name no workflow in this repository.")
     return await read_definition(forge, job.repo, sha, place.removeprefix(f"{job.repo}/"))
 
 
-def _defined_group(workflow: Definition, job: Job, env: Env) -> str:
+def _defined_group(workflow: Definition, job: Job) -> str:
+    """The job's own group, or else the workflow's, if it belongs to the pull request."""
     jobs = mapping(workflow.get("jobs"))
-    own = mapping(jobs.get(env.get("GITHUB_JOB", "")))
+    own = mapping(jobs.get(job.identity.name))
     settings = [section.get("concurrency") for section in (own, workflow)]
     if any(switched_on(mapping(setting).get("cancel-in-progress")) for setting in settings):
         raise Unserialized("With cancel-in-progress, a push kills this job while a write is on its way.")
@@ -148,12 +116,12 @@ def _defined_group(workflow: Definition, job: Job, env: Env) -> str:
     if not own or any("uses" in mapping(other) for other in jobs.values()):
         raise Unclear("This job may be defined in a called workflow, and the forge shows no group for it.")
     events = {job.event, *_events(workflow.get("on"), job.default_branch)}
-    groups = [mapping(setting).get("group", setting) for setting in settings]
     doubt: Exception = Unclear("The workflow puts this job in no concurrency group.")
-    for group, whole_run in zip(groups, (False, True), strict=True):
+    for setting, whole_run in zip(settings, (False, True), strict=True):
+        group = mapping(setting).get("group", setting)
         if not isinstance(group, str):
             continue
-        if whole_run and "matrix" in mapping(own.get("strategy")):
+        if whole_run and _has_matrix(own):
             doubt = Unserialized("The jobs of a matrix run at once inside the workflow's group.")
         elif reason := _not_per_request(group, events):
             doubt = Unserialized(f"The concurrency group {group} {reason}.")
@@ -174,16 +142,18 @@ def _events(triggers: object, default_branch: str | None) -> list[str]:
 
 
 def _not_per_request(group: str, events: set[str]) -> str | None:
+    """Why the group does not belong to the pull request; null if it does."""
+    parts = re.split(r"\$\{\{([^{}]*)\}\}", group)
+    texts, expressions = parts[::2], parts[1::2]
     names = set()
     for event in sorted(events):
-        parts = re.split(r"\$\{\{([^{}]*)\}\}", group)
-        values = [_evaluate(part, event) if odd % 2 else part for odd, part in enumerate(parts)]
-        if None in values or "${{" in "".join(parts[::2]):
+        values = [_evaluate(expression, event) for expression in expressions]
+        if None in values or "${{" in "".join(texts):
             return f"may differ between runs for one pull request, on {event}"
-        keys = "".join(filter(None, values[1::2]))
+        keys = "".join(filter(None, values))
         if _NUMBER not in keys and not (_SOURCE in keys and _BRANCH in keys):
             return f"is not keyed by the pull request on {event}"
-        names.add("".join(filter(None, values)))
+        names.add("".join(f"{text}{value}" for text, value in zip(texts, [*values, ""], strict=True)))
     return f"differs between {' and '.join(sorted(events))}" if len(names) > 1 else None
 
 

@@ -1,1 +1,0 @@
-"""Proof that a CI job is the only one that writes to its merge request."""
