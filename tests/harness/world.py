@@ -10,6 +10,7 @@ from typing import Protocol
 from forgeonce.forges.records import Site
 from harness.front import Front
 
+FORGES = ("gitlab", "github", "gitea")  # Each is a package beside this module, with a `make_world`.
 OWNER = "acme"  # An organisation or top-level group. Every account below can write to its repositories.
 BOT, FORMER_BOT, AUTHOR, REVIEWER = "bot", "old-bot", "author", "reviewer"
 
