@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -15,6 +15,8 @@ from forgeonce.cli.common import (
     print_warnings,
     show_progress,
 )
+from forgeonce.repo.local_engine import Settings
+from forgeonce.repo.plan import Visibility
 from forgeonce.repo.plan_file import PLAN_FILE
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
@@ -29,7 +31,7 @@ _server_option = click.option(
 _timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(0, 86400),
-    default=600,
+    default=Settings().timeout,
     show_default=True,
     metavar="SECONDS",
     help="How long to wait for the server, or for another publisher of this plan.",
@@ -61,7 +63,7 @@ def command() -> None:
     metavar="NAME=TEXT",
     help="A value for the template: text, true or false.",
 )
-@click.option("--visibility", type=click.Choice(["private", "public"]), default="private", show_default=True)
+@click.option("--visibility", type=click.Choice(get_args(Visibility)), default="private", show_default=True)
 @forge_option
 @_plan_option
 @allow_http_option

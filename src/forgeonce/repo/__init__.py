@@ -1,4 +1,15 @@
-"""Publish a new repository from a template, exactly once."""
+"""Publish a new repository from a template, exactly once. `forgeonce repo publish` goes this way:
+
+    commands.publish           reads the plan, and checks that it is the one that was pushed
+    LocalEngine.publish        connects to the forge; with --server, RemoteEngine asks `serve` for the rest
+      Engine.begin             has `templates` make the commit, and binds a publication to it in the ledger
+      Engine.drive             takes the project's lock
+        Driver.run             reads the forge, asks `next_step`, notes its intent in the ledger, and writes:
+          Hosting.create       first the repository,
+          pushing.push_commit  then the commit
+
+A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

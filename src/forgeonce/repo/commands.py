@@ -1,23 +1,36 @@
-"""What each `forgeonce repo` command does. Every function blocks, and raises only `ForgeonceError`s."""
+"""What each `forgeonce repo` command does, with an engine in this process or behind a server.
+
+Every public function blocks, and raises only `ForgeonceError`s. An engine holds a project's live head. Beside
+the plan, the ledger remembers which heads were pushed from here, so that a push never replaces somebody
+else's plan, and an edit is never published by accident.
+"""
 
 import asyncio
+import logging
 import os
 from collections.abc import Awaitable, Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
-from forgeonce.errors import InputError
-from forgeonce.repo.contract.remote_engine import Client
-from forgeonce.repo.plan_file import PLAN_FILE, read_plan
-from forgeonce.repo.projection import Projection
-from forgeonce.repo.services import LocalService, Settings
-from forgeonce.repo.session import Session
+from forgeonce.errors import InputError, RejectedError
+from forgeonce.repo.authoring import write_successor
+from forgeonce.repo.contract.remote_engine import RemoteEngine
+from forgeonce.repo.local_engine import LocalEngine, Settings
+from forgeonce.repo.plan import Predecessor
+from forgeonce.repo.plan_file import PLAN_FILE, PlanFile, read_plan
+from forgeonce.repo.projection import Projection, require_success
+from forgeonce.repo.publishing.engine import no_publication
+from forgeonce.repo.publishing.ledger import Ledger, Pushes
+from forgeonce.repo.publishing.lifecycle import UNKNOWN
 from forgeonce.repo.templates.compiler import Compiled
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Limits
 
+log = logging.getLogger("forgeonce")
 T = TypeVar("T")
+AnyEngine = LocalEngine | RemoteEngine
+_STUCK = (*UNKNOWN.values(), "repository_missing")
+"""The problems that rerunning may never mend."""
 
 
 class Options(TypedDict, total=False):
@@ -35,41 +48,37 @@ class Options(TypedDict, total=False):
 
 def push(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> str:
     """Store the plan as its live head, unless somebody has stored a newer one. Gives the head."""
-    return _run(plan, options, Session.push)
+    return _run(plan, options, _push)
 
 
 def preview(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Compiled:
     """The commit and files that the plan compiles to now. Nothing is stored or written."""
-    return _run(plan, {**options, "server": None}, Session.preview)
+    file = read_plan(Path(plan))
+    return asyncio.run(LocalEngine(file.state, Settings(**options)).preview(file))
 
 
 def publish(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projection:
     """Begin, resume or replay the plan's publication. Returns only on success; see `PublicationError`."""
-    return _run(plan, options, Session.publish)
+    return _run(plan, options, _publish)
 
 
 def status(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projection:
     """The publication as it is retained. The forge is not asked."""
-    return _run(plan, options, Session.status)
+    return _run(plan, options, _status)
 
 
 def cancel(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projection:
     """Stop further side effects, and undo none. A publication that has ended stays as it is."""
-    return _run(plan, options, lambda session: session.service.cancel(session.file.plan.project))
+    return _run(plan, options, lambda file, engine: engine.cancel(file.plan.project))
 
 
 def recover(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projection:
     """Read once more; if that does not finish it, end the publication and publish a successor project."""
-    return _run(plan, options, Session.recover)
+    return _run(plan, options, _recover)
 
 
-def _run(plan: str | Path, options: Options, job: Callable[[Session], Awaitable[T]]) -> T:
+def _run(plan: str | Path, options: Options, job: Callable[[PlanFile, AnyEngine], Awaitable[T]]) -> T:
     file, settings = read_plan(Path(plan)), Settings(**options)
-    if not settings.server and not (find_spec("jinja2") and find_spec("filelock")):
-        raise InputError(
-            "missing_extra",
-            'Publishing needs the repo extra. From a clone of forgeonce: pip install ".[repo]"',
-        )
 
     async def credentials() -> dict[str, str]:
         token = settings.token or os.environ.get("FORGEONCE_API_TOKEN", "").strip()
@@ -81,10 +90,95 @@ def _run(plan: str | Path, options: Options, job: Callable[[Session], Awaitable[
 
     async def main() -> T:
         if not settings.server:
-            return await job(Session(file, LocalService(file.state, settings), settings))
+            return await job(file, LocalEngine(file.state, settings))
         async with Transport(
             settings.server, credentials=credentials, allow_http=settings.allow_http, limits=settings.limits
         ) as transport:
-            return await job(Session(file, Client(transport, settings.timeout), settings))
+            return await job(file, RemoteEngine(settings.server, transport, settings.timeout))
 
     return asyncio.run(main())
+
+
+async def _push(file: PlanFile, engine: AnyEngine) -> str:
+    if not await _try_push(file, engine, Ledger(file.state).pushes(_pushes_key(file, engine)).heads):
+        raise RejectedError(
+            "stale_plan",
+            "The project's live plan is not the one that was last pushed from here, so it was not "
+            "replaced. Get that plan, run `forgeonce repo push` with it, then edit.",
+        )
+    return file.head
+
+
+async def _try_push(file: PlanFile, engine: AnyEngine, heads: tuple[str, ...]) -> bool:
+    if is_live := await engine.put_plan(file, heads[-1] if heads else None):
+        earlier = (head for head in heads if head != file.head)
+        Ledger(file.state).save_pushes(_pushes_key(file, engine), Pushes((*earlier, file.head)))
+    return is_live
+
+
+def _pushes_key(file: PlanFile, engine: AnyEngine) -> tuple[str, str, str]:
+    return file.path.name, file.plan.project, engine.server
+
+
+async def _publish(file: PlanFile, engine: AnyEngine) -> Projection:
+    ledger, key = Ledger(file.state), _pushes_key(file, engine)
+    pushes = ledger.pushes(key)
+    pushes_by_itself = not pushes.heads or pushes.refused
+    if pushes_by_itself:
+        # If the live head has moved on, this plan may still be the one that the publication retains.
+        await _try_push(file, engine, pushes.heads)
+    elif file.head not in pushes.heads:
+        raise InputError(
+            "local_plan_changed",
+            f"{file.path} has changed since it was pushed, so nothing was sent. Restore it; or run "
+            "`forgeonce repo push` if no publication has begun, or `forgeonce repo recover` if one has.",
+        )
+    try:
+        projection = await engine.publish(file)
+    except (InputError, RejectedError):
+        if pushes_by_itself and (heads := ledger.pushes(key).heads):
+            ledger.save_pushes(key, Pushes(heads, refused=True))
+        raise
+    if (landed := projection.publication.commit) not in (None, projection.compilation.commit):
+        log.warning(
+            "A predecessor's commit %s had landed, and stays. Later edits to the plan or the template "
+            "are not in it.",
+            landed,
+        )
+    return require_success(projection)
+
+
+async def _status(file: PlanFile, engine: AnyEngine) -> Projection:
+    if projection := await engine.read(file.plan.project):
+        return projection
+    raise no_publication(file.plan.project)
+
+
+async def _recover(file: PlanFile, engine: AnyEngine) -> Projection:
+    old = await engine.read(file.plan.project)
+    if old is None:
+        if file.plan.predecessors:  # A recovery that stopped after it had rewritten the plan.
+            return await _publish(file, engine)
+        raise no_publication(file.plan.project)
+    if old.project.head == file.head and not old.final:
+        seen = await engine.publish(file)
+        problem = seen.publication.problem
+        # If that moved it on, it may have written, and no write is repeated within one run.
+        moved_on = seen.publication.status != old.publication.status
+        if moved_on or not (problem and problem.code in _STUCK):
+            return require_success(seen)
+    if not old.final:
+        old = await engine.cancel(file.plan.project)
+    if old.publication.status == "succeeded":
+        if old.project.head == file.head:
+            return old
+        raise InputError(
+            "local_plan_changed",
+            f"An earlier version of this plan has published {old.project.repository}, so there is "
+            "nothing to recover. Restore it, or run `forgeonce repo init` for another repository.",
+        )
+    new = write_successor(file, Predecessor(old.project.id, old.project.head, old.compilation.commit))
+    log.info("Project %s succeeds %s. Keep the rewritten %s.", new.plan.project, old.project.id, file.path)
+    if old.project.repository != new.plan.repository:
+        log.warning("Nothing was deleted: a repository may remain at %s.", old.project.repository)
+    return await _publish(new, engine)

@@ -74,6 +74,11 @@ class Projection(Struct, frozen=True):
     def final(self) -> bool:
         return STAGES[self.publication.status] == FINAL
 
+    @property
+    def at_rest(self) -> bool:
+        """It has ended, or goes no further until somebody runs it again."""
+        return self.final or self.publication.problem is not None
+
     def having(self, **fields: object) -> Self:
         """A copy with these fields of `publication` changed."""
         return replace(self, publication=replace(self.publication, **fields))

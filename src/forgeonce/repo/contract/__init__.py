@@ -1,1 +1,1 @@
-"""The HTTP contract for publications."""
+"""The HTTP API by which `serve` publishes: `openapi` describes it, and `remote_engine` calls it."""

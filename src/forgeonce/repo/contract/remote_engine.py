@@ -9,6 +9,7 @@ from forgeonce.repo.contract.openapi import ProblemDetails
 from forgeonce.repo.plan_file import PlanFile
 from forgeonce.repo.projection import Problem, Projection, check_succession
 from forgeonce.repo.publishing.engine import other_head
+from forgeonce.text import printable
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Outcome, Reply, Write, failure
 
@@ -16,9 +17,11 @@ log = logging.getLogger("forgeonce")
 _INPUT_STATUSES = (400, 403, 404, 412, 413, 422)
 
 
-class Client:
-    def __init__(self, transport: Transport, timeout: float) -> None:
-        self._transport, self._timeout = transport, timeout
+class RemoteEngine:
+    """The calls of `LocalEngine`, carried out by a server."""
+
+    def __init__(self, server: str, transport: Transport, timeout: float) -> None:
+        self.server, self._transport, self._timeout = server.rstrip("/"), transport, timeout
 
     async def put_plan(self, file: PlanFile, expected: str | None) -> bool:
         condition = {"If-Match": f'"{expected}"'} if expected else {"If-None-Match": "*"}
@@ -42,7 +45,7 @@ class Client:
         write = await self._transport.write(
             "PUT", _publication(project), shape=Projection, headers={"If-Match": f'"{file.head}"'}
         )
-        if write.reply and write.status == 412 and _code(write.reply) != "no_project":
+        if write.status == 412 and _code(write.reply) != "no_project":
             raise other_head()
         if write.value and (write.value.project.id, write.value.project.head) != (project, file.head):
             write = Write(Outcome.UNKNOWN, "The server answered for another project or plan.")
@@ -73,6 +76,7 @@ class Client:
         return projection
 
     async def _answer(self, project: str, write: Write[Projection]) -> Projection:
+        """What the write gave or, if that is unknown, what one read shows."""
         if write.value:
             return write.value
         if write.outcome is Outcome.UNKNOWN:
@@ -88,7 +92,7 @@ class Client:
     async def _follow(self, current: Projection) -> Projection:
         end, pause = time.monotonic() + self._timeout, self._transport.limits.backoff / 4
         log.info("%s: %s", current.project.repository, current.publication.status)
-        while not (current.final or current.publication.problem):
+        while not current.at_rest:
             if time.monotonic() >= end:
                 detail = f"Still {current.publication.status} after {self._timeout:g} s. The server goes on."
                 return current.having(problem=Problem("publication_timeout", detail, retryable=True))
@@ -108,14 +112,14 @@ def _publication(project: str) -> str:
     return f"v1/projects/{project}/publication"
 
 
-def _problem(reply: Reply) -> ProblemDetails | None:
+def _problem(reply: Reply | None) -> ProblemDetails | None:
     try:
-        return reply.decode(ProblemDetails)
+        return reply.decode(ProblemDetails) if reply else None
     except UnverifiedError:
         return None
 
 
-def _code(reply: Reply) -> str | None:
+def _code(reply: Reply | None) -> str | None:
     return problem.code if (problem := _problem(reply)) else None
 
 
@@ -124,7 +128,7 @@ def _error(write: Write[object]) -> ForgeonceError:
         return UnverifiedError("request_outcome_unknown", f"{write.detail} Running again is safe.")
     if write.outcome is not Outcome.REJECTED:
         return UnverifiedError("server_unavailable", write.detail)
-    if write.reply and (problem := _problem(write.reply)) and problem.code != "not_found":
-        detail = "".join(c if c.isprintable() else " " for c in problem.detail)
-        return (InputError if write.status in _INPUT_STATUSES else RejectedError)(problem.code, detail)
+    if (problem := _problem(write.reply)) and problem.code != "not_found":
+        kind = InputError if write.status in _INPUT_STATUSES else RejectedError
+        return kind(problem.code, printable(problem.detail))
     return failure(write)

@@ -1,4 +1,8 @@
-"""Observe, plan, apply, until a publication ends or comes to rest. The caller holds the project's lock."""
+"""Takes one publication forward: read the forge, ask `next_step`, act, and again, until it ends or rests.
+
+A write's intent is in the ledger before the write is sent, and its outcome afterwards. So a process that dies
+in between leaves an intent with no outcome, and whoever finds that only reads.
+"""
 
 import asyncio
 import logging
@@ -13,12 +17,12 @@ from forgeonce.forges.protocols import Forge, Hosts, needs
 from forgeonce.repo.bare_git import Login
 from forgeonce.repo.plan import TAG_PREFIX, Plan
 from forgeonce.repo.projection import Problem
-from forgeonce.repo.publishing import next_step as planner
+from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
-from forgeonce.repo.publishing.pushing import branch_taken, push_commit
+from forgeonce.repo.publishing.pushing import push_commit
 from forgeonce.tasks import at_once
-from forgeonce.transport.outcomes import Cause, Outcome, Write, failure
+from forgeonce.transport.outcomes import Outcome, Write, failure
 from forgeonce.urls import segments
 
 log = logging.getLogger("forgeonce")
@@ -30,15 +34,11 @@ class Destination:
     """Where one plan publishes, and the reads that come before a write."""
 
     def __init__(self, forge: Forge, path: str, plan: Plan) -> None:
-        self.forge, self.hosting, self.path, self.branch = (
-            forge,
-            needs(Hosts, forge).hosting(),
-            path,
-            plan.branch,
-        )
+        self.forge, self.path, self.branch = forge, path, plan.branch
+        self.hosting = needs(Hosts, forge).hosting()
         self.hosting.check_path(path)
         self.owner = Once(lambda: self.hosting.owner(path))
-        self.vacant = False
+        self._just_seen_vacant = False  # So that the read after the survey need not repeat it.
 
     async def login(self) -> Login:
         return Login(self.forge.site.url, await self.hosting.git_authorization())
@@ -49,7 +49,7 @@ class Destination:
         # To finish a repository that a plan has made takes no right to create one under its owner.
         if refusal and not (found and TAG_PREFIX in found.description):
             raise refusal
-        self.vacant = found is None
+        self._just_seen_vacant = found is None
 
     async def _refusal_to_create(self) -> RejectedError | None:
         try:
@@ -58,55 +58,55 @@ class Destination:
             return error
         return None
 
-    async def observe(self, record: Record, *, fresh: bool) -> Sight:
-        """`fresh`: the repository was made a moment ago, so the push's own condition guards the branch."""
-        vacant, self.vacant = self.vacant, False
+    async def observe(self, record: Record, *, just_created: bool) -> Sight:
+        vacant, self._just_seen_vacant = self._just_seen_vacant, False
         if vacant and record.status == "compiling":
             return Sight()
         find, read_tip = self.hosting.find(self.path), partial(self.hosting.branch, self.path, self.branch)
-        if record.projection.publication.repository and not fresh:
+        if just_created:  # The push's own condition guards the branch.
+            return Sight(await find)
+        if record.projection.publication.repository:
             # The branch of a repository that is gone may not be readable, and then does not matter.
             found, tip = await asyncio.gather(find, read_tip(), return_exceptions=True)
             if isinstance(found, BaseException):
                 raise found
         else:
             found = await find
-            tip = await read_tip() if found and not found.redirected and not fresh else None
+            tip = await read_tip() if found and not found.redirected else None
         if found is None or found.redirected:
             return Sight(found)
         if isinstance(tip, BaseException):
             raise tip
-        if not (tip or fresh) and found.default_branch not in ("", self.branch):
+        if not tip and found.default_branch not in ("", self.branch):
             # If the branch was renamed, a push would start a second history.
             tip = await self.hosting.branch(self.path, found.default_branch)
         if not tip:
             return Sight(found)
         if tip in record.commits:
-            return Sight(found, tip, tip)
+            return Sight(found, tip, landed=tip)
         for commit in record.commits:
             if await self.hosting.descends(self.path, tip, commit):
-                return Sight(found, tip, commit)
-        return Sight(found, tip, None, await self.hosting.commit_message(self.path, tip) or "")
+                return Sight(found, tip, landed=commit)
+        return Sight(found, tip, message=await self.hosting.commit_message(self.path, tip) or "")
 
 
-class Runner:
+class Driver:
+    """One run of one publication, by whoever holds its project's lock. An error is stored as its problem."""
+
     def __init__(self, ledger: Ledger, record: Record, to: Destination, git_dir: Path, lag: float) -> None:
         self._ledger, self._record, self._to, self._git_dir, self._lag = ledger, record, to, git_dir, lag
-        self._limits = to.forge.limits
         self._waits, self._patient_until = 0, time.monotonic() + lag
 
     async def run(self, stopping: Callable[[], bool]) -> Record:
-        await self._change(lambda record: planner.settle(record).having(problem=None))
-        fresh = False
+        await self._settle(problem=None)
+        just_created = False
         try:
-            while not (self._record.projection.final or self._record.projection.publication.problem):
-                if stopping():
-                    break
-                sight = await self._to.observe(self._record, fresh=fresh)
-                step = planner.decide(self._record, sight, patient=time.monotonic() < self._patient_until)
-                fresh = False
+            while not (self._record.projection.at_rest or stopping()):
+                sight = await self._to.observe(self._record, just_created=just_created)
+                step = next_step.decide(self._record, sight, patient=time.monotonic() < self._patient_until)
+                just_created = False
                 if step == "create":
-                    fresh = await self._create()
+                    just_created = await self._create()
                 elif step == "push":
                     await self._push()
                 elif step == "wait":
@@ -114,8 +114,7 @@ class Runner:
                 else:
                     await self._store(step)
         except ForgeonceError as error:
-            problem = Problem.of(error)
-            await self._change(lambda record: planner.settle(record).having(problem=problem))
+            await self._settle(problem=Problem.of(error))
         return self._record
 
     async def _create(self) -> bool:
@@ -138,14 +137,13 @@ class Runner:
         if not await self._intend():
             return
         url = f"{login.root}/{segments(to.path)}.git"
-        write = await push_commit(self._git_dir, commit, url, to.branch, login, self._limits)
-        await self._answered(write.because(Cause.NAME_TAKEN if branch_taken(write) else None))
+        write = await push_commit(self._git_dir, commit, url, to.branch, login, to.forge.limits)
+        await self._answered(write)
         if self._record.write == "unsent":
             if write.status in (401, 403):
-                advice = (
-                    f"{planner.right_to_push(self._record.plan)} Then run `forgeonce repo publish` again."
-                )
-                raise failure(Write(Outcome.REJECTED, f"{write.detail} {advice}", write.reply))
+                advice = next_step.right_to_push(self._record.plan)
+                detail = f"{write.detail} {advice} Then run `forgeonce repo publish` again."
+                raise failure(Write(Outcome.REJECTED, detail, write.reply))
             if time.monotonic() >= self._patient_until:
                 raise failure(write)
             log.info("%s Nothing was pushed. Trying again.", write.detail)
@@ -153,18 +151,20 @@ class Runner:
 
     async def _intend(self) -> bool:
         """False if the publication was cancelled meanwhile."""
-        await self._store(planner.intend(self._record))
+        await self._store(next_step.intend(self._record))
         return not self._record.projection.final
 
     async def _answered(self, write: Write[object]) -> None:
-        rejected = write.outcome is Outcome.REJECTED
-        await self._store(planner.answered(self._record, write, taken=write.cause is Cause.NAME_TAKEN))
-        if rejected or write.applied:
+        await self._store(next_step.answered(self._record, write))
+        if write.outcome in (Outcome.APPLIED, Outcome.REJECTED):  # The forge's lag counts from its answer.
             self._waits, self._patient_until = 0, time.monotonic() + self._lag
 
     async def _pause(self) -> None:
-        await asyncio.sleep(self._limits.backoff * min(2**self._waits, 8))
+        await asyncio.sleep(self._to.forge.limits.backoff * min(2**self._waits, 8))
         self._waits += 1
+
+    async def _settle(self, problem: Problem | None) -> None:
+        await self._change(lambda stored: next_step.settle(stored).having(problem=problem))
 
     async def _store(self, record: Record) -> None:
         await self._change(lambda _: record)

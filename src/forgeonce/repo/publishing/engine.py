@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo.plan import Plan
 from forgeonce.repo.projection import Project, Projection, Publication
-from forgeonce.repo.publishing import next_step as planner
-from forgeonce.repo.publishing.driver import Destination, Runner
+from forgeonce.repo.publishing import next_step
+from forgeonce.repo.publishing.driver import Destination, Driver
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record
 from forgeonce.repo.templates.compiler import Compiled, compile_plan
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 log = logging.getLogger("forgeonce")
-_LONGEST_COMPILE = 24 * 3600
+_LONGEST_COMPILE_SECONDS = 24 * 3600
 
 
 def other_head() -> InputError:
@@ -45,6 +45,8 @@ def no_publication(project: str) -> InputError:
 
 
 class Engine:
+    """The folder holds the ledger, a lock for each project, and each unfinished publication's commit."""
+
     def __init__(self, state: Path) -> None:
         self.ledger, self._commits = Ledger(state), state / "commits"
 
@@ -82,11 +84,11 @@ class Engine:
 
         try:
             # Both run to their end, so that a template's error is never hidden by the forge's.
-            compiled, surveyed = await asyncio.gather(compiling(), surveying(), return_exceptions=True)
+            compiled, failure = await asyncio.gather(compiling(), surveying(), return_exceptions=True)
             if isinstance(compiled, BaseException):
                 raise compiled
-            if surveyed:
-                raise surveyed
+            if failure:
+                raise failure
             project = Project(plan.project, head, plan.repository)
             wanted = Record(Projection(project, compiled.compilation, publication), plan)
             kept = True  # Until the ledger says otherwise: an interrupted transaction may yet commit.
@@ -115,7 +117,7 @@ class Engine:
                 raise UnverifiedError("publication_busy", "Another process is still publishing. Run again.")
             await asyncio.sleep(0.05)
         try:
-            record = await Runner(self.ledger, record, to, git_dir, lag).run(stopping)
+            record = await Driver(self.ledger, record, to, git_dir, lag).run(stopping)
             if record.projection.final:
                 await asyncio.to_thread(shutil.rmtree, git_dir, ignore_errors=True)
         finally:
@@ -125,9 +127,9 @@ class Engine:
     async def read(self, project: str) -> Projection | None:
         """An intent whose process has died is reported as the unknown that it is."""
         record = await self.retained(project)
-        if record and planner.settle(record) != record and (lock := self._try_lock(project)):
+        if record and next_step.settle(record) != record and (lock := self._try_lock(project)):
             try:
-                record = await asyncio.to_thread(self.ledger.change, project, planner.settle)
+                record = await asyncio.to_thread(self.ledger.change, project, next_step.settle)
             finally:
                 lock.release()
         return record.projection if record else None
@@ -136,7 +138,7 @@ class Engine:
         """Waits for no lock: whoever drives finds the ending when it next commits an intent."""
         if not await self.retained(project):
             raise no_publication(project)
-        projection = (await asyncio.to_thread(self.ledger.change, project, planner.cancelled)).projection
+        projection = (await asyncio.to_thread(self.ledger.change, project, next_step.cancelled)).projection
         if lock := self._try_lock(project):  # Otherwise its driver does this.
             lock.release()
             await asyncio.to_thread(shutil.rmtree, self._git_dir(projection.publication), ignore_errors=True)
@@ -147,7 +149,7 @@ class Engine:
         needed = {self._git_dir(record.projection.publication) for record in self.ledger.unfinished()}
         for git_dir in {*self._commits.glob("*")} - needed:
             with suppress(OSError):
-                if git_dir.stat().st_mtime < time.time() - _LONGEST_COMPILE:
+                if git_dir.stat().st_mtime < time.time() - _LONGEST_COMPILE_SECONDS:
                     shutil.rmtree(git_dir)
 
     def _git_dir(self, publication: Publication) -> Path:

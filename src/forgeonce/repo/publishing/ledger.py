@@ -1,7 +1,4 @@
-"""What cannot be read from a forge, in SQLite: heads, publications, and above all "we asked and never heard".
-
-Every call blocks, is one transaction, and is on disk when it returns. Any thread or process may call.
-"""
+"""What cannot be read from a forge, in SQLite: heads, publications, and "we asked and never heard"."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -34,6 +31,8 @@ class Pushes(msgspec.Struct, frozen=True):
 
 
 class Ledger:
+    """Any thread or process may call. A call blocks, is one transaction, and is on disk when it returns."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._path = folder / "ledger.sqlite"

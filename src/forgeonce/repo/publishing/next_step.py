@@ -13,7 +13,7 @@ from forgeonce.forges import records
 from forgeonce.repo.plan import TAG_PREFIX, Plan, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
-from forgeonce.transport.outcomes import Outcome, Write
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 
 Action = Literal["create", "push", "wait"]
 _RECOVER = "run `forgeonce repo recover`"
@@ -21,7 +21,7 @@ _RESTORE = "restore it, and publish again in a folder with no .forgeonce"
 
 
 class Record(Struct, frozen=True):
-    """One publication in the ledger."""
+    """One publication in the ledger: what is said of it, and what only its driver needs."""
 
     projection: Projection
     plan: Plan
@@ -37,8 +37,8 @@ class Record(Struct, frozen=True):
     @property
     def tags(self) -> list[str]:
         """The publication's own tag, then those that it accepts as its own."""
-        heads = [(earlier.project, earlier.head) for earlier in self.plan.predecessors]
-        return [tag_of(*pair) for pair in [(self.plan.project, self.projection.project.head), *heads]]
+        own = tag_of(self.plan.project, self.projection.project.head)
+        return [own, *(tag_of(earlier.project, earlier.head) for earlier in self.plan.predecessors)]
 
     @property
     def commits(self) -> list[str]:
@@ -85,11 +85,9 @@ def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
         return "create"
     if record.write == "rejected":
         return _failed(record, "create_rejected", record.answer)
-    return (
-        "wait"
-        if patient
-        else _conflict(record, "The name is taken by a repository that the token cannot see")
-    )
+    if patient:
+        return "wait"
+    return _conflict(record, "The name is taken by a repository that the token cannot see")
 
 
 def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
@@ -145,7 +143,7 @@ def settle(record: Record) -> Record:
     return record
 
 
-def answered(record: Record, write: Write[object], *, taken: bool) -> Record:
+def answered(record: Record, write: Write[object]) -> Record:
     """Take in what became of the intended write."""
     if isinstance(write.value, records.Repository):
         return _pinned(record, write.value)
@@ -155,17 +153,16 @@ def answered(record: Record, write: Write[object], *, taken: bool) -> Record:
     if write.outcome is Outcome.UNKNOWN:
         return settle(record)
     if write.outcome is Outcome.REJECTED:
-        return replace(record, write="taken" if taken else "rejected")
+        return replace(record, write="taken" if write.cause is Cause.NAME_TAKEN else "rejected")
     return replace(record, write="unsent")
 
 
 def cancelled(record: Record) -> Record:
-    return _ended(
-        record, "cancelled", "cancelled", f"The publication was cancelled. To start over, {_RECOVER}."
-    )
+    return _ended(record, "cancelled", f"The publication was cancelled. To start over, {_RECOVER}.")
 
 
 def _pinned(record: Record, found: records.Repository) -> Record:
+    """The repository is ours, so the next stage begins, with its own write unsent."""
     repository = Repository(found.id, found.path, found.url)
     return Record(record.projection.having(status="publishing", repository=repository), record.plan)
 
@@ -180,13 +177,13 @@ def _still_unknown(record: Record, whether: str) -> Record:
 
 def _conflict(record: Record, cause: str) -> Record:
     detail = f"{cause}. For a new repository, name another in the plan, then {_RECOVER}."
-    return _ended(record, "repository_conflict", "repository_conflict", detail)
+    return _ended(record, "repository_conflict", detail)
 
 
 def _failed(record: Record, code: str, cause: str) -> Record:
-    return _ended(record, "failed", code, f"{cause} Mend the cause, then {_RECOVER}.")
+    return _ended(record, "failed", f"{cause} Mend the cause, then {_RECOVER}.", code)
 
 
-def _ended(record: Record, status: Status, code: str, detail: str) -> Record:
+def _ended(record: Record, status: Status, detail: str, code: str | None = None) -> Record:
     remains = f"Nothing was deleted: a repository may remain at {record.plan.repository}."
-    return record.having(status=status, problem=Problem(code, f"{detail} {remains}"))
+    return record.having(status=status, problem=Problem(code or status, f"{detail} {remains}"))

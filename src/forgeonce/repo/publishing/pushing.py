@@ -6,17 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from forgeonce.repo import bare_git as git
-from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
+from forgeonce.transport.outcomes import Cause, Limits, Outcome, Reply, Write
 
-_PORCELAIN = re.compile(rb"^([*=!])\t\S+\t(.*)$", re.M)
-_POST_FAILED = re.compile(rb"^error: RPC failed; (?:HTTP ([0-9]{3}))?", re.M)
+_PORCELAIN = re.compile(rb"^(?P<flag>[*=!])\t\S+\t(?P<summary>.*)$", re.M)
+_POST_FAILED = re.compile(rb"^error: RPC failed; (?:HTTP (?P<status>[0-9]{3}))?", re.M)
 # git words these so only while it lists the remote's branches, or when it is asked for a password.
 _NO_ACCESS = re.compile(
     rb"^fatal: (?:(?P<login>Authentication failed|could not read Username)|repository '.*' not found"
     rb"|unable to access '.*?'(?:: The requested URL returned error: (?P<status>[0-9]{3}))?)",
     re.M,
 )
-_TAKEN = re.compile(r"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
+_BRANCH_TAKEN = re.compile(r"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
 _pushes = ThreadPoolExecutor(8)  # Apart from the loop's own pool, where slow pushes would starve the ledger.
 
 
@@ -30,26 +30,23 @@ async def push_commit(
     done = await asyncio.wrap_future(_pushes.submit(git.run, env, *args, timeout=limits.run))
     outcome, status = _sort(done.stdout, done.stderr)
     verdict = _PORCELAIN.search(done.stdout)
-    said = git.complaint((verdict[2] + b" " if verdict else b"") + done.stderr, login)
-    return Write(outcome, f"git push: {said}.", Reply(status, {}, b"", "git push") if status else None)
-
-
-def branch_taken(write: Write[object]) -> bool:
-    """Whether the push was rejected because another one made the branch first."""
-    return _TAKEN.search(write.detail) is not None
+    said = git.complaint((verdict["summary"] + b" " if verdict else b"") + done.stderr, login)
+    reply = Reply(status, {}, b"", "git push") if status else None
+    write: Write[object] = Write(outcome, f"git push: {said}.", reply)
+    return write.because(Cause.NAME_TAKEN if _BRANCH_TAKEN.search(said) else None)
 
 
 def _sort(output: bytes, errors: bytes) -> tuple[Outcome, int | None]:
-    """Whatever is not recognised is unknown."""
+    """The outcome, and any HTTP status that git names. Whatever is not recognised is unknown."""
     if failed := _POST_FAILED.search(errors):
-        status = int(failed[1] or 0)
+        status = int(failed["status"] or 0)
         if status == 429:
             return Outcome.THROTTLED, status
         return Outcome.REJECTED if 300 <= status < 500 and status != 408 else Outcome.UNKNOWN, status
     if verdict := _PORCELAIN.search(output):
-        if verdict[1] != b"!":
+        if verdict["flag"] != b"!":
             return Outcome.APPLIED, None
-        definite = verdict[2].startswith((b"[rejected]", b"[remote rejected]"))
+        definite = verdict["summary"].startswith((b"[rejected]", b"[remote rejected]"))
         return Outcome.REJECTED if definite else Outcome.UNKNOWN, None
     if refused := _NO_ACCESS.search(errors):
         return Outcome.NOT_SENT, 401 if refused["login"] else int(refused["status"] or 0)
