@@ -1,4 +1,7 @@
-"""The `forgeonce` command. Each subcommand's module is imported only when it is used."""
+"""The `forgeonce` command. Each subcommand is a module here, imported only when it is used.
+
+A command parses, calls the library and prints. `main` turns its errors into messages and exit codes.
+"""
 
 import gc
 import io
@@ -101,7 +104,8 @@ def _guarded(name: str) -> _Output | None:
 
 
 def run() -> int:
-    """The process's entry point. Collecting garbage among imports, and at exit, is a fifth of a short run."""
+    """The process's entry point."""
+    # Collecting garbage among imports, and at exit, would be a fifth of a short run. Hence `freeze` too.
     if sys.argv[1:2] != ["serve"]:
         gc.set_threshold(200_000)
     if sys.stdin is None:  # Reading a closed input must fail, and never look like an empty report.
@@ -114,6 +118,7 @@ def run() -> int:
         if output and output.failure:
             code = code or InputError.exit_code
             said = f"Standard {name} is cut short, which did not stop the command: {output.failure}."
+            # It goes to the other stream, unless that one holds a JSON document.
             click.echo(f"error: {said}", err=name == "output" or "--json" in sys.argv)
     gc.freeze()
     return code

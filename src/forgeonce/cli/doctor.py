@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from forgeonce.cli.common import allow_http_option, forge_option, json_option, pr_option, print_json
 from forgeonce.doctor.diagnosis import diagnose, diagnose_server
+from forgeonce.text import printable
 
 
 @click.command("doctor")
@@ -47,6 +48,8 @@ def command(server: str | None, allow_http: bool, as_json: bool, **options: Any)
 def _lines(fields: Mapping[str, object]) -> Iterator[str]:
     """A line for each item of a list. Text from a forge or a server cannot start a line of its own."""
     for name, value in fields.items():
-        for item in (value or ["none"]) if isinstance(value, list | tuple) else [value]:
-            text = "unknown" if item is None else ("no", "yes")[item] if isinstance(item, bool) else item
-            yield "".join(c if c.isprintable() else " " for c in f"{name}: {text}")
+        items = value if isinstance(value, list | tuple) else [value]
+        for item in items or ["none"]:
+            if isinstance(item, bool):
+                item = "yes" if item else "no"
+            yield printable(f"{name}: {'unknown' if item is None else item}")

@@ -20,7 +20,7 @@ from forgeonce.forges.records import MergeRequest
 from forgeonce.forges.registry import connect, spec_of
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
 from forgeonce.review.outputs.merge import request_obstacles
-from forgeonce.review.settings import Options
+from forgeonce.review.settings import DEFAULTS, Settings
 from forgeonce.secrets import masker
 from forgeonce.tasks import together
 from forgeonce.transport.client import Transport, deadline
@@ -71,7 +71,7 @@ def diagnose(
     forge: str | None = None,
     token: str | None = None,
     policy_from: str | None = None,
-    channel: str = "forgeonce",
+    channel: str = DEFAULTS.channel,
     live: bool = False,
     allow_http: bool = False,
     limits: Limits | None = None,
@@ -82,7 +82,7 @@ def diagnose(
     exam = _Examination(job, env)
 
     async def run() -> None:
-        options = Options(channel=channel, policy_from=policy_from)
+        settings = Settings(channel=channel, policy_from=policy_from)
         if live and not pr:
             raise InputError(
                 "usage", "--live writes a thread, so name a scratch merge request with --pr URL."
@@ -91,7 +91,7 @@ def diagnose(
             pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
         ) as target:
             if target:
-                await exam.merge_request(target, options)
+                await exam.merge_request(target, settings)
                 if live:
                     await exam.live(target)
                 return
@@ -114,7 +114,7 @@ def diagnose(
 
 
 class _Examination:
-    """Fills in one report, part by part."""
+    """Fills in one report. Its parts run at once, and one that fails leaves only its own fields unknown."""
 
     def __init__(self, job: Job | None, env: Env) -> None:
         self.report = Diagnosis(ci=job.system.name if job else "none")
@@ -125,6 +125,7 @@ class _Examination:
         self.report.advice += sentences
 
     async def attempt(self, part: Coroutine[Any, Any, None]) -> None:
+        """Run a part, and put its failure on the report."""
         try:
             await part
         except ForgeonceError as error:
@@ -141,7 +142,7 @@ class _Examination:
         report.suggestions = forge.abilities.suggestions != "none"
         await together(map(self.attempt, [self._bot(forge), self._access(forge, repo)]))
 
-    async def merge_request(self, target: Target, options: Options) -> None:
+    async def merge_request(self, target: Target, settings: Settings) -> None:
         report = self.report
         report.merge_request = target.number
         if target.job and target.job.restricted and target.job.annotates:
@@ -152,13 +153,13 @@ class _Examination:
         parts = [
             self.account(target.forge, target.repo),
             self._lock(target),
-            self._pipeline(target),
-            self._arming(target, options),
+            self._lone_pipeline(target),
+            self._arming(target, settings),
         ]
         await together(map(self.attempt, parts))
         if report.can_merge is False:
             self._obstacles.append("The token may not merge.")
-        if self._obstacles or report.error is None:
+        if self._obstacles or report.error is None:  # One obstacle settles it, whatever else is unknown.
             report.can_arm_merge, report.arming_obstacles = not self._obstacles, tuple(self._obstacles)
 
     async def live(self, target: Target) -> None:
@@ -189,13 +190,13 @@ class _Examination:
         self.report.duplicate_prevention = SERIALIZED if proof.holds else BEST_EFFORT
         self.report.duplicate_prevention_reason = proof.reason
 
-    async def _pipeline(self, target: Target) -> None:
+    async def _lone_pipeline(self, target: Target) -> None:
         system = system_of_forge(target.forge.site.kind)
         self.report.lone_pipeline = await system.is_lone(target) if system.is_lone else False
         if self.report.lone_pipeline:
             self.advise(system.lone_advice)
 
-    async def _arming(self, target: Target, options: Options) -> None:
+    async def _arming(self, target: Target, settings: Settings) -> None:
         forge, report = target.forge, self.report
         request = await forge.review(target.repo, target.number).request()
         if request.state != "open":
@@ -203,14 +204,15 @@ class _Examination:
         self._obstacles += request_obstacles(request)
         self._obstacles += await arming_obstacles(forge, target.job, request, self._env)
         try:
-            policies = await load_policies(forge, request, options.policy_from)
+            policies = await load_policies(forge, request, settings.policy_from)
         except InputError:
             report.policy = "invalid"
             self._obstacles.append("The policy cannot be used.")
             raise
-        report.policy, report.policy_digest = _describe(policies, request.target_branch), policies.digest
+        report.policy = _describe_policies(policies, request.target_branch)
+        report.policy_digest = policies.digest
         self._obstacles += _policy_obstacles(policies, request.target_branch)
-        await self._status(target, request, options.channel, has_policy=bool(policies.layers))
+        await self._status(target, request, settings.channel, has_policy=bool(policies.layers))
 
     async def _status(self, target: Target, request: MergeRequest, name: str, *, has_policy: bool) -> None:
         statuses = needs(SetsStatuses, target.forge).statuses(target.repo, target.number)
@@ -223,7 +225,7 @@ class _Examination:
             )
 
 
-def _describe(policies: Policies, branch: str) -> str:
+def _describe_policies(policies: Policies, branch: str) -> str:
     if not policies.layers:
         return "none"
     names = [str(policies.origin)] if policies.origin else []
@@ -259,6 +261,6 @@ def diagnose_server(
     except ForgeonceError as error:
         fields = {"error": error.code, "detail": error.detail, "exit_code": error.exit_code}
     else:
-        fields.pop("exit_code", None)
+        fields.pop("exit_code", None)  # A server does not choose this process's exit code.
     proved = fields.pop("duplicate_prevention", None) == SERIALIZED
     return {"duplicate_prevention": SERIALIZED if proved else BEST_EFFORT, **fields}

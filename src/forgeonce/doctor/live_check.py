@@ -9,7 +9,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -26,7 +26,6 @@ from forgeonce.transport.outcomes import Outcome, Write, failure
 Action = Literal["create", "edit", "resolve", "reopen", "close"]
 Result = Literal["worked", "reused", "not_supported", "failed", "unknown", "not_tried"]
 
-_ACTIONS: tuple[Action, ...] = ("create", "edit", "resolve", "reopen", "close")
 _RULE = "doctor:live/thread"
 """A stored format. A channel with a colon in its name is stored as a digest, so none begins like this."""
 _TEXT = "`forgeonce doctor --live` tries its writes on this thread. There is nothing to do here."
@@ -49,7 +48,7 @@ class Probe:
     """One live check of one merge request. `steps` holds what is known so far, also after an error."""
 
     def __init__(self, forge: Forge, repo: str, number: int) -> None:
-        self.steps = {action: LiveStep(action, "not_tried") for action in _ACTIONS}
+        self.steps = {action: LiveStep(action, "not_tried") for action in get_args(Action)}
         self._forge = forge
         self._review = forge.review(repo, number)
         self._errors: list[ForgeonceError] = []
@@ -57,9 +56,9 @@ class Probe:
         self._listing = Listing(())
         self._threads: list[Comment] = []
         """The probe's own, oldest first. A create that landed late can make it more than one."""
-        self._outdated = False
+        self._listing_is_stale = False
         """A write may have landed since the last listing."""
-        self._no_resolve: set[int] = set()
+        self._not_to_resend: set[int] = set()
         """The threads on which a resolve was refused, or may yet land."""
 
     async def run(self) -> None:
@@ -87,7 +86,8 @@ class Probe:
     async def _look(self) -> None:
         self._listing, bot = await self._review.listing(), await self._forge.me()
         ours = (c for c in self._listing.comments if c.author == bot.id and c.body.startswith(self._marker))
-        self._threads, self._outdated = sorted(ours, key=lambda comment: comment.id), False
+        self._threads = sorted(ours, key=lambda comment: comment.id)
+        self._listing_is_stale = False
 
     async def _create(self, request: MergeRequest) -> bool:
         if self._threads:
@@ -130,8 +130,9 @@ class Probe:
             self._note("reopen", "not_supported", reason)
             return
         order: list[Action] = ["reopen", "resolve"] if thread.resolved else ["resolve", "reopen"]
-        if await self._set_resolved(order[0], thread):
-            await self._set_resolved(order[1], thread)
+        for action in order:
+            if not await self._set_resolved(action, thread):
+                return
 
     def _unsupported(self, thread: Comment) -> str | None:
         """A token that seems to lack the right is tried anyway: on GitHub nothing else tells."""
@@ -146,28 +147,29 @@ class Probe:
 
         async def send() -> Write[object]:
             if resolved:
-                self._no_resolve.add(thread.id)
+                self._not_to_resend.add(thread.id)
             write = await self._review.resolve(thread, resolved)
             if write.outcome in (Outcome.NOT_SENT, Outcome.THROTTLED):
-                self._no_resolve.discard(thread.id)
+                self._not_to_resend.discard(thread.id)
             return write
 
         def shown() -> bool:
             return any(each.id == thread.id and each.resolved == resolved for each in self._threads)
 
         if worked := await self._try(action, send, shown):
-            self._no_resolve.discard(thread.id)
+            self._not_to_resend.discard(thread.id)
         return worked
 
     async def _close(self) -> None:
-        if self._outdated:
+        """Leave each thread resolved, where that can be done without sending a resolve twice."""
+        if self._listing_is_stale:
             with suppress(ForgeonceError):  # The step that went unseen has reported it.
                 await self._look()
         refused = self.steps["resolve"].result == "failed"
         resolvable = [thread for thread in self._threads if not (refused or self._unsupported(thread))]
-        left = [thread for thread in resolvable if self._outdated or not thread.resolved]
+        left = [thread for thread in resolvable if self._listing_is_stale or not thread.resolved]
         for thread in left:
-            if thread.id in self._no_resolve:
+            if thread.id in self._not_to_resend:
                 self._note("close", "unknown", "It has the closing note, but is not seen to be resolved.")
                 return
             if not await self._set_resolved("close", thread):
@@ -180,10 +182,10 @@ class Probe:
     ) -> bool:
         """Send one write, once, and note whether a listing shows it."""
         try:
-            outdated, self._outdated = self._outdated, True
+            was_stale, self._listing_is_stale = self._listing_is_stale, True
             write = await send()
             if write.outcome not in (Outcome.APPLIED, Outcome.UNKNOWN):
-                self._outdated = outdated
+                self._listing_is_stale = was_stale
                 raise _error(write)
             for pause in _PATIENCE if write.applied else _PATIENCE[:1]:
                 await asyncio.sleep(pause * self._forge.limits.backoff)

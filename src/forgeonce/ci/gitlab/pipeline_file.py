@@ -57,7 +57,7 @@ class JobDefinition:
         return [section for section in self._sections(name, set()) if section]
 
     def certain(self, keyword: str) -> object:
-        """The job's value for a keyword; null if it has none."""
+        """The job's value for a keyword; null if it has none. Unclear if an opaque layer may set it."""
         for section in self._sections(self.name, set()):
             if section is None:
                 raise Unclear(f"An include whose content is not fixed by the commit may set {keyword}.")

@@ -16,6 +16,7 @@ _BRANCH_KEYS = {"CI_COMMIT_REF_NAME", "CI_COMMIT_REF_SLUG"}
 _REQUEST_KEYS = {"CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_ID", "CI_MERGE_REQUEST_REF_PATH"}
 # The proof rests on these having the values that GitLab gave them.
 _RELIED_ON = _REQUEST_KEYS | {"CI_JOB_NAME", "CI_JOB_ID", "CI_COMMIT_SHA"}
+# The same in every job for one merge request, while those in _PASSING may differ from job to job.
 _STEADY = {
     "CI_PROJECT_ID",
     "CI_PROJECT_NAME",
@@ -25,8 +26,7 @@ _STEADY = {
     "CI_MERGE_REQUEST_PROJECT_ID",
     "CI_MERGE_REQUEST_PROJECT_PATH",
     "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
-    "CI_COMMIT_REF_NAME",
-    "CI_COMMIT_REF_SLUG",
+    *_BRANCH_KEYS,
 }
 _JOB_NAMES = {"CI_JOB_NAME", "CI_JOB_NAME_SLUG"}
 _PASSING = (
@@ -103,6 +103,8 @@ def _name(match: re.Match[str]) -> str:
 
 
 async def _held_by_name(pipelines: Pipelines, job: Job, number: int, env: Env) -> str | None:
+    """With no definition to go by: a group that the job holds, whose key is the merge request's."""
+
     async def held(keys: list[str]) -> str | None:
         answers = await together(pipelines.holds(job.identity.id, key) for key in keys)
         return next((key for key, holds in zip(keys, answers, strict=True) if holds), None)
