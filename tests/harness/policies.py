@@ -3,9 +3,10 @@
 import json
 
 from forgeonce.forges.records import PathChange
-from forgeonce.policy.changed_files import about
-from forgeonce.policy.load import build_policies
-from forgeonce.policy.offline.local import decide_on
+from forgeonce.policy.decide import decide
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.load import PolicyFiles
+from forgeonce.policy.offline.local import local_evidence
 from forgeonce.review.entry_point import publish_review
 from forgeonce.transport.outcomes import Limits
 from harness.simulator import git, git_commit
@@ -47,9 +48,9 @@ def judged(text, old, new, *, shared=None, renames=(), regular=True, **facts):
         for before, after in (*pairs, *renames)
         if before != after or old[before] != new[after]
     ]
-    policies = build_policies(text and text.encode(), shared and shared.encode())
-    mr = about("author", ["acme/shop"], "feature", "main", ["routine"])
-    return decide_on(policies, files, old, new, mr=mr, **facts)[0]
+    policies = PolicyFiles(text and text.encode(), shared and shared.encode()).compile()
+    mr = RequestFacts("author", ["acme/shop"], "feature", "main", ["routine"])
+    return decide(policies, local_evidence(policies, files, old, new, mr=mr, **facts))
 
 
 def routine(world, text=None, head=None, **options):

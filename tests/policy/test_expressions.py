@@ -5,7 +5,7 @@ from harness.policies import GROWTH, judged, policy, review, routine, rule
 from harness.world import AUTHOR, OWNER, REVIEWER
 
 from forgeonce.policy.language.expression import Expression
-from forgeonce.policy.load import build_policies
+from forgeonce.policy.load import PolicyFiles
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_word_in_a_path_does_not_fail_an_opaque_file():
     ],
 )
 def test_the_fields_and_teams_that_must_be_looked_up(text, fields, teams):
-    policies = build_policies(policy(rule(require=text), rule("other")).encode())
+    policies = PolicyFiles(policy(rule(require=text), rule("other")).encode()).compile()
     assert set(filter(policies.use, ["author", "teams", "labels"])) == fields
     assert policies.author_teams == teams
 

@@ -23,7 +23,7 @@ def changed(old, new, format="yaml"):
             yield from own(inner)
 
     found = Differ([]).documents(read(old, format), read(new, format))
-    return [label + text for label, change in found for text in own(change)]
+    return [change.label + text for change in found for text in own(change)]
 
 
 @pytest.mark.parametrize(

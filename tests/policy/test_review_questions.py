@@ -8,7 +8,7 @@ from harness.policies import GROWTH, POLICY, TOPICS, policy, review, routine, to
 
 from forgeonce.policy.judge import judge
 from forgeonce.policy.language import expression
-from forgeonce.policy.load import build_policies
+from forgeonce.policy.load import PolicyFiles
 from forgeonce.review import assess
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
@@ -35,11 +35,13 @@ def ignoring(*globs):
 )
 def test_a_repository_ignores_no_check_that_its_organisation_does_not(own, shared, ignored):
     checks = ["codecov/a/b", "lint", "linter", "test: [3.12]", "test: 3"]
-    assert list(filter(build_policies(own, shared).ignores_check, checks)) == ignored
+    assert list(filter(PolicyFiles(own, shared).compile().ignores_check, checks)) == ignored
 
 
 def test_sources_that_either_policy_lists():
-    policies = build_policies(b"{version: 1, reports: {ruff: {}}}", b"{version: 1, reports: {semgrep: {}}}")
+    policies = PolicyFiles(
+        b"{version: 1, reports: {ruff: {}}}", b"{version: 1, reports: {semgrep: {}}}"
+    ).compile()
     assert policies.listed(["ruff", "Semgrep OSS", "mypy"]) == {"ruff", "Semgrep OSS"}
 
 

@@ -7,12 +7,12 @@ import click
 from forgeonce.cli.common import json_option, print_json, print_warnings
 from forgeonce.documents.shape import InvalidFile
 from forgeonce.errors import InputError
-from forgeonce.policy.changed_files import about
 from forgeonce.policy.decide import place
-from forgeonce.policy.load import POLICY_PATH, build_policies
-from forgeonce.policy.offline.cases import local_policies, run_cases
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.load import POLICY_PATH, PolicyFiles
+from forgeonce.policy.offline.cases import run_cases
 from forgeonce.policy.offline.explain import explain
-from forgeonce.policy.offline.local import Branch, decide_on, read_local
+from forgeonce.policy.offline.local import Branch, local_evidence, local_policies, read_local
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(
@@ -38,8 +38,7 @@ def check(file: Path, shared: Path | None, as_json: bool) -> None:
     for path, layer in zip([shared, file] if shared else [file], policies.layers, strict=True):
         if layer.unproved:
             raise InvalidFile(str(path), list(layer.unproved))
-    rules = [rule.name for layer in policies.layers for rule in layer.rules]
-    obligations = [name for layer in policies.layers for name in layer.obligations]
+    rules, obligations = [rule.name for rule in policies.rules], policies.obligations
     if as_json:
         print_json(
             {
@@ -88,7 +87,7 @@ def _verdict(decision: str, fails: list[str] | None) -> str:
 @click.option("--base", required=True, metavar="REF", help="The target branch, such as origin/main.")
 @click.option("--policy", "own", type=_FILE, metavar="FILE", help="Use this instead of the policy at REF.")
 @_shared_option
-@click.option("--author", default="author", metavar="LOGIN", help="For mr.author.")
+@click.option("--author", default=RequestFacts().author, metavar="LOGIN", help="For mr.author.")
 @click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
 @click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
 @click.option("--approved-by", multiple=True, metavar="NAME", help="A login or team that has approved.")
@@ -108,19 +107,15 @@ def explain_branch(
     Exits with 1 on BLOCK.
     """
     branch = Branch(base)
-    policies = build_policies(
-        read_local(own) if own else branch.policy(),
-        read_local(shared) if shared else None,
-        own_name=str(own or f"{base}:{POLICY_PATH}"),
-        shared_name=str(shared),
-    )
+    files = PolicyFiles(read_local(own) if own else branch.policy(), read_local(shared) if shared else None)
+    policies = files.compile(own_name=str(own or f"{base}:{POLICY_PATH}"), shared_name=str(shared))
     if not policies.layers:
         raise InputError("policy_not_found", f"{base} has no {POLICY_PATH}. To try one, pass --policy FILE.")
-    mr = about(author, teams, branch.name, branch.target, labels)
-    decided = decide_on(policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by)
+    mr = RequestFacts(author, list(teams), branch.name, branch.target, list(labels))
+    evidence = local_evidence(policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by)
     if not branch.files:
         print_warnings([f"No commit here changes anything since {base}. Uncommitted edits are not judged."])
-    account = explain(policies, *decided)
+    account = explain(policies, evidence)
     if as_json:
         print_json(account)
         return account.decision == "BLOCK"
@@ -129,9 +124,8 @@ def explain_branch(
         click.echo(f"{rule.rule} ({proves}otherwise {rule.otherwise}){'' if rule.changes else ': no match'}")
         for change in rule.changes:
             where = place(f"{change.path}:{change.line}" if change.line else change.path, change.pointer)
-            click.echo(
-                f"  {change.result}  {change.kind} {where}{f': {change.message}' * bool(change.message)}"
-            )
+            why = f": {change.message}" if change.message else ""
+            click.echo(f"  {change.result}  {change.kind} {where}{why}")
     if account.assumed_clean:
         click.echo(f"Assumed to be clean: {', '.join(account.assumed_clean)}")
     click.echo(f"Decision: {account.decision}")

@@ -1,10 +1,13 @@
-"""One reader for each structured format, imported on use."""
+"""Structured files, read into one `tree` of values that know their lines. `shape` checks such a tree.
+
+Each format is a module of its name, imported on use, with `read` and, if it has `comments`, `comment_starts`.
+"""
 
 from codecs import BOM_UTF8
 from importlib import import_module
 from typing import Literal
 
-from forgeonce.documents.layout import SituatedComment, situate
+from forgeonce.documents.comments import Comment, situate
 from forgeonce.documents.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
 
 Format = Literal["yaml", "json", "toml"]
@@ -31,7 +34,7 @@ def parse(data: bytes, format: Format) -> list[Node]:
     return documents
 
 
-def comments_in(data: bytes, format: Format) -> list[SituatedComment]:
+def comments_in(data: bytes, format: Format) -> list[Comment]:
     """The comments of a file that `parse` accepts. JSON has none."""
     if format == "json" or b"#" not in data:
         return []

@@ -35,13 +35,6 @@ class Node(Struct, frozen=True, gc=False):
         return [self.form, [child.exact() for child in self.children or ()]]
 
 
-class Comment(Struct, frozen=True, gc=False):
-    text: str
-    line: int
-    alone: bool
-    """Nothing else is on its line."""
-
-
 def scalar(value: str | int | Decimal | None, line: int) -> Node:
     if isinstance(value, str):
         return Node(value, f"text {value}", line, None, "\0" not in value)

@@ -1,14 +1,15 @@
 """Reading and assessing changed files, from a forge, a clone or a test case alike."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.documents import format_of
 from forgeonce.forges.records import PathChange
 from forgeonce.policy.apply_rules import Assessment, Contents, assess, read_contents
 from forgeonce.policy.decide import Evidence
-from forgeonce.policy.load import Policies
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import together
 
 Read = Callable[[str], Awaitable[bytes]]
@@ -17,38 +18,24 @@ _INLINE_BYTES = 32 * 1024
 """Larger files are parsed in a thread, so that requests keep going out meanwhile."""
 
 
-def about(
-    author: str, teams: Sequence[str], source_branch: str, target_branch: str, labels: Sequence[str]
-) -> dict[str, object]:
-    """The variable `mr`."""
-    return {
-        "author": author,
-        "teams": sorted(teams),
-        "source_branch": source_branch,
-        "target_branch": target_branch,
-        "labels": sorted(labels),
-    }
-
-
 def is_read(policies: Policies, file: PathChange) -> bool:
     """Whether assessing this change takes the file's contents."""
-    paths = {path for path in (file.old_path, file.new_path) if path}
-    return file.regular and policies.cover(file) and (len(paths) > 1 or any(map(format_of, paths)))
+    paths = paths_of([file])
+    return file.regular and policies.cover(*paths) and (len(paths) > 1 or any(map(format_of, paths)))
 
 
-async def gather(
-    policies: Policies, files: Sequence[PathChange], old: Read, new: Read, mr: Mapping[str, object], head: str
+async def assess_files(
+    policies: Policies, files: Sequence[PathChange], old: Read, new: Read, mr: RequestFacts, head: str
 ) -> Evidence:
     """Each file is assessed as soon as it arrives, and is read only if that can change the outcome."""
     fingerprints: dict[str, str] = {}
 
-    async def one(file: PathChange) -> list[Assessment]:
-        paths = [path for path in (file.old_path, file.new_path) if path]
+    async def assess_file(file: PathChange) -> list[Assessment]:
         sides, contents = None, Contents()
         if not file.regular:
             contents = Contents(flaw="is a symlink or a submodule, or its mode changes")
         elif is_read(policies, file):
-            sides = await _both(file, old, new)
+            sides = await _read_sides(file, old, new)
             if sum(len(side or b"") for side in sides) > _INLINE_BYTES:
                 contents = await asyncio.to_thread(read_contents, file, *sides)
             else:
@@ -56,17 +43,17 @@ async def gather(
         found = [assess(layer, file, contents, mr) for layer in policies.layers]
         if any(check.opaque and check.result is not True for each in found for check in each.checks):
             # Forges follow symlinks and have no bytes for a submodule, so there the commit stands in.
-            sides = (sides or await _both(file, old, new)) if file.regular else [head.encode()]
+            sides = (sides or await _read_sides(file, old, new)) if file.regular else [head.encode()]
             judged = [None if side is None else digest_bytes(side) for side in sides]
-            fingerprints.update(dict.fromkeys(paths, digest("contents", judged)))
+            fingerprints.update(dict.fromkeys(paths_of([file]), digest("contents", judged)))
         return found
 
     ordered = sorted(files, key=lambda file: file.new_path or file.old_path or "")
-    assessments = [each for found in await together(map(one, ordered)) for each in found]
+    assessments = [each for found in await together(map(assess_file, ordered)) for each in found]
     return Evidence(files=ordered, assessments=assessments, fingerprints=fingerprints)
 
 
-async def _both(file: PathChange, old: Read, new: Read) -> list[bytes | None]:
+async def _read_sides(file: PathChange, old: Read, new: Read) -> list[bytes | None]:
     async def side(read: Read, path: str | None) -> bytes | None:
         return await read(path) if path else None
 

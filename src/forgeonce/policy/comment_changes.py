@@ -13,9 +13,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.documents.layout import SituatedComment
+from forgeonce.documents.comments import Comment
 from forgeonce.documents.tree import Node, scalar
-from forgeonce.policy.field_changes import Differ, Keys, escape
+from forgeonce.policy.field_changes import Change, Differ, Keys, escape
+from forgeonce.policy.language.policy_file import Kind
 
 _Position = Literal["top", "above", "beside", "end"]
 # Such as #cloud-config, #!/bin/sh and Hydra's # @package, which are looked for in a file's first bytes.
@@ -26,21 +27,13 @@ class Version(Struct, frozen=True):
     """One side of a changed file. It has no documents if it does not exist, or is not compared by field."""
 
     documents: Sequence[Node] = ()
-    comments: Sequence[SituatedComment] = ()
+    comments: Sequence[Comment] = ()
 
 
-class Place(Struct, frozen=True):
+class _Place(Struct, frozen=True):
     label: str = ""
     """The document's."""
     pointer: str = ""
-
-
-class CommentChange(Struct, frozen=True):
-    """The comments of one place, as text, on each side that has any."""
-
-    place: Place
-    old: Node | None
-    new: Node | None
 
 
 class _Placed(Struct, frozen=True):
@@ -58,7 +51,8 @@ class _Placed(Struct, frozen=True):
     """Kept only for a signature that opens the file."""
 
 
-def changed_comments(old: Version, new: Version, keys: Keys) -> Iterator[CommentChange]:
+def changed_comments(old: Version, new: Version, keys: Keys, kind: Kind) -> Iterator[Change]:
+    """For each place whose comments differ, their text on each side that has any."""
     if not (old.comments or new.comments):
         return
     fields = _Fields(keys, old, new)
@@ -66,16 +60,14 @@ def changed_comments(old: Version, new: Version, keys: Keys) -> Iterator[Comment
     for place in after | before:
         one, other = before.get(place, {}), after.get(place, {})
         if list(one.values()) != list(other.values()):
-            yield CommentChange(place, _as_text(one), _as_text(other))
+            yield Change(place.label, place.pointer, kind, _as_text(one), _as_text(other))
 
 
 def _as_text(comments: dict[int, _Placed]) -> Node | None:
     return scalar(" ".join(each.text for each in comments.values()), min(comments)) if comments else None
 
 
-def _by_place(
-    comments: Sequence[SituatedComment], fields: dict[int, Place]
-) -> dict[Place, dict[int, _Placed]]:
+def _by_place(comments: Sequence[Comment], fields: dict[int, _Place]) -> dict[_Place, dict[int, _Placed]]:
     """Each place's comments, by line."""
     lines = sorted(fields)
     alone = {comment.line for comment in comments if comment.alone}
@@ -84,7 +76,7 @@ def _by_place(
     while attached - 1 in alone:
         attached -= 1
     first_other = next(line for line in range(1, len(alone) + 2) if line not in alone)
-    found: dict[Place, dict[int, _Placed]] = defaultdict(dict)
+    found: dict[_Place, dict[int, _Placed]] = defaultdict(dict)
     for comment in comments:
         line = comment.line
         position: _Position
@@ -95,7 +87,7 @@ def _by_place(
         else:
             position, field = "end", comment.subject or line
         opening = line < first_other
-        found[Place() if position in ("top", "end") else fields[field]][line] = _Placed(
+        found[_Place() if position in ("top", "end") else fields[field]][line] = _Placed(
             position,
             comment.text,
             distance=comment.subject and field - comment.subject,
@@ -111,15 +103,15 @@ class _Fields:
     """For each side, the field that starts on each line. Items go by the names that Differ gives them."""
 
     def __init__(self, keys: Keys, old: Version, new: Version) -> None:
-        self.old: dict[int, Place] = {}
-        self.new: dict[int, Place] = {}
+        self.old: dict[int, _Place] = {}
+        self.new: dict[int, _Place] = {}
         self._differ = Differ(keys)
         for pair in self._differ.pairs(old.documents, new.documents):
-            self._visit(Place(pair.label), pair.old, pair.new)
+            self._visit(_Place(pair.label), pair.old, pair.new)
 
-    def _visit(self, parent: Place, old: Node | None, new: Node | None) -> None:
+    def _visit(self, parent: _Place, old: Node | None, new: Node | None) -> None:
         before, after = self._differ.children(parent.pointer, old, new)
-        places = {name: Place(parent.label, f"{parent.pointer}/{escape(name)}") for name in after | before}
+        places = {name: _Place(parent.label, f"{parent.pointer}/{escape(name)}") for name in after | before}
         for found, children in ((self.old, before), (self.new, after)):
             on_line = Counter(child.line for child in children.values())
             for name, child in children.items():

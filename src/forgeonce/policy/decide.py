@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,10 +11,10 @@ from forgeonce.digest import digest
 from forgeonce.documents.tree import Node
 from forgeonce.forges.records import PathChange
 from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
-from forgeonce.policy.apply_rules import Assessment, BlindSpot, Check
+from forgeonce.policy.apply_rules import Assessment, Check
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import PLACEHOLDER, effects_of, names
-from forgeonce.policy.load import Policies
+from forgeonce.policy.policies import Policies, paths_of
 
 MAX_SHOWN = 120
 MAX_MISSING = 100
@@ -22,26 +22,39 @@ MAX_MISSING = 100
 _STRICTNESS: tuple[Effect, ...] = ("comment", "require-review", "challenge", "block")
 
 
-class Evidence(Struct, kw_only=True):
+class Evidence(Struct, frozen=True, kw_only=True):
     """Everything that a decision rests on, apart from the policies."""
 
     files: Sequence[PathChange] = ()
+    base: str | None = None
+    complete: bool = True
+    """False if some changed files may be missing."""
     assessments: Sequence[Assessment] = ()
     findings: Sequence[Finding] = ()
     sources: Collection[str] = ()
-    reviewers: Collection[str] = ()
-    """The logins and teams, in lower case, of those whose approval counts."""
+    approvals: Mapping[str, Collection[str]] = {}
+    """By the id of each user whose approval counts, the user's login and teams as `reviewer_names`."""
     fingerprints: Mapping[str, str] = {}
     """By path, a digest of both sides of each opaque file that fails a rule."""
 
     def failures(self) -> Iterator[Check]:
         return (check for found in self.assessments for check in found.checks if check.result is not True)
 
-    def blind_spots(self) -> Iterator[BlindSpot]:
-        return (blind for found in self.assessments for blind in found.blind_spots)
+    def awaited_reviewers(self, policies: Policies) -> set[str]:
+        """Those whose approval could change the decision."""
+        reports = policies.reports_among({finding.source for finding in self.findings})
+        named = [name for _, report in reports for name in report.reviewers]
+        named += [name for check in self.failures() for name in check.rule.spec.reviewers]
+        named += [name for found in self.assessments for spot in found.blind_spots for name in spot.reviewers]
+        return reviewer_names(named)
 
     def meets(self, reviewers: Sequence[str]) -> bool:
-        return any(name.removeprefix("@").lower() in self.reviewers for name in reviewers)
+        return any(reviewer_names(reviewers).intersection(names) for names in self.approvals.values())
+
+
+def reviewer_names(written: Iterable[str]) -> set[str]:
+    """Logins and teams, in the form in which they are compared."""
+    return {name.removeprefix("@").lower() for name in written}
 
 
 def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -> Judgement:
@@ -53,8 +66,8 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
     if len(missing) > MAX_MISSING:
         missing[MAX_MISSING:] = [f"And {len(missing) - MAX_MISSING} more."]
     effects = {check.rule.spec.otherwise for check in failed} | {effect for effect, _ in reported}
-    unreadable = sorted({path for found in evidence.assessments for path, _ in found.flaws})
-    unapplied = (rule for layer in policies.layers for path in unreadable for rule in layer.rules_for(path))
+    unreadable = sorted({flaw.path for found in evidence.assessments for flaw in found.flaws})
+    unapplied = (rule for rule in policies.rules if any(map(rule.covers, unreadable)))
     return Judgement(
         unreadable=tuple(unreadable),
         lacks_a_blocking_report=any(
@@ -67,6 +80,10 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
         findings=_findings(failed, evidence.fingerprints),
         missing=tuple(missing),
         effects=_effects(policies, evidence),
+        complete=evidence.complete,
+        base=evidence.base,
+        paths=tuple(sorted(paths_of(evidence.files))),
+        reviewed_by=tuple(sorted(evidence.approvals)),
     )
 
 
@@ -77,10 +94,9 @@ def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
     elif not any(found.changed for found in evidence.assessments):
         yield "No value changes, so there is nothing for a rule to prove."
     guarded = {path.casefold() for path in policies.paths}
-    for file in evidence.files:
-        for path in (file.old_path, file.new_path):
-            if path and path.casefold() in guarded:
-                yield f"{path} is policy, and a change to it is never approved."
+    for path in paths_of(evidence.files):
+        if path.casefold() in guarded:
+            yield f"{path} is policy, and a change to it is never approved."
     for listed, _ in _not_given(policies, evidence):
         given = f" It has: {_short(', '.join(sorted(evidence.sources)))}." if evidence.sources else ""
         yield f"The policy lists the report {listed}, which this run was not given.{given}"
@@ -94,34 +110,32 @@ def _not_given(policies: Policies, evidence: Evidence) -> Iterator[tuple[str, Re
 
 
 def _reported(policies: Policies, evidence: Evidence) -> Iterator[tuple[Effect, str]]:
+    """Each effect of the reports' findings that withholds approval, with its sentence."""
     counts = Counter((finding.source, finding.level) for finding in evidence.findings)
-    for layer in policies.layers:
-        for source, report in layer.reports_among({source for source, _ in counts}):
-            for severity, effect in effects_of(report).items():
-                met = effect == "comment" or (effect == "require-review" and evidence.meets(report.reviewers))
-                if (count := counts[source, severity]) and not met:
-                    what = f"{count} {severity} finding{'s' * (count > 1)} from {source}"
-                    yield effect, f"{what}: {_demand(effect, report.reviewers)}."
+    for source, report in policies.reports_among({source for source, _ in counts}):
+        for severity, effect in effects_of(report).items():
+            met = effect == "comment" or (effect == "require-review" and evidence.meets(report.reviewers))
+            if (count := counts[source, severity]) and not met:
+                what = f"{count} {severity} finding{'s' * (count > 1)} from {source}"
+                yield effect, f"{what}: {_demand(effect, report.reviewers)}."
 
 
 def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) -> Iterator[str]:
-    required = {obligation for layer in policies.layers for obligation in layer.obligations}
+    required = policies.obligations
     for check in failed:
         spec = check.rule.spec
         if spec.otherwise != "comment" or spec.obligation in required:
             demand = _demand(spec.otherwise, spec.reviewers)
-            yield f"{place(check.path, check.pointer)} fails {check.rule.name}: {demand}."
+            yield f"{place(check.path, check.change.where)} fails {check.rule.name}: {demand}."
         elif isinstance(check.result, str):
-            yield f"{place(check.path, check.pointer)}: {check.rule.name} could not be evaluated."
-    for blind in evidence.blind_spots():
-        if not evidence.meets(blind.reviewers):
-            remedy = f"; it {_demand('require-review', blind.reviewers)}" if blind.reviewers else ""
-            yield f"{place(blind.path, blind.pointer)}: {blind.why}{remedy}."
+            yield f"{place(check.path, check.change.where)}: {check.rule.name} could not be evaluated."
+    obstacles = [spot for found in evidence.assessments for spot in found.blind_spots]
     for found in evidence.assessments:
-        for path, flaw in found.flaws:
-            yield f"{path}: {_short(flaw, 2 * MAX_SHOWN)}."
-        for gap in found.gaps:
-            yield f"{place(gap.path, gap.pointer)}: no rule proves {', '.join(sorted(gap.obligations))}."
+        obstacles += [replace(flaw, why=_short(flaw.why, 2 * MAX_SHOWN)) for flaw in found.flaws] + found.gaps
+    for obstacle in obstacles:
+        if not evidence.meets(obstacle.reviewers):
+            remedy = f"; it {_demand('require-review', obstacle.reviewers)}" if obstacle.reviewers else ""
+            yield f"{place(obstacle.path, obstacle.pointer)}: {obstacle.why}{remedy}."
 
 
 def _demand(effect: Effect, reviewers: Sequence[str]) -> str:
@@ -151,7 +165,7 @@ def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple
             effect=spec.otherwise,
             obligation=spec.obligation,
             path=check.path,
-            pointer=check.pointer,
+            pointer=check.change.where,
             line=check.line,
             message=message(check),
             judged=digest("change", fingerprints[check.path] if check.opaque else sides),
@@ -166,7 +180,7 @@ def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple
 def message(check: Check) -> str:
     change, spec = check.change, check.rule.spec
     quoted = bool(change.old and change.new and type(change.old.value) is not type(change.new.value))
-    values = {"pointer": _short(check.pointer), "kind": change.kind, "file": _short(check.path)}
+    values = {"pointer": _short(check.change.where), "kind": change.kind, "file": _short(check.path)}
     for name, node, absent in (("old", change.old, "add"), ("new", change.new, "delete")):
         values[name] = "(the file)" if check.opaque and change.kind != absent else _show(node, quoted)
     default = "This change of {file}" if check.opaque else "The change from {old} to {new}"

@@ -6,7 +6,8 @@ from itertools import compress
 from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
-from forgeonce.policy.load import Policies, reread
+from forgeonce.policy.load import Origin, read_policy_files
+from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
 
 _ATTEMPTS = 5
@@ -20,15 +21,17 @@ class Drift:
     def __init__(self, forge: Forge, request: MergeRequest, policies: Policies, judgement: Judgement) -> None:
         self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
         self._tip = policies.target
-        self._reasons: dict[str, list[str]] = {}
+        self._collisions_at: dict[str, list[str]] = {}
 
     async def of_target(self) -> list[str]:
-        self._tip, same = await reread(self._forge, self._request, self._policies, self._tip)
-        if not same:
+        origin = Origin.parse(self._policies.origin) if self._policies.origin else None
+        files = await read_policy_files(self._forge, self._request, origin, hint=self._tip)
+        self._tip = files.target
+        if files.digest != self._policies.digest:
             return ["The policy has changed since the decision."]
-        if self._tip not in self._reasons:
-            self._reasons[self._tip] = await self._collisions(self._tip)
-        return self._reasons[self._tip]
+        if self._tip not in self._collisions_at:
+            self._collisions_at[self._tip] = await self._collisions(self._tip)
+        return self._collisions_at[self._tip]
 
     async def last_check(self) -> tuple[MergeRequest, list[str]]:
         """Ends on one round trip that shows the merge request, and the target at a tip that was examined."""
@@ -36,11 +39,10 @@ class Drift:
         review = forge.review(judged.repo, judged.number)
         for _ in range(_ATTEMPTS):
             fresh, tip = await at_once(review.request(), forge.branch(judged.repo, judged.target_branch))
-            if (
-                (reasons := self._of_request(fresh))
-                or tip == self._tip
-                or (reasons := await self.of_target())
-            ):
+            reasons = self._of_request(fresh)
+            if reasons or tip == self._tip:
+                return fresh, reasons
+            if reasons := await self.of_target():
                 return fresh, reasons
         return fresh, ["The target branch keeps moving."]
 
@@ -75,7 +77,7 @@ class Drift:
     async def _changed_among(self, paths: Sequence[str], base: str, tip: str) -> list[str]:
         forge, repo = self._forge, self._request.repo
         if len(paths) > _FEW and (since := await needs(History, forge).compare(repo, base, tip)).complete:
-            touched = {path for change in since.changes for path in (change.old_path, change.new_path)}
+            touched = set(paths_of(since.changes))
             return [path for path in paths if path in touched]
 
         async def differs(path: str) -> bool:

@@ -1,4 +1,8 @@
-"""What differs between two versions of a structured file, field by field."""
+"""What differs between two versions of a structured file, field by field.
+
+The result is a tree of `Change`s for each document, which leaves out whatever is the same. Items of a list go
+by position, or by a key that a rule gives: with `keys: {/members: login}`, `/members/0` is `/members/ana`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,6 +23,8 @@ Named = dict[str, Node]
 class Change(Struct, frozen=True, gc=False):
     """A place at or below which something differs."""
 
+    label: str
+    """The document's."""
     pointer: str
     kind: Kind
     old: Node | None
@@ -26,6 +32,10 @@ class Change(Struct, frozen=True, gc=False):
     own: bool = True
     """The place differs in itself, not only below: a value, a type, an order, or an empty container."""
     below: "Sequence[Change]" = ()
+
+    @property
+    def where(self) -> str:
+        return self.label + self.pointer
 
 
 class DocumentPair(Struct, frozen=True):
@@ -48,11 +58,10 @@ class Differ:
         self.unkeyed: list[str] = []
         """Lists that should have been matched by key, and had to be matched by position."""
 
-    def documents(self, old: Sequence[Node], new: Sequence[Node]) -> Iterator[tuple[str, Change]]:
-        """The change of each document that differs, with its label."""
+    def documents(self, old: Sequence[Node], new: Sequence[Node]) -> Iterator[Change]:
         for pair in self.pairs(old, new):
-            if change := self._compare("", pair.old, pair.new, pair.displaced):
-                yield pair.label, change
+            if change := self._compare(pair.label, "", pair.old, pair.new, pair.displaced):
+                yield change
 
     def pairs(self, old: Sequence[Node], new: Sequence[Node]) -> Iterator[DocumentPair]:
         keyed = self._keyed(DOCUMENTS, _filled(old), _filled(new))
@@ -65,14 +74,16 @@ class Differ:
             displaced = name == moved or (several and not keyed and not (one and other))
             yield DocumentPair(f"#{escape(name)}" if keyed or name != "0" else "", one, other, displaced)
 
-    def _compare(self, pointer: str, old: Node | None, new: Node | None, own: bool = False) -> Change | None:
+    def _compare(
+        self, label: str, pointer: str, old: Node | None, new: Node | None, own: bool = False
+    ) -> Change | None:
         if len(pointer) > MAX_POINTER:
             raise Unreadable(f"a field's pointer is longer than {MAX_POINTER} characters")
         kind: Kind = "modify" if old and new else "add" if new else "delete"
         if old and new:
             own = own or old.form != new.form
             if old.children is None and new.children is None:
-                return self._counted(Change(pointer, kind, old, new)) if own else None
+                return self._counted(Change(label, pointer, kind, old, new)) if own else None
         elif only := old or new:
             own = own or not only.children or only.form not in ("mapping", "merged mapping", "list")
         known = len(self.unkeyed)
@@ -82,10 +93,12 @@ class Differ:
         below = [
             change
             for name in after | before
-            if (change := self._compare(f"{pointer}/{escape(name)}", before.get(name), after.get(name)))
+            if (
+                change := self._compare(label, f"{pointer}/{escape(name)}", before.get(name), after.get(name))
+            )
         ]
         if own or below:
-            return self._counted(Change(pointer, kind, old, new, own, below))
+            return self._counted(Change(label, pointer, kind, old, new, own, below))
         del self.unkeyed[known:]  # A list that is as it was needs no key.
         return None
 

@@ -1,1 +1,4 @@
-"""What a policy file may say, and how it is compiled."""
+"""What a policy may say. `policy_file` is its shape, which `rules` checks and compiles.
+
+Each rule's `require` becomes an `expression`, whose `syntax` tells which facts it needs.
+"""

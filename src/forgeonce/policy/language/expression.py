@@ -1,19 +1,32 @@
 """CEL. The only module that knows the library, and its habits: errors are values, and inputs are copied."""
+# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
+
+from forgeonce.documents.shape import Section
 from forgeonce.extras import import_extra
 from forgeonce.policy.language.syntax import uses_of
 
 _OF_CHANGE = ("old", "new", "pointer", "kind")
 _OF_DOCUMENT = ("file", "document", "old_document", "mr")
-_OF_REQUEST = ("author", "teams", "source_branch", "target_branch", "labels")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""
+
+
+class RequestFacts(Section, frozen=True):
+    """The variable `mr`. The defaults are for trying a policy out with no forge."""
+
+    author: str = "author"
+    teams: list[str] = []
+    source_branch: str = "feature"
+    target_branch: str = "main"
+    labels: list[str] = []
 
 
 class BadExpression(ValueError):
@@ -45,21 +58,22 @@ class Expression:
                 raise BadExpression(f"gives {result.name().lower()}, not true or false")
             self._uses = uses_of(env.compile(text, disable_check=True).serialize())
             varying = [name for name in _OF_CHANGE if name in self._uses.variables]
-            for name in varying:
+            for name in varying:  # See `bind` for why these are fetched through a function.
                 text = f"cel.bind({name}, _read('{name}'), {text}\n)"
             self._program = env.compile(text)
         except RuntimeError as error:
             raise BadExpression(_plainly(error)) from None
-        if unknown := self._uses.fields.difference(_OF_REQUEST):
-            raise BadExpression(f"mr has no field {min(unknown)!r}; it has {', '.join(_OF_REQUEST)}")
+        known = RequestFacts.__struct_fields__
+        if unknown := self._uses.fields.difference(known):
+            raise BadExpression(f"mr has no field {min(unknown)!r}; it has {', '.join(known)}")
         self.mentions = frozenset(self._uses.variables)
         """The variables that it uses."""
-        self.selects = frozenset(_OF_REQUEST if self._uses.whole_request else self._uses.fields)
+        self.selects = frozenset(known if self._uses.whole_request else self._uses.fields)
         """The fields of `mr` that it may see. No other need be looked up."""
         self.teams = None if self._uses.any_team else frozenset(self._uses.teams)
         """The teams that it asks about. None if its result may hinge on any team."""
 
-    def spell(self, teams: Iterable[str]) -> list[str]:
+    def _spell(self, teams: Iterable[str]) -> list[str]:
         """`teams` in the case that the expression writes them in, since no forge tells teams apart by it."""
         written = sorted(self._uses.teams)
         return [
@@ -68,7 +82,9 @@ class Expression:
             for spelling in [name for name in written if name.lower() == team.lower()] or [team]
         ]
 
-    def bind(self, constants: Mapping[str, object]) -> Callable[[Mapping[str, object]], Result]:
+    def bind(
+        self, mr: RequestFacts, constants: Mapping[str, object]
+    ) -> Callable[[Mapping[str, object]], Result]:
         """A function that evaluates the expression for each change in one document.
 
         The library copies every variable that it is handed. So the document goes in once, here, and each
@@ -77,6 +93,8 @@ class Expression:
         cel, env = _library()
         current: dict[str, object] = {}
         read = cel.Function("_read", [cel.Type.STRING], False, current.__getitem__, cel.Type.DYN)
+        mr = replace(mr, teams=self._spell(sorted(mr.teams)), labels=sorted(mr.labels))
+        constants = {**constants, "mr": {name: getattr(mr, name) for name in self.selects}}
         data = {name: value for name, value in constants.items() if name in self.mentions}
         activation = env.Activation(data, [read])
 

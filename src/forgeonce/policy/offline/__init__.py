@@ -1,1 +1,1 @@
-"""Trying a policy out with no forge."""
+"""Trying a policy out with no forge: `local` makes the evidence, for `cases` or to `explain` a branch."""

@@ -10,17 +10,10 @@ from msgspec import Meta, Struct
 from forgeonce.documents.shape import InvalidFile, Problem, Section, line_of, read_file
 from forgeonce.forges.records import PathChange
 from forgeonce.model import Decision, Finding, Severity
-from forgeonce.policy.changed_files import about
-from forgeonce.policy.load import POLICY_PATH, Policies, build_policies
-from forgeonce.policy.offline.local import decide_on, read_local
-
-
-class _Request(Section, frozen=True):
-    author: str = "author"
-    teams: list[str] = []
-    source_branch: str = "feature"
-    target_branch: str = "main"
-    labels: list[str] = []
+from forgeonce.policy.decide import decide
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.offline.local import local_evidence, local_policies, read_local
+from forgeonce.policy.policies import POLICY_PATH, Policies
 
 
 class _Case(Section, frozen=True, kw_only=True):
@@ -28,7 +21,7 @@ class _Case(Section, frozen=True, kw_only=True):
     base: dict[str, str] = {}
     renames: dict[str, str] = {}
     head: dict[str, str | None] = {}
-    mr: _Request = _Request()
+    mr: RequestFacts = RequestFacts()
     approved_by: list[str] = []
     reports: dict[str, list[Severity]] | None = None
     decision: Decision
@@ -54,11 +47,6 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     missing: tuple[str, ...]
 
 
-def local_policies(own: Path, shared: Path | None) -> Policies:
-    above = read_local(shared) if shared else None
-    return build_policies(read_local(own), above, own_name=str(own), shared_name=str(shared))
-
-
 def run_cases(path: Path) -> list[CaseResult]:
     root = read_file(str(path), read_local(path), _Cases)
     suite = msgspec.convert(root.value, _Cases)
@@ -80,12 +68,12 @@ def _run(policies: Policies, case: _Case, base: dict[str, str], file: str, line:
     sources = {path: path for path in old} | {target: source for source, target in case.renames.items()}
     pairs: list[tuple[str | None, str | None]] = [(path, None) for path in deleted]
     pairs += [(sources.get(path), path) for path in new if new[path] != old.get(path)]
-    judgement, _ = decide_on(
+    evidence = local_evidence(
         policies,
         [PathChange(old_path=before, new_path=after, regular=True) for before, after in pairs],
         old,
         new,
-        mr=about(**msgspec.structs.asdict(case.mr)),
+        mr=case.mr,
         approved_by=case.approved_by,
         findings=[
             Finding(source, None, None, None, severity, "")
@@ -94,6 +82,7 @@ def _run(policies: Policies, case: _Case, base: dict[str, str], file: str, line:
         ],
         sources=case.reports,
     )
+    judgement = decide(policies, evidence)
     fails = sorted({finding.rule for finding in judgement.findings})
     return CaseResult(
         file=file,

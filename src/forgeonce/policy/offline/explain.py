@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from forgeonce.model import Decision, Effect, Judgement
+from forgeonce.model import Decision, Effect
 from forgeonce.policy.apply_rules import Check
-from forgeonce.policy.decide import Evidence, message
+from forgeonce.policy.decide import Evidence, decide, message
 from forgeonce.policy.language.policy_file import Kind
 from forgeonce.policy.language.rules import Rule
-from forgeonce.policy.load import Policies
+from forgeonce.policy.policies import Policies
 
 
 class Evaluation(Struct, frozen=True):
@@ -36,8 +36,9 @@ class Explanation(Struct, frozen=True):
     """Reports that the policy lists, which only a pipeline can give."""
 
 
-def explain(policies: Policies, judgement: Judgement, evidence: Evidence) -> Explanation:
-    by_rule: dict[Rule, list[Evaluation]] = {rule: [] for layer in policies.layers for rule in layer.rules}
+def explain(policies: Policies, evidence: Evidence) -> Explanation:
+    judgement = decide(policies, evidence)
+    by_rule: dict[Rule, list[Evaluation]] = {rule: [] for rule in policies.rules}
     for found in evidence.assessments:
         for check in found.checks:
             by_rule[check.rule].append(_evaluation(check, evidence))
@@ -49,7 +50,7 @@ def explain(policies: Policies, judgement: Judgement, evidence: Evidence) -> Exp
 
 
 def _evaluation(check: Check, evidence: Evidence) -> Evaluation:
-    where = check.path, check.pointer, check.line, check.change.kind
+    where = check.path, check.change.where, check.line, check.change.kind
     if check.result is True:
         return Evaluation(*where, "pass", None)
     if evidence.meets(check.rule.spec.reviewers):

@@ -1,4 +1,4 @@
-"""Deciding with no forge: on files in memory, or on a branch of a clone."""
+"""Evidence with no forge: from files in memory, or from a branch of a clone."""
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.forges.records import PathChange
 from forgeonce.git import Checkout, find_checkout
-from forgeonce.model import Finding, Judgement
-from forgeonce.policy.changed_files import gather
-from forgeonce.policy.decide import Evidence, decide
-from forgeonce.policy.load import POLICY_PATH, Policies
+from forgeonce.model import Finding
+from forgeonce.policy.changed_files import assess_files
+from forgeonce.policy.decide import Evidence, reviewer_names
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.load import PolicyFiles
+from forgeonce.policy.policies import POLICY_PATH, Policies
 
 
 def read_local(path: Path) -> bytes:
@@ -23,17 +25,22 @@ def read_local(path: Path) -> bytes:
         raise InputError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def decide_on(
+def local_policies(own: Path, shared: Path | None) -> Policies:
+    above = read_local(shared) if shared else None
+    return PolicyFiles(read_local(own), above).compile(own_name=str(own), shared_name=str(shared))
+
+
+def local_evidence(
     policies: Policies,
     files: Sequence[PathChange],
     old: Mapping[str, bytes],
     new: Mapping[str, bytes],
     *,
-    mr: Mapping[str, object],
+    mr: RequestFacts,
     approved_by: Collection[str] = (),
     findings: Sequence[Finding] = (),
     sources: Collection[str] | None = None,
-) -> tuple[Judgement, Evidence]:
+) -> Evidence:
     """Without `sources`, every report that the policies list counts as given."""
 
     async def read(side: Mapping[str, bytes], path: str) -> bytes:
@@ -42,13 +49,12 @@ def decide_on(
         return side[path]
 
     listed = [source for layer in policies.layers for source in layer.spec.reports]
-    evidence = replace(
-        asyncio.run(gather(policies, files, partial(read, old), partial(read, new), mr, "")),
+    return replace(
+        asyncio.run(assess_files(policies, files, partial(read, old), partial(read, new), mr, "")),
         findings=findings,
         sources=listed if sources is None else sources,
-        reviewers={name.removeprefix("@").lower() for name in approved_by} - {str(mr["author"]).lower()},
+        approvals={name: [name] for name in reviewer_names(approved_by) - {mr.author.lower()}},
     )
-    return decide(policies, evidence), evidence
 
 
 class Branch:
@@ -81,7 +87,7 @@ class Branch:
 
     def sides(self, policies: Policies) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """The old and new contents of the files that some rule covers."""
-        ruled = [file for file in self.files if policies.cover(file)]
+        ruled = [file for file in self.files if policies.cover(file.old_path, file.new_path)]
         return (
             self._checkout.files(self._merge_base, [file.old_path for file in ruled if file.old_path]),
             self._checkout.files(self._head, [file.new_path for file in ruled if file.new_path]),

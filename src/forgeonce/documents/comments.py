@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 
-from forgeonce.documents.tree import Comment
+from msgspec import Struct
 
 _BOM = "\ufeff"
 
 
-class SituatedComment(Comment, frozen=True, gc=False):
+class Comment(Struct, frozen=True, gc=False):
     """Its subject is its own line, or for one that is alone, the next line with more than a comment."""
 
+    text: str
+    line: int
+    alone: bool
+    """Nothing else is on its line."""
     indent: str
     """What precedes one that is alone, a byte order mark included."""
     subject: int | None
@@ -19,7 +23,8 @@ class SituatedComment(Comment, frozen=True, gc=False):
     """It touches its subject, and that holds a value, not only a key or a dash."""
 
 
-def situate(text: str, starts: Iterable[int], *, bom: bool) -> list[SituatedComment]:
+def situate(text: str, starts: Iterable[int], *, bom: bool) -> list[Comment]:
+    """`starts` are the offsets of the comments. Lines are read upwards, so each subject comes first."""
     columns, line, counted = {}, 1, 0
     for start in starts:
         line, counted = line + text.count("\n", counted, start), start
@@ -38,9 +43,7 @@ def situate(text: str, starts: Iterable[int], *, bom: bool) -> list[SituatedComm
             alone = subject != line
             indent = (_BOM if bom and line == 1 else "") + before if alone else ""
             at_value = holds_value and not apart
-            found.append(
-                SituatedComment(whole[column:].rstrip(" \t"), line, alone, indent, subject, apart, at_value)
-            )
+            found.append(Comment(whole[column:].rstrip(" \t"), line, alone, indent, subject, apart, at_value))
     return found[::-1]
 
 

@@ -1,0 +1,86 @@
+"""The policies that govern one merge request, taken together."""
+
+import re
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from forgeonce.diff import FileDiff
+from forgeonce.forges.records import PathChange
+from forgeonce.model import MergeMethod
+
+if TYPE_CHECKING:
+    from forgeonce.policy.language.policy_file import ReportSpec
+    from forgeonce.policy.language.rules import Policy, Rule
+
+POLICY_PATH = ".forgeonce.yaml"
+
+
+class Policies(Struct, frozen=True, kw_only=True):
+    """Each layer is judged alone and all must agree, so a repository cannot overrule its organisation."""
+
+    target: str
+    """The target branch's commit that was read."""
+    layers: "tuple[Policy, ...]" = ()
+    """The organisation's, then the repository's. Empty with no policy."""
+    digest: str | None = None
+    paths: tuple[str, ...] = (POLICY_PATH,)
+    """The files in this repository that hold policy, or would."""
+    origin: str | None = None
+    """Where the organisation's lives, as `OWNER/REPO:PATH@REF`."""
+
+    @property
+    def rules(self) -> "list[Rule]":
+        return [rule for layer in self.layers for rule in layer.rules]
+
+    @property
+    def obligations(self) -> list[str]:
+        return [name for layer in self.layers for name in layer.obligations]
+
+    @property
+    def can_approve(self) -> bool:
+        """Only the first policy can allow approval."""
+        return bool(self.layers and self.layers[0].obligations)
+
+    @property
+    def method(self) -> MergeMethod:
+        return next((layer.spec.merge.method for layer in self.layers if layer.spec.merge.method), "merge")
+
+    def ignores_check(self, name: str) -> bool:
+        """Whether a merge need not wait for this check. A repository can only narrow the list above it."""
+        lists = [layer.spec.merge.ignore_checks for layer in self.layers]
+        if not (lists and lists[0]):
+            return False
+        return all(_is_among(name, globs) for globs in lists if globs is not None)
+
+    def reports_among(self, sources: Collection[str]) -> "list[tuple[str, ReportSpec]]":
+        return [pair for layer in self.layers for pair in layer.reports_among(sources)]
+
+    def listed(self, sources: Collection[str]) -> set[str]:
+        """Those of `sources` that some policy lists under `reports`."""
+        return {source for source, _ in self.reports_among(sources)}
+
+    def cover(self, *paths: str | None) -> bool:
+        return any(layer.rules_for(path) for layer in self.layers for path in paths)
+
+    def use(self, field: str) -> bool:
+        """Whether any rule may see this field of `mr`."""
+        return any(field in rule.expression.selects for rule in self.rules)
+
+    @property
+    def author_teams(self) -> set[str] | None:
+        """The teams, in lower case, that rules look for in `mr.teams`. None if any team may matter."""
+        asked = [rule.expression.teams for rule in self.rules]
+        return None if None in asked else {team.lower() for teams in asked for team in teams or ()}
+
+
+def paths_of(files: Iterable[FileDiff | PathChange]) -> list[str]:
+    """Every path that these changes touch, on either side, once."""
+    return list(dict.fromkeys(path for file in files for path in (file.old_path, file.new_path) if path))
+
+
+def _is_among(name: str, globs: Collection[str]) -> bool:
+    """Only `*` is special, since a matrix job is named like `test: [3.12, linux]`."""
+    return any(fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", glob)) for glob in globs)
