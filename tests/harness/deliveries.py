@@ -4,7 +4,18 @@ import hashlib
 import hmac
 import json
 
+from forgeonce.forges.registry import spec_of
+from forgeonce.forges.webhooks import webhooks_of
+
 SECRET = "webhook-secret-for-tests"
+
+
+def is_authentic(kind, secret, headers, body, now):
+    return webhooks_of(spec_of(kind)).is_authentic(secret.encode(), headers, body, now)
+
+
+def decode_event(kind, headers, body):
+    return webhooks_of(spec_of(kind)).decode_event(headers, body)
 
 
 def sign(kind, body, secret=SECRET):

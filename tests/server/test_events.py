@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import pytest
 from harness import npm
-from harness.deliveries import SECRET
+from harness.deliveries import SECRET, decode_event, is_authentic
 from harness.front import Front, Response
 from harness.served import counts, eventually, open_pull
 from harness.world import AUTHOR, REVIEWER
@@ -15,8 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgeonce.errors import InputError
-from forgeonce.server.webhooks.events import Event, decode_event
-from forgeonce.server.webhooks.signatures import is_authentic
+from forgeonce.forges.webhooks import Event
 
 STARTS_A_RUN = {
     "pull_request": "opened reopened synchronize labeled unlabeled ready_for_review converted_to_draft "

@@ -167,10 +167,10 @@ def test_a_token_that_cannot_be_replaced_is_used_while_it_lasts(world, app, monk
 
     async def job(accounts):
         forge, fault = await accounts.forge(pull.repo), refuse_tokens(world, 403)
-        monkeypatch.setattr("forgeonce.server.github_app.time", SimpleNamespace(time=lambda: now + 3300))
+        monkeypatch.setattr("forgeonce.forges.github.app.time", SimpleNamespace(time=lambda: now + 3300))
         assert [await forge.branch(pull.repo, "feature") for _ in range(3)] == [pull.head] * 3
         assert len(fault.hits) == 1
-        monkeypatch.setattr("forgeonce.server.github_app.time", SimpleNamespace(time=lambda: now + 3590))
+        monkeypatch.setattr("forgeonce.forges.github.app.time", SimpleNamespace(time=lambda: now + 3590))
         with pytest.raises(RejectedError):
             await forge.branch(pull.repo, "feature")
 

@@ -17,6 +17,7 @@ from harness.served import API_TOKEN, Served, command, eventually, open_pull, va
 from msgspec.structs import replace
 
 from forgeonce.cli import main
+from forgeonce.forges.registry import spec_of
 from forgeonce.server.http.connections import REQUEST_SECONDS
 from forgeonce.server.http.web import MAX_BODY
 
@@ -226,6 +227,15 @@ def test_a_bad_start_names_its_cause(world, tmp_path, run, monkeypatch, flags, e
         monkeypatch.setenv(name, value)
     found, _, error = run(*command(world, tmp_path, *flags))
     assert (found, said in error) == (code, True), error
+
+
+@gitlab
+def test_a_forge_with_no_webhooks_is_named(world, tmp_path, run, monkeypatch):
+    spec = replace(spec_of("gitlab"), webhooks=None)
+    monkeypatch.setattr("forgeonce.server.process.spec_of", lambda _: spec)
+    code, _, error = run(*command(world, tmp_path))
+    assert (code, error) == (2, "error: serve needs webhooks, and cannot read those of GitLab.\n")
+    assert world.front.log == []
 
 
 @gitlab

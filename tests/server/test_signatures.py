@@ -1,7 +1,5 @@
 import pytest
-from harness.deliveries import SECRET, sign
-
-from forgeonce.server.webhooks.signatures import is_authentic
+from harness.deliveries import SECRET, is_authentic, sign
 
 KINDS = ("gitlab", "github", "gitea")
 

@@ -9,7 +9,8 @@ import click
 
 from forgeonce.cli.common import allow_http_option, forge_option
 from forgeonce.errors import InputError
-from forgeonce.server.configuration import AllowList, Settings, host_of, listen_address, locate_site
+from forgeonce.server import configuration
+from forgeonce.server.configuration import SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO, AllowList, Settings
 from forgeonce.urls import check_url
 
 _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "filelock", "jinja2")
@@ -27,41 +28,48 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
 @click.option(
     "--template", "templates", metavar="GLOB", multiple=True, help="Git URLs that publications may compile."
 )
-@click.option("--listen", metavar="HOST:PORT", default="127.0.0.1:8080", help="Port 0 picks a free one.")
+@click.option(
+    "--listen", metavar="HOST:PORT", default="{}:{}".format(*Settings.listen), help="Port 0 picks a free one."
+)
 @click.option(
     "--state",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    default=".forgeonce",
+    default=Settings.state,
     help="Holds the lock, and the ledger of publications.",
 )
 @click.option("--merge", is_flag=True, help="Approve and merge if the policy decides APPROVE.")
 @click.option(
     "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
 )
-@click.option("--channel", metavar="NAME", default="forgeonce-serve", help="Must differ from any CI job's.")
+@click.option("--channel", metavar="NAME", default=Settings.channel, help="Must differ from any CI job's.")
 @click.option(
     "--workers",
     metavar="N",
     type=click.IntRange(1, 256),
-    default=8,
+    default=Settings.workers,
     help="Merge requests handled at once, shared fairly among repositories.",
 )
 @click.option(
     "--queue-size",
     metavar="N",
     type=click.IntRange(1),
-    default=10_000,
+    default=Settings.queue_size,
     help="Queued merge requests. More are left to a sweep.",
 )
 @click.option(
     "--sweep-interval",
     metavar="SECONDS",
     type=float,
-    help="Between sweeps: by default 300, or 6 for each repository if that is more.",
+    help=f"Between sweeps: by default {SWEEP_INTERVAL}, "
+    f"or {SWEEP_INTERVAL_PER_REPO} for each repository if that is more.",
 )
 @click.option(
-    "--retry-pause", metavar="SECONDS", type=float, default=5, help="After a failed run. It then doubles."
+    "--retry-pause",
+    metavar="SECONDS",
+    type=float,
+    default=Settings.retry_pause,
+    help="After a failed run. It then doubles.",
 )
 @click.option("--verbose", is_flag=True, help="Also log progress, retries and waits for a rate limit.")
 @allow_http_option
@@ -90,13 +98,13 @@ def command(
             f"serve needs the server extra ({missing[0]} is missing). "
             'Install it from a clone of forgeonce: pip install ".[server]"',
         )
-    site = locate_site(forge, forge_url, allow_http=options["allow_http"])
+    site = configuration.locate_site(forge, forge_url, allow_http=options["allow_http"])
     check_url(public_url := public_url or site.url, allow_http=True)
     settings = Settings(
         site=site,
-        public_host=host_of(public_url),
+        public_host=configuration.host_of(public_url),
         repos=AllowList(repo),
-        listen=listen_address(listen),
+        listen=configuration.listen_address(listen),
         **options,
     )
     from forgeonce.server.process import serve

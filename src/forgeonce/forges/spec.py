@@ -1,11 +1,12 @@
 """What is known of a kind of forge before any request is sent. Each forge's package has one `Spec`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
 
 from msgspec import Struct
 
 from forgeonce.forges.protocols import HttpForge
-from forgeonce.forges.records import Site
+from forgeonce.forges.records import Site, User
 from forgeonce.transport.outcomes import Limits
 
 TokenSource = Callable[[], Awaitable[str]]
@@ -18,6 +19,40 @@ class Connection(Struct, frozen=True, kw_only=True):
     token: TokenSource
     allow_http: bool = False
     limits: Limits | None = None
+
+
+class Accounts(Protocol):
+    """The server's way to each repository. Runs that share a `Forge` share its connections and its quota."""
+
+    bot: User | None = None
+    """Null only for an app that is not installed anywhere yet."""
+
+    async def sign_in(self) -> None:
+        """Called first, so that wrong credentials stop the server at its start."""
+
+    async def forge(self, repo: str) -> HttpForge: ...
+
+    async def repositories(self) -> tuple[str, ...]:
+        """Every repository that the bot is a member of, or is installed on."""
+
+    def refused(self, repo: str) -> None:
+        """The forge did not accept the token for this repository."""
+
+    async def check(self) -> None:
+        """Ask the forge afresh, and raise unless it accepts the credentials."""
+
+    async def close(self) -> None: ...
+
+
+class ServerContext(Struct, frozen=True, kw_only=True):
+    """What the server gives to its `Accounts`."""
+
+    site: Site
+    env: Mapping[str, str]
+    allow_http: bool
+    open: Callable[[TokenSource], HttpForge]
+    log: Callable[..., None]
+    """Takes an event's name, an error, and the line's other fields by keyword."""
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -52,3 +87,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     require_status_advice: str
     """How to make a failed commit status stop a person's merge: a sentence, less its full stop."""
+
+    webhooks: str | None = None
+    """The module that implements `webhooks.Webhooks`. Without one, `serve` does not start."""
+    app: Callable[[ServerContext], Accounts | None] = lambda context: None
+    """The accounts of an installed app, if the environment names one in place of a token."""
+    sweeps_back_off: bool = False
+    """It has a quota, and an event for all that can hold a merge back, so sweeps need seldom look again."""
+    status_per_pipeline: bool = False
+    """A commit status is part of one pipeline, so a newer pipeline lacks it."""

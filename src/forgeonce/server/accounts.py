@@ -1,39 +1,32 @@
-"""The bot's way to each repository. Runs that share a `Forge` share its connections and its rate budget."""
+"""The server's `Accounts`: the forge's app if the environment names one, and otherwise one token."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
-from typing import Protocol
 
 from forgeonce.forges.protocols import Directory, HttpForge, needs
-from forgeonce.forges.records import Site, User
-from forgeonce.forges.registry import connect
+from forgeonce.forges.records import Site
+from forgeonce.forges.registry import spec_of
+from forgeonce.forges.spec import Accounts, Connection, ServerContext, TokenSource
 from forgeonce.forges.tokens import forge_token
+from forgeonce.server.logs import log_event
 from forgeonce.server.reviews.shares import share_requests
 
 
-class Accounts(Protocol):
-    bot: User | None
-    """Null only for a GitHub App that is not installed anywhere yet."""
+class _OneToken(Accounts):
+    """Every repository is reached through the same forge."""
 
-    async def forge(self, repo: str) -> HttpForge: ...
+    def __init__(self, context: ServerContext) -> None:
+        token = forge_token(context.site.kind, context.env)
 
-    async def repositories(self) -> tuple[str, ...]:
-        """Every repository that the bot is a member of, or is installed on."""
+        async def current() -> str:
+            return token
 
-    def refused(self, repo: str) -> None:
-        """The forge did not accept the token for this repository."""
+        self._open = partial(context.open, current)
+        self._forge = self._open()
 
-    async def check(self) -> None:
-        """Ask the forge afresh, and raise unless it accepts the credentials."""
-
-
-class _OneToken:
-    def __init__(
-        self, forge: HttpForge, bot: User, sign_in: Callable[[], AbstractAsyncContextManager[HttpForge]]
-    ) -> None:
-        self._forge, self._sign_in = forge, sign_in
-        self.bot: User | None = bot
+    async def sign_in(self) -> None:
+        self.bot = await self._forge.me()
 
     async def forge(self, repo: str) -> HttpForge:
         return self._forge
@@ -45,19 +38,25 @@ class _OneToken:
         """Only the operator can replace this token."""
 
     async def check(self) -> None:
-        async with self._sign_in() as forge:  # A new one, since a forge remembers who it is.
+        forge = self._open()  # A new one, since a forge remembers who it is.
+        async with forge.transport:
             await forge.me()
+
+    async def close(self) -> None:
+        await self._forge.transport.close()
 
 
 @asynccontextmanager
 async def open_accounts(site: Site, env: Mapping[str, str], *, allow_http: bool) -> AsyncIterator[Accounts]:
-    """Signs in, so that wrong credentials stop the server at its start."""
-    if site.kind == "github" and any(name.startswith("FORGEONCE_GITHUB_APP_") and env[name] for name in env):
-        from forgeonce.server.github_app import open_app
+    spec = spec_of(site.kind)
 
-        async with open_app(site, env, allow_http=allow_http) as app:
-            yield app
-    else:
-        sign_in = partial(connect, site, forge_token(site.kind, env), allow_http=allow_http)
-        async with sign_in() as forge:
-            yield _OneToken(share_requests(forge), await forge.me(), sign_in)
+    def open_forge(token: TokenSource) -> HttpForge:
+        return share_requests(spec.open(Connection(site=site, token=token, allow_http=allow_http)))
+
+    context = ServerContext(site=site, env=env, allow_http=allow_http, open=open_forge, log=log_event)
+    accounts = spec.app(context) or _OneToken(context)
+    try:
+        await accounts.sign_in()
+        yield accounts
+    finally:
+        await accounts.close()

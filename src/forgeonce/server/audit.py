@@ -9,18 +9,19 @@ from forgeonce.server.logs import log_event
 from forgeonce.server.metrics import AUDITED, Metrics, RunOutcome
 from forgeonce.transport.outcomes import Outcome
 
-_NOTHING = Receipt(decision="REVIEW", verified=False, operations=())
+NO_RECEIPT = Receipt(decision="REVIEW", verified=False, operations=())
+"""For a run that failed before it reached the forge."""
 
 
 class Run(Struct, frozen=True):
     repo: str
     number: int
-    receipt: Receipt | None
-    error: Exception | None
+    receipt: Receipt
+    error: Exception | None = None
 
     @property
     def outcome(self) -> RunOutcome:
-        receipt, error = self.receipt or _NOTHING, self.error
+        receipt, error = self.receipt, self.error
         if isinstance(error, UnverifiedError):
             return "unverified"
         if isinstance(error, ForgeonceError):
@@ -35,10 +36,10 @@ class Run(Struct, frozen=True):
 
     @property
     def unknown_writes(self) -> int:
-        return sum(write.outcome == Outcome.UNKNOWN for write in (self.receipt or _NOTHING).operations)
+        return sum(write.outcome == Outcome.UNKNOWN for write in self.receipt.operations)
 
     def report(self, metrics: Metrics, waited: float, seconds: float) -> None:
-        receipt = self.receipt or _NOTHING
+        receipt = self.receipt
         metrics.runs[self.outcome].inc()
         metrics.run_seconds.observe(seconds)
         metrics.writes.inc(len(receipt.operations))
@@ -47,7 +48,7 @@ class Run(Struct, frozen=True):
         decision = receipt.decision if receipt.totals else None
         if decision:
             metrics.decisions[decision].inc()
-        self._audit(metrics, receipt)
+        self._audit(metrics)
         log_event(
             "reconcile",
             self.error,
@@ -68,15 +69,15 @@ class Run(Struct, frozen=True):
             seconds=round(seconds, 3),
         )
 
-    def _audit(self, metrics: Metrics, receipt: Receipt) -> None:
-        for write in receipt.operations:
+    def _audit(self, metrics: Metrics) -> None:
+        for write in self.receipt.operations:
             if event := AUDITED.get(write.action):
                 metrics.actions[event][write.outcome].inc()
                 log_event(
                     event,
                     repo=self.repo,
                     number=self.number,
-                    commit=receipt.commit,
+                    commit=self.receipt.commit,
                     subject=write.subject,
                     outcome=write.outcome,
                     detail=write.detail,

@@ -3,17 +3,23 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msgspec import Struct
 from wcmatch import glob
 
 from forgeonce.errors import InputError
 from forgeonce.forges.address import site_at
 from forgeonce.forges.records import Site
+from forgeonce.forges.registry import spec_of
 from forgeonce.urls import check_url
 
+SWEEP_INTERVAL = 300
+SWEEP_INTERVAL_PER_REPO = 6
+"""A sweep reads about twice per repository, so this keeps sweeps near 1,200 requests an hour at any size."""
+
+_LOOPBACK = "127.0.0.1"
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
 # Whatever could make a URL lead elsewhere than a glob reads it: dot segments, escapes, queries.
 _PLAIN_URL = re.compile(r"(?!.*/\.\.?(?:/|$))[\w.:/@~+-]+", re.ASCII)
@@ -48,23 +54,27 @@ def _is_path(text: str) -> bool:
     return bool(_PATH.fullmatch(text)) and not {".", ".."} & set(text.split("/"))
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `serve`, which takes its defaults from here."""
+
     site: Site
     public_host: str
     """The host in the forge's own links, which deliveries must name."""
     repos: AllowList
-    templates: tuple[str, ...]
-    listen: tuple[str, int]
-    state: Path
-    channel: str
-    merge: bool
-    policy_from: str | None
-    workers: int
-    queue_size: int
-    sweep_interval: float | None
-    retry_pause: float
-    allow_http: bool
-    verbose: bool
+    templates: tuple[str, ...] = ()
+    listen: tuple[str, int] = (_LOOPBACK, 8080)
+    """The host and the port, as `socket` takes them."""
+    state: Path = Path(".forgeonce")
+    channel: str = "forgeonce-serve"
+    merge: bool = False
+    policy_from: str | None = None
+    workers: int = 8
+    queue_size: int = 10_000
+    sweep_interval: float | None = None
+    retry_pause: float = 5
+    allow_http: bool = False
+    verbose: bool = False
 
     def __post_init__(self) -> None:
         for flag, seconds in (("sweep-interval", self.sweep_interval), ("retry-pause", self.retry_pause)):
@@ -74,7 +84,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 def locate_site(kind: str | None, url: str | None, *, allow_http: bool) -> Site:
     """The forge, from either flag where the other follows from it."""
-    url = url or {"gitlab": "https://gitlab.com", "github": "https://github.com"}.get(kind or "")
+    url = url or (spec_of(kind).default_url if kind else None)
     if not url:
         raise InputError("usage", "Name the forge with --forge-url, such as https://git.example.com.")
     check_url(url.strip(), allow_http=allow_http)
@@ -90,10 +100,10 @@ def host_of(url: str) -> str:
 
 
 def listen_address(text: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:]*)):)?([0-9]{1,5})", text)
-    if not found or int(found[3]) > 65535:
+    found = re.fullmatch(r"(?:(?:\[(?P<ipv6>[^]]+)\]|(?P<host>[^:]*)):)?(?P<port>[0-9]{1,5})", text)
+    if not found or int(found["port"]) > 65535:
         raise InputError("usage", f"--listen takes HOST:PORT, [IPV6]:PORT or PORT, not {text!r}.")
-    return found[1] or found[2] or "127.0.0.1", int(found[3])
+    return found["ipv6"] or found["host"] or _LOOPBACK, int(found["port"])
 
 
 def webhook_secret(env: Mapping[str, str]) -> str:

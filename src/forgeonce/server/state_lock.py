@@ -1,5 +1,6 @@
 """One server for each state folder. The system frees the lock however its holder ends."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ class StateLock:
         self._path = self.folder / "serve.lock"
         self._running = self.folder / "serve.running"
         self._lock = FileLock(self._path, blocking=False)
-        self._identity: tuple[int, int] | None = None
+        self._locked_file: os.stat_result | None = None
         self.after_crash = False
         """The last server here did not stop cleanly, so its writes may still be landing."""
 
@@ -24,7 +25,7 @@ class StateLock:
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock.acquire()
-            self._identity, self.after_crash = self._on_disk(), self._running.exists()
+            self._locked_file, self.after_crash = self._path.stat(), self._running.exists()
             self._running.touch()
         except Timeout:
             raise InputError(
@@ -43,11 +44,9 @@ class StateLock:
     @property
     def held(self) -> bool:
         """Checked afresh: a lock on a file that was deleted or replaced keeps nobody out."""
-        return self._lock.is_locked and self._identity is not None and self._identity == self._on_disk()
-
-    def _on_disk(self) -> tuple[int, int] | None:
+        if not (self._lock.is_locked and self._locked_file):
+            return False
         try:
-            found = self._path.stat()
+            return os.path.samestat(self._locked_file, self._path.stat())
         except OSError:
-            return None
-        return found.st_dev, found.st_ino
+            return False

@@ -3,13 +3,21 @@
 import re
 
 from forgeonce.forges.protocols import HttpForge
-from forgeonce.forges.spec import Connection, Spec
+from forgeonce.forges.spec import Accounts, Connection, ServerContext, Spec
 
 
 def _open(connection: Connection) -> HttpForge:
     from forgeonce.forges.github.forge import GitHub
 
     return GitHub(connection)
+
+
+def _app(context: ServerContext) -> Accounts | None:
+    if not any(name.startswith("FORGEONCE_GITHUB_APP_") and value for name, value in context.env.items()):
+        return None
+    from forgeonce.forges.github.app import App
+
+    return App(context)
 
 
 def _hosted_as(host: str) -> str | None:
@@ -32,4 +40,7 @@ SPEC = Spec(
     request_path=r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
     request_ending="/pull/N",
     require_status_advice="Add it to the required status checks of the target branch",
+    webhooks="forgeonce.forges.github.webhooks",
+    app=_app,
+    sweeps_back_off=True,
 )

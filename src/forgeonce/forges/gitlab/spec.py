@@ -23,4 +23,6 @@ SPEC = Spec(
     request_ending="/-/merge_requests/N",
     root_probe="/api/v4/version",
     require_status_advice='Turn on "Pipelines must succeed" in the merge request settings',
+    webhooks="forgeonce.forges.gitlab.webhooks",
+    status_per_pipeline=True,
 )

@@ -8,6 +8,8 @@ from starlette.responses import Response
 
 from forgeonce.repo.contract.openapi import ProblemDetails
 
+CRASHED = "The server failed. Its log has the cause."
+
 
 async def read_body(request: Request, most: int) -> bytes | None:
     """Null if it has more than `most` bytes. `BoundedConnection` bounds the time that it may take."""

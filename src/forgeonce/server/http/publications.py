@@ -1,7 +1,6 @@
 """The publication API: its routes, and the tasks that drive publications behind them.
 
-Mount `Publications.routes` at the root of an app that checks the bearer token for `/v1`, and run the app
-within `Publications.running()`.
+A project has one driver at a time. Requests store what is wanted and answer at once; clients then poll.
 """
 
 import asyncio
@@ -29,11 +28,11 @@ from forgeonce.repo.publishing.driver import LAG, Destination
 from forgeonce.repo.publishing.engine import Engine, no_publication, other_head
 from forgeonce.repo.publishing.next_step import Record
 from forgeonce.server.configuration import AllowList, allows_template
-from forgeonce.server.http.bodies import json_response, problem_response, read_body
+from forgeonce.server.http.bodies import CRASHED, json_response, problem_response, read_body
 from forgeonce.server.reviews.shares import working_on
 
 log = logging.getLogger("forgeonce")
-_CRASHED = Problem("server_unavailable", "The server failed. Its log has the cause.", retryable=True)
+_CRASHED = Problem("server_unavailable", CRASHED, retryable=True)
 _STATUSES = {
     "bad_request": 400,
     "repository_not_allowed": 403,
@@ -47,7 +46,7 @@ _STATUSES = {
 
 
 class Publications:
-    """`forge_for` gives the account that reaches a repository. `templates` are globs of git URLs.
+    """Mount `routes` behind a check of the bearer token, and serve them within `running`.
 
     `report` hears of a publication, with its repository, before it is driven and when it ends or rests.
     """
@@ -59,13 +58,11 @@ class Publications:
         state: Path,
         repositories: AllowList,
         templates: Sequence[str],
-        *,
-        lag: float = LAG,
         report: Callable[[str, Projection], None] = lambda *_: None,
+        lag: float = LAG,
     ) -> None:
-        self._report = report
         self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
-        self._repositories, self._templates = repositories, templates
+        self._repositories, self._templates, self._report = repositories, templates, report
         self._compiling = asyncio.Semaphore(2)
         self._drivers: dict[str, asyncio.Task[None]] = {}
         self._wanted: dict[str, tuple[Record, Destination]] = {}
@@ -91,7 +88,7 @@ class Publications:
                 try:
                     self._wake(record, await self._destination(record.plan))
                 except ForgeonceError as error:
-                    await self._rest(record.plan.project, Problem.of(error))
+                    await self._set_problem(record.plan.project, Problem.of(error))
                     await self._tell(record.plan.project)
         try:
             yield
@@ -125,7 +122,7 @@ class Publications:
                 return json_response(record.projection)
             to = await self._destination(record.plan)
             # Whoever polls next must not take the last run's problem for this one's.
-            await self._rest(project, None)
+            await self._set_problem(project, None)
             record = record.having(problem=None)
         else:
             source = await asyncio.to_thread(self._engine.ledger.head, project)
@@ -198,7 +195,7 @@ class Publications:
         project = record.plan.project
         self._report(to.path, record.projection)
         try:
-            with working_on(to.path.lower()):
+            with working_on(to.path):
                 await self._engine.drive(
                     record, to, lag=self._lag, timeout=60, stopping=lambda: self._stopping
                 )
@@ -206,7 +203,7 @@ class Publications:
             log.exception("The publication of project %s has stopped. A replay resumes it.", project)
             problem = Problem.of(error) if isinstance(error, ForgeonceError) else _CRASHED
             with suppress(ForgeonceError):  # Otherwise clients would poll until their time is up.
-                await self._rest(project, problem)
+                await self._set_problem(project, problem)
 
     async def _tell(self, project: str) -> Record | None:
         """Report the publication as the ledger has it, if that can be read."""
@@ -217,7 +214,7 @@ class Publications:
                 return record
         return None
 
-    async def _rest(self, project: str, problem: Problem | None) -> None:
+    async def _set_problem(self, project: str, problem: Problem | None) -> None:
         await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))
 
 
@@ -234,12 +231,15 @@ def _endpoint(
         except ClientDisconnect:
             return problem_response(408, "request_timeout", "The plan did not arrive whole.")
         except ForgeonceError as error:
-            usual = (
-                422 if isinstance(error, InputError) else 503 if isinstance(error, UnverifiedError) else 424
-            )
-            return problem_response(_STATUSES.get(error.code, usual), error.code, error.detail)
+            return problem_response(_status_of(error), error.code, error.detail)
 
     return endpoint
+
+
+def _status_of(error: ForgeonceError) -> int:
+    if isinstance(error, UnverifiedError):
+        return _STATUSES.get(error.code, 503)
+    return _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 424)
 
 
 def _no_project() -> InputError:

@@ -1,7 +1,7 @@
 """The HTTP surface: `/webhook`, `/healthz`, `/readyz`, `/metrics`, and `/v1` behind its bearer token."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -13,12 +13,12 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgeonce.errors import ForgeonceError, InputError
-from forgeonce.server.http.bodies import json_response, problem_response, read_body
+from forgeonce.errors import InputError
+from forgeonce.forges.webhooks import Event, Webhooks, matches
+from forgeonce.server.health import Health
+from forgeonce.server.http.bodies import CRASHED, json_response, problem_response, read_body
 from forgeonce.server.logs import log_event
 from forgeonce.server.metrics import DeliveryResult, Metrics
-from forgeonce.server.webhooks.events import Event, decode_event
-from forgeonce.server.webhooks.signatures import is_authentic, is_bearer
 
 MAX_BODY = 4 * 2**20
 _LOG_EVERY = 60.0
@@ -42,10 +42,13 @@ _ROUTINE = ("queued", "irrelevant", "own_event", "not_allowed")
 
 
 class Webhook:
+    """Answers deliveries. A body is parsed only once its signature has been checked."""
+
     def __init__(
-        self, kind: str, secret: str, accept: Callable[[Event | None], DeliveryResult], metrics: Metrics
+        self, forge: Webhooks, secret: str, accept: Callable[[Event | None], DeliveryResult], metrics: Metrics
     ) -> None:
-        self._kind, self._secret, self._accept, self._metrics = kind, secret, accept, metrics
+        self._forge, self._accept, self._metrics = forge, accept, metrics
+        self._secret = secret.encode(errors="surrogateescape")
         self._quiet_until: dict[DeliveryResult, float] = {}
 
     async def receive(self, request: Request) -> Response:
@@ -66,10 +69,10 @@ class Webhook:
         headers, body = request.headers, await read_body(request, MAX_BODY)
         if body is None:
             return "too_large"
-        if not is_authentic(self._kind, self._secret, headers, body, time.time()):
+        if not self._forge.is_authentic(self._secret, headers, body, time.time()):
             return "bad_signature"
         try:
-            return self._accept(decode_event(self._kind, headers, body))
+            return self._accept(self._forge.decode_event(headers, body))
         except InputError:
             return "bad_payload"
 
@@ -78,36 +81,30 @@ class _Guard:
     """Stands before the router, so that no route under /v1 can be added without the check."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
+        self._app, self._token = app, token.encode(errors="surrogateescape")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if f"{scope['path']}/".startswith("/v1/"):
+            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
             if not self._token:
                 app = problem_response(404, "api_off", "/v1 is off: the server has no FORGEONCE_API_TOKEN.")
-            elif not is_bearer(self._token, Headers(scope=scope)):
+            elif scheme.lower() != "bearer" or not matches(given.strip(), self._token):
                 app = problem_response(401, "unauthorized", "Send FORGEONCE_API_TOKEN as a bearer token.")
                 app.headers["WWW-Authenticate"] = "Bearer"
         await app(scope, receive, send)
 
 
 def build_app(
-    webhook: Webhook,
-    metrics: Metrics,
-    *,
-    healthy: Callable[[], bool],
-    unready: Callable[[], Awaitable[ForgeonceError | None]],
-    doctor: Callable[[], Mapping[str, object]],
-    api_token: str,
-    api_routes: Sequence[BaseRoute],
+    webhook: Webhook, metrics: Metrics, health: Health, api_token: str, api_routes: Sequence[BaseRoute]
 ) -> Starlette:
-    async def health(_: Request) -> Response:
-        if healthy():
-            return json_response({"status": "ok"})
-        return problem_response(503, "lock_lost", "The state folder's lock is gone. Restart the server.")
+    async def liveness(_: Request) -> Response:
+        if problem := health.why_restart():
+            return problem_response(503, problem.code, problem.detail)
+        return json_response({"status": "ok"})
 
     async def readiness(_: Request) -> Response:
-        if problem := await unready():
+        if problem := await health.why_not_ready():
             return problem_response(503, problem.code, problem.detail)
         return json_response({"status": "ready"})
 
@@ -115,15 +112,15 @@ def build_app(
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(metrics.registry), headers={"Content-Type": content_type})
 
-    async def report(_: Request) -> Response:
-        return json_response(doctor())
+    async def doctor(_: Request) -> Response:
+        return json_response(health.doctor())
 
     routes = [
         Route("/webhook", webhook.receive, methods=["POST"]),
-        Route("/healthz", health),
+        Route("/healthz", liveness),
         Route("/readyz", readiness),
         Route("/metrics", exposition),
-        Route("/v1/doctor", report),
+        Route("/v1/doctor", doctor),
         *api_routes,
     ]
     app = Starlette(
@@ -137,7 +134,7 @@ def build_app(
 
 async def _problem(_: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
-        return problem_response(500, "internal_error", "The server failed. Its log has the cause.")
+        return problem_response(500, "internal_error", CRASHED)
     response = problem_response(error.status_code, error.detail.lower().replace(" ", "_"), f"{error.detail}.")
     response.headers.update(error.headers or {})
     return response

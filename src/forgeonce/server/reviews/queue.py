@@ -39,8 +39,10 @@ _ATTEMPTS = 32
 class _Entry:
     due: float
     again: bool = False
+    """News came during the run."""
     failures: int = 0
     earliest: float = 0.0
+    """The end of its least rest, which no news cuts short."""
 
 
 class KeyedQueue(Generic[K]):
@@ -57,7 +59,7 @@ class KeyedQueue(Generic[K]):
         self._timers: dict[K, asyncio.TimerHandle] = {}
         """Of the keys that rest, longest first."""
         self._run_ended = asyncio.Event()
-        self._stopped = asyncio.Event()
+        self.stopped = asyncio.Event()
         self._working = False
         self._progress_at = time.monotonic()
 
@@ -107,11 +109,11 @@ class KeyedQueue(Generic[K]):
         """Run jobs until `stop`, and then until those under way have ended."""
         self._working, self._progress_at = True, time.monotonic()
         self._start_runs()
-        await self._stopped.wait()
+        await self.stopped.wait()
         await asyncio.gather(*self._tasks.values())
 
     def stop(self) -> None:
-        self._stopped.set()
+        self.stopped.set()
 
     def _line_up(self, key: K, *, background: bool = False) -> None:
         if self.waiting == 1:  # This key is the only one, so a wait begins now.
@@ -120,7 +122,7 @@ class KeyedQueue(Generic[K]):
         self._start_runs()
 
     def _start_runs(self) -> None:
-        while self._working and not self._stopped.is_set() and (key := self._line.admit()):
+        while self._working and not self.stopped.is_set() and (key := self._line.admit()):
             self._tasks[key] = asyncio.create_task(self._run_once(key))
 
     async def _run_once(self, key: K) -> None:
@@ -131,11 +133,11 @@ class KeyedQueue(Generic[K]):
             self._progress_at = time.monotonic()
         del self._tasks[key]
         self._line.release(key.repo)
-        self._follow(key, entry, ending)
+        self._plan_next(key, entry, ending)
         self._start_runs()
         self._run_ended.set()
 
-    def _follow(self, key: K, entry: _Entry, ending: Ending) -> None:
+    def _plan_next(self, key: K, entry: _Entry, ending: Ending) -> None:
         now = time.monotonic()
         entry.failures = 0 if ending == "done" else entry.failures + 1
         if not entry.again and (ending == "done" or entry.failures >= _ATTEMPTS):

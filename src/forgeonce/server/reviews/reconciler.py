@@ -1,39 +1,40 @@
-"""Keeps allowed merge requests reconciled: at once on an event, and by a sweep if the event was lost."""
+"""Keeps allowed merge requests reconciled: at once on an event, and by a sweep if the event was lost.
+
+No news is dropped. What does not fit in the queue is forgotten by the tracker, and brings the next sweep
+forward. Forges ignore the case of a repository's name, so jobs and the tracker get it in lower case.
+"""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec import Struct
 
 from forgeonce.digest import digest_bytes
 from forgeonce.errors import ForgeonceError
+from forgeonce.forges.protocols import Forge
+from forgeonce.forges.registry import spec_of
+from forgeonce.forges.spec import Accounts
+from forgeonce.forges.webhooks import Event
 from forgeonce.policy.load import Origin
-from forgeonce.review.context import Context
 from forgeonce.review.receipt import Receipt
-from forgeonce.review.run import reconcile
-from forgeonce.review.settings import Settings as ReviewSettings
-from forgeonce.server.accounts import Accounts
-from forgeonce.server.audit import Run
-from forgeonce.server.configuration import Settings, host_of
+from forgeonce.server.audit import NO_RECEIPT, Run
+from forgeonce.server.configuration import SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO, Settings, host_of
 from forgeonce.server.logs import log_event
 from forgeonce.server.metrics import DeliveryResult, Metrics
 from forgeonce.server.reviews.queue import Ending, KeyedQueue
 from forgeonce.server.reviews.shares import working_on
 from forgeonce.server.reviews.tracker import Tracker
-from forgeonce.server.webhooks.events import Event
+from forgeonce.server.state_lock import StateLock
 
-_SWEEP_INTERVAL = 300.0
-_SWEEP_INTERVAL_PER_REPO = 6.0
-"""A sweep reads about twice per repository, so this keeps sweeps near 1,200 requests an hour at any size."""
 _VISITS_AT_ONCE = 4
 _VISIT_PATIENCE = 2.0
 """Seconds after which a sweep goes on to the next repository, and lets this one finish by itself."""
 
 
-class _Run(Struct, frozen=True):
-    """Reconcile one merge request. Forges ignore the case of `repo`, so keys hold it in lower case."""
+class _Review(Struct, frozen=True):
+    """Reconcile one merge request."""
 
     repo: str
     number: int
@@ -47,26 +48,26 @@ class _Look(Struct, frozen=True):
     commit: str | None
 
 
+Job = _Review | _Look
+
+
 class Reconciler:
-    """Turns deliveries and sweeps into jobs for its queue, and runs those jobs."""
+    """Turns deliveries and sweeps into jobs for its queue, and runs those jobs while it holds the lock."""
 
     def __init__(
         self,
         settings: Settings,
-        options: ReviewSettings,
-        context: Context,
+        review: Callable[[Forge, str, int], Awaitable[Receipt]],
         accounts: Accounts,
         metrics: Metrics,
-        may_write: Callable[[], bool],
+        lock: StateLock,
     ) -> None:
-        self._settings, self._options, self._accounts, self._metrics = settings, options, accounts, metrics
-        self._context = context
-        self._may_write = may_write
-        self._origin = Origin.parse(options.policy_from) if options.policy_from else None
+        self._settings, self._review, self._accounts = settings, review, accounts
+        self._metrics, self._lock, self._spec = metrics, lock, spec_of(settings.site.kind)
+        self._origin = Origin.parse(settings.policy_from) if settings.policy_from else None
         self._shared = ""
         """The digest of the organisation's policy, as of the last sweep."""
-        # GitHub has a quota, and an event for all that can hold a merge back. The others have neither.
-        self._tracker = Tracker(backs_off=settings.site.kind == "github")
+        self._tracker = Tracker(backs_off=self._spec.sweeps_back_off)
         self._sweep_soon = asyncio.Event()
         self._visits: dict[str, asyncio.Task[int | None]] = {}
         """The repositories that a sweep is still reading, or queueing jobs for."""
@@ -77,6 +78,25 @@ class Reconciler:
         metrics.running.set_function(lambda: queue.running)
         metrics.resting.set_function(lambda: queue.resting)
         metrics.sweep_visits.set_function(lambda: len(self._visits))
+
+    async def work(self) -> None:
+        """Sweep and run jobs until `stop`, and then let the runs under way end."""
+        if self._lock.after_crash:
+            log_event("recovering", seconds=self._settings.retry_pause)
+            await _wait(self.queue.stopped, self._settings.retry_pause)
+        sweeping = asyncio.create_task(self._sweep_forever())
+        try:
+            await self.queue.work()
+        finally:
+            for task in (sweeping, *self._visits.values()):
+                task.cancel()
+            with suppress(asyncio.CancelledError):
+                await sweeping
+
+    def stop(self, cause: str) -> None:
+        if not self.queue.stopped.is_set():
+            log_event("stopping", cause=cause, running=self.queue.running)
+            self.queue.stop()
 
     def accept(self, event: Event | None) -> DeliveryResult:
         """Decide about an authentic delivery, without a request or a wait."""
@@ -90,45 +110,44 @@ class Reconciler:
             return "queued"
         if event.repo not in self._settings.repos:
             return "not_allowed"
-        if (bot and event.sender == bot.id) or event.check == self._options.channel:
+        if (bot and event.sender == bot.id) or event.check == self._settings.channel:
             return "own_event"
         if event.commit and not self._tracker.unsettled(repo):
             return "irrelevant"
-        job = _Run(repo, event.number) if event.number else _Look(repo, event.branch, event.commit)
+        job = _Review(repo, event.number) if event.number else _Look(repo, event.branch, event.commit)
         return "queued" if self._put(job) else "deferred"
 
-    def _put(self, job: _Run | _Look, *, news: bool = True) -> bool:
+    def _put(self, job: Job, *, news: bool = True) -> bool:
         if self.queue.put(job, news=news):
             return True
-        if isinstance(job, _Run):
+        if isinstance(job, _Review):
             self._tracker.forget(job.repo, job.number)
         self._sweep_soon.set()
         return False
 
-    async def _job(self, job: _Run | _Look, waited: float) -> Ending:
-        if not self._may_write():
+    async def _job(self, job: Job, waited: float) -> Ending:
+        if not self._lock.held:  # A second server can start now, so this one makes way.
+            self.stop("lock_lost")
             return "failed"
         self._metrics.wait_seconds.observe(waited)
-        if isinstance(job, _Run):
+        if isinstance(job, _Review):
             with working_on(job.repo):
                 return await self._reconcile(job, waited)
         due = await self._due(job.repo, job)
         for number, news in (due or {}).items():
-            self._put(_Run(job.repo, number), news=news)
+            self._put(_Review(job.repo, number), news=news)
         return "failed" if due is None else "done"
 
-    async def _reconcile(self, job: _Run, waited: float) -> Ending:
+    async def _reconcile(self, job: _Review, waited: float) -> Ending:
         repo, number, start = job.repo, job.number, time.monotonic()
         self._tracker.note(repo, number, settled=False)
         try:
-            receipt = await reconcile(
-                await self._accounts.forge(repo), repo, number, self._options, self._context
-            )
+            receipt = await self._review(await self._accounts.forge(repo), repo, number)
         except Exception as error:  # One merge request's fault must not stop the others.
-            run = Run(repo, number, getattr(error, "receipt", None), error)
+            run = Run(repo, number, getattr(error, "receipt", None) or NO_RECEIPT, error)
             self._learn_from(error, repo)
         else:
-            run = Run(repo, number, receipt, None)
+            run = Run(repo, number, receipt)
             self._tracker.note(repo, number, settled=not self._awaits_checks(receipt))
         run.report(self._metrics, waited, time.monotonic() - start)
         if not run.error:
@@ -137,38 +156,28 @@ class Reconciler:
 
     def _awaits_checks(self, receipt: Receipt) -> bool:
         """Whether the merge request can need another run although no listing shows a change."""
-        if (
-            receipt.decision == "BLOCK"
-        ):  # On GitLab a status is part of one pipeline, so a newer one lacks it.
-            return self._settings.site.kind == "gitlab"
+        if receipt.decision == "BLOCK":
+            return self._spec.status_per_pipeline
         held = receipt.decision == "APPROVE" and not receipt.merged and receipt.refusal != "arming_refused"
-        return self._options.merge and held
+        return self._settings.merge and held
 
     def _learn_from(self, error: Exception, repo: str) -> None:
         if isinstance(error, ForgeonceError) and error.code == "unauthorized":
             self._accounts.refused(repo)
 
-    async def sweep_forever(self) -> None:
+    async def _sweep_forever(self) -> None:
         """Sweep now, at intervals, and soon after news that could not be queued."""
-        try:
-            await self._sweep_at_intervals()
-        finally:
-            for visit in self._visits.values():
-                visit.cancel()
-
-    async def _sweep_at_intervals(self) -> None:
         settings, failures = self._settings, 0
         while True:
             self._sweep_soon.clear()
             repos = await self._sweep()
             failures = failures + 1 if repos is None else 0
-            pause = settings.sweep_interval or max(_SWEEP_INTERVAL, _SWEEP_INTERVAL_PER_REPO * (repos or 0))
+            pause = settings.sweep_interval or max(SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO * (repos or 0))
             if failures:
                 pause = min(pause, settings.retry_pause * 2 ** min(failures, 10))
-            rest = min(pause, settings.retry_pause)
+            rest = min(pause, settings.retry_pause)  # Even news brings no sweep sooner than this.
             await asyncio.sleep(rest)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._sweep_soon.wait(), pause - rest)
+            await _wait(self._sweep_soon, pause - rest)
 
     async def _sweep(self) -> int | None:
         """The number of repositories, or null if nothing could be listed."""
@@ -210,7 +219,7 @@ class Reconciler:
         try:
             due = await self._due(repo)
             for number, news in (due or {}).items():
-                await self.queue.put_in_background(_Run(repo, number), news=news)
+                await self.queue.put_in_background(_Review(repo, number), news=news)
             return None if due is None else len(due)
         finally:
             del self._visits[repo]
@@ -240,3 +249,8 @@ class Reconciler:
         self._learn_from(error, repo)
         self._metrics.sweep_failures.inc()
         log_event("sweep_failed", error, repo=repo)
+
+
+async def _wait(event: asyncio.Event, most_seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), most_seconds)

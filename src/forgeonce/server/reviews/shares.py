@@ -30,7 +30,7 @@ class FairLine(Generic[T]):
         self._places = places
         self._urgent: _Lines[T] = OrderedDict()
         self._background: _Lines[T] = OrderedDict()
-        self.held = Counter[str]()
+        self._held = Counter[str]()
 
     def add(self, repo: str, item: T, *, background: bool = False) -> None:
         lines = self._background if background else self._urgent
@@ -46,21 +46,21 @@ class FairLine(Generic[T]):
         """The next item that may start. It holds a place until `release`."""
         for lines in (self._urgent, self._background):
             # This many include one that holds no place. If that one must wait, so must all the rest.
-            for repo in islice(lines, len(self.held) + 1):
+            for repo in islice(lines, len(self._held) + 1):
                 if self._has_room(repo):
                     item = next(iter(lines[repo]))
                     lines.move_to_end(repo)
                     _remove(lines, repo, item)
-                    self.held[repo] += 1
+                    self._held[repo] += 1
                     return item
         return None
 
     def release(self, repo: str) -> None:
-        self.held -= Counter([repo])
+        self._held -= Counter([repo])
 
     def _has_room(self, repo: str) -> bool:
-        sharers = len(self.held) + (repo not in self.held)
-        return self.held.total() < self._places or self.held[repo] < self._places // sharers
+        sharers = len(self._held) + (repo not in self._held)
+        return self._held.total() < self._places or self._held[repo] < self._places // sharers
 
 
 def _remove(lines: _Lines[T], repo: str, item: T) -> None:
@@ -72,7 +72,7 @@ def _remove(lines: _Lines[T], repo: str, item: T) -> None:
 @contextmanager
 def working_on(repo: str) -> Iterator[None]:
     """Requests within this block, and in the tasks that it starts, come out of this repository's share."""
-    token = _repository.set(repo)
+    token = _repository.set(repo.lower())
     try:
         yield
     finally:

@@ -21,15 +21,27 @@ _MOST_SWEEPS_BETWEEN_RUNS = 16
 
 
 @dataclass(slots=True)
+class _Policy:
+    tip: str | None = None
+    digest: str = ""
+
+
+@dataclass(slots=True)
+class _Mark:
+    state: int
+    """A hash of the listed state for which a run was queued."""
+    trusted_until: float
+    unmoved: int = 0
+    """How many sweeps in a row have found it unsettled and unchanged."""
+
+
+@dataclass(slots=True)
 class _Repository:
-    policies: dict[str, tuple[str | None, str]] = field(default_factory=dict)
-    """By target branch: its tip, and the digest of its policy there."""
-    marks: dict[int, tuple[int, float]] = field(default_factory=dict)
-    """By number: a hash of the listed state for which a run was queued, and until when that counts."""
+    policies: dict[str, _Policy] = field(default_factory=dict)
+    """By target branch."""
+    marks: dict[int, _Mark] = field(default_factory=dict)
     unsettled: set[int] = field(default_factory=set)
     """Those whose last run is under way, failed, or left something that a check can change."""
-    unmoved: dict[int, int] = field(default_factory=dict)
-    """By number: how many sweeps in a row have found it unsettled and unchanged."""
 
 
 class Tracker:
@@ -41,23 +53,22 @@ class Tracker:
         self._repos: dict[str, _Repository] = {}
 
     def _of(self, repo: str) -> _Repository:
-        return self._repos.setdefault(repo.lower(), _Repository())
+        return self._repos.setdefault(repo, _Repository())
 
     def keep_only(self, repos: Collection[str]) -> None:
-        kept = {repo.lower() for repo in repos}
-        self._repos = {name: known for name, known in self._repos.items() if name in kept}
+        self._repos = {repo: self._repos[repo] for repo in repos if repo in self._repos}
 
     def note(self, repo: str, number: int, *, settled: bool) -> None:
         unsettled = self._of(repo).unsettled
         (unsettled.discard if settled else unsettled.add)(number)
 
     def unsettled(self, repo: str) -> Collection[int]:
-        known = self._repos.get(repo.lower())
+        known = self._repos.get(repo)
         return known.unsettled if known else ()
 
     def forget(self, repo: str, number: int) -> None:
         """News of this merge request could not be queued, so the next sweep must not skip it."""
-        if known := self._repos.get(repo.lower()):
+        if known := self._repos.get(repo):
             known.marks.pop(number, None)
 
     async def open_requests(self, forge: Forge, repo: str) -> Sequence[OpenRequest]:
@@ -67,7 +78,6 @@ class Tracker:
         known.policies = {branch: policy for branch, policy in known.policies.items() if branch in targets}
         known.marks = {number: mark for number, mark in known.marks.items() if number in numbers}
         known.unsettled &= numbers
-        known.unmoved = {number: count for number, count in known.unmoved.items() if number in numbers}
         return requests
 
     async def due(
@@ -83,27 +93,25 @@ class Tracker:
         known, now, due = self._of(repo), time.monotonic(), {}
         for request in requests:
             state = hash((request, policies[request.target_branch], shared))
-            last, until = known.marks.get(request.number, (None, now))
-            if state != last or until <= now:
-                known.marks[request.number] = state, now + _TRUSTED_FOR * random.uniform(0.5, 1)
-                known.unmoved.pop(request.number, None)
+            mark = known.marks.get(request.number)
+            if not mark or mark.state != state or mark.trusted_until <= now:
+                known.marks[request.number] = _Mark(state, now + _TRUSTED_FOR * random.uniform(0.5, 1))
                 due[request.number] = True
             elif request.number in known.unsettled:
-                sweeps = known.unmoved[request.number] = (
-                    known.unmoved.get(request.number, 0) + 1 if sweep else 0
-                )
-                if not self._backs_off or _time_to_repeat(sweeps):
+                mark.unmoved = mark.unmoved + 1 if sweep else 0
+                if not self._backs_off or _time_to_repeat(mark.unmoved):
                     due[request.number] = False
         return due
 
     async def _policy(self, forge: Forge, repo: str, branch: str) -> str:
         tip = await forge.branch(repo, branch)
-        last, digest = self._of(repo).policies.get(branch, (None, ""))
-        if tip != last:
+        policy = self._of(repo).policies.get(branch, _Policy())
+        if tip != policy.tip:
             data = await forge.file(repo, tip, POLICY_PATH) if tip else None
-            digest = "" if data is None else digest_bytes(data)
-            self._of(repo).policies[branch] = tip, digest
-        return digest
+            policy = self._of(repo).policies[branch] = _Policy(
+                tip, "" if data is None else digest_bytes(data)
+            )
+        return policy.digest
 
 
 def _time_to_repeat(sweeps: int) -> bool:

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import jwt
@@ -15,12 +15,8 @@ from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.github.api import Api
-from forgeonce.forges.github.forge import GitHub
 from forgeonce.forges.protocols import Directory, HttpForge, needs
-from forgeonce.forges.records import Site, User
-from forgeonce.forges.spec import Connection
-from forgeonce.server.logs import log_event
-from forgeonce.server.reviews.shares import share_requests
+from forgeonce.forges.spec import Accounts, ServerContext
 
 _MARGIN = 600.0
 """Seconds before a token's end at which it is replaced: enough for a git push that was handed it."""
@@ -32,7 +28,7 @@ class _Owner(Struct):
     login: str = ""  # An enterprise has none, and its installation covers no repositories.
 
 
-class _Installation(Struct):
+class _Listed(Struct):
     id: int
     account: _Owner | None = None
     suspended_at: str | None = None
@@ -43,55 +39,58 @@ class _Grant(Struct):
     expires_at: datetime
 
 
-class _Token:
-    """One installation's token. Callers that find it old wait for the same new one."""
+class _Installation:
+    """One owner's forge, and the token behind it. Callers that find it old wait for the same new one."""
 
-    def __init__(self, app: "App", owner: str) -> None:
-        self._app, self._owner = app, owner
+    def __init__(self, context: ServerContext, owner: str, grant: Callable[[], Awaitable[_Grant]]) -> None:
+        self._log, self._owner, self._grant = context.log, owner, grant
         self._lock = asyncio.Lock()
-        self._value = ""
+        self._token = ""
+        self._renew_at = self._end = 0.0
+        self.forge = context.open(self._current_token)
+
+    def discard_token(self) -> None:
         self._renew_at = self._end = 0.0
 
-    async def __call__(self) -> str:
+    async def _current_token(self) -> str:
         async with self._lock:
             if time.time() >= self._renew_at:
                 await self._renew()
-        return self._value
-
-    def discard(self) -> None:
-        self._renew_at = self._end = 0.0
+        return self._token
 
     async def _renew(self) -> None:
         try:
-            grant = await self._app.grant(self._owner)
+            grant = await self._grant()
         except ForgeonceError as error:
-            log_event("token_refresh_failed", error, owner=self._owner)
+            self._log("token_refresh_failed", error, owner=self._owner)
             if self._end - time.time() < 2 * _RETRY:
                 raise
             self._renew_at = time.time() + _RETRY
         else:
-            self._value, self._end = grant.token, grant.expires_at.timestamp()
+            self._token, self._end = grant.token, grant.expires_at.timestamp()
             self._renew_at = self._end - min(_MARGIN, (self._end - time.time()) / 2)
 
 
-class App:
-    """The `Accounts` of a GitHub App, which signs in with its key to get each installation's token."""
+class App(Accounts):
+    """Signs in with the App's key to get each installation's token. Owners' names are held in lower case."""
 
-    def __init__(self, site: Site, issuer: str, key: RSAPrivateKey, *, allow_http: bool) -> None:
-        self.bot: User | None = None
-        self._site, self._issuer, self._key, self._allow_http = site, issuer, key, allow_http
-        self._api = Api(site, self._jwt, allow_http=allow_http, limits=None)
+    def __init__(self, context: ServerContext) -> None:
+        self._issuer = context.env.get("FORGEONCE_GITHUB_APP_ID", "").strip()
+        if not self._issuer:
+            raise InputError("bad_app", "Set FORGEONCE_GITHUB_APP_ID to the GitHub App's ID or client ID.")
+        self._context, self._key = context, _private_key(context.env)
+        self._api = Api(context.site, self._jwt, allow_http=context.allow_http, limits=None)
         self._ids: dict[str, int] = {}
-        self._opened: dict[str, tuple[HttpForge, _Token]] = {}
+        self._opened: dict[str, _Installation] = {}
 
     async def _jwt(self) -> str:
         # GitHub allows ten minutes at most. Both ends leave a minute for clocks that differ.
         now = int(time.time())
         return jwt.encode({"iss": self._issuer, "iat": now - 60, "exp": now + 540}, self._key, "RS256")
 
-    async def owners(self) -> list[str]:
+    async def _owners(self) -> list[str]:
         """Read afresh where the App is installed."""
-        found = await self._api.pages("app/installations", lambda reply: reply.decode(list[_Installation]))
+        found = await self._api.pages("app/installations", lambda reply: reply.decode(list[_Listed]))
         self._ids = {
             one.account.login.lower(): one.id
             for one in found
@@ -99,15 +98,15 @@ class App:
         }
         return list(self._ids)
 
-    async def _installation(self, owner: str) -> int:
-        if owner not in self._ids and owner not in await self.owners():
+    async def _id_of(self, owner: str) -> int:
+        if owner not in self._ids and owner not in await self._owners():
             raise RejectedError(
                 "not_installed", f"The GitHub App is not installed on {owner}, or is suspended."
             )
         return self._ids[owner]
 
-    async def grant(self, owner: str) -> _Grant:
-        path = f"app/installations/{await self._installation(owner)}/access_tokens"
+    async def _grant(self, owner: str) -> _Grant:
+        path = f"app/installations/{await self._id_of(owner)}/access_tokens"
         try:
             # Retried like a read, since a token that never arrived harms nothing.
             return (await self._api.transport.read(path, query={})).decode(_Grant)
@@ -115,35 +114,35 @@ class App:
             self._ids.pop(owner, None)  # Installing the App again gives another id.
             raise
 
+    async def sign_in(self) -> None:
+        if owners := await self._owners():
+            await self.forge(owners[0])  # Any installation tells who the bot is.
+
     async def forge(self, repo: str) -> HttpForge:
         owner = _owner(repo)
-        await self._installation(owner)
+        await self._id_of(owner)
         if owner not in self._opened:
-            token = _Token(self, owner)
-            self._opened[owner] = (
-                share_requests(GitHub(Connection(site=self._site, token=token, allow_http=self._allow_http))),
-                token,
-            )
-        forge, _ = self._opened[owner]
+            self._opened[owner] = _Installation(self._context, owner, partial(self._grant, owner))
+        forge = self._opened[owner].forge
         self.bot = self.bot or await forge.me()
         return forge
 
     async def repositories(self) -> tuple[str, ...]:
-        owners, found = await self.owners(), list[str]()
+        owners, found = await self._owners(), list[str]()
         await self._close(*self._opened.keys() - owners)
         for owner in owners:
             try:
                 found += await needs(Directory, await self.forge(owner)).repositories()
             except ForgeonceError as error:
-                log_event("sweep_failed", error, repo=owner)
+                self._context.log("sweep_failed", error, repo=owner)
         return tuple(found)
 
     def refused(self, repo: str) -> None:
         if opened := self._opened.get(_owner(repo)):
-            opened[1].discard()
+            opened.discard_token()
 
     async def check(self) -> None:
-        if not await self.owners():
+        if not await self._owners():
             raise RejectedError("not_installed", "The GitHub App is not installed anywhere, or is suspended.")
 
     async def close(self) -> None:
@@ -151,22 +150,8 @@ class App:
         await self._api.transport.close()
 
     async def _close(self, *owners: str) -> None:
-        for forge, _ in [self._opened.pop(owner) for owner in owners]:
-            await forge.transport.close()
-
-
-@asynccontextmanager
-async def open_app(site: Site, env: Mapping[str, str], *, allow_http: bool) -> AsyncIterator[App]:
-    issuer = env.get("FORGEONCE_GITHUB_APP_ID", "").strip()
-    if not issuer:
-        raise InputError("bad_app", "Set FORGEONCE_GITHUB_APP_ID to the GitHub App's ID or client ID.")
-    app = App(site, issuer, _private_key(env), allow_http=allow_http)
-    try:
-        for owner in (await app.owners())[:1]:
-            await app.forge(owner)
-        yield app
-    finally:
-        await app.close()
+        for installation in [self._opened.pop(owner) for owner in owners]:
+            await installation.forge.transport.close()
 
 
 def _owner(repo: str) -> str:

@@ -1,1 +1,0 @@
-"""Deliveries from a forge."""
