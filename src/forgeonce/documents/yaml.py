@@ -7,7 +7,7 @@ either refused or kept in the node's form, where editing it counts as a change.
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from msgspec.structs import replace
@@ -74,10 +74,18 @@ def _malformed(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     return Unreadable(f"{error.problem}{next(hints, '')}", line)
 
 
+class _Anchor(NamedTuple):
+    node: Node
+    size: int
+    height: int
+
+
 class _Builder:
+    """Makes nodes of events. An alias shares its anchor's node, and counts in full towards the limits."""
+
     def __init__(self, text: str) -> None:
         self._next: Any = _Loader(text).get_event
-        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._anchors: dict[str, _Anchor] = {}
         self._limit = min(_MAX_EXPANDED, MAX_EXPANSION * (len(text) + 1024))
         self._size = self._deepest = 0
 
@@ -95,15 +103,15 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise Unreadable(f"*{event.anchor!s:.80} names no finished anchor", _line(event))
-            node, size, height = self._anchors[event.anchor]
-            self._grow(size, depth + height, event)
-            return node
+            anchor = self._anchors[event.anchor]
+            self._grow(anchor.size, depth + anchor.height, event)
+            return anchor.node
         if event.anchor is None:
             return self._build(event, depth)
         self._anchors.pop(event.anchor, None)
         size, deepest, self._deepest = self._size, self._deepest, depth
         node = self._build(event, depth)
-        self._anchors[event.anchor] = node, self._size - size, self._deepest - depth
+        self._anchors[event.anchor] = _Anchor(node, self._size - size, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return node
 
@@ -154,8 +162,7 @@ class _Builder:
 
 
 def _line(event: Any) -> int:
-    line: int = event.start_mark.line
-    return line + 1
+    return int(event.start_mark.line) + 1
 
 
 def _name(key: Node, line: int) -> str:

@@ -4,7 +4,7 @@ Every change must end in a `Check` for each obligation, or in an `Obstacle`: sil
 `/*` speaks for `/orders` and all below it. One at `/*/partitions` leaves a gap if `/orders/owner` changes.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from forgeonce.documents.tree import Node, Unreadable, scalar
 from forgeonce.forges.records import PathChange
 from forgeonce.policy.comment_changes import Version, changed_comments
 from forgeonce.policy.field_changes import Change, Differ
-from forgeonce.policy.language.expression import RequestFacts, Result
+from forgeonce.policy.language.expression import Evaluate, RequestFacts, Result
 from forgeonce.policy.language.policy_file import Kind
 from forgeonce.policy.language.rules import Policy, Rule
 
@@ -135,20 +135,15 @@ class _Edit(Struct, frozen=True):
             return
         self.judge_whole(None, None)
         for rule in self.rules:
-            # An edit may add, modify or delete any field.
-            if (
-                rule.spec.pointers
-                and (self.kind == "modify" or rule.takes(self.kind))
-                and not self.found.flaws
-            ):
+            may_apply = self.kind == "modify" or rule.takes(self.kind)  # An edit may add or delete any field.
+            if rule.spec.pointers and may_apply and not self.found.flaws:
                 why = f"{rule.name} could not be evaluated, as only YAML, JSON and TOML files have fields"
                 self.found.blind_spots.append(Obstacle(self.path, why, reviewers=rule.spec.reviewers))
 
     def judge_whole(self, old: Node | None, new: Node | None) -> None:
         change = Change("", "", self.kind, old, new)
-        _Walk(self, change).visit(
-            change, [rule for rule in self.rules if not rule.spec.pointers], self.needed
-        )
+        without_pointers = [rule for rule in self.rules if not rule.spec.pointers]
+        _Walk(self, change).visit(change, without_pointers, self.needed)
 
     def _judge_fields(self, old: Version, new: Version) -> None:
         keys = [key for rule in self.rules for key in rule.keys]
@@ -182,9 +177,8 @@ class _Edit(Struct, frozen=True):
 
     def note_gap(self, where: str, unproved: frozenset[str]) -> None:
         if unproved:
-            self.found.gaps.append(
-                Obstacle(self.path, f"no rule proves {', '.join(sorted(unproved))}", where)
-            )
+            why = f"no rule proves {', '.join(sorted(unproved))}"
+            self.found.gaps.append(Obstacle(self.path, why, where))
 
 
 def _proved_by(rules: Iterable[Rule]) -> set[str | None]:
@@ -198,11 +192,12 @@ class _Walk:
         self._edit = edit
         self._documents = {} if root.kind == "rename" else {"old_document": root.old, "document": root.new}
         self._opaque = not (root.old or root.new)
-        self._bound: dict[Rule, Callable[[Mapping[str, object]], Result]] = {}
+        self._bound: dict[Rule, Evaluate] = {}
         self._constant: dict[tuple[Rule, Kind], Result] = {}
 
     def visit(self, change: Change, rules: Sequence[Rule], needed: frozenset[str]) -> None:
-        edit, needed_here, needed_below, settled = self._edit, needed, needed, []
+        edit, settled = self._edit, []
+        needed_here = needed_below = needed
         for rule in rules:
             if not rule.takes(change.kind):
                 continue

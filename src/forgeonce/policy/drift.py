@@ -11,6 +11,7 @@ from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
 
 _ATTEMPTS = 5
+_MAX_CLASHES = 20
 _FEW = 16
 """So many files are read at two commits in one round trip, however much else the target has changed."""
 
@@ -71,8 +72,8 @@ class Drift:
                 return ["Replaying these commits could land changes that no rule saw. Rebase the branch."]
         if tip == base:
             return []
-        clashes = await self._changed_among(self._judgement.paths, base, tip)
-        return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes[:20]]
+        clashes = (await self._changed_among(self._judgement.paths, base, tip))[:_MAX_CLASHES]
+        return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes]
 
     async def _changed_among(self, paths: Sequence[str], base: str, tip: str) -> list[str]:
         forge, repo = self._forge, self._request.repo

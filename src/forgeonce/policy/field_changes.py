@@ -90,13 +90,10 @@ class Differ:
         before, after = self.children(pointer, old, new)
         if old and new and isinstance(new.children, list):
             own = own or _moved(before, after) is not None
-        below = [
-            change
-            for name in after | before
-            if (
-                change := self._compare(label, f"{pointer}/{escape(name)}", before.get(name), after.get(name))
-            )
-        ]
+        below = []
+        for name in after | before:
+            if change := self._compare(label, f"{pointer}/{escape(name)}", before.get(name), after.get(name)):
+                below.append(change)
         if own or below:
             return self._counted(Change(label, pointer, kind, old, new, own, below))
         del self.unkeyed[known:]  # A list that is as it was needs no key.

@@ -33,9 +33,8 @@ async def judge(
     from forgeonce.policy.decide import decide
     from forgeonce.policy.facts import fetch_approvals, fetch_changes
 
-    evidence = replace(
-        await fetch_changes(forge, request, policies, diff), findings=findings, sources=sources
-    )
+    changes = await fetch_changes(forge, request, policies, diff)
+    evidence = replace(changes, findings=findings, sources=sources)
     approvals = await fetch_approvals(forge, request, evidence.awaited_reviewers(policies))
     errors = await _policy_errors(forge, request, policies, paths_of([*evidence.files, *diff.files]))
     unseen = [] if evidence.complete and diff.complete else [UNSEEN]

@@ -17,6 +17,7 @@ _OF_DOCUMENT = ("file", "document", "old_document", "mr")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""
+Evaluate = Callable[[Mapping[str, object]], Result]
 
 
 class RequestFacts(Section, frozen=True):
@@ -67,8 +68,8 @@ class Expression:
         if unknown := self._uses.fields.difference(known):
             raise BadExpression(f"mr has no field {min(unknown)!r}; it has {', '.join(known)}")
         self.mentions = frozenset(self._uses.variables)
-        """The variables that it uses."""
-        self.selects = frozenset(known if self._uses.whole_request else self._uses.fields)
+        """The variables that it uses as a whole."""
+        self.selects = frozenset(known if "mr" in self.mentions else self._uses.fields)
         """The fields of `mr` that it may see. No other need be looked up."""
         self.teams = None if self._uses.any_team else frozenset(self._uses.teams)
         """The teams that it asks about. None if its result may hinge on any team."""
@@ -82,9 +83,7 @@ class Expression:
             for spelling in [name for name in written if name.lower() == team.lower()] or [team]
         ]
 
-    def bind(
-        self, mr: RequestFacts, constants: Mapping[str, object]
-    ) -> Callable[[Mapping[str, object]], Result]:
+    def bind(self, mr: RequestFacts, constants: Mapping[str, object]) -> Evaluate:
         """A function that evaluates the expression for each change in one document.
 
         The library copies every variable that it is handed. So the document goes in once, here, and each
@@ -94,8 +93,8 @@ class Expression:
         current: dict[str, object] = {}
         read = cel.Function("_read", [cel.Type.STRING], False, current.__getitem__, cel.Type.DYN)
         mr = replace(mr, teams=self._spell(sorted(mr.teams)), labels=sorted(mr.labels))
-        constants = {**constants, "mr": {name: getattr(mr, name) for name in self.selects}}
         data = {name: value for name, value in constants.items() if name in self.mentions}
+        data["mr"] = {name: getattr(mr, name) for name in self.selects}
         activation = env.Activation(data, [read])
 
         def evaluate(change: Mapping[str, object]) -> Result:

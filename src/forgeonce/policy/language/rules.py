@@ -17,6 +17,7 @@ DOCUMENTS = "---"
 """In `keys`, stands for the documents of a YAML stream."""
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDERS = ("old", "new", "pointer", "kind", "file")
+_REVIEWERS = "require-review needs reviewers, and no other effect takes them"
 
 
 class BadRule(ValueError):
@@ -72,7 +73,7 @@ def _check(spec: RuleSpec) -> None:
     if any(place not in ("", DOCUMENTS) and place[0] != "/" for place in spec.keys):
         raise BadRule("keys", f"name each list by its pointer, such as /members, or documents by {DOCUMENTS}")
     if (spec.otherwise == "require-review") != bool(spec.reviewers):
-        raise BadRule("reviewers", "require-review needs reviewers, and no other effect takes them")
+        raise BadRule("reviewers", _REVIEWERS)
     for name in PLACEHOLDER.findall(spec.message or ""):
         if name not in _PLACEHOLDERS:
             raise BadRule("message", f"{{{name}}} is not one of {', '.join(_PLACEHOLDERS)}")
@@ -154,8 +155,7 @@ def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
         taken.add(rule.name)
     for source, report in spec.reports.items():
         if ("require-review" in report.effects.values()) != bool(report.reviewers):
-            message = "reviewers: require-review needs reviewers, and no other effect takes them"
-            yield Problem(line_of(root, "reports", source, "reviewers"), message)
+            yield Problem(line_of(root, "reports", source, "reviewers"), f"reviewers: {_REVIEWERS}")
 
 
 def effects_of(report: ReportSpec) -> dict[Severity, Effect]:

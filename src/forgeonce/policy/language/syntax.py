@@ -15,11 +15,9 @@ _INDEXING = ("_[_]", "_[?_]", "_?._")
 @dataclass
 class Uses:
     variables: set[str] = field(default_factory=set)
-    """The names that no macro binds."""
+    """The names that no macro binds. `mr` is among them only if it is used other than to select a field."""
     fields: set[str] = field(default_factory=set)
     """The fields of `mr` that are selected by name."""
-    whole_request: bool = False
-    """`mr` is also used in some other way, so any of its fields may matter."""
     teams: set[str] = field(default_factory=set)
     """Each TEAM of a `'TEAM' in mr.teams`."""
     any_team: bool = False
@@ -57,10 +55,7 @@ def uses_of(serialized: bytes) -> Uses:
             uses.variables.add(node.variable)
         else:
             waiting += node.operands
-    uses.whole_request = "mr" in uses.variables
-    uses.any_team |= uses.whole_request
-    if uses.fields:
-        uses.variables.add("mr")
+    uses.any_team |= "mr" in uses.variables
     return uses
 
 
