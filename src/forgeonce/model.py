@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Severity = Literal["info", "warning", "error"]
+FailOn = Literal["none", "info", "warning", "error"]
+Filter = Literal["added", "context", "file", "all"]
 Effect = Literal["comment", "challenge", "block", "require-review"]
 Decision = Literal["APPROVE", "REVIEW", "BLOCK"]
 Refusal = Literal["arming_refused", "incomplete_preconditions", "sha_moved"]
 MergeMethod = Literal["merge", "squash", "rebase"]
-
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 
@@ -139,3 +140,6 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     def effect_of(self, finding: Finding) -> Effect:
         return self.effects.get(finding.source, {}).get(finding.level, "comment")
+
+    def may_block(self, source: str) -> bool:
+        return "block" in self.effects.get(source, {}).values()

@@ -17,6 +17,7 @@ from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.model import ToolRun
 from forgeonce.repo.publishing import next_step as repo_planner
 from forgeonce.review import first_reads as reading
+from forgeonce.review.outputs.delivery import Published
 from forgeonce.review.outputs.publisher import Publisher
 from forgeonce.review.plan import planner
 from forgeonce.server.reviews.tracker import Tracker
@@ -45,9 +46,10 @@ def _trust_anyone(observe, listing, scope, bot, former, **more):
     return observe(replace(listing, comments=comments), scope, bot, former, **more)
 
 
-async def _never_look_back(_, publisher, first, observed, *__):
-    await publisher._apply(first, observed, {action.subject for action in first.actions})
-    return observed
+async def _never_look_back(_, publisher, first, observed):
+    await publisher._apply(first, observed, first.subjects)
+    publisher._journal.verified = True
+    return Published(observed, publisher._conditions)
 
 
 def _resolve_first(close, *args, **kwargs):

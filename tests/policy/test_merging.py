@@ -28,7 +28,7 @@ from harness.world import BOT, REVIEWER
 
 from forgeonce.cli import main
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.review.outputs import merge
+from forgeonce.review.outputs import merge_attempt
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
 on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
@@ -261,7 +261,7 @@ def test_it_waits_within_bounds_while_the_forge_is_checking(world, monkeypatch):
     world.base_modified = 1
     assert review(world, routine(world)).merged
 
-    monkeypatch.setattr(merge, "PATIENCE", 0.2)
+    monkeypatch.setattr(merge_attempt, "PATIENCE", 0.2)
     world.checking_reads = world.mergeable_lag = 999
     pull = routine(world)
     with pytest.raises(UnverifiedError, match="Nothing was merged"):

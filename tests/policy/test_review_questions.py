@@ -9,7 +9,7 @@ from harness.policies import GROWTH, POLICY, TOPICS, policy, review, routine, to
 from forgeonce.policy.judge import judge
 from forgeonce.policy.language import expression
 from forgeonce.policy.load import PolicyFiles
-from forgeonce.review import assess
+from forgeonce.review import stages
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
 
@@ -53,7 +53,7 @@ def judgements(monkeypatch):
         made.append(await judge(*args, **options))
         return made[-1]
 
-    monkeypatch.setattr(assess, "judge", recording)
+    monkeypatch.setattr(stages, "judge", recording)
     return made
 
 
@@ -62,7 +62,7 @@ def test_a_doubt_withholds_approval(world, monkeypatch):
     def doubting(*args, **options):
         return judge(*args, **options | {"doubts": ["The linter crashed."]})
 
-    monkeypatch.setattr(assess, "judge", doubting)
+    monkeypatch.setattr(stages, "judge", doubting)
     pull = routine(world)
     assert review(world, pull).decision == "REVIEW"
     assert any("The linter crashed" in comment.body for comment in pull.comments())

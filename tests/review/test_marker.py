@@ -16,7 +16,8 @@ from forgeonce.model import Judgement, RuleFinding
 from forgeonce.review.context import Context
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.plan import marker
-from forgeonce.review.plan.desired import Shown, _for_rule
+from forgeonce.review.plan.desired import Shown
+from forgeonce.review.plan.keying import _for_rule
 from forgeonce.review.render.decision_record import decision_record
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Settings

@@ -15,10 +15,12 @@ from forgeonce.cli.common import (
 )
 from forgeonce.cli.findings import report_options
 from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.model import FailOn, Filter
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
 from forgeonce.review.receipt import Counted, Receipt
-from forgeonce.review.settings import DEFAULTS, FailOn, Filter
+from forgeonce.review.settings import DEFAULTS
+from forgeonce.text import printable
 
 _NOTE_BYTES = 16 * 2**20
 
@@ -137,8 +139,7 @@ def _finding_line(found: Counted) -> str:
 
 def _inert(line: str) -> str:
     """One line, which neither a terminal nor a CI runner takes for a command."""
-    printable = line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
-    return printable.replace("##[", "## [")
+    return printable(line).replace("##[", "## [")
 
 
 def _print_operations(receipt: Receipt) -> None:

@@ -1,4 +1,4 @@
-"""What surrounds a review: what it is given, and where it runs. Nothing here is the user's choice."""
+"""What surrounds a review: what it is given, and where it runs."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,9 +6,13 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from forgeonce.ci import Job
+from forgeonce.forges.protocols import Forge, Review
+from forgeonce.forges.records import JobIdentity
 from forgeonce.git import Checkout
 from forgeonce.model import Report
 from forgeonce.review.outputs.merge_lock import Branches
+from forgeonce.review.receipt import Journal
+from forgeonce.review.settings import Settings
 from forgeonce.secrets import Mask
 
 
@@ -24,3 +28,17 @@ class Context(Struct, frozen=True, kw_only=True):
     """Blanks secrets out of text that is about to be published."""
     branches: Branches = field(default_factory=Branches)
     """Runs that share a context take turns to merge."""
+
+    @property
+    def job_identity(self) -> JobIdentity | None:
+        return self.job.identity if self.job else None
+
+
+class Run(Struct, frozen=True):
+    """What each stage and output is handed. Only the journal changes."""
+
+    forge: Forge
+    review: Review
+    settings: Settings
+    context: Context
+    journal: Journal

@@ -1,4 +1,8 @@
-"""The first reads of a run, sent together."""
+"""The first reads of a run, sent together.
+
+Just after a push, a forge may show the request at one commit and its diff at another. Both are read again
+until they agree with each other and with the branch.
+"""
 
 import asyncio
 import logging
@@ -7,13 +11,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.forges.protocols import Directory, Forge, History, Review, needs
+from forgeonce.forges.protocols import Directory, Forge, History, needs
 from forgeonce.forges.records import Diff, Listing, MergeRequest
 from forgeonce.policy.load import Policies, load_policies
+from forgeonce.review.context import Run
+from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.plan.marker import Scope
 from forgeonce.review.plan.observed import Observed, observe
-from forgeonce.review.receipt import Journal
-from forgeonce.review.settings import Settings
 from forgeonce.tasks import at_once, together
 
 log = logging.getLogger("forgeonce")
@@ -26,108 +30,116 @@ class State(Struct, frozen=True):
     policies: Policies | None
     """Null for a merge request that is no longer open, and with `policy_error`."""
     diff: Diff
+    changes: Changes
     scope: Scope
     observed: Observed
     policy_error: InputError | None = None
     """What makes the policy invalid."""
 
 
-class Reader:
-    def __init__(self, forge: Forge, review: Review, settings: Settings, journal: Journal) -> None:
-        self._forge = forge
-        self._review = review
-        self._settings = settings
-        self._journal = journal
-        self._former: Sequence[str] = ()
+class _Settled(Struct, frozen=True):
+    """The merge request, once it has caught up with a push."""
 
-    async def state(self) -> State:
-        settled = asyncio.ensure_future(self._request())
+    request: MergeRequest
+    waited: bool
+    """That took a wait, so whatever was read meanwhile may be out of date."""
 
-        async def policies() -> Policies | None:
-            request, _ = await settled
-            if request.state != "open":
-                return None
-            return await load_policies(self._forge, request, self._settings.policy_from)
 
-        async def diff() -> Diff:
-            early = await self._review.diff()
-            request, waited = await settled
-            stale = waited or early.head not in (None, request.head)
-            return await self._review.diff() if stale else early
+async def read(run: Run) -> State:
+    settling = asyncio.ensure_future(_settle(run))
 
-        async def observed() -> Observed:
-            self._former = await together(map(self._former_bot, self._settings.former_bots))
-            listing, _ = await at_once(self._review.listing(self._former), self._forge.me())
-            request, waited = await settled
-            return await (self.observe(request) if waited else self._observe(listing, request))
+    async def policies() -> Policies | None:
+        request = (await settling).request
+        if request.state != "open":
+            return None
+        return await load_policies(run.forge, request, run.settings.policy_from)
 
-        # All run to their end, so that the listing's warnings are known even if another read fails.
-        loading, diffing, observing = (
-            asyncio.ensure_future(policies()),
-            asyncio.ensure_future(diff()),
-            asyncio.ensure_future(observed()),
-        )
-        await asyncio.gather(settled, loading, diffing, observing, return_exceptions=True)
-        request, _ = settled.result()
-        current = diffing.result()
-        for pause in _HEAD_WAITS:
-            if await self._fits(current, request):
-                scope, error = self._scope(request), loading.exception()
-                if isinstance(error, InputError) and error.code == "invalid_policy":
-                    return State(request, None, current, scope, observing.result(), error)
-                return State(request, loading.result(), current, scope, observing.result())
-            await asyncio.sleep(pause * self._forge.limits.backoff)
-            if (await self._review.request()).head != request.head:
-                return await self.state()
-            current = await self._review.diff()
+    async def diff() -> Diff:
+        early = await run.review.diff()
+        settled = await settling
+        stale = settled.waited or early.head not in (None, settled.request.head)
+        return await run.review.diff() if stale else early
+
+    async def observed() -> Observed:
+        former = await together(_user_id(run.forge, name) for name in run.settings.former_bots)
+        early, _ = await at_once(run.review.listing(former), run.forge.me())
+        settled = await settling
+        return await read_comments(run, settled.request, former, None if settled.waited else early)
+
+    # All run to their end, so that the listing's warnings are known even if another read fails.
+    loading = asyncio.ensure_future(policies())
+    diffing = asyncio.ensure_future(diff())
+    observing = asyncio.ensure_future(observed())
+    await asyncio.gather(settling, loading, diffing, observing, return_exceptions=True)
+    request, current = settling.result().request, diffing.result()
+    for pause in _HEAD_WAITS:
+        if await _fits(run.forge, current, request):
+            break
+        await asyncio.sleep(pause * run.forge.limits.backoff)
+        if (await run.review.request()).head != request.head:
+            return await read(run)
+        current = await run.review.diff()
+    else:
         raise UnverifiedError("head_lagging", f"{request.url} shows the diff of another commit.")
+    error = loading.exception()
+    invalid = error if isinstance(error, InputError) and error.code == "invalid_policy" else None
+    loaded = None if invalid else loading.result()
+    return State(
+        request, loaded, current, Changes(current), _scope(run, request), observing.result(), invalid
+    )
 
-    async def _fits(self, diff: Diff, request: MergeRequest) -> bool:
-        """Around a push, either of the two may be the older. A name that is no commit says nothing."""
-        if diff.head is None or diff.head == request.head or request.state != "open":
-            return True
-        return await needs(History, self._forge).commit(request.repo, diff.head) is None
 
-    async def observe(self, request: MergeRequest) -> Observed:
-        return await self._observe(await self._review.listing(self._former), request)
+async def read_comments(
+    run: Run, request: MergeRequest, former_bots: Sequence[str], listing: Listing | None = None
+) -> Observed:
+    """What the bot has published, by this listing or else by a new one."""
+    listing = listing or await run.review.listing(former_bots)
+    observed = observe(
+        listing, _scope(run, request), await run.forge.me(), former_bots, author=request.author
+    )
+    run.journal.warnings.update(observed.warnings)
+    return observed
 
-    async def _observe(self, listing: Listing, request: MergeRequest) -> Observed:
-        bot = await self._forge.me()
-        former = {*self._former, *listing.predecessors}
-        observed = observe(listing, self._scope(request), bot, former, author=request.author)
-        self._journal.warnings.update(observed.warnings)
-        return observed
 
-    def _scope(self, request: MergeRequest) -> Scope:
-        return Scope(request.project, str(request.number), self._settings.channel)
+def _scope(run: Run, request: MergeRequest) -> Scope:
+    return Scope(request.project, str(request.number), run.settings.channel)
 
-    async def _request(self) -> tuple[MergeRequest, bool]:
-        """The merge request once it has caught up with a push, and whether that took a wait."""
-        request = await self._review.request()
-        for waits, pause in enumerate(_HEAD_WAITS):
-            if not await self._lags(request):
-                return request, waits > 0
-            if not waits:
-                log.info("Waiting for the %s to show its latest commit.", self._forge.abilities.request_name)
-            await asyncio.sleep(pause * self._forge.limits.backoff)
-            request = await self._review.request()
-        raise UnverifiedError("head_lagging", f"{request.url} does not show its branch's latest commit yet.")
 
-    async def _lags(self, request: MergeRequest) -> bool:
-        sha = self._settings.sha
-        if request.state != "open" or (request.head and is_commit(request.head, sha)):
-            return False
-        if not request.head:
-            return True
-        tip = request.source_repo and await self._forge.branch(request.source_repo, request.source_branch)
-        return bool(tip and is_commit(tip, sha))
+async def _fits(forge: Forge, diff: Diff, request: MergeRequest) -> bool:
+    """Around a push, either of the two may be the older. A name that is no commit says nothing."""
+    if diff.head is None or diff.head == request.head or request.state != "open":
+        return True
+    return await needs(History, forge).commit(request.repo, diff.head) is None
 
-    async def _former_bot(self, name: str) -> str:
-        if name.isdecimal():
-            return name
-        if user := await needs(Directory, self._forge).user(name):
-            return user.id
-        raise InputError("usage", f"--former-bot {name}: the forge has no such user. Give a login or an id.")
+
+async def _settle(run: Run) -> _Settled:
+    request = await run.review.request()
+    for waits, pause in enumerate(_HEAD_WAITS):
+        if not await _lags(run.forge, request, run.settings.sha):
+            return _Settled(request, waited=waits > 0)
+        if not waits:
+            log.info("Waiting for the %s to show its latest commit.", run.forge.abilities.request_name)
+        await asyncio.sleep(pause * run.forge.limits.backoff)
+        request = await run.review.request()
+    raise UnverifiedError("head_lagging", f"{request.url} does not show its branch's latest commit yet.")
+
+
+async def _lags(forge: Forge, request: MergeRequest, judged: str | None) -> bool:
+    """Whether the request does not show the judged commit yet, although its branch is at it."""
+    if request.state != "open" or (request.head and is_commit(request.head, judged)):
+        return False
+    if not request.head:
+        return True
+    tip = request.source_repo and await forge.branch(request.source_repo, request.source_branch)
+    return bool(tip and is_commit(tip, judged))
+
+
+async def _user_id(forge: Forge, name: str) -> str:
+    if name.isdecimal():
+        return name
+    if user := await needs(Directory, forge).user(name):
+        return user.id
+    raise InputError("usage", f"--former-bot {name}: the forge has no such user. Give a login or an id.")
 
 
 def is_commit(commit: str, judged: str | None) -> bool:

@@ -1,9 +1,11 @@
 """What a run did. A receipt holds no clock, so two unchanged reruns print the same bytes."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 from msgspec import Struct
 
+from forgeonce.errors import InputError
 from forgeonce.model import Decision, Finding, Refusal, Severity
 from forgeonce.transport.outcomes import Write
 
@@ -74,13 +76,36 @@ class Receipt(_Record, frozen=True, kw_only=True, tag="PublicationReceipt", tag_
     merge_commit: str | None = None
 
 
-class Journal:
-    """Collects a run's writes and warnings, so that every way out can show them."""
+class Verdict(Struct, frozen=True):
+    """What the gate makes of the findings."""
 
-    def __init__(self) -> None:
-        self.operations: list[Operation] = []
-        self.repairs: list[Repair] = []
-        self.warnings: set[str] = set()
+    decision: Decision = "REVIEW"
+    findings: tuple[Counted, ...] = ()
+    failed: bool = False
+    unproved: InputError | None = None
+    """Why it cannot pass, although no finding fails it."""
+
+
+class Conclusion(Struct, frozen=True):
+    """Whether the request is merged, and if not, why."""
+
+    refusal: Refusal | None = None
+    reasons: tuple[str, ...] = ()
+    merged: bool = False
+    commit: str | None = None
+
+
+class Journal(Struct):
+    """The receipt in the making. It is filled in as the run goes, so that every way out has one."""
+
+    operations: list[Operation] = []
+    repairs: list[Repair] = []
+    warnings: set[str] = set()
+    commit: str | None = None
+    verdict: Verdict = Verdict()
+    totals: Totals | None = None
+    verified: bool = False
+    conclusion: Conclusion = Conclusion()
 
     def record(self, action: str, subject: str, write: Write[object]) -> None:
         self.operations.append(Operation(action, subject, write.outcome.value, write.detail))
@@ -90,3 +115,20 @@ class Journal:
 
     def warn(self, text: str) -> None:
         self.warnings.add(text)
+
+    def receipt(self, mask: Callable[[str], str]) -> Receipt:
+        return Receipt(
+            decision=self.verdict.decision,
+            verified=self.verified,
+            operations=tuple(self.operations),
+            repairs=tuple(sorted(self.repairs, key=lambda repair: int(repair.repaired_forge_id))),
+            warnings=tuple(sorted(set(map(mask, self.warnings)))),
+            refusal=self.conclusion.refusal,
+            reasons=self.conclusion.reasons,
+            commit=self.commit,
+            totals=self.totals,
+            findings=self.verdict.findings,
+            gate_failed=self.verdict.failed,
+            merged=self.conclusion.merged,
+            merge_commit=self.conclusion.commit,
+        )

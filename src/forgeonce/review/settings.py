@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypedDict, get_args
+from typing import TypedDict, get_args
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-
-Filter = Literal["added", "context", "file", "all"]
-FailOn = Literal["none", "info", "warning", "error"]
+from forgeonce.model import FailOn, Filter
 
 
 class Settings(Struct, frozen=True, kw_only=True):

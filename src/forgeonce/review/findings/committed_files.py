@@ -7,7 +7,9 @@ from pathlib import Path
 from forgeonce.forges.paging import read_files
 from forgeonce.forges.protocols import Forge
 from forgeonce.git import Checkout
-from forgeonce.review.findings.changed_lines import Lines, split_lines
+
+Lines = dict[int, str]
+"""A file's lines by number, from 1, without their endings."""
 
 
 class Files:
@@ -28,7 +30,7 @@ class Files:
             *local.items(),
             *zip(remote, await read_files(self._forge, self._repo, commit, remote), strict=True),
         ):
-            self._read[commit, path] = {} if content is None else split_lines(content)
+            self._read[commit, path] = {} if content is None else _split_lines(content)
         return {path: self._read[commit, path] for path in paths}
 
     async def altered(self, root: Path, commit: str, paths: Collection[str]) -> dict[str, Lines]:
@@ -39,7 +41,7 @@ class Files:
         present = [path for path in paths if (root / path).is_file() and not (root / path).is_symlink()]
         cleared = self._checkout.unaltered(commit, present) if self._checkout else set()
         committed = await self.lines(commit, [path for path in present if path not in cleared])
-        on_disk = {path: split_lines((root / path).read_bytes()) for path in committed}
+        on_disk = {path: _split_lines((root / path).read_bytes()) for path in committed}
         return {path: lines for path, lines in on_disk.items() if lines != committed[path]}
 
 
@@ -50,3 +52,8 @@ def absent(root: Path, paths: Collection[str]) -> list[str]:
 def newer(root: Path, paths: Collection[str], time: float) -> list[str]:
     """Those of these files that were written after that time."""
     return [path for path in paths if lexists(root / path) and (root / path).lstat().st_mtime > time]
+
+
+def _split_lines(content: bytes) -> Lines:
+    lines = content.decode(errors="replace").removesuffix("\n").split("\n")
+    return {number: line.removesuffix("\r") for number, line in enumerate(lines, 1)}

@@ -1,40 +1,45 @@
 """The gate: whether the findings fail the run, and whether their absence is proved. Pure."""
 
-from collections.abc import Collection, Iterable
-
-from msgspec import Struct
+from collections.abc import Sequence
 
 from forgeonce.errors import InputError
-from forgeonce.model import SEVERITIES, Effect, Finding, Judgement
-from forgeonce.review.findings.evidence import Proof
-from forgeonce.review.settings import FailOn
+from forgeonce.model import SEVERITIES, FailOn, Judgement
+from forgeonce.review.findings.evidence import Absence, Proof
+from forgeonce.review.plan.closing import Unwanted
+from forgeonce.review.plan.desired import Shown
+from forgeonce.review.receipt import Counted, Verdict
 
 
-class Gate(Struct, frozen=True):
-    """Fails on a finding at or above `--fail-on`, and on whatever the policy blocks."""
+def apply_gate(
+    fail_on: FailOn,
+    judgement: Judgement,
+    shown: Sequence[Shown],
+    proofs: Sequence[Proof],
+    held_open: Sequence[Unwanted] = (),
+) -> Verdict:
+    """It fails on a finding at or above `--fail-on`, and on whatever the policy blocks."""
+    failing = () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
+    findings = tuple(
+        Counted.of(item.finding, fails=item.effect == "block" or item.finding.level in failing)
+        for item in shown
+    )
+    if judgement.decision == "BLOCK" or any(item.effect == "block" for item in shown):
+        return Verdict("BLOCK", findings, failed=True)
+    if any(finding.fails_gate for finding in findings):
+        return Verdict(judgement.decision, findings, failed=True)
+    could_fail = [proof for proof in proofs if failing or judgement.may_block(proof.source)]
+    return Verdict(judgement.decision, findings, unproved=_unproved(could_fail, held_open))
 
-    fail_on: FailOn
-    judgement: Judgement
 
-    def fails(self, finding: Finding, effect: Effect) -> bool:
-        failing = () if self.fail_on == "none" else SEVERITIES[SEVERITIES.index(self.fail_on) :]
-        return effect == "block" or finding.level in failing
-
-    def may_block(self, source: str) -> bool:
-        return "block" in self.judgement.effects.get(source, {}).values()
-
-    def unproved(self, proofs: Iterable[Proof], contradicted: Collection[str] = ()) -> InputError | None:
-        """The error for a gate that found nothing, where a source that could fail it may have missed it.
-
-        `contradicted` are the doubtful sources that have an open thread on a line that has not changed.
-        """
-        gaps: list[str] = []
-        for proof in proofs:
-            if self.fail_on != "none" or self.may_block(proof.source):
-                gaps += proof.gaps()
-                if proof.source in contradicted:
-                    gaps.append(
-                        f"{proof.doubt}, and a line that it reported earlier has not changed. Run it "
-                        "directly with --exec, or resolve that thread."
-                    )
-        return InputError("not_checked", " ".join(["The gate cannot pass.", *gaps])) if gaps else None
+def _unproved(proofs: Sequence[Proof], held_open: Sequence[Unwanted]) -> InputError | None:
+    """The error for a gate that found nothing, if one of these sources may have missed something."""
+    unchanged = {one.proof.source for one in held_open if one.proof and one.absence is Absence.DOUBTFUL}
+    gaps: list[str] = []
+    for proof in proofs:
+        gaps += proof.gaps()
+        if proof.doubt and proof.source in unchanged:
+            gaps.append(
+                f"{proof.doubt}, and a line that it reported earlier has not changed. Run it "
+                "directly with --exec, or resolve that thread."
+            )
+    return InputError("not_checked", " ".join(["The gate cannot pass.", *gaps])) if gaps else None

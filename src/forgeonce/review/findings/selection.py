@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forgeonce.model import Finding
+from forgeonce.model import Filter, Finding
 from forgeonce.review.findings.changed_lines import Changes, Reach
 from forgeonce.review.findings.evidence import Proof
 
@@ -42,10 +42,10 @@ class Placement(Struct, frozen=True):
     """The reports' findings as far as they can be tied to the head, and what each source has proved."""
 
     sightings: Sequence[Sighting]
-    adrift: Sequence[Finding]
+    adrift: Sequence[Finding] = ()
     """Their lines may not be the head's, so nothing shows that they lie outside the change."""
-    proofs: Sequence[Proof]
-    warnings: Sequence[str]
+    proofs: Sequence[Proof] = ()
+    warnings: Sequence[str] = ()
 
 
 class Selection(Struct):
@@ -66,8 +66,8 @@ class Selection(Struct):
         return self.inline + self.listed
 
 
-def select(placement: Placement, changes: Changes, farthest: Reach) -> Selection:
-    selection = Selection()
+def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
+    selection, farthest = Selection(), Reach[filter.upper()]
     unparsed = defaultdict(set)
     for sighting in placement.sightings:
         original, finding = sighting.reported, sighting.on_head

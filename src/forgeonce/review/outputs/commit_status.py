@@ -1,16 +1,14 @@
 """The commit status that carries the policy's verdict, so that a branch rule can enforce it."""
 
-from collections.abc import Sequence
-
-from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.protocols import Statuses
+from forgeonce.errors import RejectedError
+from forgeonce.forges.protocols import SetsStatuses, needs
 from forgeonce.forges.records import Diff, MergeRequest, Status
 from forgeonce.policy.load import POLICY_PATH
-from forgeonce.review.findings.evidence import Proof
-from forgeonce.review.findings.gate import Gate
-from forgeonce.review.plan.closing import Unwanted
-from forgeonce.review.receipt import Journal
-from forgeonce.transport.outcomes import Outcome, failure
+from forgeonce.review.assessment import Assessment
+from forgeonce.review.context import Run
+from forgeonce.review.first_reads import State
+from forgeonce.review.outputs.delivery import Delivery, error_for
+from forgeonce.transport.outcomes import Outcome
 
 _VERDICTS = {
     "APPROVE": "APPROVE: the policy covers every change.",
@@ -19,64 +17,66 @@ _VERDICTS = {
 }
 
 
-def verdict_status(
-    channel: str, request: MergeRequest, gate: Gate, proofs: Sequence[Proof], held_open: Sequence[Unwanted]
-) -> Status | None:
-    """It passes only where nothing is blocked and nothing that could block went unchecked.
+async def set_failing_status(run: Run, assessment: Assessment, _: Delivery) -> None:
+    if why := _why_it_fails(assessment):
+        await _set(run, assessment.state.request, why, passed=False)
 
-    A run that lacks a report which could block, as `serve` always does, leaves the status to one that has it.
-    """
-    judgement = gate.judgement
+
+async def set_passing_status(run: Run, assessment: Assessment, delivery: Delivery) -> None:
+    """A run that lacks a report which could block, as `serve` always does, leaves it to one that has it."""
+    judgement = assessment.desired.judgement
+    checked_all = judgement.complete and not judgement.lacks_a_blocking_report
+    if delivery.threads and _has_policy(assessment.state) and checked_all and not _why_it_fails(assessment):
+        await _set(run, assessment.state.request, _VERDICTS[judgement.decision], passed=True)
+
+
+def _has_policy(state: State) -> bool:
+    return bool(state.policy_error or (state.policies and state.policies.layers))
+
+
+def _why_it_fails(assessment: Assessment) -> str | None:
+    """It fails where something is blocked, or something that could block went unchecked."""
+    state, judgement = assessment.state, assessment.desired.judgement
+    if not _has_policy(state):
+        return None
     failures = {
+        "The policy is invalid.": state.policy_error and not _changes_only_the_policy(state.diff),
         _VERDICTS["BLOCK"]: judgement.decision == "BLOCK",
-        "This change would make the policy invalid.": bool(judgement.policy_errors),
+        "This change would make the policy invalid.": judgement.policy_errors,
         "A file that a blocking rule covers cannot be read.": judgement.may_hide_a_block,
         "A linter did not check this commit.": any(
-            gate.may_block(p.source) and any(p.gaps()) for p in proofs
+            judgement.may_block(proof.source) and any(proof.gaps()) for proof in assessment.proofs
         ),
         "A blocking finding is not shown to be fixed.": any(
-            thread.proof and thread.key.slot.effect == "block" for thread in held_open
+            unwanted.proof and unwanted.key.slot.effect == "block" for unwanted in assessment.held_open
         ),
     }
-    if why := next((why for why, holds in failures.items() if holds), None):
-        return _status(channel, request, why, passed=False)
-    if judgement.lacks_a_blocking_report or not judgement.complete:
-        return None
-    return _status(channel, request, _VERDICTS[judgement.decision], passed=True)
+    return next((why for why, holds in failures.items() if holds), None)
 
 
-def invalid_policy_status(channel: str, request: MergeRequest, diff: Diff) -> Status:
-    """It passes for a change of nothing but the policy, which could otherwise never be mended."""
+def _changes_only_the_policy(diff: Diff) -> bool:
+    """Such a change passes, since an invalid policy could otherwise never be mended."""
     paths = {path for file in diff.files for path in (file.old_path, file.new_path) if path}
-    if diff.all_listed and paths == {POLICY_PATH}:
-        return _status(channel, request, _VERDICTS["REVIEW"], passed=True)
-    return _status(channel, request, "The policy is invalid.", passed=False)
+    return diff.all_listed and paths == {POLICY_PATH}
 
 
-def _status(channel: str, request: MergeRequest, verdict: str, *, passed: bool) -> Status:
-    return Status(
-        name=channel, passed=passed, verdict=verdict, number=request.number, target=request.target_branch
-    )
-
-
-async def set_status(
-    statuses: Statuses, request: MergeRequest, status: Status, journal: Journal, *, dry_run: bool
-) -> None:
+async def _set(run: Run, request: MergeRequest, verdict: str, *, passed: bool) -> None:
     """Set it unless the head shows it. A token that may not do so gets a warning."""
-    subject = f"commit {request.head}"
+    name, subject = run.settings.channel, f"commit {request.head}"
+    status = Status(
+        name=name, passed=passed, verdict=verdict, number=request.number, target=request.target_branch
+    )
+    statuses = needs(SetsStatuses, run.forge).statuses(request.repo, request.number)
     try:
         if not await statuses.is_due(request, status):
             return
-        if dry_run:
-            journal.plan("set_status", subject)
+        if run.settings.dry_run:
+            run.journal.plan("set_status", subject)
             return
         write = await statuses.set(request, status)
-        journal.record("set_status", subject, write)
-        if write.outcome is Outcome.UNKNOWN:
-            if await statuses.is_due(request, status):
-                advice = "It may yet land, so it was not sent again. Run the job again."
-                raise UnverifiedError("write_outcome_unknown", f"{write.detail} {advice}")
-        elif not write.applied:
-            raise failure(write)
+        run.journal.record("set_status", subject, write)
+        landed_anyway = write.outcome is Outcome.UNKNOWN and not await statuses.is_due(request, status)
+        if not (write.applied or landed_anyway):
+            raise error_for(write)
     except RejectedError as error:
-        journal.warn(f"The commit status {status.name} was not set. {error.detail}")
+        run.journal.warn(f"The commit status {name} was not set. {error.detail}")

@@ -1,40 +1,49 @@
-"""People and checks outrank the bot: what holds a merge, whether or not a branch rule says so."""
+"""What holds a merge, whether or not a branch rule says so. Each reason is a sentence."""
 
 from collections.abc import Callable, Sequence
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.protocols import Forge, Merges, SetsStatuses, needs
-from forgeonce.forges.records import Check, JobIdentity, MergeRequest
+from forgeonce.forges.protocols import Statuses
+from forgeonce.forges.records import Check, JobIdentity, MergeRequest, User
+from forgeonce.model import FailOn
+from forgeonce.review.assessment import Assessment
 from forgeonce.review.findings.evidence import some_of
-from forgeonce.tasks import at_once
 
 
-async def read_holds(
-    forge: Forge, request: MergeRequest, asker: JobIdentity | None, ignored: Callable[[Check], bool]
+def request_obstacles(request: MergeRequest) -> list[str]:
+    """Why merging cannot be armed for this merge request, wherever the run takes place."""
+    reasons = {
+        "The source branch is in a fork, and forks are never merged automatically.": request.fork,
+        "It is a draft. Mark it as ready.": request.draft,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
+def own_holds(assessment: Assessment, fail_on: FailOn) -> list[str]:
+    """This run's own reasons not to merge. Its job is the one check that the merge does not wait for."""
+    insisted_on = any(unwanted.key.slot.effect != "comment" for unwanted in assessment.held_open)
+    reasons = {
+        f"A finding fails the gate (--fail-on {fail_on}).": assessment.verdict.failed,
+        "The gate cannot pass: a linter did not check this commit.": assessment.verdict.unproved,
+        "A thread that the policy insists on is open, and this run did not check it.": insisted_on,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
+def objections(objectors: Sequence[User], bot: User) -> list[str]:
+    people = {user.login for user in objectors if user.id != bot.id}
+    return [f"Changes are requested by {some_of(people)}."] if people else []
+
+
+async def unfinished_checks(
+    statuses: Statuses, request: MergeRequest, asker: JobIdentity | None, ignored: Callable[[Check], bool]
 ) -> list[str]:
-    """Each reason, as a sentence. `ignored` tells the checks that do not count."""
-
-    async def objections() -> list[str]:
-        objectors, bot = await at_once(
-            needs(Merges, forge).merging(request.repo, request.number).objectors(request), forge.me()
-        )
-        people = {user.login for user in objectors if user.id != bot.id}
-        return [f"Changes are requested by {some_of(people)}."] if people else []
-
-    async def checks() -> list[str]:
-        try:
-            found = (
-                await needs(SetsStatuses, forge).statuses(request.repo, request.number).checks(request, asker)
-            )
-        except RejectedError as error:
-            return [f"The bot cannot see whether the checks have passed. {error.detail}"]
-        return _unfinished([check for check in found if not (check.own or ignored(check))])
-
-    by_people, by_checks = await at_once(objections(), checks())
-    return by_people + by_checks
-
-
-def _unfinished(checks: Sequence[Check]) -> list[str]:
+    try:
+        checks = [
+            check for check in await statuses.checks(request, asker) if not (check.own or ignored(check))
+        ]
+    except RejectedError as error:
+        return [f"The bot cannot see whether the checks have passed. {error.detail}"]
     sentences = {"failed": "Checks have failed: {}.", "running": "Checks are still running: {}."}
     names = {state: {check.name for check in checks if check.state == state} for state in sentences}
     return [sentence.format(some_of(names[state])) for state, sentence in sentences.items() if names[state]]

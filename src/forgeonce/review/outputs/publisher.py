@@ -1,48 +1,48 @@
-"""Applies a plan, then lists and plans again (step 9) until nothing is left or nothing more may be sent.
+"""Applies a plan, then lists and plans again, until nothing is left or nothing more may be sent.
 
 No write is sent twice in a run. A later round only finishes what the first plan began, so neither a racing
 publisher nor a lagging listing can draw new writes out of it.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.protocols import PostsInBatches, Review
+from forgeonce.forges.protocols import PostsInBatches
 from forgeonce.forges.records import MergeRequest
+from forgeonce.review.context import Run
+from forgeonce.review.first_reads import read_comments
+from forgeonce.review.outputs.delivery import Published, error_for
 from forgeonce.review.outputs.pending_reviews import check_pending, discard
 from forgeonce.review.plan.desired import Desired
 from forgeonce.review.plan.observed import Observed
-from forgeonce.review.plan.planner import Change, Conditions, Create, Plan, Resolving, Step, plan
-from forgeonce.review.receipt import Journal
+from forgeonce.review.plan.planner import Change, Conditions, Create, Plan, Resolving, Step, Subject, plan
 from forgeonce.tasks import together
-from forgeonce.transport.outcomes import Cause, Outcome, Write, failure
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 
 _EDITS = ("update_summary", "retire_summary", "add_note", "remove_note")
 _PATIENCE = (1, 4)
 """Pauses, in units of backoff, before looking again for writes that the forge has confirmed."""
+_GRAVEST_FIRST = (Outcome.UNKNOWN, Outcome.REJECTED, Outcome.THROTTLED, Outcome.NOT_SENT)
+"""Where several writes have failed, the run ends on the error of the gravest."""
+
+
+class _WriteId(NamedTuple):
+    subject: Subject
+    verb: str
 
 
 class Publisher:
-    def __init__(
-        self,
-        review: Review,
-        request: MergeRequest,
-        desired: Desired,
-        conditions: Conditions,
-        journal: Journal,
-        bot: str,
-    ) -> None:
-        self._bot = bot
-        self._review = review
-        self._request = request
-        self._desired = desired
-        self.conditions = conditions
-        """Kept up to date with what the forge's refusals show."""
-        self._journal = journal
-        self._sent: dict[tuple[object, str], Write[object]] = {}
+    """Sends the writes of one plan, and remembers what became of each."""
+
+    def __init__(self, run: Run, request: MergeRequest, desired: Desired, conditions: Conditions) -> None:
+        self._run, self._review, self._journal = run, run.review, run.journal
+        self._request, self._desired = request, desired
+        self._conditions = conditions  # Kept up to date with what the forge's refusals show.
+        self._sent: dict[_WriteId, Write[object]] = {}
 
     def rehearse(self, first: Plan, observed: Observed) -> None:
         """Note each write that `publish` would make."""
@@ -59,50 +59,57 @@ class Publisher:
         for change in first.closing:
             for step in change.steps:
                 self._journal.plan(step.verb, change.label)
+        self._journal.verified = not first.actions
 
-    async def publish(
-        self, first: Plan, observed: Observed, rescan: Callable[[], Awaitable[Observed]], backoff: float
-    ) -> Observed:
-        """Returns the listing that verified the review; raises if none did."""
-        subjects: set[object] = {action.subject for action in first.actions}
+    async def publish(self, first: Plan, observed: Observed) -> Published:
+        """Raises unless a listing verifies the review."""
+        self._journal.verified = False
+        subjects = first.subjects  # Nothing else is written to.
         first_listed = {*observed.threads, *(comment.id for comment in observed.listing.comments)}
         current, pauses = first, list(_PATIENCE)
-        while actions := current.actions:
-            before, conditions = len(self._journal.operations), self.conditions
-            await self._apply(current, observed, subjects)
-            if len(self._journal.operations) == before:
-                if not pauses or not self._awaited(current):
+        while current.actions:
+            applied, conditions, writes = current, self._conditions, len(self._journal.operations)
+            await self._apply(applied, observed, subjects)
+            if len(self._journal.operations) == writes:  # Nothing was left to send, but the listing may lag.
+                if not (pauses and self._awaited(applied)):
                     break
-                await asyncio.sleep(pauses.pop(0) * backoff)
-            observed = await rescan()
-            current = plan(self._desired, observed, self.conditions)
-            if self.conditions != conditions:  # Other rights ask for other writes, such as a successor.
-                subjects |= {action.subject for action in current.actions} & first_listed
-            failed = {key: write for key, write in self._awaited(current).items() if not write.applied}
-            held_back = all(write.outcome is Outcome.NOT_SENT for write in failed.values())
-            if failed and not (held_back and len(current.actions) < len(actions)):
+                await asyncio.sleep(pauses.pop(0) * self._run.forge.limits.backoff)
+            observed = await read_comments(self._run, self._request, observed.former_bots)
+            current = plan(self._desired, observed, self._conditions)
+            if self._conditions != conditions:  # Other rights ask for other writes, such as a successor.
+                subjects |= current.subjects & first_listed
+            if len(current.actions) < len(applied.actions):
+                self._release_held_back(current)
+            if not all(write.applied for write in self._awaited(current).values()):
                 break
-            for key in failed:  # These waited behind a write that has now been seen to land.
-                del self._sent[key]
-        left = {action.subject for action in current.actions}
+        left = current.subjects
         self._journal.repairs += [c.repair for c in first.closing if c.repair and c.subject not in left]
         self._journal.warnings.update(first.warnings, current.warnings)
-        if current.actions:
+        if left:
             raise self._shortfall(current, subjects)
-        return observed
+        self._journal.verified = True
+        return Published(observed, self._conditions)
 
-    def _awaited(self, current: Plan) -> dict[tuple[object, str], Write[object]]:
+    def _awaited(self, current: Plan) -> dict[_WriteId, Write[object]]:
         """The writes that this run has made and that the plan still asks for."""
         keys = map(_first_write, current.actions)
         return {key: self._sent[key] for key in keys if key in self._sent}
 
-    async def _apply(self, current: Plan, observed: Observed, subjects: set[object]) -> None:
+    def _release_held_back(self, current: Plan) -> None:
+        """Writes that only waited behind one that has now landed may be sent, unless another has failed."""
+        failed = {key: write for key, write in self._awaited(current).items() if not write.applied}
+        if all(write.outcome is Outcome.NOT_SENT for write in failed.values()):
+            for key in failed:
+                del self._sent[key]
+
+    async def _apply(self, current: Plan, observed: Observed, subjects: set[Subject]) -> None:
         creates = [c for c in current.creates if c.subject in subjects and _first_write(c) not in self._sent]
         opening = [c for c in current.opening if c.subject in subjects]
         if creates and not await self._clear(observed):
             return
         done = await together([*map(self._change, opening), *map(self._create, self._batches(creates))])
-        if all(done) and len(opening) + len(creates) == len(current.opening) + len(current.creates):
+        none_skipped = len(opening) == len(current.opening) and len(creates) == len(current.creates)
+        if all(done) and none_skipped:
             await together(self._change(c) for c in current.closing if c.subject in subjects)
         elif self._only_rejections_remain([*opening, *creates]):
             # Waiting would keep fixed findings open for good. But resolving the last would open the gate.
@@ -110,15 +117,17 @@ class Publisher:
             await together(self._change(c) for c in closing if c.subject in subjects)
 
     def _only_rejections_remain(self, actions: Sequence[Create | Change]) -> bool:
+        """Whether all that failed was turned down for what it is, and not for the token."""
         writes = [self._sent.get(_first_write(action)) for action in actions]
         failed = [write for write in writes if not (write and write.applied)]
-        refused = [write for write in failed if write and write.outcome is Outcome.REJECTED]
-        return bool(failed) and failed == refused and all(w.status not in (401, 403) for w in refused)
+        return bool(failed) and all(
+            write and write.outcome is Outcome.REJECTED and write.status not in (401, 403) for write in failed
+        )
 
     async def _clear(self, observed: Observed) -> bool:
         check_pending(observed.listing.pending)
         for pending in observed.listing.pending:
-            if (key := (pending.id, "discard_pending")) in self._sent:
+            if (key := _WriteId(pending.id, "discard_pending")) in self._sent:
                 return False
             self._sent[key] = write = await discard(self._review, pending, self._journal)
             if not write.applied:
@@ -128,9 +137,9 @@ class Publisher:
     def _batches(self, creates: Sequence[Create]) -> list[list[Create]]:
         if not isinstance(self._review, PostsInBatches):
             return [[create] for create in creates]
-        by_draft = {id(create.draft): create for create in creates}
-        batches = self._review.batches([create.draft for create in creates]) if creates else []
-        return [[by_draft[id(draft)] for draft in batch] for batch in batches]
+        by_draft = {create.draft: create for create in creates}  # Their markers make them all differ.
+        batches = self._review.batches(list(by_draft)) if creates else []
+        return [[by_draft[draft] for draft in batch] for batch in batches]
 
     async def _create(self, batch: list[Create]) -> bool:
         write = await self._review.create_threads(self._request, [create.draft for create in batch])
@@ -147,26 +156,26 @@ class Publisher:
 
     async def _change(self, change: Change) -> bool:
         for step in change.steps:
-            if (key := (change.subject, step.verb)) in self._sent:
+            if (key := _WriteId(change.subject, step.verb)) in self._sent:
                 return False
             self._sent[key] = write = await self._send(step)
             self._journal.record(step.verb, change.label, write)
-            self._learn(step, write)
+            await self._learn(step, write)
             if not write.applied:
                 return False
         return True
 
-    def _learn(self, step: Step, write: Write[object]) -> None:
+    async def _learn(self, step: Step, write: Write[object]) -> None:
         """Some rights are known only by trying."""
-        known, forbidden = self.conditions, write.status == 403
+        known, forbidden = self._conditions, write.status == 403
         if step.verb in ("resolve", "unresolve"):
             if forbidden:
                 self._journal.warn(f"The bot may not resolve threads, so it folds them. {write.detail}")
-                self.conditions = replace(known, resolving=Resolving.REFUSED)
+                self._conditions = replace(known, resolving=Resolving.REFUSED)
             elif write.applied and known.resolving is Resolving.REFUSED_EARLIER:
-                self.conditions = replace(known, resolving=Resolving.ASSUMED)
-        elif forbidden and step.comment and step.comment.author != self._bot:
-            self.conditions = replace(known, frozen={*known.frozen, step.comment.id})
+                self._conditions = replace(known, resolving=Resolving.ASSUMED)
+        elif forbidden and step.comment and step.comment.author != (await self._run.forge.me()).id:
+            self._conditions = replace(known, frozen={*known.frozen, step.comment.id})
 
     async def _send(self, step: Step) -> Write[object]:
         if step.comment is None:
@@ -175,22 +184,16 @@ class Publisher:
             return await self._review.edit(step.comment, step.body)
         return await self._review.resolve(step.comment, step.verb == "resolve")
 
-    def _shortfall(self, current: Plan, subjects: set[object]) -> ForgeonceError:
+    def _shortfall(self, current: Plan, subjects: set[Subject]) -> ForgeonceError:
         for repair in (c.repair for c in current.closing if c.repair and c.subject not in subjects):
             self._journal.warn(
                 f"Comment {repair.repaired_forge_id} duplicates {repair.canonical_forge_id}: another "
                 "publisher ran at the same time. The next run repairs it; `forgeonce doctor` shows how to "
                 "prevent it."
             )
-        discards = [write for (_, verb), write in self._sent.items() if verb == "discard_pending"]
-        writes = [*self._awaited(current).values(), *discards]
-        for outcome in (Outcome.UNKNOWN, Outcome.REJECTED, Outcome.THROTTLED, Outcome.NOT_SENT):
-            for write in writes:
-                if write.outcome is outcome is Outcome.UNKNOWN:
-                    advice = "It may yet land, so it was not sent again. Run the job again."
-                    return UnverifiedError("write_outcome_unknown", f"{write.detail} {advice}")
-                if write.outcome is outcome:
-                    return failure(write)
+        discards = [write for key, write in self._sent.items() if key.verb == "discard_pending"]
+        if failed := [write for write in (*self._awaited(current).values(), *discards) if not write.applied]:
+            return error_for(min(failed, key=lambda write: _GRAVEST_FIRST.index(write.outcome)))
         return UnverifiedError(
             "not_verified",
             f"After publishing, the forge still differs from the review: {current.actions[0].label}. "
@@ -198,8 +201,8 @@ class Publisher:
         )
 
 
-def _first_write(action: Create | Change) -> tuple[object, str]:
-    return action.subject, "create_thread" if isinstance(action, Create) else action.steps[0].verb
+def _first_write(action: Create | Change) -> _WriteId:
+    return _WriteId(action.subject, "create_thread" if isinstance(action, Create) else action.steps[0].verb)
 
 
 def _without_resolving(change: Change) -> Change:

@@ -9,16 +9,15 @@ from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.evidence import Absence, Proof
 from forgeonce.review.findings.selection import Selection
 from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
-from forgeonce.review.plan.observed import Observed
+from forgeonce.review.plan.observed import Observed, Posted
 from forgeonce.review.plan.provenance import Provenance, line_digest, provenance_in
 
 
-class Unwanted(Struct, frozen=True, kw_only=True):
+class Unwanted(Struct, frozen=True):
     """A thread whose finding this run does not have on the change."""
 
     key: Key
-    comment_id: int
-    is_open: bool
+    thread: Posted
     path: str
     """Empty if it cannot be told."""
     seen: Provenance | None
@@ -66,17 +65,7 @@ def weigh(
             absence = Absence.UNKNOWN
         else:
             absence = proof.absence(path, seen, job)
-        weighed.append(
-            Unwanted(
-                key=key,
-                comment_id=thread.comment.id,
-                is_open=thread.open,
-                path=path,
-                seen=seen,
-                proof=proof,
-                absence=absence,
-            )
-        )
+        weighed.append(Unwanted(key, thread, path, seen, proof, absence))
     return weighed
 
 
@@ -88,35 +77,38 @@ def _is_in(key: Key, commented: str | None, paths: Collection[str]) -> bool:
     return entry.partition(":")[0] in paths
 
 
-def still_standing(threads: Iterable[Unwanted], at_head: Mapping[str, Mapping[int, str]]) -> list[Unwanted]:
-    """Those whose line may be as it was. Where the line is not known, only the file's removal settles it."""
+def paths_in_doubt(weighed: Iterable[Unwanted]) -> set[str]:
+    """The files whose text at the head `still_standing` needs."""
+    return {one.path for one in weighed if one.absence is Absence.DOUBTFUL and one.path and one.thread.open}
+
+
+def still_standing(weighed: Iterable[Unwanted], at_head: Mapping[str, Mapping[int, str]]) -> list[Unwanted]:
+    """Those not shown to be fixed. A doubt is settled by the line's change, or else by the file's removal."""
     digests = {path: set(map(line_digest, lines.values())) for path, lines in at_head.items()}
 
-    def stands(thread: Unwanted) -> bool:
-        if thread.path not in digests:
+    def stands(one: Unwanted) -> bool:
+        if one.absence is Absence.UNKNOWN or one.path not in digests:
             return True
-        if thread.seen and thread.seen.line:
-            return thread.seen.line in digests[thread.path]
-        return bool(digests[thread.path])
+        return one.seen.line in digests[one.path] if one.seen and one.seen.line else bool(digests[one.path])
 
-    return list(filter(stands, threads))
+    return [one for one in weighed if one.absence is not Absence.FIXED and stands(one)]
 
 
-def why_open(thread: Unwanted) -> str | None:
+def why_open(kept: Unwanted) -> str | None:
     """A warning for a thread that is held open, unless one about its file or its source says it already."""
-    proof, stays = thread.proof, f"Thread {thread.comment_id} stays open"
-    if not thread.is_open or thread.key.slot.source == POLICY:
+    proof, stays = kept.proof, f"Thread {kept.thread.comment.id} stays open"
+    if not kept.thread.open or kept.key.slot.source == POLICY:
         return None
     if proof is None:
-        return f"{stays}: this run has no report from {thread.key.slot.source}."
-    if thread.path in proof.unparsed:
-        return f"{proof.source} could not parse {thread.path}, so its other threads there stay as they are."
-    if thread.absence is Absence.DOUBTFUL and proof.doubt:
+        return f"{stays}: this run has no report from {kept.key.slot.source}."
+    if kept.path in proof.unparsed:
+        return f"{proof.source} could not parse {kept.path}, so its other threads there stay as they are."
+    if kept.absence is Absence.DOUBTFUL and proof.doubt:
         return (
             f"{stays}: its line has not changed, and {proof.doubt}. Run each tool directly with an --exec "
             "of its own, so that its exit status decides."
         )
-    if thread.absence is Absence.DOUBTFUL or not proof.ran_above(thread.path):
+    if kept.absence is Absence.DOUBTFUL or not proof.ran_above(kept.path):
         return (
             f"{stays}: it is from a run of {proof.source} in another job or on other files. Give jobs that "
             "publish apart a --channel each, so that each keeps its own summary."

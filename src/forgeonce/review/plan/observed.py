@@ -1,7 +1,7 @@
-"""Step 2: what the bot has already published, read from the comments alone."""
+"""What the bot has already published, read from the comments alone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -49,6 +49,8 @@ class Observed(Struct, frozen=True):
     """The same account's reviewdog comments, by path and line."""
     warnings: list[str]
     listing: Listing
+    former_bots: Sequence[str]
+    """The ids of the earlier accounts that the user named."""
 
     @property
     def cannot_resolve(self) -> bool:
@@ -65,10 +67,11 @@ class Observed(Struct, frozen=True):
 
 
 def observe(
-    listing: Listing, scope: Scope, bot: User, former_bots: Collection[str], *, author: User
+    listing: Listing, scope: Scope, bot: User, former_bots: Sequence[str], *, author: User
 ) -> Observed:
     threads, summaries, reviewdog, warnings = defaultdict(list), [], defaultdict(list), []
-    ours = {c.id: c for c in listing.comments if c.author == bot.id or c.author in former_bots}
+    accounts = {bot.id, *former_bots, *listing.predecessors}
+    ours = {comment.id: comment for comment in listing.comments if comment.author in accounts}
     for _, comment in sorted(ours.items()):
         try:
             found = marker.decode(comment.body)
@@ -94,4 +97,4 @@ def observe(
                 summaries.append(posted)
             else:
                 threads[Key(found.slot, found.occurrence)].append(posted)
-    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing)
+    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing, former_bots)

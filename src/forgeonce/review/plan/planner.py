@@ -1,4 +1,4 @@
-"""Steps 3 to 8: from the desired and the observed state to the writes between them. Pure.
+"""From the desired and the observed state to the writes between them. Pure.
 
 Closing is the note and then the resolution; reopening is the reverse. So a thread that is resolved without
 the note was resolved by a person, at whatever point a run was killed.
@@ -24,6 +24,8 @@ from forgeonce.review.render.summary import POINTER, summary, without_merge_stat
 Verb = Literal[
     "create_summary", "update_summary", "retire_summary", "add_note", "remove_note", "resolve", "unresolve"
 ]
+Subject = Key | int | Literal["summary"]
+"""What a write is about: a new thread, the id of a comment, or the summary."""
 _MARKER_BYTES = 1200
 
 
@@ -38,7 +40,7 @@ class Step(Struct, frozen=True):
 class Change(Struct, frozen=True):
     """Writes to one comment. Each is made only once the one before it is known to be applied."""
 
-    subject: int | Literal["summary"]
+    subject: Subject
     label: str
     steps: tuple[Step, ...]
     repair: Repair | None = None
@@ -66,6 +68,10 @@ class Plan(Struct, frozen=True):
     @property
     def actions(self) -> list[Create | Change]:
         return [*self.opening, *self.creates, *self.closing]
+
+    @property
+    def subjects(self) -> set[Subject]:
+        return {action.subject for action in self.actions}
 
 
 class Resolving(Enum):

@@ -1,1 +1,1 @@
-"""The text that a review publishes. Pure."""
+"""The text of threads, the summary and the record. Pure. Others' words pass through `markdown`."""

@@ -1,0 +1,74 @@
+"""All that a review has found out, put together for the outputs."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.digest import digest_canonical
+from forgeonce.errors import InputError
+from forgeonce.model import Judgement
+from forgeonce.review.context import Run
+from forgeonce.review.findings.evidence import Proof
+from forgeonce.review.findings.gate import apply_gate
+from forgeonce.review.findings.selection import Selection
+from forgeonce.review.first_reads import State
+from forgeonce.review.plan.closing import Unwanted
+from forgeonce.review.plan.desired import Desired, Identified, without_threads
+from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
+from forgeonce.review.receipt import Verdict
+from forgeonce.review.render.decision_record import decision_record
+
+
+class Assessment(Struct, frozen=True):
+    state: State
+    desired: Desired
+    verdict: Verdict
+    record: bytes
+    """The DecisionRecord."""
+    proofs: Sequence[Proof]
+    held_open: Sequence[Unwanted]
+    """The open threads that this run neither reports nor can show to be fixed."""
+
+
+def assess(
+    run: Run,
+    state: State,
+    selection: Selection,
+    judgement: Judgement,
+    identified: Identified,
+    kept: Sequence[Unwanted],
+) -> Assessment:
+    settings, mask, proofs = run.settings, run.context.mask, selection.proofs
+    job = job_digest(run.context.job_identity)
+    listed = without_threads(selection.listed, judgement, mask)
+    shown = [*(item.shown for item in identified.wanted), *listed]
+    record = decision_record(state.request, judgement, shown)
+    held_open = [unwanted for unwanted in kept if unwanted.thread.open]
+    desired = Desired(
+        scope=state.scope,
+        head=state.request.head,
+        decision=digest_canonical("decision", record),
+        judgement=judgement,
+        changes=state.changes,
+        wanted=identified.wanted,
+        listed=listed,
+        filtered=selection.filtered,
+        sources={proof.source: Provenance(line="", run=run_digest(proof.runs), job=job) for proof in proofs},
+        gaps=[mask(gap) for proof in proofs for gap in proof.gaps()],
+        spared=identified.still_reported | {unwanted.key for unwanted in kept},
+        held_open=len(held_open),
+        note=settings.note and mask(settings.note).rstrip(),
+        max_threads=settings.max_threads,
+        cannot_resolve=state.observed.cannot_resolve,
+        merges=settings.merge,
+    )
+    verdict = apply_gate(settings.fail_on, judgement, shown, proofs, held_open)
+    return Assessment(state, desired, verdict, record, proofs, held_open)
+
+
+def assess_invalid_policy(run: Run, state: State, error: InputError) -> Assessment:
+    """Without the policy's effects no thread can be told from another, so only the summary speaks."""
+    empty = assess(run, state, Selection(), Judgement(), Identified(), kept=())
+    every_thread, problems = state.observed.threads.keys(), run.context.mask(error.detail)
+    return replace(empty, desired=replace(empty.desired, spared=every_thread, invalid_policy=problems))

@@ -1,0 +1,73 @@
+"""The threads and the summary, with annotations in their place for a CI job that may not comment."""
+
+import logging
+
+from msgspec.structs import replace
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.protocols import ResolvesOutdated
+from forgeonce.review.assessment import Assessment
+from forgeonce.review.context import Run
+from forgeonce.review.outputs.delivery import Delivery, Published
+from forgeonce.review.outputs.publisher import Publisher
+from forgeonce.review.plan.planner import Conditions, Resolving, plan, rests_on_a_resolution
+
+log = logging.getLogger("forgeonce")
+
+
+async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) -> None:
+    request, observed, desired = assessment.state.request, assessment.state.observed, assessment.desired
+    resolves_outdated = (
+        isinstance(run.review, ResolvesOutdated)
+        and rests_on_a_resolution(desired, observed)
+        and await run.review.resolves_outdated()
+    )
+    resolving = Resolving.REFUSED_EARLIER if observed.cannot_resolve else Resolving.ASSUMED
+    conditions = Conditions(run.forge.abilities, resolves_outdated, resolving=resolving)
+    first = plan(desired, observed, conditions)
+    run.journal.totals = first.totals
+    publisher = Publisher(run, request, desired, conditions)
+    if run.settings.dry_run:
+        publisher.rehearse(first, observed)
+        delivery.threads = Published(observed, conditions)
+        return
+    if first.actions:
+        log.info("Publishing on %s", request.url)
+    try:
+        delivery.threads = await publisher.publish(first, observed)
+    except RejectedError as error:
+        if not _is_read_only_job(run, error):
+            raise
+        from forgeonce.review.outputs.annotations import annotate
+
+        shown = [*(item.shown for item in desired.wanted), *desired.listed]
+        annotate([item.finding for item in shown], first.summary, run.context.env)
+        run.journal.warn(
+            "The token cannot comment, so the findings are annotations and in the job summary. For threads, "
+            "grant `pull-requests: write`; for forks, publish from a second, trusted job."
+        )
+
+
+def _is_read_only_job(run: Run, error: RejectedError) -> bool:
+    """Whether the forge let no comment through, in a CI job that can annotate."""
+    commented = any(one.outcome == "applied" and one.action != "set_status" for one in run.journal.operations)
+    return error.code == "forbidden" and not commented and bool(run.context.job and run.context.job.annotates)
+
+
+async def amend_summary(run: Run, assessment: Assessment, delivery: Delivery) -> None:
+    """Tell the summary what only writing has shown: that the bot may not resolve, or why it did not merge."""
+    if run.settings.dry_run or not delivery.threads:
+        return
+    request, observed, conditions = (
+        assessment.state.request,
+        delivery.threads.observed,
+        delivery.threads.conditions,
+    )
+    cannot_resolve = conditions.resolving.is_refused
+    if delivery.unmerged is None and cannot_resolve == observed.cannot_resolve:
+        return
+    desired = replace(assessment.desired, cannot_resolve=cannot_resolve, unmerged=delivery.unmerged)
+    amendment = plan(desired, observed, conditions)
+    # After a push, the summary belongs to that push's own run.
+    if amendment.actions and (await run.review.request()).head == request.head:
+        await Publisher(run, request, desired, conditions).publish(amendment, observed)

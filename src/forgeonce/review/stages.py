@@ -1,0 +1,132 @@
+"""The stages of a review that need reads. Each fetches what a pure function asks for, and then calls it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.records import MergeRequest
+from forgeonce.model import Finding, Judgement
+from forgeonce.policy.judge import judge
+from forgeonce.policy.load import Policies
+from forgeonce.review.context import Run
+from forgeonce.review.findings.committed_files import Files
+from forgeonce.review.findings.coverage import Tree
+from forgeonce.review.findings.evidence import approval_doubts
+from forgeonce.review.findings.placement import place_reports
+from forgeonce.review.findings.selection import Placement, Selection, Sighting
+from forgeonce.review.first_reads import State, is_commit
+from forgeonce.review.plan.closing import (
+    Unwanted,
+    paths_in_doubt,
+    still_standing,
+    thread_paths,
+    weigh,
+    why_open,
+)
+from forgeonce.review.plan.desired import Identified
+from forgeonce.review.plan.keying import Keying, Located, lookalikes, want
+from forgeonce.review.plan.provenance import job_digest
+
+
+def old_commit(run: Run, request: MergeRequest) -> str | None:
+    """The judged commit, unless it is the head or a checked-out merge of the head into its target."""
+    sha, checkout = run.settings.sha, run.context.checkout
+    if is_commit(request.head, sha):
+        return None
+    is_merge = checkout and is_commit(checkout.head or "", sha) and checkout.is_merge_of(request.head)
+    return None if is_merge else sha
+
+
+def linted_commit(run: Run, request: MergeRequest) -> str:
+    """The commit whose line numbers the reports use: the head, or a merge of it."""
+    checkout, job = run.context.checkout, run.context.job
+    if checkout and checkout.head and (checkout.head == request.head or checkout.is_merge_of(request.head)):
+        return checkout.head
+    return job.merge_sha if job and job.merge_sha else request.head
+
+
+async def place(run: Run, state: State, files: Files, linted: str) -> Placement:
+    context, observed = run.context, state.observed
+    paths = thread_paths(observed, state.changes)
+    threaded = {path for key, path in paths.items() if path and observed.threads[key][0].open}
+    tree = Tree(linted, state.request.head, state.changes, files, context.checkout, context.workspace)
+    return await place_reports(context.reports, tree, threaded, whole=run.settings.filter == "all")
+
+
+async def place_old_commit(run: Run, state: State, files: Files, sha: str, judgement: Judgement) -> Placement:
+    """That commit's diff is gone, so its lines are traced to the head. One that has changed since counts."""
+    checkout = run.context.checkout
+    if checkout and checkout.head and is_commit(checkout.head, sha):
+        sha = checkout.head
+    if judgement.effects or run.settings.fail_on != "none":  # Else no finding can fail the gate.
+        with suppress(RejectedError):  # The forge may no longer have the commit.
+            placement = await place(run, state, files, sha)
+            changed = [sighting.reported for sighting in placement.sightings if sighting.on_head is None]
+            traced = [sighting for sighting in placement.sightings if sighting.on_head is not None]
+            return replace(placement, sightings=traced, adrift=[*placement.adrift, *changed])
+    return Placement([Sighting(found, found) for report in run.context.reports for found in report.findings])
+
+
+def effects_alone(run: Run, state: State) -> Judgement:
+    """The effects that the policy gives the reports, with no judgement of the change."""
+    if not (state.policies and state.policies.layers):
+        return Judgement()
+    from forgeonce.policy.decide import Evidence, decide
+
+    evidence = Evidence(sources=[report.source for report in run.context.reports])
+    return Judgement(effects=decide(state.policies, evidence).effects)
+
+
+async def judge_change(run: Run, state: State, policies: Policies, selection: Selection) -> Judgement:
+    """The policy's judgement, with no secret in its words."""
+    sources, mask = [proof.source for proof in selection.proofs], run.context.mask
+    judgement = await judge(
+        run.forge,
+        state.request,
+        policies,
+        findings=selection.counted,
+        sources=sources,
+        diff=state.diff,
+        doubts=approval_doubts(selection.proofs, policies.listed(sources), state.changes.at_head),
+    )
+    findings = tuple(replace(finding, message=mask(finding.message)) for finding in judgement.findings)
+    missing, errors = (tuple(map(mask, texts)) for texts in (judgement.missing, judgement.policy_errors))
+    return replace(judgement, findings=findings, missing=missing, policy_errors=errors)
+
+
+async def identify(
+    run: Run, state: State, files: Files, linted: str, selection: Selection, judgement: Judgement
+) -> Identified:
+    """Match the findings with the threads that are there. Only files that can sway a match are read."""
+
+    async def located(aside: Sequence[Finding]) -> Located:
+        paths = {finding.path for finding in aside if finding.path}
+        return Located(list(dict.fromkeys(aside)), await files.lines(linted, paths))
+
+    keying = Keying(state.scope, judgement, state.observed, run.context.mask)
+    changed = state.changes.files
+    inline = Located(selection.inline, {f.path: changed[f.path].lines for f in selection.inline if f.path})
+    wanted = want(keying, inline, await located(lookalikes(selection)), state.changes)
+    unwanted = state.observed.threads.keys() - {item.key for item in wanted}
+    outside = keying.keys(await located(keying.suspects(unwanted, selection.aside)), inline).values()
+    return Identified(
+        wanted, still_reported=unwanted.intersection(outside), gone=unwanted.difference(outside)
+    )
+
+
+async def plan_closing(
+    run: Run, state: State, files: Files, selection: Selection, judgement: Judgement, identified: Identified
+) -> list[Unwanted]:
+    """The threads to keep although their findings are gone, because nothing shows them to be fixed."""
+    job = job_digest(run.context.job_identity)
+    weighed = weigh(identified.gone, state.observed, selection, judgement, state.changes, job)
+    kept = still_standing(weighed, await files.lines(state.request.head, paths_in_doubt(weighed)))
+    run.journal.warnings.update(filter(None, map(why_open, kept)))
+    if not state.diff.complete:
+        run.journal.warn(
+            "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
+            "findings in them are only in the summary."
+        )
+    return kept
