@@ -7,14 +7,14 @@ import click
 from msgspec import Struct
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
-from forgeonce.errors import InputError
 from forgeonce.model import Finding
-from forgeonce.reports import read_reports
-from forgeonce.reports.formats import FORMATS
+from forgeonce.reports import crash_error, read_reports
+from forgeonce.reports.format_table import FORMATS
 
 F = TypeVar("F", bound=Callable[..., object])
 
-_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {9: "\t", 10: "\n    "}
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | str.maketrans({"\t": "\t", "\n": "\n    "})
+"""A message keeps its tabs and its lines, indented. Other control characters must not reach a terminal."""
 
 
 class _Row(Struct, gc=False):
@@ -73,7 +73,6 @@ def command(
     )
     print_warnings(warning for report in read for warning in report.warnings)
     findings = [finding for report in read for finding in report.findings]
-    failures = [run.failure for report in read for run in report.runs if run.failure]
     if not as_json:
         if findings:
             click.echo("\n".join(map(_line, findings)))
@@ -82,8 +81,8 @@ def command(
                 click.echo(f"{report.source}: {count} finding{'' if count == 1 else 's'}", err=True)
             elif not any(run.failure for run in report.runs):
                 click.echo(f"{report.source}: no findings", err=True)
-    if failures:
-        raise InputError(failures[0].code, "\n".join(failure.detail for failure in failures))
+    if error := crash_error(read):
+        raise error
     if as_json:
         print_json([_Row(f.source, f.rule, f.path, f.line, f.severity, f.message) for f in findings])
     return 0

@@ -1,11 +1,13 @@
 """What a format's parser returns and raises."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
 
-from forgeonce.model import Finding, Severity
+from forgeonce.model import Edit, Finding, Severity
+from forgeonce.text import one_line
 
 MAX_BYTES = 512 * 2**20
 MAX_FINDINGS = 1_000_000
@@ -20,8 +22,8 @@ _WORDS: dict[Severity, str] = {
 SEVERITY_WORDS = {word: level for level, words in _WORDS.items() for word in words.split("|")}
 
 
-class Run(Struct):
-    """The findings of one run of a tool, with no source yet, and with paths as the tool wrote them."""
+class Parsed(Struct):
+    """What was read from one run's output. Its findings have no source yet, and the tool's own paths."""
 
     findings: list[Finding]
     tool: str | None = None
@@ -80,10 +82,32 @@ class TooLarge(Refused):
     code = "report_too_large"
 
 
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"is larger than {MAX_BYTES >> 20} MiB.")
+
+
+def finding_at(
+    path: str | None,
+    line: int | str | None = None,
+    column: int | str | None = None,
+    *,
+    message: str,
+    level: str | None = None,
+    rule: str | None = None,
+    url: str | None = None,
+    edits: tuple[Edit, ...] = (),
+) -> Finding:
+    """A finding with no source yet. The numbers and the level may be as the tool wrote them."""
+    return Finding("", rule, path, position(line), severity(level), message, position(column), url, edits)
+
+
+@lru_cache(maxsize=64)
 def severity(word: str | None) -> Severity | None:
     return SEVERITY_WORDS.get(word.strip().rstrip(".:;,").lower()) if word else None
 
 
+@lru_cache(maxsize=4096)
 def position(value: int | str | None) -> int | None:
     """A line or column number; null for the zeros, negatives and blanks that stand for none."""
     if isinstance(value, str):
@@ -104,14 +128,14 @@ def collect(findings: Iterable[Finding]) -> list[Finding]:
     return found
 
 
-def attempt(read: Callable[[], list[Run]]) -> list[Run]:
+def attempt(read: Callable[[], list[Parsed]]) -> list[Parsed]:
     """The runs that were read, or one that says why not."""
     try:
         return read()
     except Refused as refusal:
-        return [Run(list(refusal.findings), refusal=refusal)]
+        return [Parsed(list(refusal.findings), refusal=refusal)]
     except OSError as error:
-        return [Run([], refusal=Unreadable(f"cannot be read: {error.strerror}."))]
+        return [Parsed([], refusal=Unreadable(f"cannot be read: {error.strerror}."))]
 
 
 def excerpt(text: str) -> str:
@@ -120,4 +144,4 @@ def excerpt(text: str) -> str:
     if len(text) > 400:
         # Cut between words, so that masking still recognises any secret that is left.
         text = f"{text[:200].rpartition(' ')[0]} … {text[-200:].partition(' ')[2]}"
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return one_line(text)

@@ -1,11 +1,16 @@
 """Maps the paths in a report to paths in the repository.
 
-A report has one base folder. It is `--root` if that is given; else the folder that the tool ran in, unless
-the checkout's files show that it was another. Where they fit several equally, the text of the reported lines
-decides, then the folder that the report was saved in. A base that is still in doubt is never guessed.
+A report's relative paths start from one base folder, and a base that is in doubt is never guessed. Say that a
+report names `main.py:40`, and the checkout has `api/main.py` and `web/main.py`. In order, the base is:
+
+1. `--root`, if that is given.
+2. The folder that holds the most of the report's files. Here `api` and `web` tie.
+3. Of those, the one whose text fits best: `api`, if the other file has no line 40.
+4. Of those, the one that the report was saved in; else the one that the tool ran in; else the root.
+
+If several are left, each path is placed by itself, and one that could be two files refuses the report.
 """
 
-import glob
 import os
 import posixpath
 import re
@@ -14,23 +19,48 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.git import CI_FOLDERS, find_checkout
 from forgeonce.model import Finding
 from forgeonce.reports.parsed import Refused
 
-_DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")
+_DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")  # `C:/`, `/c:/` or `//?/C:/`
 _DEPENDENCY = re.compile(
     r"/(?:(?:site|dist)-packages|node_modules|pkg/mod|\.cargo)\b|^/usr/(?:include|lib)\b"
 )
-_LONGEST = 4096
-_QUOTED_NAME = re.compile(r"""[`'"\u2018](\w++)[`'"\u2019.]""")
+_LOCAL_HOST = re.compile(r"^//(?:localhost(?=/)|(?=[./]))")  # What follows `file:` in `file:///a.py`
+_QUOTED_NAME = re.compile(r"""[`'"\u2018](\w++)[`'"\u2019.]""")  # `os` in "'os' imported but unused"
+_LONGEST_PATH = 4096
+_SAMPLES_PER_FILE = 20
 
+T = TypeVar("T")
 Samples = Mapping[str, Sequence[Finding]]
 """Some of each file's findings, by its path."""
+
+
+class Origin(Struct, kw_only=True):
+    """Where a report came from, in the repository's paths. See `ToolRun` for the fields that it shares."""
+
+    executed: bool = False
+    named: Sequence[str] = ()
+    ran_in: Sequence[str] = ()
+    folder_is_known: bool = False
+    """The tool itself was started in `ran_in`, with no script in between."""
+    saved_in: str = ""
+    saved_at: float | None = None
+
+
+class _Base(Struct):
+    candidates: list[str]
+    """The base folder, or those that it may be."""
+    ran_in: str
+    is_inferred: bool = False
+    """Only the checkout's files point to it, which the user is told."""
 
 
 class _Fit(Struct, order=True):
@@ -55,7 +85,7 @@ class Mapped(Struct):
 
 
 class Workspace:
-    """The places that the repository is known to have been at."""
+    """The repository's files, and the places where it is known to have been, here or in CI."""
 
     def __init__(self, root: str | Path | None, env: Mapping[str, str]) -> None:
         here = Path.cwd()
@@ -66,50 +96,39 @@ class Workspace:
             homes.insert(0, _normal(str(self.checkout.root)))
         self.roots = dict.fromkeys(filter(_is_absolute, homes), "")
         """Absolute folders, each with the repository's folder that it stands for."""
-        self.base = self._inside(cwd) or ""
-        self.here = "" if self.base == "." else self.base
+        self.here = self.name(here) or ""
         """The working folder, from the repository's root."""
-        self.fixed = root is not None
-        given = None if root is None else _normal(str(root))
-        if given is None or not (_is_absolute(given) or _is_outside(_join(self.base, given))):
-            self.roots.setdefault(cwd, self.base)
-            self.base = _join(self.base, given or "")
-        else:
+        self.has_root_option = root is not None
+        given = _normal(str(root or "."))
+        base = _join(self.here, given)
+        if _is_absolute(given) or _is_outside(base):
             given = given if _is_absolute(given) else _join(cwd, given)
-            self.base = self._inside(given) or ""
-            self.roots[given] = self.base
-        self.base = "" if self.base == "." else self.base
+            base = self.roots[given] = self._inside(given) or ""
+        else:
+            self.roots.setdefault(cwd, self.here)
+        self.base = "" if base == "." else base
+        """The folder that `--root` names, or else the working folder."""
 
-    def map(self, written: Samples, ran_in: Sequence[str] = (), saved_in: str = "") -> Mapped:
-        """Folders start at the root."""
-        normal = {path: self._spelled(path, ("", self.base, *ran_in)) for path in written}
+    def map(self, findings: list[Finding], origin: Origin) -> Mapped:
+        written = _samples(findings, origin)
+        normal = {path: self._spelled(path, ("", self.base, *origin.ran_in)) for path in written}
         relative = {to: written[path] for path, to in normal.items() if not _is_absolute(to)}
         known = {path: self._inside(path) for path in set(normal.values()) - set(relative)}
         warnings, roots, refusal = [], list(self.roots), None
-        moved_to = [] if set(ran_in) <= {self.here} else list(ran_in)
-        home = posixpath.commonpath(moved_to) if moved_to else self.base
-        if self.fixed and (self.base or not moved_to):
-            bases = [self.base]
-        else:
-            bases = moved_to if len(moved_to) > 1 else self._bases(relative, home, saved_in)
-        if len(bases) == 1 and bases[0] not in (home, self.base, ""):
-            warnings.append(
-                f"paths were read as relative to {bases[0]}/. Set --root to say so, or otherwise."
-            )
-            home = bases[0] if saved_in or _under(f"/{home}", f"/{bases[0]}") else home
+        base = self._base(relative, origin)
+        if base.is_inferred:
+            folder = base.candidates[0]
+            warnings.append(f"paths were read as relative to {folder}/. Set --root to say so, or otherwise.")
         for path, samples in relative.items():
-            fitting = self._fitting(bases, {path: samples}) if len(bases) > 1 else bases
-            places = sorted({_join(base, path) for base in fitting})
-            joined = places[0]
-            if len(places) > 1 and self._exists(joined):
+            place, *rivals = self._places(path, samples, base.candidates)
+            if rivals and self._exists(place):
                 refusal = Refused(
-                    f"names {path[:200]}, which may be {places[0][:200]} or {places[1][:200]}. "
+                    f"names {path[:200]}, which may be {place[:200]} or {rivals[0][:200]}. "
                     "Read each folder's report by itself, and name the folder with --root."
                 )
-            if len(places) > 1 or (fitting[0] and not self._exists(joined) and self._exists(path)):
-                joined = path
-            known[path] = None if _is_outside(joined) else joined
-        if not self.fixed and not any(known.values()) and (moved := self._moved(known)):
+            place = path if rivals else place
+            known[path] = None if _is_outside(place) else place
+        if not self.has_root_option and not any(known.values()) and (moved := self._moved(known)):
             prefix, folder = moved
             known = {path: _join(folder, rest) if (rest := _under(prefix, path)) else None for path in known}
             roots += [prefix] if _is_absolute(prefix) else []
@@ -120,7 +139,7 @@ class Workspace:
                 "If the report was made in another folder, name that folder with --root."
             )
         paths = {path: known[to] or to for path, to in normal.items()}
-        return Mapped(paths, _remover(roots), warnings, home, refusal)
+        return Mapped(paths, _remover(roots), warnings, base.ran_in, refusal)
 
     def name(self, path: str | Path) -> str | None:
         """The repository's name for a path on this machine. Its root's is empty."""
@@ -128,20 +147,7 @@ class Workspace:
         return "" if name == "." else name
 
     def is_tracked(self, path: str | Path) -> bool:
-        return self.name(path) in self._tracked_with_folders
-
-    def named_by(self, folder: str, word: str) -> Iterable[str]:
-        """The tracked files and folders that a command's word names, itself or as a pattern."""
-        word = word.removesuffix("/...").partition("::")[0]  # Go's packages, and pytest's tests.
-        paths = [word]
-        if choice := re.fullmatch(r"([^{]*+)\{([^{}]*+)\}([^{]*+)", word):
-            paths = [choice[1] + each + choice[3] for each in choice[2].split(",")]
-        if "*" in word or "?" in word or "[" in word:
-            paths += [found for each in paths for found in self._matching(folder, each)]
-        names = (self.name(Path(folder, path)) for path in paths)
-        return [
-            name for name in names if name is not None and (not name or name in self._tracked_with_folders)
-        ]
+        return self.name(path) in self.tracked_paths
 
     def suffixes(self, named: Collection[str]) -> set[str]:
         """Those of the files among `named`, and the most common one of all that `named` holds."""
@@ -152,9 +158,8 @@ class Workspace:
             if (suffix := Path(file).suffix)
             and (file in places or any(folder in places for folder, _ in _splits(file)))
         )
-        most = max(held.values(), default=0)
         outright = {Path(file).suffix for file in places.intersection(self._tracked)} if places else set()
-        return {suffix for suffix, count in held.items() if count == most or suffix in outright}
+        return {*_commonest(held), *(outright - {""})}
 
     def _spelled(self, path: str, folders: Iterable[str]) -> str:
         """A backslash parts folders, unless a file really has one in its name."""
@@ -169,10 +174,6 @@ class Workspace:
                 return literal
         return _normal(path)
 
-    def _matching(self, folder: str, pattern: str) -> list[str]:
-        inside = self.name(Path(folder, pattern)) is not None
-        return glob.glob(pattern, root_dir=folder, recursive=True) if inside else []  # noqa: PTH207
-
     def _inside(self, path: str) -> str | None:
         """The repository's name for an absolute path."""
         for spelling in _spellings(path):
@@ -186,36 +187,55 @@ class Workspace:
             return False
         return os.path.lexists(f"{self.checkout.root}/{path}")
 
-    def _bases(self, lines: Samples, home: str, saved_in: str) -> list[str]:
-        """The folder that these relative paths start from, or those that it may be."""
-        if not lines or not self.checkout:
-            return [home]
-        votes = Counter(folder for file in self._tracked for folder, rest in _splits(file) if rest in lines)
-        for folder in {"", home}:
-            votes[folder] = sum(self._exists(_join(folder, path)) for path in lines)
-        most = max(votes.values())
-        if not most:
-            return [home]
-        fitting = self._fitting([folder for folder, count in votes.items() if count == most], lines)
-        around_report = [folder for folder in fitting if folder and f"{saved_in}/".startswith(f"{folder}/")]
-        if around_report:
+    def _base(self, samples: Samples, origin: Origin) -> _Base:
+        """What the options and the command say of the base, before the checkout's files are asked."""
+        visited = [] if set(origin.ran_in) <= {self.here} else list(origin.ran_in)
+        expected = posixpath.commonpath(visited) if visited else self.base
+        if self.has_root_option and (self.base or not visited):  # A `cd` outranks only the repository's root.
+            return _Base([self.base], expected)
+        if len(visited) > 1:
+            return _Base(visited, expected)
+        best, *rivals = self._likeliest(samples, expected, origin.saved_in)
+        if rivals or best in (expected, self.base, ""):
+            return _Base([best, *rivals], expected)
+        ran_there = origin.saved_in or is_within(best, expected)
+        return _Base([best], best if ran_there else expected, is_inferred=True)
+
+    def _likeliest(self, samples: Samples, expected: str, saved_in: str) -> list[str]:
+        """Steps 2 to 4 of the choice of a base."""
+        if not samples or not self.checkout:
+            return [expected]
+        held = Counter(folder for file in self._tracked for folder, rest in _splits(file) if rest in samples)
+        for folder in {"", expected}:  # In these, untracked files count too.
+            held[folder] = sum(self._exists(_join(folder, path)) for path in samples)
+        if not held.total():
+            return [expected]
+        fitting = self._fitting(_commonest(held), samples)
+        if around_report := [folder for folder in fitting if folder and is_within(saved_in, folder)]:
             return [max(around_report, key=len)]
-        usual = next((folder for folder in (home, "") if folder in fitting), None)
-        if usual is None or (len(fitting) > 1 and not self._fit(usual, lines).has_places):
+        usual = next((folder for folder in (expected, "") if folder in fitting), None)
+        if usual is None or (len(fitting) > 1 and not self._fit(usual, samples).has_places):
             return fitting
         return [usual]
 
-    def _fitting(self, folders: list[str], lines: Samples) -> list[str]:
+    def _places(self, path: str, findings: Sequence[Finding], bases: list[str]) -> list[str]:
+        """The files that a relative path may mean. A tool may give some of its paths from the root."""
+        fitting = self._fitting(bases, {path: findings})
+        places = sorted({_join(base, path) for base in fitting})
+        from_root = len(places) == 1 and fitting[0] and not self._exists(places[0]) and self._exists(path)
+        return [path] if from_root else places
+
+    def _fitting(self, folders: list[str], samples: Samples) -> list[str]:
         """Those of `folders` whose files agree best with the findings."""
         if len(folders) == 1:
             return folders
-        fits = {folder: self._fit(folder, lines) for folder in folders}
+        fits = {folder: self._fit(folder, samples) for folder in folders}
         best = max(fits.values())
         return [folder for folder, fit in fits.items() if fit == best]
 
-    def _fit(self, folder: str, lines: Samples) -> _Fit:
+    def _fit(self, folder: str, samples: Samples) -> _Fit:
         fit = _Fit(has_files=True, has_places=True, names=0)
-        for path, findings in lines.items():
+        for path, findings in samples.items():
             if not self._exists(_join(folder, path)):
                 fit.has_files = False
                 continue
@@ -242,17 +262,16 @@ class Workspace:
             return []
 
     def _moved(self, paths: Collection[str]) -> tuple[str, str] | None:
-        """Where the repository, or the working folder, was on the machine that made the report."""
+        """A folder on the machine that made the report, and the repository's folder that it stood for."""
         votes = Counter(
             (prefix or "/", folder)
             for path in paths
-            if len(path) < _LONGEST and not os.path.lexists(path)  # A file that is here was not moved.
+            if len(path) < _LONGEST_PATH and not os.path.lexists(path)  # A file that is here was not moved.
             for prefix, rest in _splits(path)
             for folder in {"", self.base}
             if not _DEPENDENCY.search(prefix) and self._exists(_join(folder, rest))
         )
-        most = max(votes.values(), default=0)
-        best = [place for place, count in votes.items() if count == most]
+        best = _commonest(votes)
         # `/src` as the root and `/src/web` as `web` are one answer.
         answers = {
             tuple(_join(folder, _under(prefix, path) or path) for path in paths)
@@ -273,22 +292,45 @@ class Workspace:
         return files
 
     @cached_property
-    def _tracked_with_folders(self) -> set[str]:
+    def tracked_paths(self) -> set[str]:
+        """The tracked files, and the folders that hold them."""
         return {*self._tracked, *(folder for file in self._tracked for folder, _ in _splits(file))}
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def _samples(findings: list[Finding], origin: Origin) -> Samples:
+    """Each file's first findings, and the one furthest down. Only a missing line overrules a known folder."""
+    samples: dict[str, list[Finding]] = {}
+    for f in findings:
+        if f.path:
+            kept = samples.setdefault(f.path, [])
+            if len(kept) < _SAMPLES_PER_FILE or (f.line or 0) > (kept[-1].line or 0):
+                sample = replace(f, column=None, message="") if origin.folder_is_known else f
+                kept[_SAMPLES_PER_FILE:] = [sample]
+    return samples
+
+
+def _commonest(counts: Counter[T]) -> list[T]:
+    most = max(counts.values(), default=0)
+    return [key for key, count in counts.items() if count == most]
 
 
 def _normal(path: str) -> str:
     path = path.replace("\\", "/").replace("\0", "\ufffd")
     if path[:5].lower() == "file:":
-        path = unquote(re.sub(r"^//(?:localhost(?=/)|(?=[./]))", "", path[5:])).replace("\0", "\ufffd")
+        path = unquote(_LOCAL_HOST.sub("", path[5:])).replace("\0", "\ufffd")
     if drive := _DRIVE.match(path):
         return f"{drive[1].upper()}:{posixpath.normpath('/' + path[drive.end() :].lstrip('/'))}"
     return posixpath.normpath(re.sub("^/+", "/", path))
 
 
 def _spellings(path: str) -> Iterator[str]:
+    """A path as it is, then with its links followed."""
     yield path
-    if len(path) < _LONGEST and os.path.lexists(path):
+    if len(path) < _LONGEST_PATH and os.path.lexists(path):
         yield _normal(os.path.realpath(path))
 
 
@@ -313,6 +355,7 @@ def _under(root: str, path: str) -> str | None:
 
 
 def _splits(path: str) -> Iterator[tuple[str, str]]:
+    """`a/b/c` as `a` and `b/c`, then as `a/b` and `c`."""
     at = path.find("/")
     while at >= 0:
         yield path[:at], path[at + 1 :]
@@ -325,6 +368,7 @@ def _remover(roots: Collection[str]) -> Callable[[str], str]:
     ]
     if not names:
         return str
+    # A root as a whole word: `/builds/app/` in `see /builds/app/a.py`, and not in `/builds/apple`.
     folder = re.compile(rf"(?<![\w./\\-])(?:file:/{{0,3}})?(?:{'|'.join(names)})(?:([/\\])|(?![\w.-]))")
     ends = re.compile("|".join(re.escape(posixpath.basename(root)) for root in roots))
 

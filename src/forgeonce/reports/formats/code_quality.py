@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from forgeonce.model import Finding
 from forgeonce.reports.formats.jsonfile import decode
-from forgeonce.reports.parsed import Run, collect, position, severity
+from forgeonce.reports.parsed import Parsed, collect, finding_at
 from forgeonce.reports.text.messages import without_rule
 
 
@@ -30,14 +30,13 @@ class _Issue(Struct, gc=False):
     severity: str | None = None
 
 
-def parse(data: bytes) -> list[Run]:
-    return [Run(collect(map(_finding, decode(data, list[_Issue], "GitLab Code Quality"))))]
+def parse(data: bytes) -> list[Parsed]:
+    return [Parsed(collect(map(_finding, decode(data, list[_Issue], "GitLab Code Quality"))))]
 
 
 def _finding(issue: _Issue) -> Finding:
-    location, rule = issue.location, issue.check_name
-    begin = (location.positions or location.lines or _Span()).begin
+    place, rule = issue.location, issue.check_name
+    begin = (place.positions or place.lines or _Span()).begin
     start = begin if isinstance(begin, _Position) else _Position(begin)
     message = without_rule(issue.description, rule)
-    level = severity(issue.severity)
-    return Finding("", rule, location.path, position(start.line), level, message, position(start.column))
+    return finding_at(place.path, start.line, start.column, level=issue.severity, rule=rule, message=message)

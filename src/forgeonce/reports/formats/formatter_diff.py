@@ -8,17 +8,16 @@ from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_diff
 from forgeonce.model import Edit, Finding
-from forgeonce.reports.parsed import Refused, Run, collect, position
-from forgeonce.reports.text import terminal
-from forgeonce.reports.text.located_lines import findings as text_findings
+from forgeonce.reports.parsed import Parsed, Refused, collect, finding_at
+from forgeonce.reports.text import located_lines, terminal
 
 _COLOURED_HEADER = re.compile(rb"^\x1b\[[0-9;m\x1b\[]{1,60}(?:---|diff) ", re.M)
-_DIFF_PROPER = re.compile(r"^(?:(?:diff|---) .*+\n?)(?:[-+ @\\].*+\n?|\n)*+", re.M)
-_SIDES = {("old", "new"), ("original", "fixed"), ("i", "w"), ("c", "w"), ("c", "i")}
-_OPEN_HEADER = re.compile(r"(?:---|diff)(?: |$)|index (?!0+\.\.|\w+\.\.0+$)")
+_DIFF_PROPER = re.compile(r"^(?:(?:diff|---) .*+\n?)(?:[-+ @\\].*+\n?|\n)*+", re.M)  # A header, and its hunks
+_SIDES = {("old", "new"), ("original", "fixed"), ("i", "w"), ("c", "w"), ("c", "i")}  # Like a/ and b/
+_OPEN_HEADER = re.compile(r"(?:---|diff)(?: |$)|index (?!0+\.\.|\w+\.\.0+$)")  # No diff ends here
 
 
-def parse(data: bytes) -> list[Run]:
+def parse(data: bytes) -> list[Parsed]:
     # In a diff without colour, an escape or a carriage return is part of the file.
     text = terminal.plain(data) if _COLOURED_HEADER.search(data) else data.decode(errors="replace")
     text = text.replace("\r\n", "\n")
@@ -28,7 +27,8 @@ def parse(data: bytes) -> list[Run]:
         raise terminal.crash(text) or Refused(f"is not a whole diff: {error}.") from None
     last = text.rstrip("\n").rpartition("\n")[2]
     hunks = files[-1].hunks if files else None
-    ends_in_hunk, ends_in_line = hunks and hunks[-1].lines[-1:] == (last,), not text.endswith("\n")
+    ends_in_hunk = hunks and hunks[-1].lines[-1:] == (last,)
+    ends_in_line = not text.endswith("\n")
     if not ends_in_hunk and (_OPEN_HEADER.match(last) or (ends_in_line and hunks == ())):
         raise Refused("is not a whole diff: it ends inside a file's header.")
     found = collect(finding for file in files for finding in _findings(file))
@@ -37,9 +37,8 @@ def parse(data: bytes) -> list[Run]:
     # A script may run linters beside the formatter.
     left: list[str] = []
     beside = terminal.plain(_DIFF_PROPER.sub("\n", text).encode())
-    return terminal.completed(
-        collect(chain(found, text_findings(beside, left))), text, left, terminal.crash(text)
-    )
+    found = collect(chain(found, located_lines.findings(beside, left)))
+    return terminal.completed(found, text, left, terminal.crash(text))
 
 
 def _findings(file: FileDiff) -> Iterator[Finding]:
@@ -49,7 +48,7 @@ def _findings(file: FileDiff) -> Iterator[Finding]:
             yield from changes(path, hunk)
     else:
         verb = "created" if not file.old_path else "changed" if file.new_path else "deleted"
-        yield Finding("", None, file.old_path or file.new_path, None, None, f"This file would be {verb}.")
+        yield finding_at(file.old_path or file.new_path, message=f"This file would be {verb}.")
 
 
 def _path(old: str, new: str) -> str:
@@ -63,6 +62,7 @@ def _path(old: str, new: str) -> str:
 
 
 def changes(path: str, hunk: Hunk) -> Iterator[Finding]:
+    """A finding for each run of lines that lies between unchanged ones."""
     runs = [list(run) for _, run in groupby(hunk.numbered(), key=lambda line: line[0] == " ")]
     for run in runs:
         sign, first, _, _ = run[0]
@@ -81,4 +81,4 @@ def changes(path: str, hunk: Hunk) -> Iterator[Finding]:
             line, message = first - 1, "Lines would be added after this one."
         else:
             message = "Lines would be added before this one."
-        yield Finding("", None, path, position(line), None, message, edits=(edit,))
+        yield finding_at(path, line, message=message, edits=(edit,))

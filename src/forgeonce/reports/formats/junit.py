@@ -5,27 +5,30 @@ from collections.abc import Iterator
 
 from forgeonce.model import Finding
 from forgeonce.reports.formats.xmlfile import Element, elements
-from forgeonce.reports.parsed import Failed, Run, Unrecognised, collect, position, severity
-from forgeonce.reports.text import located_lines as text
+from forgeonce.reports.parsed import Failed, Parsed, Unrecognised, collect, finding_at, position, severity
+from forgeonce.reports.text import located_lines
 
 # A dotted name such as `tests.test_cart` is a class, unless it ends as source files do.
 _FILE = re.compile(
     r"^/|^[A-Za-z]:[/\\]|[/\\][^/\\ ]*\.[A-Za-z]+$|^Dockerfile"
     r"|\.(?:pyi?|[cm]?[jt]sx?|vue|s?css|go|rs|rb|php|java|kt|cs|cc|cpp|[ch]|sh|tf|ya?ml|json|toml|md)$"
 )
-_PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")
+_PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")  # `:3:7`
+# `line 3, col 7, Error - `
 _LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:((?i:error|warning)) - )?")
-_FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)
-_SCRIPT_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
-_MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")
+_PYTEST_FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)  # `tests/test_a.py:3: `
+# `    at f (/app/a.js:3:7)`
+_NODE_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
+_MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")  # `in src/a.ts:3:7`
+# `org.eslint.no-undef` or `eslint(no-undef)`
 _RULE_IN_NAME = re.compile(r"org\.(?:biome|eslint|ruff|stylelint)\.(.+)|(eslint[\w-]*+\([\w/-]++\))")
-_RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")
+_RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")  # `Test ID: B101` or `C0114:message`
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
 _LISTS_ONLY_FINDINGS = ("bandit", "semgrep results")
 
 
-def parse(data: bytes) -> list[Run]:
-    return [Run(collect(_findings(data)))]
+def parse(data: bytes) -> list[Parsed]:
+    return [Parsed(collect(_findings(data)))]
 
 
 def _findings(data: bytes) -> Iterator[Finding]:
@@ -62,7 +65,7 @@ def _listed(problem: Element) -> list[Finding]:
     """mypy puts its whole output in one failure."""
     if not problem.get("message").endswith("produced messages"):
         return []
-    return list(text.findings(problem.text, []))
+    return list(located_lines.findings(problem.text, []))
 
 
 def _finding(problem: Element, case: Element, suite: Element) -> Finding:
@@ -71,10 +74,10 @@ def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     if not path and (mentioned := _MENTIONED.search(problem.get("message")[:2000])):
         path, line = mentioned[1], position(mentioned[2])
     message = problem.get("message") or body[:2000]
-    level = severity(problem.get("type"))
+    level, url = severity(problem.get("type")), problem.get("more_info")
     rule = column = None
     if stated := _LINE_FIRST.match(body):
-        line, column, level = position(stated[1]), position(stated[2]), severity(stated[3]) or level
+        line, column, level = position(stated[1]), stated[2], severity(stated[3]) or level
     if named := _RULE_IN_NAME.fullmatch(name):
         rule = None if named[1] == "unknown" else named[1] or named[2]
     elif named := _RULE_IN_BODY.match(body):
@@ -85,18 +88,18 @@ def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     else:
         # An object's address differs in every run, and a changed message means a new thread.
         message = f"{name} failed: {_ADDRESS.sub('0x…', message)}".strip(": ")
-    return Finding("", rule, path, line, level or "error", message, column, problem.get("more_info"))
+    return finding_at(path, line, column, level=level or "error", rule=rule, message=message, url=url)
 
 
 def _place(body: str, case: Element, suite: Element) -> tuple[str | None, int | None]:
-    owner, line = case.get("classname"), position(case.get("line"))
+    """The path and the line, from the attributes or else from a stack frame in the test's own code."""
+    name, owner, line = case.get("name"), case.get("classname"), position(case.get("line"))
     names = (suite.get("name"), _PLACE_SUFFIX.sub("", owner))
     path = case.get("file") or suite.get("file") or next((n for n in names if _FILE.search(n[-300:])), None)
     if not path:
-        frames = _FRAME.findall(body)
-        own = [frame for frame in frames if _is_module(frame[0], owner or case.get("name"))]
-        own = own or [frame for frame in _SCRIPT_FRAME.findall(body) if "node_modules" not in frame[0]]
-        return (own[0][0], position(own[0][1])) if own else (None, None)
+        own = [(file, at) for file, at in _PYTEST_FRAME.findall(body) if _is_module(file, owner or name)]
+        own = own or [(file, at) for file, at in _NODE_FRAME.findall(body) if "node_modules" not in file]
+        return next(((file, position(at)) for file, at in own), (None, None))
     if case.get("line").isdecimal() and _is_module(path, owner):
         return path, position((line or 0) + 1)  # pytest counts from 0.
     if not line:

@@ -6,7 +6,7 @@ from msgspec import Raw, Struct
 
 from forgeonce.model import Edit, Finding, Severity
 from forgeonce.reports.formats.jsonfile import OTHER_JSON, decode
-from forgeonce.reports.parsed import Refused, Run, collect, position, severity
+from forgeonce.reports.parsed import Parsed, Refused, collect, finding_at, severity
 
 _NUMBERED: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}
 
@@ -55,10 +55,6 @@ class _Result(Struct):
     severity: str | int | None = None
 
 
-class _Listed(Struct):
-    diagnostics: list[Raw] | None = None
-
-
 # Other tools' JSON has a `source`, a `location` or `diagnostics` too. Where a report lacks the places that
 # would prove it to be rdjson, it must have no field that rdjson does not have.
 _FIELDS = {
@@ -72,7 +68,7 @@ _FIELDS = {
 }
 
 
-def parse(data: bytes) -> list[Run]:
+def parse(data: bytes) -> list[Parsed]:
     result = decode(data, _Result, "rdjson")
     found = collect(finding(each, result.source, result.severity) for each in result.diagnostics or ())
     if not found or not all(each.path and each.line for each in found):
@@ -83,9 +79,10 @@ def parse(data: bytes) -> list[Run]:
         # Protobuf's JSON leaves an empty list out, so a clean report may hold only its source.
         if "diagnostics" not in fields and not (result.source and result.source.name):
             raise Refused("is not valid rdjson: it has no `diagnostics`.")
-        for diagnostic, each in zip(decode(data, _Listed, "rdjson").diagnostics or (), found, strict=True):
+        listed = decode(bytes(fields["diagnostics"]), list[Raw], "rdjson") if found else []
+        for diagnostic, each in zip(listed, found, strict=True):
             check_is_rdjson(diagnostic, each)
-    return [Run(found)]
+    return [Parsed(found)]
 
 
 def check_is_rdjson(diagnostic: bytes | Raw, read: Finding) -> None:
@@ -112,16 +109,15 @@ def finding(diagnostic: Diagnostic, source: _Source | None = None, level: str | 
     location, code = diagnostic.location or _Location(), diagnostic.code or _Code()
     start = (location.range.start if location.range else None) or _Position()
     source = diagnostic.source or source
-    return Finding(
-        "",
-        str(code.value) if code.value else None,
+    return finding_at(
         location.path,
-        position(start.line),
-        _severity(diagnostic.severity) or _severity(level),
-        diagnostic.message or "",
-        position(start.column),
-        code.url,
-        _edits(diagnostic.suggestions or (), source.name if source else None),
+        start.line,
+        start.column,
+        level=_severity(diagnostic.severity) or _severity(level),
+        rule=str(code.value) if code.value else None,
+        message=diagnostic.message or "",
+        url=code.url,
+        edits=_edits(diagnostic.suggestions or (), source.name if source else None),
     )
 
 
@@ -142,7 +138,7 @@ def _edits(suggestions: tuple[_Suggestion, ...], tool: str | None) -> tuple[Edit
         end_line = end.line or line
         if column or end.column:
             edits.append(Edit(line, column or 1, end_line, end.column or 1, text, unit))
-        elif text:
+        elif text:  # With no columns, whole lines are replaced, or removed with their line break.
             edits.append(Edit(line, None, end_line, None, text, unit))
         else:
             edits.append(Edit(line, None, end_line + 1, 1, "", unit))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from forgeonce.model import Finding
 from forgeonce.reports.formats.jsonfile import decode
 from forgeonce.reports.formats.rdjson import Diagnostic, check_is_rdjson, finding
-from forgeonce.reports.parsed import Run, collect
+from forgeonce.reports.parsed import Parsed, collect
 
 
-def parse(data: bytes) -> list[Run]:
-    return [Run(collect(_findings(data)))]
+def parse(data: bytes) -> list[Parsed]:
+    return [Parsed(collect(_findings(data)))]
 
 
 def _findings(data: bytes) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Literal
 from urllib.parse import unquote
 
@@ -9,18 +10,19 @@ from msgspec import Struct
 
 from forgeonce.model import Edit, Finding
 from forgeonce.reports.formats.jsonfile import decode
-from forgeonce.reports.parsed import Failed, Refused, Run, collect, position, severity
+from forgeonce.reports.parsed import Failed, Parsed, Refused, collect, finding_at, severity
 
 _NOT_PROBLEMS = {"pass", "notApplicable", "informational"}
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:(?=/)")
-_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z][A-Za-z0-9+.-]*:[/\\]")
-_PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|\{\{|\}\}")
-_LOCATION_LINK = re.compile(r"(?<![\w\]\\])\[((?:[^\[\]\\]|\\.){1,200})\]\(\d+\)")
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:(?=/)")  # `https:`
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z][A-Za-z0-9+.-]*:[/\\]")  # `/a`, `C:/a` or `file:/a`
+_PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|\{\{|\}\}")  # `{0}`, or a doubled brace
+_LOCATION_LINK = re.compile(r"(?<![\w\]\\])\[((?:[^\[\]\\]|\\.){1,200})\]\(\d+\)")  # `[this call](1)`
+_UTF16_TOOLS = ("eslint", "stylelint")
 _MAX_MESSAGE = 2**16
 
 
 class _Node(Struct, rename="camel", gc=False):
-    pass
+    """An object of the standard, with only the properties that are read."""
 
 
 class _Message(_Node):
@@ -159,14 +161,14 @@ class _Log(_Node):
 _NO_RULE, _NO_REFERENCE, _NO_REGION, _NOWHERE = _Rule(), _Reference(), _Region(), _Physical()
 
 
-def parse(data: bytes) -> list[Run]:
+def parse(data: bytes) -> list[Parsed]:
     log = decode(data, _Log, "SARIF 2.1")
     if not log.version.startswith("2.1"):
         raise Refused(f"is SARIF {log.version[:20]!r}, and only 2.1 is read.")
     if not log.runs:
         raise Failed("it holds no run")
     return [
-        Run(collect(_Reader(run).findings()), run.tool.driver.name.strip() or None, refusal=_failure(run))
+        Parsed(collect(_Reader(run).findings()), run.tool.driver.name.strip() or None, refusal=_failure(run))
         for run in log.runs
     ]
 
@@ -187,22 +189,17 @@ def _failure(run: _Run) -> Failed | None:
     return None
 
 
-def _unit(run: _Run) -> Literal["characters", "utf-16"]:
-    if run.column_kind:
-        return "utf-16" if run.column_kind == "utf16CodeUnits" else "characters"
-    tool = run.tool.driver.name.lower()
-    return "utf-16" if tool.startswith(("eslint", "stylelint")) else "characters"
-
-
 class _Reader:
     """Resolves a run's results against its rules, artifacts and base folders."""
 
     def __init__(self, run: _Run) -> None:
         self.run = run
-        self.unit = _unit(run)
+        tool = run.tool.driver.name.lower()
+        is_utf16 = run.column_kind == "utf16CodeUnits" if run.column_kind else tool.startswith(_UTF16_TOOLS)
+        self.unit: Literal["characters", "utf-16"] = "utf-16" if is_utf16 else "characters"
         # Semgrep gives the columns of its match, but the text of the whole fixed lines.
-        self.linewise = run.tool.driver.name.lower().startswith(("semgrep", "opengrep"))
-        self.paths: dict[tuple[str, str | None], str | None] = {}
+        self.linewise = tool.startswith(("semgrep", "opengrep"))
+        self.resolve = cache(partial(_resolve, run.original_uri_base_ids or {}))
         components = (*(run.tool.extensions or ()), run.tool.driver)
         self.components = {component.guid: component for component in components if component.guid}
         self.rules = {
@@ -232,16 +229,15 @@ class _Reader:
             place = (result.locations[0].physical_location if result.locations else None) or _NOWHERE
             region = place.region or _NO_REGION
             path = self.path(place.artifact_location or result.analysis_target)
-            yield Finding(
-                "",
-                result.rule_id or reference.id or rule.id,
+            yield finding_at(
                 path,
-                position(region.start_line),
-                severity(result.level or self.default_level(result, rule)),
-                self.message(result.message, rule),
-                position(region.start_column),
-                rule.help_uri,
-                self.edits(result.fixes[0], path) if result.fixes else (),
+                region.start_line,
+                region.start_column,
+                level=result.level or self.default_level(result, rule),
+                rule=result.rule_id or reference.id or rule.id,
+                message=self.message(result.message, rule),
+                url=rule.help_uri,
+                edits=self.edits(result.fixes[0], path) if result.fixes else (),
             )
 
     def rule(self, reference: _Reference, name: str | None, index: int | None) -> _Rule:
@@ -259,7 +255,7 @@ class _Reader:
         return rules[index] if index is not None and 0 <= index < len(rules) else _NO_RULE
 
     def default_level(self, result: _Result, rule: _Rule) -> str:
-        """3.27.10."""
+        """The level of a result that states none (3.27.10)."""
         if result.kind not in (None, "fail"):
             return "none"
         configured = rule.default_configuration.level if rule.default_configuration else None
@@ -279,27 +275,7 @@ class _Reader:
         artifacts = self.run.artifacts or ()
         if file and not file.uri and file.index is not None and 0 <= file.index < len(artifacts):
             file = artifacts[file.index].location
-        if not file or not file.uri:
-            return None
-        key = (file.uri, file.uri_base_id)
-        if key not in self.paths:
-            self.paths[key] = self.resolve(*key)
-        return self.paths[key]
-
-    def resolve(self, uri: str, base_id: str | None) -> str | None:
-        """A base with no URI, declared or not, is the folder that relative paths start from."""
-        bases = self.run.original_uri_base_ids or {}
-        for _ in range(32):
-            if _ABSOLUTE.match(uri) or base_id is None or not (base := bases.get(base_id)):
-                break
-            if base.uri and not base.uri.endswith(":"):  # A scheme alone names no folder.
-                uri = f"{base.uri.removesuffix('/')}/{uri}"
-            base_id = base.uri_base_id
-        else:
-            raise Refused("is not valid SARIF 2.1: its originalUriBaseIds form a loop.")
-        if uri[:5].lower() == "file:":
-            return uri
-        return None if _SCHEME.match(uri) else unquote(uri)
+        return self.resolve(file.uri, file.uri_base_id) if file and file.uri else None
 
     def edits(self, fix: _Fix, path: str | None) -> tuple[Edit, ...]:
         """All of a fix or none of it: half a fix breaks the code."""
@@ -318,8 +294,23 @@ class _Reader:
         return tuple(edits)
 
 
+def _resolve(bases: dict[str, _File], uri: str, base_id: str | None) -> str | None:
+    """A base with no URI, declared or not, is the folder that relative paths start from."""
+    for _ in range(32):
+        if _ABSOLUTE.match(uri) or base_id is None or not (base := bases.get(base_id)):
+            break
+        if base.uri and not base.uri.endswith(":"):  # A scheme alone names no folder.
+            uri = f"{base.uri.removesuffix('/')}/{uri}"
+        base_id = base.uri_base_id
+    else:
+        raise Refused("is not valid SARIF 2.1: its originalUriBaseIds form a loop.")
+    if uri[:5].lower() == "file:":
+        return uri
+    return None if _SCHEME.match(uri) else unquote(uri)
+
+
 def _filled(template: str, arguments: tuple[str, ...]) -> str:
-    """3.11.5."""
+    """A message with its arguments in place (3.11.5), within a limit on its length."""
     room = _MAX_MESSAGE
 
     def fill(match: re.Match[str]) -> str:

@@ -5,32 +5,30 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from forgeonce.model import Finding
-from forgeonce.reports.formats import WORKFLOW_COMMAND
-from forgeonce.reports.parsed import Refused, Run, collect, position, severity
-from forgeonce.reports.text import messages, terminal
-from forgeonce.reports.text.located_lines import findings as text_findings
+from forgeonce.reports.content import WORKFLOW_COMMAND
+from forgeonce.reports.parsed import Parsed, Refused, collect, finding_at
+from forgeonce.reports.text import located_lines, messages, terminal
 
 _COMMAND = re.compile(WORKFLOW_COMMAND + "(.*)", re.M)
 _ANY_COMMAND = re.compile(r"^[ \t]*+::.*", re.M)
-_PROPERTY = re.compile(r"(?:^|,) *+([A-Za-z]++)=")
-_ESCAPED = re.compile(r"%(?:0A|0D|25|3A|2C)")
-_TITLED_RULE = re.compile(r"(?:[\w ]+ \(([^\s()]+)\)|(\S+))")
-_REPEATED_PLACE = re.compile(r"(?:[^:\n]{1,1024}+:)?\d++:\d++:? (?:\[([\w-]++)\] )?")
-_STYLELINT = re.compile(r" \(([\w@/-]++)\)(?: \[[a-z, ]++\])?(?: - (https://\S++))?$")
-_PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in \d")
+_PROPERTY = re.compile(r"(?:^|,) *+([A-Za-z]++)=")  # `,line=`
+_unescape = messages.unescaper(r"%(0A|0D|25|3A|2C)")
+_TITLED_RULE = re.compile(r"(?:[\w ]+ \(([^\s()]+)\)|(\S+))")  # `Ruff (F401)` or `no-undef`
+_REPEATED_PLACE = re.compile(r"(?:[^:\n]{1,1024}+:)?\d++:\d++:? (?:\[([\w-]++)\] )?")  # `a.py:3:7: `
+_STYLELINT = re.compile(r" \(([\w@/-]++)\)(?: \[[a-z, ]++\])?(?: - (https://\S++))?$")  # ` (color-hex)`
+_PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in \d")  # `2 failed in 0.1s`
 
 
-def parse(data: bytes) -> list[Run]:
+def parse(data: bytes) -> list[Parsed]:
     text = terminal.plain(data).replace("\xa0", " ")
     found, other = collect(_findings(text)), _ANY_COMMAND.sub("", _COMMAND.sub("", text))
-    if _PYTEST_TOTALS.search(
-        text[-300:]
-    ):  # A test run that ended may quote any number of crashes and places.
+    # A test run that ended may quote any number of crashes and places.
+    if _PYTEST_TOTALS.search(text[-300:]):
         return terminal.completed(found, other, [], None)
     # Another tool may print text beside the commands, or the same tool may print each finding both ways.
     left: list[str] = []
     annotated = {(PureWindowsPath(f.path).name, f.line) for f in found if f.path}
-    plain = collect(text_findings(other, left))
+    plain = collect(located_lines.findings(other, left))
     found += [f for f in plain if (PureWindowsPath(f.path or "").name, f.line) not in annotated]
     return terminal.completed(found, other, left, terminal.crash(text))
 
@@ -53,9 +51,5 @@ def _findings(text: str) -> Iterator[Finding]:
         if not rule and (named := _STYLELINT.search(message)):
             rule, url, message = named[1], named[2], message[: named.start()]
         message = messages.without_rule(message, rule) or title
-        line, column = position(given.get("line")), position(given.get("col"))
-        yield Finding("", rule, path, line, severity(level), message, column, url)
-
-
-def _unescape(text: str) -> str:
-    return _ESCAPED.sub(lambda match: chr(int(match[0][1:], 16)), text)
+        line, column = given.get("line"), given.get("col")
+        yield finding_at(path, line, column, level=level, rule=rule, message=message, url=url)

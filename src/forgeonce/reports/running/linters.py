@@ -1,4 +1,8 @@
-"""Runs linters, and judges what they printed and wrote by how they ended."""
+"""Runs linters, and judges what they printed and wrote by how they ended.
+
+A status other than 0 must be explained by findings. A status of 0 with no findings is a clean run only if the
+output speaks of no problem, and is in doubt if the command could have hidden a crash.
+"""
 
 import os
 import subprocess
@@ -12,24 +16,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from forgeonce.forges.tokens import without_credentials
-from forgeonce.model import Finding
-from forgeonce.reports import formats
-from forgeonce.reports.parsed import (
-    MAX_BYTES,
-    SILENT,
-    Failed,
-    Refused,
-    Run,
-    TooLarge,
-    Unrecognised,
-    attempt,
-    collect,
-    excerpt,
-)
-from forgeonce.reports.running import report_files as outputs
-from forgeonce.reports.running import steps, targets
+from forgeonce.reports import parsed
+from forgeonce.reports.content import as_utf8, load
+from forgeonce.reports.format_table import Reader, detect, is_document
+from forgeonce.reports.parsed import MAX_BYTES, SILENT, Failed, Parsed, Refused, Unrecognised, excerpt
+from forgeonce.reports.running import report_files, steps, targets
 from forgeonce.reports.running.report_files import OutputFile
-from forgeonce.reports.running.shell import MARK, MARKED, Script
+from forgeonce.reports.running.shell import MARK, MARKED, Script, Step
 from forgeonce.reports.text import terminal, unread
 
 _CLOCK_TICK = 0.011
@@ -42,9 +35,9 @@ class Output(Struct):
     stdout: bytes
     stderr: bytes
     files: list[OutputFile]
-    stdout_by_step: dict[int, bytes]
+    stdout_by_step: dict[int, bytes] = {}
     """What each pipeline printed, by the number of its last step. Empty unless several tools were marked."""
-    stderr_by_step: dict[int, bytes]
+    stderr_by_step: dict[int, bytes] = {}
 
 
 class _Crashed(Refused):
@@ -60,7 +53,7 @@ def run_all(commands: Sequence[str]) -> list[Output]:
 def _run(command: str) -> Output:
     with tempfile.TemporaryFile() as stderr, tempfile.NamedTemporaryFile() as journal:
         script = Script(command, journal.name)
-        started_ns, sizes = os.fstat(journal.fileno()).st_ctime_ns, outputs.sizes(script)
+        started_ns, sizes = os.fstat(journal.fileno()).st_ctime_ns, report_files.sizes(script)
         marked = script.pipelines() if _has_several_tools(script) and script.can_be_marked() else {}
         with subprocess.Popen(
             script.text,
@@ -76,13 +69,11 @@ def _run(command: str) -> Output:
                 process.kill()
         script.note_endings(journal.read())
         stderr.seek(0)
-        status, files = (
-            steps.status(script, process.returncode),
-            outputs.output_files(script, started_ns, sizes),
-        )
+        status = steps.status(script, process.returncode)
+        files = report_files.output_files(script, started_ns, sizes)
         errors = stderr.read(MAX_BYTES + 1)
         if not marked or len(stdout) + len(errors) > MAX_BYTES:
-            return Output(script, status, stdout, errors, files, {}, {})
+            return Output(script, status, stdout, errors, files)
         printed, said = MARK.sub(b"", stdout), MARK.sub(b"", errors)
         return Output(script, status, printed, said, files, _by_step(stdout), _by_step(errors))
 
@@ -93,31 +84,30 @@ def _has_several_tools(script: Script) -> bool:
 
 
 def _by_step(stream: bytes) -> dict[int, bytes]:
+    """Each mark holds the number of the step that printed the text before it."""
     parts, found = MARK.split(stream), dict[int, list[bytes]]()
     for text, number in zip(parts[::2], parts[1::2], strict=False):
         found.setdefault(int(number), []).append(text)
     return {number: b"".join(texts) for number, texts in found.items()}
 
 
-def judge(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
+def judge(output: Output, reader: Reader, is_tracked: Callable[[Path], bool]) -> list[Parsed]:
     """The one run that a command's printed text, its files and its exit status add up to."""
-    if len(output.stdout) + len(output.stderr) > MAX_BYTES:
-        raise TooLarge(f"is larger than {MAX_BYTES >> 20} MiB.")
+    parsed.check_size(len(output.stdout) + len(output.stderr))
     script, status = output.script, output.status
     run = _joined(_parts(output, reader, is_tracked))
     limit = steps.line_limit(script)
     if limit is not None and output.stdout.count(b"\n") >= limit:
         run.refusal = _Crashed(f"was cut to {limit} lines by head or tail, so findings may be missing.")
-    elif status < 0 or status in steps.DEATHS or steps.lost_its_way(script):
-        run.refusal = _crash(output, "")
+    elif steps.is_death(status) or steps.lost_its_way(script):
+        run.refusal = _crash(output)
     elif status and run.refusal:
         run.refusal = _crash(output, f", and its output {str(run.refusal).rstrip('.')}")
     elif status > 1 and run.findings and unread.trouble_beside_findings(terminal.plain(output.stderr)):
-        run.refusal = _crash(output, "")
+        run.refusal = _crash(output)
     elif status == 1 and steps.is_filtered(script) and not (output.stdout + output.stderr).strip():
-        run.doubt = (
-            None if run.findings else SILENT
-        )  # The filter may have dropped findings, or the news of a crash.
+        # The filter may have dropped findings, or the news of a crash.
+        run.doubt = None if run.findings else SILENT
     elif status and not run.findings:
         run.refusal = _crash(output, " and printed no finding in a known format")
     elif not run.refusal:
@@ -126,7 +116,7 @@ def judge(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], b
     return [run]
 
 
-def _lost_tool(output: Output, reader: formats.Reader) -> Refused | None:
+def _lost_tool(output: Output, reader: Reader) -> Refused | None:
     """A tool that never ran, or died, while another's findings explain the exit status."""
     tools = steps.tools(output.script)
     skipped = steps.skipped(output.script)
@@ -144,13 +134,13 @@ def _lost_tool(output: Output, reader: formats.Reader) -> Refused | None:
         failed = [step for step in pipeline if step in tools and steps.failed(step)]
         if failed and number in output.stdout_by_step and wrote.isdisjoint(pipeline):
             stdout, stderr = output.stdout_by_step[number], output.stderr_by_step.get(number, b"")
-            if not _joined(attempt(partial(_read, stdout, stderr, reader))).findings:
+            if not _attempt(partial(_read, stdout, stderr, reader)).findings:
                 said = excerpt(terminal.plain(stderr.strip() or stdout)) or "nothing."
                 return _Crashed(f"ran {failed[0].program}, which failed with no finding. It said: {said}")
     return None
 
 
-def _doubt(output: Output, run: Run) -> str | None:
+def _doubt(output: Output, run: Parsed) -> str | None:
     script = output.script
     if targets.has_unknown_files(script):
         return "took its files from another command, which may have listed only some, or none"
@@ -163,86 +153,86 @@ def _doubt(output: Output, run: Run) -> str | None:
     return terminal.stopped_make(terminal.plain(output.stderr))
 
 
-def _parts(output: Output, reader: formats.Reader, is_tracked: Callable[[Path], bool]) -> list[Run]:
+def _parts(output: Output, reader: Reader, is_tracked: Callable[[Path], bool]) -> list[Parsed]:
     """What was printed and what was written, less whatever only repeats another part."""
-    stdout, stderr = formats.as_utf8(output.stdout), formats.as_utf8(output.stderr)
-    printed = _joined(attempt(lambda: _read(stdout, stderr, reader)))
-    printed_a_report = bool(printed.findings) or formats.is_document(stdout)
+    stdout, stderr = as_utf8(output.stdout), as_utf8(output.stderr)
+    printed = _attempt(partial(_read, stdout, stderr, reader))
+    printed_a_report = bool(printed.findings) or is_document(stdout)
     one_tool = len(steps.tools(output.script)) == 1
-    documents: dict[int, Run] = {}
+    documents: dict[Step, Parsed] = {}
     others = []
     for file in output.files:
+        was_printed = file.passed_on and printed_a_report
         if not file.written:
             if file.passed_on or not (printed_a_report or output.status):
                 name = os.path.relpath(file.path)
-                others.append(
-                    Run(
-                        [],
-                        refusal=_Crashed(
-                            f"names {name} as its output, and did not write it. Have it print instead."
-                        ),
-                    )
-                )
-        elif not (file.passed_on and printed_a_report) and (file.declared or not is_tracked(file.path)):
-            data = formats.load(file.path)[file.start :]
-            if formats.is_document(data):  # Several from one step are the same findings in other formats.
-                documents.setdefault(id(file.step), _read_file(file, data, reader))
+                said = f"names {name} as its output, and did not write it. Have it print instead."
+                others.append(Parsed([], refusal=_Crashed(said)))
+        elif not was_printed and (file.declared or not is_tracked(file.path)):
+            data = load(file.path)[file.start :]
+            if is_document(data):  # Several from one step are the same findings in other formats.
+                documents.setdefault(file.step, _read_file(file, data, reader))
             elif file.declared and b"\0" not in data and not (one_tool and printed_a_report):
                 others.append(_read_file(file, data, reader))
     if not (one_tool and documents):
         return [printed, *documents.values(), *others]
-    if formats.is_document(stdout):
+    if is_document(stdout):  # A lone tool's document is its whole report, and a printed one comes first.
         return [printed, *(run for run in others if isinstance(run.refusal, _Crashed))]
     return list(documents.values())
 
 
-def _read_file(file: OutputFile, data: bytes, reader: formats.Reader) -> Run:
-    def read() -> list[Run]:
+def _read_file(file: OutputFile, data: bytes, reader: Reader) -> Parsed:
+    def read() -> list[Parsed]:
         if not data.strip():
             reader.check_may_be_empty(file.path)
         return _read(data, b"", reader, may_list_files=not file.passed_on)
 
-    run = _joined(attempt(read))
+    run = _attempt(read)
     if run.refusal:
         run.refusal.args = (f"went to {os.path.relpath(file.path)}, which {run.refusal}",)
     return run
 
 
-def _read(stdout: bytes, stderr: bytes, reader: formats.Reader, may_list_files: bool = True) -> list[Run]:
+def _read(stdout: bytes, stderr: bytes, reader: Reader, may_list_files: bool = True) -> list[Parsed]:
     if not stdout.strip() and not stderr.strip():
-        return [Run([], conclusive=False)] if reader.format not in formats.DOCUMENTS else reader.parse(b"")
-    kind = reader.format or formats.detect(stdout)
+        needs_content = reader.format and reader.format.never_empty
+        return reader.parse(b"") if needs_content else [Parsed([], conclusive=False)]
+    format = reader.format or detect(stdout)
     report = stdout
-    if kind in ("text", "github", "efm") or not stdout.strip():  # Compilers report on standard error.
+    is_log = format.syntax == "text" and not format.from_formatter
+    if is_log or not stdout.strip():  # Compilers report on standard error.
         report = b"\n".join(part for part in (stdout, stderr) if part)
     try:
         runs = reader.parse(report)
     except Unrecognised:
         return [_unrecognised(terminal.plain(stdout), terminal.plain(stderr), may_list_files)]
-    if kind in ("diff", "rustfmt") and (crash := terminal.formatter_crash(terminal.plain(stderr))):
+    if format.from_formatter and (crash := terminal.formatter_crash(terminal.plain(stderr))):
         runs[0].refusal = crash
     return runs
 
 
-def _unrecognised(text: str, errors: str, may_list_files: bool) -> Run:
+def _unrecognised(text: str, errors: str, may_list_files: bool) -> Parsed:
     """Many linters exit with 0 on warnings, so output that speaks of problems is not taken for clean."""
     paths = text.strip().split("\n")
     if may_list_files and all(map(os.path.isfile, paths)):  # As from `gofmt -l`.
-        return Run(
-            collect(Finding("", None, path, None, None, "The tool lists this file.") for path in paths)
-        )
+        listed = (parsed.finding_at(path, message="The tool lists this file.") for path in paths)
+        return Parsed(parsed.collect(listed))
     unread.check_only_chatter(text, errors)
     said = "" if terminal.says_nothing_new(text) else excerpt(text)
     warnings = (f"the command succeeded, and printed no finding: {said}",) if said else ()
-    return Run([], warnings=warnings, conclusive=False)
+    return Parsed([], warnings=warnings, conclusive=False)
 
 
-def _joined(parts: list[Run]) -> Run:
+def _attempt(read: Callable[[], list[Parsed]]) -> Parsed:
+    return _joined(parsed.attempt(read))
+
+
+def _joined(parts: list[Parsed]) -> Parsed:
     findings = parts[0].findings
     for part in parts[1:]:
         seen = set(findings)
         findings += [finding for finding in part.findings if finding not in seen]
-    return Run(
+    return Parsed(
         findings,
         warnings=() if findings else tuple(warning for part in parts for warning in part.warnings),
         refusal=next((part.refusal for part in parts if part.refusal), None),
@@ -251,7 +241,7 @@ def _joined(parts: list[Run]) -> Run:
     )
 
 
-def _crash(output: Output, how: str) -> Refused:
+def _crash(output: Output, how: str = "") -> Refused:
     ending = f"was killed by signal {-output.status}" if output.status < 0 else f"exited with {output.status}"
     said = excerpt(terminal.plain(output.stderr.strip() or output.stdout))
     if not said:

@@ -13,13 +13,15 @@ from msgspec import Struct
 from forgeonce.reports.running import steps
 from forgeonce.reports.running.shell import Script, Step
 
-_OPTION = re.compile(
+# `-o`, `--output-file`, `--out-format` or `--junitxml`
+_OUTPUT_OPTION = re.compile(
     r"-o|--?(?:[\w.-]*[-.])?out(?:put)?(?:[-._]?(?:file|path|format|dir)|[-.][\w.-]+)?"
     r"|--?(?:junit|sarif|report|result|log-junit|checkstyle)[\w-]*",
     re.I,
 )
-_FILE_NAME = re.compile(r"[^=]*\.[A-Za-z]\w*")
-_WRITES = re.compile(r"[12]?>[>|]?")
+_FILE_NAME = re.compile(r"[^=]*\.[A-Za-z]\w*")  # `out/lint.sarif`
+_WRITING_REDIRECT = re.compile(r"[12]?>[>|]?")  # `>`, `2>>` or `>|`
+_FORMAT_PREFIX = re.compile(r"^[\w-]{2,}(?:::?|=(?=.*\.(?:sarif|xml|json)$))")  # `json:` in `json:a.json`
 
 
 class OutputFile(Struct):
@@ -42,7 +44,7 @@ def sizes(script: Script) -> dict[Path, int]:
     replaced.update(word for step in script.steps for word in step.words)
     moves = [step.words[-1] for step in script.steps if step.program == "cd"]
     paths = {
-        Path(os.path.realpath(os.path.join(folder, redirect.target)))
+        _path(folder, redirect.target)
         for redirect in redirects
         for folder in ("", *moves)
         if redirect.target not in replaced
@@ -64,17 +66,15 @@ def output_files(script: Script, started_ns: int, sizes_before: Mapping[Path, in
             expected = how == "option" and _FILE_NAME.fullmatch(name) and not os.path.isdir(path)
             unknown = how != "word" and "$" in name  # A name that only the shell could work out.
             if written or (name not in read_later if unknown else expected):
-                start = sizes_before.get(path, 0)
-                found.setdefault(
-                    path, OutputFile(path, step, how != "word", written, name in read_later, start)
-                )
+                declared, passed_on, start = how != "word", name in read_later, sizes_before.get(path, 0)
+                found.setdefault(path, OutputFile(path, step, declared, written, passed_on, start))
     return list(found.values())
 
 
 def _named(script: Script, step: Step, is_tool: bool) -> Iterator[tuple[str, Path, str]]:
-    """(name, path, how it is named) for each file that a step may write."""
+    """Each file that a step may write: its name, its path, and whether by "redirect", "option" or "word"."""
     for redirect in step.redirects:
-        if _WRITES.fullmatch(redirect.operator) and not redirect.target.startswith("/dev/"):
+        if _WRITING_REDIRECT.fullmatch(redirect.operator) and not redirect.target.startswith("/dev/"):
             for folder in steps.folders(script, step):
                 yield redirect.target, _path(folder, redirect.target), "redirect"
     # A variable such as RUFF_OUTPUT_FILE stands for the option.
@@ -82,11 +82,9 @@ def _named(script: Script, step: Step, is_tool: bool) -> Iterator[tuple[str, Pat
     for option, value in (*variables, *(steps.arguments(step) if is_tool else ())):
         if value.startswith("-o") and _FILE_NAME.fullmatch(value[2:]):
             option, value = "-o", value[2:]
-        how = "option" if _OPTION.fullmatch(option) else "word"
+        how = "option" if _OUTPUT_OPTION.fullmatch(option) else "word"
         # `--out-format json:a.json,text` lists several.
-        for name in (
-            re.sub(r"^[\w-]{2,}(?:::?|=(?=.*\.(?:sarif|xml|json)$))", "", v) for v in value.split(",")
-        ):
+        for name in (_FORMAT_PREFIX.sub("", each) for each in value.split(",")):
             for folder in steps.tool_folders(script, step) if not name.startswith("/dev/") else ():
                 path = _path(folder, name)
                 yield name, path, how

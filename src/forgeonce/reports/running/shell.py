@@ -16,8 +16,8 @@ from string import Template
 
 from msgspec import Struct
 
-_QUOTED = r"""\\.|'[^']*+'|`[^`]*+`|\$\{[^}]*+\}"""
-_SUBSTITUTION = "(?!)"
+_QUOTED = r"""\\.|'[^']*+'|`[^`]*+`|\$\{[^}]*+\}"""  # An escaped character, 'text', `command` or ${name}
+_SUBSTITUTION = "(?!)"  # The brackets of $(command), which may hold a "string", which may hold another.
 for _ in range(3):  # The deepest nesting that is followed.
     _STRING = rf'"(?>(?:\\.|\${_SUBSTITUTION}|(?!\$\()[^"\\])*)"'
     _SUBSTITUTION = rf"""\((?>(?:{_QUOTED}|{_STRING}|{_SUBSTITUTION}|[^()'"`\\])*)\)"""
@@ -32,7 +32,9 @@ _TOKEN = re.compile(
 )
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!"}
 _UNKNOWN_KEYWORDS = {"case", "function", "select", "[["}
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")  # `NO_COLOR=`
+_COMMAND_OPTION = re.compile(r"-[a-z]*c")  # `-c` or `-ec`
+_LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")  # A quoted word with nothing to expand
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh"}
 _NOTE = "_forgeonce_note"
 MARKED = "_FORGEONCE_MARKED"
@@ -105,6 +107,7 @@ class Script:
             self.steps[int(number)].endings.append(Ending(int(status), os.fsdecode(folder)))
 
     def _watched(self, command: str) -> str:
+        """The command with a note after each step. The steps are added to `self.steps` on the way."""
         record = rf"""printf '%s %s %s\000' "$1" "$2" "$PWD" >>{shlex.quote(self._journal)}"""
         parts, done = [f'{_NOTE}() {{ {record}; {_MARK_IF_ASKED}; return "$2"; }}; '], 0
         for after, tokens in self._split(command):
@@ -167,7 +170,7 @@ def _step(after: str, tokens: list[re.Match[str]], variables: Mapping[str, str])
 def _inner_script(tokens: list[re.Match[str]]) -> re.Match[str] | None:
     """The SCRIPT of `sh -c SCRIPT`, unless the outer shell has something to expand in it."""
     for option, script in pairwise(tokens):
-        if re.fullmatch(r"-[a-z]*c", option[0]) and re.fullmatch(r"""'[^']*'|"[^"$`\\]*\"""", script[0]):
+        if _COMMAND_OPTION.fullmatch(option[0]) and _LITERAL.fullmatch(script[0]):
             return script
     return None
 

@@ -10,9 +10,6 @@ from itertools import pairwise
 
 from forgeonce.reports.running.shell import Script, Step
 
-# 124 is from `timeout`, 126 and 127 from a shell that could not start the tool, the rest are signals.
-DEATHS = {124, *range(126, 160)}
-
 _NO_OPS = {"true", ":", "exit"}
 _MAY_FAIL = {"test", "[", "which", "type", "hash", "read", "false", "rm", "mkdir"}
 """Their failing says nothing about a tool."""
@@ -24,6 +21,7 @@ _PLUMBING = {
 }
 # A script that another program runs, as in `docker run … sh -c 'tool || true'`; or the end of `find -exec`.
 _HIDES_A_STATUS = re.compile(r"\|\|| \| |;(?: |$)")
+_LINE_COUNT = re.compile(r"-(?:n ?|-lines[= ])?(\d{1,9})")  # `-5`, `-n 5` or `--lines=5`
 FOLDER_OPTION = re.compile(r"-C|--(?:cwd|chdir|prefix|(?:working-)?directory)")
 
 
@@ -46,6 +44,11 @@ def failed(step: Step) -> bool:
     return any(ending.status for ending in step.endings)
 
 
+def is_death(status: int) -> bool:
+    """124 is from `timeout`, 126 and 127 from a shell that could not start the tool; the rest are signals."""
+    return status < 0 or status == 124 or 126 <= status < 160
+
+
 def status(script: Script, overall: int) -> int:
     """The worst status of any step, which a later step may have hidden."""
     statuses = [
@@ -57,7 +60,7 @@ def status(script: Script, overall: int) -> int:
     last = script.steps[-1] if script.steps else None
     nothing_matched = last and last.endings and last.program in _SEARCHES and overall == 1
     statuses.append(0 if nothing_matched else overall)
-    return max(statuses, key=lambda status: (status < 0 or status in DEATHS, status))
+    return max(statuses, key=lambda status: (is_death(status), status))
 
 
 def lost_its_way(script: Script) -> bool:
@@ -92,8 +95,8 @@ def line_limit(script: Script) -> int | None:
     """The most lines that a `head` or `tail` lets through."""
     for step in script.steps:
         if step.program in ("head", "tail") and _is_filter(step):
-            options = " ".join(step.words[1:]) or "-10"
-            if limit := re.fullmatch(r"-(?:n ?|-lines[= ])?(\d{1,9})", options):
+            limit = _LINE_COUNT.fullmatch(" ".join(step.words[1:]) or "-10")
+            if limit:
                 return int(limit[1])
     return None
 

@@ -1,10 +1,12 @@
 """What a command told its tools to check, as far as its words show."""
 
+import glob
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
-from forgeonce.reports.paths import Workspace
+from forgeonce.reports.paths import Origin, Workspace
 from forgeonce.reports.running import steps
 from forgeonce.reports.running.shell import Script, Step
 
@@ -21,14 +23,28 @@ _TAKES_NO_VALUE = re.compile(
 _TASK_OR_PROJECT = re.compile(
     r"check|lint|test|build|format|.*(?:\.(?:\w+proj|sln)|config\.\w+|rc|\.cfg|\.ini)"
 )
+# Commands that list every file of a kind: `git ls-files *.py`, `find . -name *.sh`.
 _WHOLE_FOLDER = re.compile(
     r"git ls-files(?: (?:-z|--|\.|\*\.\w++))*+"
     r"|find \./?(?: (?:-i?name \*\.\w++|-type f|-print0?|-o|[()]))*+(?: -exec .*)?"
 )
-_SUBSTITUTED = re.compile(r"(?:\$\(|`)(?!pwd|nproc)(.*)[)`]", re.S)
+_SUBSTITUTED = re.compile(r"(?:\$\(|`)(?!pwd|nproc)(.*)[)`]", re.S)  # `$(git diff --name-only)`
+_CHOICE = re.compile(r"(?P<before>[^{]*+)\{(?P<choices>[^{}]*+)\}(?P<after>[^{]*+)")  # `src/*.{js,ts}`
 
 
-def named(script: Script, workspace: Workspace) -> list[str]:
+def origin(script: Script, workspace: Workspace) -> Origin:
+    tools = steps.tools(script)
+    folders = (folder for step in tools or script.steps[-1:] for folder in steps.tool_folders(script, step))
+    return Origin(
+        executed=True,
+        ran_in=[name for name in dict.fromkeys(map(workspace.name, folders)) if name is not None],
+        named=_named(script, workspace),
+        # A script or a task may have a `cd` of its own.
+        folder_is_known=not any(re.fullmatch(rf"{_RUNNER}|.*\.sh", step.program) for step in tools),
+    )
+
+
+def _named(script: Script, workspace: Workspace) -> list[str]:
     """The files and folders that were probably checked. A tool that names none checked its folder."""
     if any(_file_lists(script)):
         return []
@@ -49,21 +65,29 @@ def has_unknown_files(script: Script) -> bool:
     return not all(_WHOLE_FOLDER.fullmatch(re.sub("['\"]", "", lister)) for lister in _file_lists(script))
 
 
-def may_change_folder(script: Script) -> bool:
-    """Whether it runs a script or a task, which may have a `cd` of its own."""
-    return any(re.fullmatch(rf"{_RUNNER}|.*\.sh", step.program) for step in steps.tools(script))
-
-
 def _named_by(step: Step, folder: str, workspace: Workspace) -> list[str]:
     """Nothing, if one of the names may as well be a setting."""
     found: list[str] = []
     for before, word in steps.arguments(step):
-        if word and not _NOT_A_TARGET.fullmatch(before) and (names := workspace.named_by(folder, word)):
+        if word and not _NOT_A_TARGET.fullmatch(before) and (names := _tracked(word, folder, workspace)):
             may_be_a_value = before.startswith("-") and not _TAKES_NO_VALUE.fullmatch(before)
             if may_be_a_value or _TASK_OR_PROJECT.fullmatch(word):
                 return []
             found += names
     return found
+
+
+def _tracked(word: str, folder: str, workspace: Workspace) -> list[str]:
+    """The tracked files and folders that a word names, itself or as a pattern."""
+    word = word.removesuffix("/...").partition("::")[0]  # Go's packages, and pytest's tests.
+    paths = [word]
+    if choice := _CHOICE.fullmatch(word):
+        paths = [choice["before"] + each + choice["after"] for each in choice["choices"].split(",")]
+    if "*" in word or "?" in word or "[" in word:
+        for pattern in [each for each in paths if workspace.name(Path(folder, each)) is not None]:
+            paths += glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    names = (workspace.name(Path(folder, path)) for path in paths)
+    return [name for name in names if name is not None and (not name or name in workspace.tracked_paths)]
 
 
 def _file_lists(script: Script) -> Iterator[str]:

@@ -1,4 +1,9 @@
-"""Text read with the user's own patterns, by the rules of Vim's 'errorformat'."""
+"""Text read with the user's own patterns, by the rules of Vim's 'errorformat'.
+
+The letters are Vim's. As a pattern's kind, `A`, `E`, `W`, `I` and `N` start an entry of several lines, `C`
+continues it and `Z` ends it. `G` is a general line. `D` and `X` enter and leave a folder, `P` and `Q` a file.
+As fields, `f`, `l`, `c`, `t`, `n` and `m` are the file, line, column, severity, rule and message.
+"""
 
 import posixpath
 import re
@@ -7,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Run, collect, position, severity
+from forgeonce.reports.parsed import Failed, Parsed, collect, finding_at, severity
 from forgeonce.reports.text import messages, terminal
 from forgeonce.reports.text.vimpattern import Pattern, compile_patterns
 
@@ -15,11 +20,12 @@ _LONGEST_LINE = 4096  # Patterns backtrack, so their cost grows faster than the 
 
 
 class _Entry(Struct):
+    kind: str
     fields: dict[str, str]
     lines: list[str]
 
 
-def parse(data: bytes, options: Sequence[str]) -> list[Run]:
+def parse(data: bytes, options: Sequence[str]) -> list[Parsed]:
     patterns = [pattern for option in options for pattern in compile_patterns(option)]
     text = terminal.plain(data)
     scanner = _Scanner(patterns)
@@ -35,13 +41,15 @@ def parse(data: bytes, options: Sequence[str]) -> list[Run]:
 def _finding(entry: _Entry) -> Finding | None:
     get = entry.fields.get
     message = "\n".join(entry.lines)
-    if not get("f") and not (message and get("kind") != "G"):
+    if not get("f") and not (message and entry.kind != "G"):
         return None
     level = severity(get("t")) or messages.stated_severity(message)
-    return Finding("", get("n"), get("f"), position(get("l")), level, message, position(get("c")))
+    return finding_at(get("f"), get("l"), get("c"), level=level, rule=get("n"), message=message)
 
 
 class _Scanner:
+    """Gathers lines into entries, with the state that Vim keeps from one line to the next."""
+
     def __init__(self, patterns: list[Pattern]) -> None:
         self.patterns = patterns
         self.start = 0
@@ -55,11 +63,12 @@ class _Scanner:
         entry = None
         for line in text.removesuffix("\n").split("\n"):
             matched = self.match(line[:_LONGEST_LINE])
-            self.left.append(line if not matched or matched[0].drops_everything else "")
             if not matched:
+                self.left.append(line)
                 self.continuing = self.ignoring = False
                 continue
             pattern, fields = matched
+            self.left.append(line if pattern.drops_everything else "")
             message = line if pattern.flag == "+" else fields.get("m")
             if pattern.kind in ("C", "Z"):
                 if entry and not self.ignoring:
@@ -78,19 +87,16 @@ class _Scanner:
                 if entry:
                     yield entry
                 stated = {"t": pattern.kind} if pattern.kind in ("E", "W", "I", "N") else {}
-                entry = _Entry(
-                    {"kind": pattern.kind} | stated | self.located(fields), [message] if message else []
-                )
+                entry = _Entry(pattern.kind, stated | self.located(fields), [message] if message else [])
         if entry:
             yield entry
 
-    def match(self, line: str, kinds: str | None = None) -> tuple[Pattern, dict[str, str]] | None:
+    def match(self, line: str, kinds: Sequence[str] = ()) -> tuple[Pattern, dict[str, str]] | None:
         start, self.start = self.start, 0
         for at in range(start, len(self.patterns)):
             pattern = self.patterns[at]
-            if (pattern.kind in ("C", "Z") and not self.continuing) or (
-                kinds and pattern.kind not in set(kinds)
-            ):
+            nothing_to_continue = pattern.kind in ("C", "Z") and not self.continuing
+            if nothing_to_continue or (kinds and pattern.kind not in kinds):
                 continue
             match = pattern.regex.fullmatch(line)
             if match and not (match.groupdict().get("f") or "")[:1].isspace():  # No file's name is indented.
@@ -107,9 +113,10 @@ class _Scanner:
             elif kind in "XQ" and stack:
                 stack.pop()
             rest = fields.get("r", "").lstrip()
-            if not rest or not (matched := self.match(rest, "OPQ")):
+            if not rest or not (matched := self.match(rest, ("O", "P", "Q"))):
                 return
-            kind, fields = matched[0].kind, matched[1]
+            pattern, fields = matched
+            kind = pattern.kind
 
     def located(self, fields: dict[str, str]) -> dict[str, str]:
         path = fields.get("f") or (self.files[-1] if self.files else None)

@@ -5,26 +5,29 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import position, severity
+from forgeonce.reports.parsed import finding_at
 from forgeonce.reports.text import messages
 
 PATH = r"(?P<path>(?:file:/*+)?(?:[A-Za-z]:[\\/])?[^:]{1,1024}+)"
-CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")
+CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")  # `    ^~~~`
 NEARBY = 50
 """How many lines one finding is taken to span, which keeps reading linear."""
 
-_ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
-_TITLE = re.compile(r"([a-z]++): ")
+_PLACE = ("path", "line", "column")
+_ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")  # ` --> a.rs:3:7`
+_TITLE = re.compile(r"([a-z]++): ")  # Ruff's `unformatted: `
 _INDENTED_TITLE = re.compile(r"\s++(?:error|warning)(?:\[\w++\])?: ")
 _CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")
 _SHELLCHECK_PLACE = re.compile(r"In (.{1,1024}) line (\d++):$")
+# `  ^-- SC2086 (info): Double quote`
 _SHELLCHECK_NOTE = re.compile(r"([ \t]*+)\^[-^]*+ (SC\d++)(?: \((\w++)\))?: (.*)")
-_BRACKET = re.compile(rf" ++(?:,-|╭─)\[{PATH}:(?P<line>\d++):(?P<column>\d++)\]")
+_BRACKET = re.compile(rf" ++(?:,-|╭─)\[{PATH}:(?P<line>\d++):(?P<column>\d++)\]")  # ` ,-[a.js:3:7]`
+# `a.js:3:7 lint/style/useConst  FIXABLE  ━━━`
 _BANNER = re.compile(
     r"(?P<path>\S.{0,1024}?)(?::(?P<line>\d++):(?P<column>\d++))? (?P<rule>[a-z][\w/-]*+)(?:  [A-Z]++ )*+ ━"
 )
-_MARKED = re.compile(r"  ([x×✖!⚠iℹ]) (.*)")
-_RULE_FIRST = re.compile(r"([\w-]++\([\w@/-]++\)): ")
+_MARKED = re.compile(r"  (?P<mark>[x×✖!⚠iℹ]) (?P<text>.*)")  # `  x message`
+_RULE_FIRST = re.compile(r"([\w-]++\([\w@/-]++\)): ")  # `eslint(no-debugger): `
 _WRAPPED = ("  | ", "  │ ")
 
 
@@ -49,24 +52,27 @@ def _rustc(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]
         title = title.lstrip()
     if not title[:1].isalpha() or title.startswith(("note:", "help:", "info:")):
         return
-    level, rule, message = messages.split(title)
-    if not (level or rule) and (word := _TITLE.match(title)):
+    parts = messages.split(title)
+    rule, message = parts.rule, parts.message
+    if not (parts.level or rule) and (word := _TITLE.match(title)):
         rule, message = word[1], title[word.end() :]
     elif not title.startswith(rule or "\n") and not title.partition(":")[0].endswith("]"):
+        # A rule stands before the colon here, so a bracket at the end is part of the message.
         rule, message = None, title.partition(": ")[2] or title
     url = None
     # rustc names a lint only the first time that it fires, so only Clippy's link is a steady name.
     for below in takewhile(bool, lines[at + 1 : at + NEARBY]):
         if not rule and (link := _CLIPPY_LINK.match(below)):
             url, rule = link[1], f"clippy::{link[2]}"
-    line, column = position(place["line"]), position(place["column"])
-    yield Finding("", rule, place["path"], line, level, message, column, url)
+    yield finding_at(*place.group(*_PLACE), level=parts.level, rule=rule, message=message, url=url)
 
 
 def _shellcheck(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
-    at += 2
+    path, line = place.groups()
+    at += 2  # Past the line of source.
     while at < len(lines) and (note := _SHELLCHECK_NOTE.match(lines[at])):
-        yield Finding("", note[2], place[1], position(place[2]), severity(note[3]), note[4], len(note[1]) + 1)
+        indent, rule, level, message = note.groups()
+        yield finding_at(path, line, len(indent) + 1, level=level, rule=rule, message=message)
         at += 1
 
 
@@ -75,14 +81,13 @@ def _oxlint(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding
     while first > 0 and lines[first].startswith(_WRAPPED):
         first -= 1
     if title := _MARKED.match(lines[first]):
-        text = " ".join([title[2], *(line[4:] for line in lines[first + 1 : at])])
+        text = " ".join([title["text"], *(line[4:] for line in lines[first + 1 : at])])
         named = _RULE_FIRST.match(text)
         rule, message = (named[1], text[named.end() :]) if named else (None, text)
-        line, column = position(place["line"]), position(place["column"])
-        yield Finding("", rule, place["path"], line, severity(title[1]), message, column)
+        yield finding_at(*place.group(*_PLACE), level=title["mark"], rule=rule, message=message)
 
 
 def _biome(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
     if title := _MARKED.match("".join(lines[at + 2 : at + 3])):
-        line, column = position(place["line"]), position(place["column"])
-        yield Finding("", place["rule"], place["path"], line, severity(title[1]), title[2], column)
+        level, message = title.groups()
+        yield finding_at(*place.group(*_PLACE), level=level, rule=place["rule"], message=message)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Refused, Run, collect, position, severity
+from forgeonce.reports.parsed import Failed, Parsed, Refused, collect, finding_at, severity
 from forgeonce.reports.text import formatters, frames, messages, terminal, unread
 from forgeonce.reports.text.frames import CARET, NEARBY, PATH
 
@@ -21,7 +21,8 @@ _PREFIX = re.compile(
     )){0,6}(?P<indent>[ \t]*+)""",
     re.X,
 )
-_RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"
+_RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"  # `:4:9` or `-4.9`
+# `a.c:3:7: `, `a.cs(3,7): `, `a.js: line 3, col 7, ` and `A.java:[3,7] `. `gap` is what ends the place.
 _LOCATED = [
     re.compile(place + r"(?P<text>\S.*)")
     for place in (
@@ -32,21 +33,25 @@ _LOCATED = [
         PATH + r":\[(?P<line>\d++)(?:,(?P<column>\d++))?(?P<gap>\]) ",
     )
 ]
+# `PHP Parse error:  syntax error in a.php on line 3`
 _PHP = re.compile(r"(?:PHP )?((?:Parse|Fatal) error|Warning|Deprecated): ++(.+) in (\S++) on line (\d++)$")
-# An error on a whole file tends to mean that the file was not checked, so that is left unread.
+# `a.py: warning: …`. An error on a whole file tends to mean that it was not checked, so is left unread.
 _FILE_WARNING = re.compile(r"(\[warn\] )?([\w./\\-]+\.[A-Za-z]\w*+) ?: ((?(1)|(?=(?i:warning)\b)).+)")
 _AZURE = re.compile(r"##vso\[task\.logissue ([^\]]*+)\](.*)")
-_AZURE_ESCAPE = re.compile(r"%(?:AZP)?(25|0A|0D|3B|5D)")
+_AZURE_PROPERTY = re.compile(r"\b(\w++)=([^;]*+)")  # `linenumber=3`
+_unescape_azure = messages.unescaper(r"%(?:AZP)?(25|0A|0D|3B|5D)")
+# pre-commit's `mypy....Failed`, and what follows up to the next hook
 _FAILED_HOOK = re.compile(
     r"\.Failed\n(- hook id: .*+(?:\n(?!.*\.(?:Failed|Passed)$|.*[.)]Skipped$).*+)*+)", re.M
 )
 _MODULE = re.compile(r"\*{13} Module ([\w.]++)")
-_UNDER_MODULE = re.compile(r"([CRWEF]): *+(\d++), *+(\d++): (.+)")
+_UNDER_MODULE = re.compile(r"([CRWEF]): *+(\d++), *+(\d++): (.+)")  # `W:  3, 7: message`
+# `  3:7  error  message  no-undef`
 _UNDER_HEADING = re.compile(
     r" ++(\d++):(\d++)(?:-[\d:]++)? ++"
     r"(?:((?i:error|warning|info)(?=  )|error|warning|info|ERROR|WARNING|[✖×⚠‼ℹ]) ++)?(\S.*)",
 )
-_RULE_NAME = re.compile(r"\(?([\w@][\w@/.-]*+(?:\([\w@/-]++\))?)\)?")
+_RULE_NAME = re.compile(r"\(?([\w@][\w@/.-]*+(?:\([\w@/-]++\))?)\)?")  # `no-undef` or `(truthy)`
 _NOT_IN_A_PATH = re.compile(
     r"""
       [|"`<>*?;] | \ = | =[\ '] | (?:^|\ )-.*=  # code
@@ -58,21 +63,21 @@ _NOT_IN_A_PATH = re.compile(
 _MAX_WRAPS = 12
 _EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
 _DOCUMENT = re.compile(r'"(?:runs|diagnostics|check_name|message)"\s*+:|<(?:checkstyle|testsuite)')
+# `Found 3 errors in 1 file` or `✖ 3 problems`
 _TOTAL = re.compile(
     r"\n(?:Found (\d{1,9}) (?:error|warning)s?(?:\.| in | and (\d{1,9}))|(?:[✖×⚠] )?(\d{1,9}) problems?\b)"
 )
 
 
-def parse(data: bytes) -> list[Run]:
+def parse(data: bytes) -> list[Parsed]:
     text = terminal.plain(data)
     left: list[str] = []
     found = collect(chain(findings(text, left), formatters.findings(text)))
     stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
     refusal: Refused | None = terminal.crash(text) or _dead_hook(text)
     if not refusal and 0 < len(found) < stated:
-        refusal = Refused(
-            f"counts {stated} findings, of which {len(found)} could be read. Is part of it missing?"
-        )
+        counts = f"counts {stated} findings, of which {len(found)} could be read"
+        refusal = Refused(f"{counts}. Is part of it missing?")
     if not refusal and not found and _DOCUMENT.search(text):
         refusal = Refused(
             "holds a JSON or XML report after other text. Have the tool print the report alone."
@@ -139,11 +144,11 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
         return None
     if gap in (" - ", ")"):  # TypeScript and Pyright explain on deeper lines.
         text = "\n".join([text, *_deeper(lines, at, len(indent))])
-    level, rule, message = messages.split(text.rstrip())
-    if level and not rule and path.endswith((".py", ".pyi")):
-        level, rule, message = messages.split(_unwrapped(lines, at, text.rstrip()))
-    level = level or severity(prefix["tag"] or prefix["letter"])
-    if not (level or rule):
+    parts = messages.split(text.rstrip())
+    if parts.level and not parts.rule and path.endswith((".py", ".pyi")):
+        parts = messages.split(_unwrapped(lines, at, text.rstrip()))
+    level = parts.level or severity(prefix["tag"] or prefix["letter"])
+    if not (level or parts.rule):
         if prefix["label"]:
             return None  # `Error: config.yml:3:1: bad indent` may be the tool's own trouble.
         # With so little to go on, `localhost:8080 is down` and `f(1): x` must not pass for findings.
@@ -153,48 +158,43 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
             return None
         if indent and gap == " - ":
             return None  # TypeScript points to a related place.
-    if not rule and text.startswith("note: "):
+    if not parts.rule and text.startswith("note: "):
         return None  # A note with no rule of its own adds to another finding.
-    return Finding("", rule, path, position(line), level, message, position(column))
+    return finding_at(path, line, column, level=level, rule=parts.rule, message=parts.message)
 
 
 def _php(line: str) -> Finding | None:
     if " on line " not in line or not (match := _PHP.match(line[:4096])):
         return None
-    return Finding(
-        "", None, match[3], position(match[4]), "error" if "error" in match[1] else "warning", match[2]
-    )
+    kind, message, path, number = match.groups()
+    return finding_at(path, number, level="error" if "error" in kind else "warning", message=message)
 
 
 def _on_a_file(line: str) -> Finding | None:
     if not (match := _FILE_WARNING.match(line[:4096])):
         return None
-    _, rule, message = messages.split(match[3].rstrip())
-    return Finding("", rule, match[2], None, "warning", message)
+    _, path, text = match.groups()
+    parts = messages.split(text.rstrip())
+    return finding_at(path, level="warning", rule=parts.rule, message=parts.message)
 
 
 def _azure(line: str) -> Finding | None:
     """Azure Pipelines' logging command."""
     if not (match := _AZURE.match(line)):
         return None
-    get = {key.lower(): _unescaped(value) for key, value in re.findall(r"\b(\w++)=([^;]*+)", match[1])}.get
-    number, column = position(get("linenumber")), position(get("columnnumber"))
-    message = _unescaped(match[2])
-    return Finding("", get("code"), get("sourcepath"), number, severity(get("type")), message, column)
-
-
-def _unescaped(text: str) -> str:
-    return _AZURE_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+    properties, message = match.groups()
+    get = {key.lower(): _unescape_azure(value) for key, value in _AZURE_PROPERTY.findall(properties)}.get
+    place = get("sourcepath"), get("linenumber"), get("columnnumber")
+    return finding_at(*place, level=get("type"), rule=get("code"), message=_unescape_azure(message))
 
 
 def _under_module(module: str, match: re.Match[str]) -> Finding:
     """Pylint 1 names a module, and no file."""
-    _, rule, message = messages.split(match[4].rstrip())
+    letter, line, column, text = match.groups()
+    level, parts = severity(letter) or "info", messages.split(text.rstrip())
     path = module.replace(".", "/")
     path += "/__init__.py" if os.path.isdir(path) else ".py"  # noqa: PTH112
-    return Finding(
-        "", rule, path, position(match[2]), severity(match[1]) or "info", message, position(match[3])
-    )
+    return finding_at(path, line, column, level=level, rule=parts.rule, message=parts.message)
 
 
 def _unwrapped(lines: list[str], at: int, text: str) -> str:
@@ -223,8 +223,7 @@ def _under_heading(heading: str, match: re.Match[str]) -> Finding | None:
     line, column, word, text = match.groups()
     message, _, last = text.rstrip().rpartition("  ")
     if word and message and (name := _RULE_NAME.fullmatch(last)):
-        level, rule, message = None, name[1], message.rstrip()
-    else:
-        level, rule, message = messages.split(text.rstrip())
-    level = severity(word) or level
-    return Finding("", rule, heading, position(line), level, message, position(column))
+        return finding_at(heading, line, column, level=word, rule=name[1], message=message.rstrip())
+    parts = messages.split(text.rstrip())
+    level = severity(word) or parts.level
+    return finding_at(heading, line, column, level=level, rule=parts.rule, message=parts.message)

@@ -1,7 +1,10 @@
 """Finds the severity and the rule that tools write into a message's text."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from forgeonce.model import Severity
 from forgeonce.reports.parsed import SEVERITY_WORDS
@@ -10,10 +13,10 @@ _LEVEL = (
     r"(?i:(?:fatal|parse|syntax) error|fatal|critical|error|warning|warn"
     r"|information|info|note|notice|hint|style|suggestion|remark)"
 )
-_CODE = r"[A-Z]{1,8}-?\d{2,6}"
-_NAME = r"[\w@][\w@/.:-]*+"
+_CODE = r"[A-Z]{1,8}-?\d{2,6}"  # `F401`
+_NAME = r"[\w@][\w@/.:-]*+"  # `no-unused-vars`
 
-# Each is tried at the message's start. The groups are `level` and `rule`.
+# Each is tried at the message's start. The third is the usual one: `error: ` or `error[E0308]: `.
 _OPENINGS = [
     re.compile(pattern)
     for pattern in (
@@ -37,24 +40,23 @@ _ENDING = re.compile(
     )\Z""",
     re.X,
 )
-# "Error return value is not checked" only starts with the word.
+# `error: ` or `[WARNING]`, and not "Error return value is not checked", which only starts with the word.
 _STATED = re.compile(
     r"(?:[\w.-]++:)?[\[(]?"
     r"(?:((?i:error|fatal|warning))(?:[\])]| ?:|\t|  | [A-Z]++\d)|(ERROR|FATAL|WARNING)\b)"
 )
-_PYLINT: dict[str, Severity] = {
-    "C": "info",
-    "R": "info",
-    "I": "info",
-    "W": "warning",
-    "E": "error",
-    "F": "error",
-}
+_PYLINT_CODE = re.compile(r"[CRIWEF]\d...")  # `W0611`, whose letter is its level
+
+
+class Parts(Struct, frozen=True, gc=False):
+    level: Severity | None
+    rule: str | None
+    message: str
 
 
 @lru_cache(maxsize=4096)
-def split(text: str) -> tuple[Severity | None, str | None, str]:
-    """(severity, rule, what remains)."""
+def split(text: str) -> Parts:
+    """Takes the level and the rule from a message's start, or else its end: `error: Bad type  [arg-type]`."""
     level = rule = None
     for opening in _OPENINGS:
         if match := opening.match(text):
@@ -64,9 +66,9 @@ def split(text: str) -> tuple[Severity | None, str | None, str]:
             break
     severity = SEVERITY_WORDS.get(level.lower().split()[-1], "info") if level else stated_severity(text)
     if rule:
-        if not severity and len(rule) == 5 and rule[1].isdigit():
-            severity = _PYLINT.get(rule[0])
-        return severity, rule, text
+        if not severity and _PYLINT_CODE.fullmatch(rule):
+            severity = SEVERITY_WORDS.get(rule[0].lower(), "info")
+        return Parts(severity, rule, text)
     while not rule and text.endswith((")", "]")) and (match := _ENDING.match(text, text.rfind(" "))):
         if match["level"]:
             if severity:
@@ -75,7 +77,7 @@ def split(text: str) -> tuple[Severity | None, str | None, str]:
         rule = match["rule"] or match["flag"] or match["name"] or match["aside"]
         text = text[: match.start()].rstrip()
     # With -Werror, GCC renames every warning.
-    return severity, rule and rule.replace("-Werror=", "-W"), text
+    return Parts(severity, rule and rule.replace("-Werror=", "-W"), text)
 
 
 def stated_severity(message: str) -> Severity | None:
@@ -91,3 +93,8 @@ def without_rule(message: str, rule: str | None) -> str:
     if rule[-1].isdigit():  # A rule such as `truthy` may be the sentence's first word.
         message = message.removeprefix(f"{rule} ")
     return message.removeprefix(f"{rule}: ").removesuffix(f" ({rule})")
+
+
+def unescaper(escape: str) -> Callable[[str], str]:
+    """Undoes a CI system's escapes, such as `%0A`. The pattern's one group is the character's number."""
+    return partial(re.compile(escape).sub, lambda match: chr(int(match[1], 16)))

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 
 from forgeonce.model import Finding
-from forgeonce.reports.parsed import Failed, Refused, Run, Unread, Unrecognised
+from forgeonce.reports.parsed import Failed, Parsed, Refused, Unread, Unrecognised
 from forgeonce.reports.text import unread
 
+# A colour such as `ESC[31m`, a link, or a change of character set
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
 
+# How a line starts when a tool, its runtime or the shell has died.
 _CRASH = re.compile(
     r"""\n(?:
       Traceback\ \(most\ recent\ call\ last\): | Fatal\ Python\ error: | INTERNALERROR>
@@ -46,6 +48,7 @@ _GAVE_UP = re.compile(
     )""",
     re.X,
 )
+# `All checks passed!`, `Success: no issues found` or `3 files left unchanged`
 _SUCCESS = re.compile(
     r"""^\W*+(?:
       success\b | ok\W*$ | build\ succe | passed: | all\ done!
@@ -66,6 +69,7 @@ _SUCCESS = re.compile(
 _ROUTINE = re.compile(r"^(?:> .*|.*\.(?:Passed|(?:\(no files to check\))?Skipped))$", re.M)
 _FORMATTER_ERROR = re.compile(r"^(?:error(?:\[\w++\])?: |Error writing files)", re.M)
 _TROUBLE = re.compile(r"^[^\w\n]*+(?:error|fatal|failed|warning: no \w+ files)\b", re.I | re.M)
+# `3 errors`, but not `3 errors (3 fixed, 0 remaining)`
 _COUNT = re.compile(
     r"\b[1-9]\d*+ (?:code )?(?:error|problem|issue|offense|finding|violation)s?\b(?! \(\d+ fixed, 0)"
     r"|(?:(?<=found )|(?<=0 errors, ))[1-9]\d*+ warnings?\b",
@@ -84,7 +88,8 @@ def plain(data: bytes) -> str:
 def crash(text: str) -> Failed | None:
     """Findings that come before a crash are only some of the findings."""
     if sign := _CRASH.search("\n" + text) or _GAVE_UP.search("\n" + text):
-        return Failed(text[max(0, text.rfind("\n", 0, max(0, sign.start() - 1))) :])
+        line_before = text.rfind("\n", 0, max(0, sign.start() - 1))
+        return Failed(text[max(0, line_before) :])
     return None
 
 
@@ -100,10 +105,12 @@ def formatter_crash(text: str) -> Failed | None:
     return crash(text) or (Failed(text[error.start() :]) if error else None)
 
 
-def completed(findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None) -> list[Run]:
+def completed(
+    findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None
+) -> list[Parsed]:
     """The run that `text` shows, given the findings that were read from it and the lines that were left."""
     if refusal:
-        return [Run(findings, refusal=refusal)]
+        return [Parsed(findings, refusal=refusal)]
     if not findings and (count := _COUNT.search(text)):
         raise Unread(count[0], text)
     doubt = stopped_make(text)
@@ -112,7 +119,7 @@ def completed(findings: list[Finding], text: str, left: Sequence[str], refusal: 
     refusal = unread.first(left, findings)
     if not (findings or refusal or _succeeded(text)):
         raise Unrecognised(text)
-    return [Run(findings, refusal=refusal, doubt=doubt)]
+    return [Parsed(findings, refusal=refusal, doubt=doubt)]
 
 
 def says_nothing_new(text: str) -> bool:
@@ -122,6 +129,4 @@ def says_nothing_new(text: str) -> bool:
 
 def _succeeded(text: str) -> bool:
     ending = [line[:300] for line in text.rstrip()[-4000:].split("\n") if line.strip()][-3:]
-    if not ending:
-        return True
-    return not _TROUBLE.search(text) and any(_SUCCESS.match(line) for line in ending)
+    return not ending or (not _TROUBLE.search(text) and any(map(_SUCCESS.match, ending)))

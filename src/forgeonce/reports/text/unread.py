@@ -20,7 +20,9 @@ ASIDE = re.compile(
 MAKE_ERROR = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* \[.*\] Error \d", re.M)
 
 _LONGEST = 2000
+# `a.py` or `Dockerfile`, and not a host such as `example.com`
 _FILE = r"(?<![\w.-])(?P<file>[\w.-]*\.(?!(?:com|org|net|io|dev|local)\b)[A-Za-z][\w+]*+|\w*+(?<=\wfile))"
+# `a.py:3:7`, `a.cs(3,7)` or `"a.xml", line 3`
 _PLACE = re.compile(
     _FILE
     + r"""(?:
@@ -29,6 +31,7 @@ _PLACE = re.compile(
     )(?P<line>\d{1,10}+)(?![\w]|\.\d++\.\d)(?:[:,.]\ ?(?P<column>\d++))?""",
     re.X,
 )
+# `line 3 of a.py`
 _LINE_THEN_FILE = re.compile(
     r"\b(?i:line) (?P<line>\d{1,10}+)(?P<column>)[ ,]++(?:of|in) (?:file )?\S*?" + _FILE
 )
@@ -51,7 +54,10 @@ _CONTEXT = re.compile(
     """,
     re.X,
 )
-_POINTER = re.compile(r"[ \t~]*+\^(?:[ ~^]*+$|[-^]*+ SC\d)")
+_OPENS_WITH_PLACE = re.compile(r"[\w./\\:-]+[(:]\d++[,:]\d++\)?: ")  # `a.c:3:7: `
+_LABEL = re.compile(r"\s*+(?i:location|file|path): ++\S*+")  # `  Location: src/`
+_LAST_FOLDER = re.compile(r"(?<![\w.+-])(?!\.++[/\\])([\w.+-]++)[/\\][\w.+-]++$")  # `b` in `a/b/c.py`
+_POINTER = re.compile(r"[ \t~]*+\^(?:[ ~^]*+$|[-^]*+ SC\d)")  # `   ^~~` or `   ^-- SC2086`
 _DOCUMENT = re.compile(
     r'\s*+(?:[\[{].*)?"(?:runs|diagnostics|check_name|filename|filePath)"\s*+:\s*+[\["]'
     r"|<(?:checkstyle|testsuite)|##teamcity\[(?:inspection |testFailed )"
@@ -64,7 +70,9 @@ _SIGN_IN_CHATTER = re.compile(
     re.X | re.M,
 )
 _COMPLAINT = re.compile(rf"{_SEVERITY}|{_RULE}|\b(?:FAIL(?:ED|URE)?|(?i:line)[ :]++\d|L\d)\b|[✖✗×⚠]")
+# `0 error` or `warning: 0`
 _NONE_OF_THEM = re.compile(r"\b(?:0|no) (?:error|warning)\b|\b(?:error|warning)\W{1,3}0\b", re.I)
+# A line such as `error: no such option`
 _TROUBLE = re.compile(
     r"^[^\w\n]*+(?:(?:error|fatal)(?:\]| ?:(?! *0\b))|warning: no \w+ files).*", re.I | re.M
 )
@@ -89,8 +97,7 @@ def first(lines: Sequence[str], findings: Iterable[Finding]) -> Unread | None:
 
 def _folder(text: str) -> str:
     """The name of the folder that holds the file at the end of `text`. Empty if it shows none."""
-    found = re.search(r"(?<![\w.+-])(?!\.++[/\\])([\w.+-]++)[/\\][\w.+-]++$", text)
-    return found[1] if found else ""
+    return found[1] if (found := _LAST_FOLDER.search(text)) else ""
 
 
 def check_only_chatter(text: str, errors: str) -> None:
@@ -116,7 +123,7 @@ def trouble_beside_findings(errors: str) -> bool:
 def _is_pointed_at(lines: Sequence[str], at: int) -> bool:
     """Source code has a caret below it. A line that opens with a whole place is hardly source code."""
     has_caret = _POINTER.match("".join(lines[at + 1 : at + 2]))
-    return bool(has_caret) and not re.match(r"[\w./\\:-]+[(:]\d++[,:]\d++\)?: ", lines[at][:_LONGEST])
+    return bool(has_caret) and not _OPENS_WITH_PLACE.match(lines[at][:_LONGEST])
 
 
 def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Match[str] | None]]:
@@ -136,6 +143,6 @@ def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Ma
             continue
         leads = (bool(rest) or line.endswith(":")) and not re.search(r"\s", before)
         prefixed = bool(rest and place["column"]) and not line[0].isspace()
-        labelled = re.fullmatch(r"\s*+(?i:location|file|path): ++\S*+", before)
+        labelled = _LABEL.fullmatch(before)
         if anywhere or leads or prefixed or labelled or _VERDICT.search(f"{before} {rest}"):
             yield line, place

@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError
 
-_PREFIX = re.compile(r"%([-+]?)([AEWINCZGOPQDX])")
+_PREFIX = re.compile(r"%([-+]?)([AEWINCZGOPQDX])")  # `%E` or `%-G`
 # A comma is text, as in reviewdog, unless what follows can only start another pattern.
 _NEXT_PATTERN = re.compile(r"(?<!\\), *(?=%[-+]?[AEWINCZGOPQDX])")
 _NEXT_FILE = re.compile(r"(?<!\\), *(?=%f)")
+# `%*[0-9]`, `%*\d`, `%f`, `\,` or a character
 _ITEM = re.compile(r"%\*\[\^?.[^\]]*\]|%\*\\.|%.?|\\.|.", re.S)
+# A field (NUL and its letter), `[a-z]`, `\{1,3}`, `\%(`, `\@=`, an escape, or a character
 _VIM_TOKEN = re.compile(
     r"\0.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\\\{[-\d,]*\\?\}|\\%\(|\\@<?[=!]|\\.|.", re.S
 )
@@ -35,7 +37,7 @@ _NAMED_SETS |= {"upper": "A-Z", "lower": "a-z", "xdigit": "0-9A-Fa-f"}
 
 class Pattern(Struct, frozen=True):
     kind: str
-    """The prefix's letter, if any."""
+    """The prefix's letter, if any. `errorformat` says what each means."""
     flag: str
     """`+` takes the whole line as the message; `-` drops the line."""
     regex: re.Pattern[str]

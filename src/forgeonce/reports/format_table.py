@@ -1,0 +1,100 @@
+"""The report formats. A new one is a row here, and a module with `parse(data) -> list[Parsed]`."""
+
+import re
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.errors import InputError
+from forgeonce.reports.content import Content
+from forgeonce.reports.formats.jsonfile import OTHER_JSON
+from forgeonce.reports.parsed import Parsed, Refused
+
+
+class Format(Struct, frozen=True):
+    name: str
+    module: str
+    """Imported on use."""
+    syntax: Literal["json", "xml", "text"]
+    fits: Callable[[Content], bool]
+    """Asked only of content in that syntax. The first row that fits is taken."""
+    never_empty: bool = False
+    """Even a clean report has content."""
+    from_formatter: bool = False
+    """The tool's standard error holds no findings, only its own trouble."""
+
+
+_TABLE = (
+    Format("sarif", "formats.sarif", "json", Content.is_sarif, never_empty=True),
+    Format("rdjson", "formats.rdjson", "json", Content.is_rdjson, never_empty=True),
+    Format("gitlab", "formats.code_quality", "json", Content.is_code_quality, never_empty=True),
+    Format("checkstyle", "formats.checkstyle", "xml", lambda c: c.has_root(b"checkstyle"), never_empty=True),
+    Format("junit", "formats.junit", "xml", lambda c: c.has_root(b"testsuite"), never_empty=True),
+    Format("rdjsonl", "formats.rdjsonl", "json", Content.is_rdjsonl),
+    Format("github", "formats.workflow_commands", "text", Content.has_workflow_commands),
+    Format("diff", "formats.formatter_diff", "text", Content.is_diff, from_formatter=True),
+    Format("rustfmt", "formats.rustfmt", "text", Content.is_rustfmt, from_formatter=True),
+    Format("text", "text.located_lines", "text", lambda _: True),
+)
+FORMATS = {format.name: format for format in _TABLE}
+_BY_PATTERNS = Format("efm", "text.errorformat", "text", lambda _: False)
+_OTHER_XML = "is XML, but is cut off or is neither Checkstyle nor JUnit."
+
+_TEXT_TOOLS = """
+    ansible-lint cargo-check clippy dotnet eslint eslint-compact flake8 golangci-lint golint gosec govet
+    luacheck misspell msbuild mypy pep8 phpstan pylint rubocop staticcheck stylelint tsc yamllint
+"""
+_ALIASES = {"code-quality": "gitlab", "github-actions": "github"} | dict.fromkeys(_TEXT_TOOLS.split(), "text")
+# golangci-lint prints its totals after the document: `2 issues:`, then `* errcheck: 2`.
+_TALLY = re.compile(rb"(?<=[>\n])\d++ issues[.:](?:\s++\* [\w-]++: \d++)*+\s*+\Z")
+_DOCUMENT_SUFFIXES = {".sarif", ".json", ".rdjson", ".xml"}
+
+
+class Reader:
+    """Reads reports in the way that `--format` or `--efm` asks, or else as their content suggests."""
+
+    def __init__(self, name: str | None, patterns: Sequence[str]) -> None:
+        if patterns and name:
+            raise InputError("usage", "--efm describes the format: leave --format out.")
+        self.name = (name or "").lower()
+        self.format = _BY_PATTERNS if patterns else FORMATS.get(_ALIASES.get(self.name, self.name))
+        self.patterns = patterns
+        if name and not self.format:
+            raise InputError("usage", f"Unknown format {name!r}. Use one of {', '.join(FORMATS)}; or --efm.")
+        if patterns:
+            self.parse(b"")  # A bad pattern is an error on a clean run too.
+
+    def parse(self, data: bytes) -> list[Parsed]:
+        format = self.format or detect(data)
+        if format.never_empty and (tally := _TALLY.search(data, max(0, len(data) - 8192))):
+            data = data[: tally.start()]
+        parser = import_module(f"forgeonce.reports.{format.module}")
+        runs: list[Parsed] = parser.parse(data, self.patterns) if self.patterns else parser.parse(data)
+        if self.name == "golangci-lint":  # Its text states no severity. In reviewdog, this name means errors.
+            runs[0].findings = [replace(f, severity=f.severity or "error") for f in runs[0].findings]
+        return runs
+
+    def check_may_be_empty(self, path: Path | None) -> None:
+        named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
+        if self.format.never_empty if self.format else named_as_document:
+            raise Refused("is empty. A clean report of this kind has content, so the tool did not finish.")
+
+
+def detect(data: bytes) -> Format:
+    content = Content(data)
+    for format in _TABLE:
+        if format.syntax == content.syntax and format.fits(content):
+            return format
+    raise Refused(OTHER_JSON if content.syntax == "json" else _OTHER_XML)
+
+
+def is_document(data: bytes) -> bool:
+    """Whether this is JSON or XML in a known format."""
+    try:
+        return detect(data).syntax != "text"
+    except Refused:
+        return False
