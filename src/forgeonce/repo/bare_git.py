@@ -8,13 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError
+from forgeonce.text import one_line
 from forgeonce.transport import tls
 from forgeonce.transport.outcomes import Limits
 
+REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", "SYSTEMROOT", "TMPDIR"),
     *("SSL_CERT_DIR", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"),
@@ -39,6 +42,14 @@ def create_bare(git_dir: Path) -> None:
     (git_dir / "refs").mkdir()
     (git_dir / "HEAD").write_bytes(b"ref: refs/heads/main\n")
     (git_dir / "config").write_bytes(b"[core]\nrepositoryformatversion = 0\nbare = true\n")
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty bare repository, for the length of the block."""
+    with TemporaryDirectory(prefix="forgeonce-") as folder:
+        create_bare(Path(folder))
+        yield Path(folder)
 
 
 def environment(git_dir: Path, settings: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -130,5 +141,4 @@ def complaint(output: bytes, login: Login | None = None) -> str:
     said = output.decode(errors="replace")
     if login:
         said = said.replace(login.header.rpartition(" ")[2], "[masked]")
-    line = " ".join("".join(c if c.isprintable() else " " for c in said[:600]).split())
-    return tls.with_advice(line.rstrip("."))
+    return tls.with_advice(one_line(said[:600]).rstrip("."))

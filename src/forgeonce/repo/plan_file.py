@@ -88,7 +88,8 @@ def _check(plan: Plan, key: str) -> None:
     if key == "repository":
         _, names = split_repository(plan.repository, allow_http=True)
         host = urlsplit(plan.repository).hostname or ""
-        too_deep = kind_of_host(host) and not spec_of(plan.forge).root_probe and len(names) > 2
+        has_subgroups = spec_of(plan.forge).root_probe is not None
+        too_deep = len(names) > 2 and kind_of_host(host) and not has_subgroups
         if too_deep or re.search(r"[?#\s]|/-/", plan.repository):
             raise InputError("bad_plan", "The URL must end with the repository's name, and hold no space.")
     elif key == "template" and isinstance(plan.template, GitTemplate):

@@ -45,14 +45,10 @@ def describe() -> dict[str, Any]:
     )
 
     def operation(name: str, text: str, schema: object, good: dict[int, str], *bad: int) -> dict[str, Any]:
-        answers = {status: _answer(said, "application/json", schema) for status, said in good.items()}
+        answers = {str(status): _answer(said, "application/json", schema) for status, said in good.items()}
         for status in (400, 401, *bad, 503):
-            answers[status] = _answer(_FAILURES[status], "application/problem+json", problem)
-        return {
-            "operationId": name,
-            "description": text,
-            "responses": {str(k): v for k, v in answers.items()},
-        }
+            answers[str(status)] = _answer(_FAILURES[status], "application/problem+json", problem)
+        return {"operationId": name, "description": text, "responses": answers}
 
     put_plan = operation(
         "putPlan",

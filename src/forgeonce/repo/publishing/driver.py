@@ -118,11 +118,12 @@ class Driver:
         return self._record
 
     async def _create(self) -> bool:
+        """Says whether the forge confirmed it."""
         to, plan = self._to, self._record.plan
         owner = await to.owner()
         if not await self._intend():
             return False
-        description = f"{plan.description} [{self._record.tags[0]}]".lstrip()
+        description = f"{plan.description} [{self._record.own_tag}]".lstrip()
         write = await to.hosting.create(
             owner, to.path, description=description, private=plan.visibility == "private"
         )
@@ -132,7 +133,7 @@ class Driver:
         return write.applied
 
     async def _push(self) -> None:
-        to, commit = self._to, self._record.commits[0]
+        to, commit = self._to, self._record.projection.compilation.commit
         login = await to.login()
         if not await self._intend():
             return

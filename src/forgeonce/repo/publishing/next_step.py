@@ -35,10 +35,8 @@ class Record(Struct, frozen=True):
         return self.projection.publication.status
 
     @property
-    def tags(self) -> list[str]:
-        """The publication's own tag, then those that it accepts as its own."""
-        own = tag_of(self.plan.project, self.projection.project.head)
-        return [own, *(tag_of(earlier.project, earlier.head) for earlier in self.plan.predecessors)]
+    def own_tag(self) -> str:
+        return tag_of(self.plan.project, self.projection.project.head)
 
     @property
     def commits(self) -> list[str]:
@@ -48,7 +46,9 @@ class Record(Struct, frozen=True):
         return replace(self, projection=self.projection.having(**fields))
 
     def tagged(self, text: str) -> bool:
-        return any(tag in text for tag in self.tags)
+        """Whether the text has the publication's own tag, or a predecessor's."""
+        inherited = (tag_of(earlier.project, earlier.head) for earlier in self.plan.predecessors)
+        return any(tag in text for tag in (self.own_tag, *inherited))
 
 
 class Sight(Struct, frozen=True):

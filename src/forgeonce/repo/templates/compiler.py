@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,28 +19,14 @@ from forgeonce.forges.address import split_repository
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
-from forgeonce.repo.templates import foreign
-from forgeonce.repo.templates.ignored import tracked_in
-from forgeonce.repo.templates.patterns import is_ignore_file, patterns_of
+from forgeonce.repo.templates import foreign, sources
+from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
 from forgeonce.repo.templates.rendering import Renderer
-from forgeonce.repo.templates.sources import (
-    EXECUTABLE,
-    MAX_FILE_BYTES,
-    MAX_FILES,
-    REGULAR,
-    SUBMODULE,
-    SYMLINK,
-    Source,
-    folder_sources,
-    git_sources,
-    name_left_out,
-    template_error,
-)
+from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, MAX_FILES, Source, template_error
 from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
 COMPILER = 1
-_SUFFIX = ".jinja"
 # Names that are `.git` on some file system: macOS ignores these code points, Windows these endings.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _DOT_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.I | re.S)
@@ -70,15 +56,15 @@ def compile_plan(
     """Write the commit to a new bare repository. The template is found from `base`, less `private` files."""
     git.create_bare(git_dir)
     try:
-        with (
-            Renderer(plan.values) as renderer,
-            nullcontext(folder_sources(base / plan.template, (*private, git_dir)))
-            if isinstance(plan.template, str)
-            else git_sources(plan.template, base, login, limits or Limits()) as sources,
-        ):
-            placed = _place(sources, renderer, plan.values)
+        with ExitStack() as stack:
+            renderer = stack.enter_context(Renderer(plan.values))
             if isinstance(plan.template, str):
-                placed = _without_ignored(placed, renderer, base / plan.template)
+                root = base / plan.template
+                placed = _place(sources.folder_sources(root, (*private, git_dir)), renderer, plan.values)
+                placed = _without_ignored(placed, renderer, root)
+            else:
+                fetched = sources.git_sources(plan.template, base, login, limits or Limits())
+                placed = _place(stack.enter_context(fetched), renderer, plan.values)
             if not placed:
                 raise InputError("bad_template", "The template has no files.")
             expecting: dict[str, str] = {}
@@ -103,34 +89,21 @@ def _name_unused(plan: Plan, used: set[str], expecting: dict[str, str]) -> None:
             log.warning("Nothing uses the value %r. Only paths and .jinja files are rendered.", name)
 
 
-def _is_jinja(source: Source) -> bool:
-    return source.path.endswith(_SUFFIX) and source.mode in (REGULAR, EXECUTABLE)
-
-
-def _place(sources: Iterable[Source], renderer: Renderer, values: Collection[str]) -> dict[str, Source]:
+def _place(files: Iterable[Source], renderer: Renderer, values: Collection[str]) -> dict[str, Source]:
     """Each file under the path that it gets in the commit."""
     listed = []
-    for source in islice(sources, MAX_FILES + 1):
+    for source in islice(files, MAX_FILES + 1):
         listed.append(source)
-        if _is_jinja(source):
+        if source.is_jinja:
             renderer.start()
     if len(listed) > MAX_FILES:
         raise InputError("bad_template", f"The template has more than {MAX_FILES} files.")
     listed.sort(key=lambda source: source.path)
     foreign.check_paths(listed, values)
-    names: dict[str, str] = {}
     placed: dict[str, Source] = {}
     for source in listed:
-        parts = []
-        for name in (source.path.removesuffix(_SUFFIX) if _is_jinja(source) else source.path).split("/"):
-            if name not in names:
-                plain = "{{" not in name and "{%" not in name
-                names[name] = name if plain else os.fsdecode(renderer.render(os.fsencode(name), source.path))
-            if not names[name] and "{%" in name:  # A condition in the name leaves the file out.
-                break
-            parts.append(names[name])
-        else:
-            _check(path := "/".join(parts), source)
+        if (path := renderer.render_path(source)) is not None:
+            _check_path(path, source)
             if (other := placed.setdefault(path, source)) is not source:
                 raise template_error(source.path, f"it and {other.path!r} would both become {path!r}")
     for path, source in placed.items():
@@ -143,32 +116,33 @@ def _place(sources: Iterable[Source], renderer: Renderer, values: Collection[str
 def _without_ignored(placed: dict[str, Source], renderer: Renderer, root: Path) -> dict[str, Source]:
     """Apply the ignore files that git could not see, since only rendering gives them their name."""
     files = {
-        path: source for path, source in placed.items() if is_ignore_file(path) and source.mode != SYMLINK
+        path: source for path, source in placed.items() if is_ignore_file(path) and source.mode != git.SYMLINK
     }
     if all(is_ignore_file(source.path) for source in files.values()):
         return placed
     contents = {
-        path: renderer.render(source.read(), source.path) if _is_jinja(source) else source.read()
+        path: renderer.render(source.read(), source.path) if source.is_jinja else source.read()
         for path, source in files.items()
     }
     # A .jinja file keeps its suffix here, as it does for a plain .gitignore: somebody meant .env.jinja.
-    names = {path: path + _SUFFIX if _is_jinja(source) else path for path, source in placed.items()}
+    names = {path: path + JINJA if source.is_jinja else path for path, source in placed.items()}
     tracked = tracked_in(root)
     exempt = [names[path] for path, source in placed.items() if source.path in tracked]
-    with patterns_of(contents) as patterns:
+    with Patterns() as patterns:
+        patterns.add(contents)
         ignored = patterns.ignored(names.values(), exempt)
     for name in sorted(set(ignored.values())):
-        name_left_out(name)
+        sources.name_left_out(name)
     return {path: source for path, source in placed.items() if names[path] not in ignored}
 
 
-def _check(path: str, source: Source) -> None:
+def _check_path(path: str, source: Source) -> None:
     names = re.split(r"[/\\]", _INVISIBLE.sub("", path))
     if "\0" in path or not {"", ".", ".."}.isdisjoint(names):
         raise template_error(source.path, f"its path {path!r} leaves the tree or has an empty name")
     if any(map(_DOT_GIT.fullmatch, names)):
         raise template_error(source.path, f"its path {path!r} enters .git")
-    if source.mode == SYMLINK and names[-1].lower() == ".gitmodules":
+    if source.mode == git.SYMLINK and names[-1].lower() == ".gitmodules":
         raise template_error(source.path, "git refuses a symlink of that name")
     if source.size > MAX_FILE_BYTES:
         raise template_error(source.path, f"it has more than {MAX_FILE_BYTES} bytes")
@@ -188,16 +162,16 @@ def _stream(
         f"data {len(message)}\n{message}"
     ).encode()
     # Plain files go first, while the renderer loads.
-    for path, source in sorted(placed.items(), key=lambda item: _is_jinja(item[1])):
+    for path, source in sorted(placed.items(), key=lambda item: item[1].is_jinja):
         name = _TO_QUOTE.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
         content = source.read()
-        if _is_jinja(source):
+        if source.is_jinja:
             content = renderer.render(content, source.path)
         else:
             foreign.check_content(source.path, content)
             for value in foreign.expected_values(content, plan.values.keys() - expecting.keys()):
                 expecting[value] = source.path
-        if source.mode == SUBMODULE:
+        if source.mode == git.SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:
             yield b'M %s inline "%s"\ndata %d\n' % (source.mode.encode(), name, len(content))
@@ -216,5 +190,5 @@ def _import(git_dir: Path, stream: Iterable[bytes]) -> Compilation:
         output, errors = process.communicate()
     if process.returncode:
         raise InputError("bad_template", f"git cannot store the template: {git.complaint(errors)}.")
-    commit, _, _, tree = output.decode().split()
+    commit, _mode, _kind, tree = output.decode().split()  # The answers to `get-mark` and `ls`.
     return Compilation(COMPILER, tree, commit)

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from forgeonce.repo.bare_git import child
-from forgeonce.repo.templates.sources import MAX_FILE_BYTES, template_error
+from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, Source, template_error
 
 MAX_MEMORY = 2**30
 MAX_SECONDS = 10.0
@@ -25,6 +25,7 @@ class Renderer(ExitStack):
     def __init__(self, values: Mapping[str, object]) -> None:
         super().__init__()
         self._unsent = marshal.dumps((MAX_FILE_BYTES, MAX_MEMORY, MAX_SECONDS, dict(values)))
+        self._names: dict[str, str] = {}
         self.used: set[str] = set()
         """The variables that whatever was rendered so far refers to."""
 
@@ -39,6 +40,17 @@ class Renderer(ExitStack):
     def start(self) -> None:
         """Let it load while the caller does something else."""
         _ = self._process
+
+    def render_path(self, source: Source) -> str | None:
+        """The path that a file gets, or null if a condition in one of its names leaves it out."""
+        parts = []
+        for name in (source.path.removesuffix(JINJA) if source.is_jinja else source.path).split("/"):
+            if ("{{" in name or "{%" in name) and name not in self._names:
+                self._names[name] = os.fsdecode(self.render(os.fsencode(name), source.path))
+            if "{%" in name and not self._names[name]:
+                return None
+            parts.append(self._names.get(name, name))
+        return "/".join(parts)
 
     def render(self, source: bytes, path: str) -> bytes:
         """Render a file's content, or a name in its path. `path` is for messages."""

@@ -78,7 +78,7 @@ def _environment() -> Environment:
 
 
 def _render(
-    jinja: Environment, source: bytes, values: Mapping[str, object], most: int, used: set[str]
+    jinja: Environment, source: bytes, values: Mapping[str, object], max_bytes: int, used: set[str]
 ) -> bytes | str:
     output = bytearray()
     try:
@@ -86,8 +86,8 @@ def _render(
         used.update(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
         for piece in jinja.from_string(tree).generate(values):
             output += piece.encode()
-            if len(output) > most:
-                return f"it renders to more than {most} bytes"
+            if len(output) > max_bytes:
+                return f"it renders to more than {max_bytes} bytes"
         return bytes(output)
     except MemoryError:
         return "rendering it takes too much memory"
@@ -103,7 +103,7 @@ def _render(
 
 
 def _main() -> None:
-    most, memory, seconds, values = marshal.load(sys.stdin.buffer)
+    max_bytes, memory, seconds, values = marshal.load(sys.stdin.buffer)
     values, lf = _guarded(values), _environment()
     crlf = lf.overlay(newline_sequence="\r\n")
     if sys.platform != "win32":
@@ -116,7 +116,7 @@ def _main() -> None:
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_PROF, seconds)  # Its signal ends the process, even within C code.
         used: set[str] = set()
-        answer = _render(crlf if b"\r\n" in source else lf, source, values, most, used)
+        answer = _render(crlf if b"\r\n" in source else lf, source, values, max_bytes, used)
         marshal.dump((answer, used), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 

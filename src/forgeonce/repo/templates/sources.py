@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -20,10 +19,10 @@ from forgeonce.repo.templates.ignored import ignored_in
 from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
-REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+JINJA = ".jinja"
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 100 * 2**20
-_PASSING = re.compile(rb"RPC failed|in time|unable to access '.*?': (?!The requested URL.*(?:3..|40[0-7]))")
+_TRANSIENT = re.compile(rb"RPC failed|in time|unable to access '.*?': (?!The requested URL.*(?:3..|40[0-7]))")
 
 
 class Source(Struct, frozen=True):
@@ -32,6 +31,10 @@ class Source(Struct, frozen=True):
     size: int
     read: Callable[[], bytes]
     """A file's bytes, a symlink's target or a submodule's commit."""
+
+    @property
+    def is_jinja(self) -> bool:
+        return self.path.endswith(JINJA) and self.mode in (git.REGULAR, git.EXECUTABLE)
 
 
 def template_error(path: str, cause: str) -> InputError:
@@ -61,9 +64,9 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
             elif stat.S_ISDIR(found.st_mode):
                 folders.append((place, path + "/"))
             elif stat.S_ISLNK(found.st_mode):
-                yield Source(path, SYMLINK, found.st_size, partial(os.readlink, os.fsencode(place)))
+                yield Source(path, git.SYMLINK, found.st_size, partial(os.readlink, os.fsencode(place)))
             elif stat.S_ISREG(found.st_mode):
-                mode = EXECUTABLE if found.st_mode & stat.S_IXUSR else REGULAR
+                mode = git.EXECUTABLE if found.st_mode & stat.S_IXUSR else git.REGULAR
                 yield Source(path, mode, found.st_size, place.read_bytes)
             else:
                 raise template_error(path, "it is not a file, a folder or a symlink")
@@ -74,10 +77,8 @@ def git_sources(
     template: GitTemplate, base: Path, login: git.Login | None, limits: Limits
 ) -> Iterator[Iterator[Source]]:
     """The files at the pinned commit, readable within the block. A relative `git` starts from `base`."""
-    with TemporaryDirectory(prefix="forgeonce-") as scratch:
-        git_dir = Path(scratch)
-        git.create_bare(git_dir)
-        _fetch(git.network_environment(git_dir, login, limits), template, base, login, limits.run)
+    with git.scratch() as git_dir:
+        _fetch(git_dir, template, base, login, limits)
         env, folder = git.environment(git_dir), template.path.removeprefix("./").strip("/")
         tree = f"{template.commit}:{'' if folder == '.' else folder}"
         listing = git.run(env, "ls-tree", "-r", "-l", "-z", tree)
@@ -99,21 +100,20 @@ def git_sources(
                 facts, _, path = row.partition(b"\t")
                 mode, kind, sha, size = facts.split()
                 if kind == b"commit":
-                    return Source(os.fsdecode(path), SUBMODULE, 0, lambda: sha)
+                    return Source(os.fsdecode(path), git.SUBMODULE, 0, lambda: sha)
                 return Source(os.fsdecode(path), mode.decode(), int(size), partial(read, sha))
 
             yield map(source, listing.stdout.split(b"\0")[:-1])
 
 
-def _fetch(
-    env: dict[str, str], template: GitTemplate, base: Path, login: git.Login | None, timeout: float
-) -> None:
-    fetch = partial(git.run, env, "fetch", "--quiet", "--no-tags", cwd=base, timeout=timeout)
+def _fetch(git_dir: Path, template: GitTemplate, base: Path, login: git.Login | None, limits: Limits) -> None:
+    env = git.network_environment(git_dir, login, limits)
+    fetch = partial(git.run, env, "fetch", "--quiet", "--no-tags", cwd=base, timeout=limits.run)
     done = fetch("--depth=1", "--", template.git, template.commit)
     if b"unadvertised object" in done.stderr:  # The old protocol serves only the tips of refs by name.
         done = fetch("--", template.git, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*")
     if done.returncode:
         detail = f"Cannot fetch {template.commit} from {template.git}: {git.complaint(done.stderr, login)}."
-        if _PASSING.search(done.stderr):
+        if _TRANSIENT.search(done.stderr):
             raise UnverifiedError("template_unavailable", detail)
         raise InputError("bad_template", detail)
