@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS := review reports policy repository serve quota scale
 
-.PHONY: demo test lint bench chaos
+.PHONY: demo test test-fast lint bench chaos
 
 demo: .venv/.base
 	$(BIN)/forgeonce demo
 
 test: lint
 	$(BIN)/pytest -n auto
+
+# Under a minute on two cores: no Gitea, no CI runner and no download. tests/conftest.py says what is left out.
+test-fast: .venv/.dev
+	$(BIN)/pytest -n auto --dist worksteal --fast
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

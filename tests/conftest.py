@@ -1,8 +1,11 @@
+"""The `world` fixture, the choice of tests for `--fast`, and the rerun after a crash of Gitea."""
+
 import os
 import re
 from importlib import import_module
 
 import pytest
+from harness.world import FORGES
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -10,6 +13,49 @@ settings.load_profile("seeded")
 
 _AMBIENT = re.compile(r"CI$|CI_|GITLAB_|GITHUB_|GITEA_|FORGEJO_|FORGEONCE_|REVIEWDOG_|GH_TOKEN")
 IN_CI = bool(os.environ.get("CI"))
+
+# What `--fast` leaves out, beside every test on Gitea. Each entry is how an id starts, after `tests/`.
+NEEDS_A_DOWNLOAD = (
+    "ci/test_runners.py",
+    "ci/test_templates.py",
+    "forges/test_batches.py::test_every_file_is_exact_and_pinned",
+    "forges/test_gitea_harness.py",
+    "forges/test_github_",  # They hold each exchange against GitHub's published descriptions.
+    "forges/test_gitlab_recorded.py",
+    "policy/test_gates.py::test_classic_protection_is_foreseen",
+    "server/test_events.py::test_every_published_github_example",
+)
+SLOW = (
+    "chaos/",
+    "core/test_suite.py",
+    "policy/test_merging.py::test_a_change_at_any_point_up_to_the_last_check_is_refused",
+    "repo/test_contract.py",
+    "repo/test_kills.py",
+    "review/test_faults.py::test_a_kill_at_every_write_then_a_rerun",
+    "review/test_state_machine.py",
+    "server/test_github_app.py",
+    "server/test_operating.py",
+    "server/test_serve_door.py::test_slow_senders_hold_up_nobody_and_are_dropped",
+    "server/test_serve_reviews.py",
+)
+TOO_SLOW_FOR_TWO_FORGES = (  # These run on GitLab alone.
+    "ci/test_live.py",
+    "policy/test_merging.py",
+    "repo/test_faults.py",
+    "review/test_command.py",
+    "review/test_faults.py",
+    "server/test_serve_door.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="leave out Gitea, downloads and the slowest tests")
+
+
+def pytest_configure(config):
+    if config.getoption("fast"):
+        os.environ["TESTS_ARE_FAST"] = "1"  # `harness.tools` then refuses every download, Gitea included.
+        os.environ["PIP_NO_INDEX"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -24,10 +70,32 @@ class _GiteaHasCrashed:
         return import_module("harness.gitea.server").has_crashed()
 
 
-def pytest_collection_modifyitems(items):
-    """Gitea 1.25 has been seen to die between tests. Only a test that finds it dead is run again."""
+def _forge_of(item):
+    """The forge that a test runs on: its `world`, or the `forge` of a campaign, which makes its own."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("forge" if _is_among(item, "chaos/") else "world")
+
+
+def _is_among(item, starts):
+    return item.nodeid.removeprefix("tests/").startswith(starts)
+
+
+def _is_fast(item):
+    if _is_among(item, NEEDS_A_DOWNLOAD + SLOW):
+        return False
+    if _is_among(item, TOO_SLOW_FOR_TWO_FORGES):
+        return _forge_of(item) in (None, "gitlab")
+    return _forge_of(item) != "gitea"
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        item.add_marker(pytest.mark.flaky(reruns=1, condition=_GiteaHasCrashed()))
+        if _forge_of(item) == "gitea":
+            # Gitea 1.25 has been seen to die between tests. Only a test that finds it dead is run again.
+            item.add_marker(pytest.mark.flaky(reruns=1, condition=_GiteaHasCrashed()))
+    if config.getoption("fast"):
+        config.hook.pytest_deselected(items=[item for item in items if not _is_fast(item)])
+        items[:] = filter(_is_fast, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,7 +106,7 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(params=["gitlab", "github", "gitea"])
+@pytest.fixture(params=FORGES)
 def world(request, tmp_path_factory):
     """Each forge in turn. `@pytest.mark.parametrize("world", [...], indirect=True)` picks some."""
     with import_module(f"harness.{request.param}").make_world(tmp_path_factory.mktemp("forge")) as made:

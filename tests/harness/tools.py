@@ -1,14 +1,30 @@
-"""Programs from conda-forge, installed on first use into the checkout's `.tools` folder."""
+"""Programs from conda-forge, installed on first use into the checkout's `.tools` folder.
+
+Everything that the tests download goes into that folder. A fast run has none, so there any use of a download
+is an error, whether or not this machine has it already.
+"""
 
 import asyncio
+import os
 import shutil
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
-TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+
+class _NoTools:
+    """Stands for the folder in a fast run."""
+
+    def __truediv__(self, name):
+        pytest.fail(f"A fast run uses no download, such as {name}. List this test in tests/conftest.py.")
+
+
+FAST = bool(os.environ.get("TESTS_ARE_FAST"))  # Set by `pytest --fast`, for its child processes too.
+TOOLS = _NoTools() if FAST else Path(__file__).resolve().parents[2] / ".tools"
 VERSIONS = {"act": "0.2.*", "gitea": "1.25.*", "nodejs": "22.*"}
 
 
@@ -29,10 +45,9 @@ def _ensure(package):
         if receipt.exists() and receipt.read_text() == spec:
             return None
         shutil.rmtree(prefix, ignore_errors=True)
-        try:
-            asyncio.run(_install(spec, prefix))
-        except Exception as error:  # Rattler's errors share no narrower base.
-            return str(error) or type(error).__name__
+        done = subprocess.run([sys.executable, "-P", __file__, spec, prefix], capture_output=True, text=True)
+        if done.returncode:
+            return done.stderr.strip()[-1000:] or f"exit status {done.returncode}"
         receipt.write_text(spec)
     return None
 
@@ -47,3 +62,10 @@ async def _install(spec, prefix):
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, cache_dir=TOOLS / "cache" / "packages", show_progress=False)
+
+
+if __name__ == "__main__":
+    # A process that has used rattler can crash as Python shuts down. So the installation has a process of its
+    # own, which skips the shutdown.
+    asyncio.run(_install(*sys.argv[1:]))
+    os._exit(0)
