@@ -195,7 +195,7 @@ async def test_resolving(world, forge, pull):
 
 
 @drive_everywhere
-async def test_branches_and_files(world, forge):
+async def test_refs_and_files(world, forge):
     odd = "a folder/été #1 ?&%2F+.yaml"
     pull = world.open({odd: b"\xff\0\r\n", "empty": "", "app.py": "old\n"}, {"app.py": "new\n"})
     [base] = pull.target_log()
