@@ -27,11 +27,14 @@ NEEDS_A_DOWNLOAD = (
 )
 SLOW = (
     "chaos/",
+    "core/test_output.py",
     "core/test_suite.py",
     "policy/test_merging.py::test_a_change_at_any_point_up_to_the_last_check_is_refused",
     "repo/test_contract.py",
     "repo/test_kills.py",
     "review/test_faults.py::test_a_kill_at_every_write_then_a_rerun",
+    "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-408",
+    "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-drop",
     "review/test_state_machine.py",
     "server/test_github_app.py",
     "server/test_operating.py",
@@ -40,10 +43,15 @@ SLOW = (
 )
 TOO_SLOW_FOR_TWO_FORGES = (  # These run on GitLab alone.
     "ci/test_live.py",
+    "policy/test_gates.py",
+    "policy/test_holds.py",
+    "policy/test_judging.py",
     "policy/test_merging.py",
     "repo/test_faults.py",
+    "repo/test_publishing.py",
     "review/test_command.py",
     "review/test_faults.py",
+    "review/test_lifecycle.py",
     "server/test_serve_door.py",
 )
 

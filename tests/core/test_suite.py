@@ -81,5 +81,5 @@ def test_only_a_test_on_gitea_is_run_again_and_only_after_a_crash(run, crashed):
 def test_every_entry_of_the_lists_still_names_a_test():
     settings = runpy.run_path(TESTS / "conftest.py")
     for entry in settings["NEEDS_A_DOWNLOAD"] + settings["SLOW"] + settings["TOO_SLOW_FOR_TWO_FORGES"]:
-        start, _, test = entry.partition("::")
+        start, _, test = entry.partition("[")[0].partition("::")
         assert any(f"def {test}" in path.read_text() for path in TESTS.glob(f"{start}*")), entry
