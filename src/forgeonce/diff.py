@@ -96,9 +96,8 @@ def _file(lines: list[str], at: int) -> tuple[FileDiff, int]:
             elif line.startswith("deleted file mode"):
                 new = None
             elif line.startswith(("old mode", "index ")):
-                mode_only = line.startswith(
-                    "old mode"
-                )  # An `index` line follows only if the content changed.
+                # An `index` line follows only if the content changed.
+                mode_only = line.startswith("old mode")
             at += 1
     hunks = []
     if at < len(lines) and _opens_hunks(lines, at):

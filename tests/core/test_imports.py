@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -10,18 +11,24 @@ from harness.reviewing import Case, source
 
 import forgeonce
 
+ROOT = Path(forgeonce.__file__).parent
+READERS = {"committed_files", "coverage", "placement"}
 PURE = [
-    "findings/changed_lines",
-    "findings/identity",
-    "findings/selection",
-    "plan/desired",
-    "plan/marker",
-    "plan/observed",
-    "plan/planner",
-    "render/markdown",
-    "render/summary",
-    "render/thread_text",
+    *(
+        f"forgeonce.review.{folder}.{path.stem}"
+        for folder in ("findings", "plan", "render")
+        for path in sorted((ROOT / "review" / folder).glob("[a-z]*.py"))
+        if path.stem not in READERS
+    ),
+    "forgeonce.policy.apply_rules",
+    "forgeonce.policy.decide",
+    "forgeonce.repo.publishing.next_step",
 ]
+IMPURE = {
+    *("asyncio", "httpx2", "socket", "sqlite3", "ssl", "subprocess"),
+    *("logging", "os", "pathlib", "shutil", "tempfile"),
+    *("datetime", "random", "secrets", "time"),
+}
 
 
 def loaded(log):
@@ -42,13 +49,49 @@ def test_a_review_without_a_policy_loads_no_extra(world):
     assert loaded(done.stderr) & costly == {"httpx2"}
 
 
+def source_of(module):
+    path = ROOT.parent.joinpath(*module.split("."))
+    return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
+
+
+def imports_in(node):
+    """Those inside functions too, but not those that only a type checker follows."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    else:
+        is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        for child in node.orelse if is_for_types else ast.iter_child_nodes(node):
+            yield from imports_in(child)
+
+
+@cache
+def imported_by(name):
+    """Importing anything imports what holds it, too."""
+    file, holder = source_of(name), name.rpartition(".")[0]
+    return {*(imports_in(ast.parse(file.read_text())) if file else ()), *filter(None, [holder])}
+
+
+def ways_to_impurity(module):
+    """The shortest chain of imports from this module to each means of input or output that it reaches."""
+    chains, queue = {module: module}, [module]
+    for name in queue:
+        for imported in sorted(imported_by(name) - chains.keys()):
+            chains[imported] = f"{chains[name]} > {imported}"
+            queue.append(imported)
+    return [chain for name, chain in chains.items() if name in IMPURE]
+
+
 @pytest.mark.parametrize("module", PURE)
-def test_the_planning_modules_import_no_means_of_input_or_output(module):
-    tree = ast.parse((Path(forgeonce.__file__).parent / "review" / f"{module}.py").read_text())
-    names = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
-    names |= {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
-    impure = {"asyncio", "os", "pathlib", "random", "subprocess", "time", "datetime", "logging"}
-    assert not names & {*impure, "forgeonce.transport.client", "forgeonce.git"}
+def test_the_pure_modules_reach_no_means_of_input_or_output(module):
+    assert source_of(module)
+    assert ways_to_impurity(module) == []
+
+
+def test_impurity_is_seen_through_other_modules():
+    chains = ways_to_impurity("forgeonce.review.findings.placement")
+    assert any("forgeonce.git > subprocess" in chain for chain in chains)
 
 
 def test_every_public_name_exists():

@@ -46,7 +46,7 @@ def assess(
     record = decision_record(state.request, judgement, shown)
     held_open = [unwanted for unwanted in kept if unwanted.thread.open]
     desired = Desired(
-        scope=state.scope,
+        scope=state.observed.scope,
         head=state.request.head,
         decision=digest_canonical("decision", record),
         judgement=judgement,

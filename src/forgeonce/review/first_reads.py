@@ -16,6 +16,7 @@ from forgeonce.forges.records import Diff, Listing, MergeRequest
 from forgeonce.policy.load import Policies, load_policies
 from forgeonce.review.context import Run
 from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.findings.committed_files import Files
 from forgeonce.review.plan.marker import Scope
 from forgeonce.review.plan.observed import Observed, observe
 from forgeonce.tasks import at_once, together
@@ -26,15 +27,16 @@ _HEAD_WAITS = (1, 1, 2, 4, 8, 16, 16, 32, 32, 64, 64)
 
 
 class State(Struct, frozen=True):
+    """The merge request as the run found it."""
+
     request: MergeRequest
     policies: Policies | None
     """Null for a merge request that is no longer open, and with `policy_error`."""
     diff: Diff
     changes: Changes
-    scope: Scope
     observed: Observed
-    policy_error: InputError | None = None
-    """What makes the policy invalid."""
+    files: Files
+    policy_error: InputError | None
 
 
 class _Settled(Struct, frozen=True):
@@ -84,9 +86,8 @@ async def read(run: Run) -> State:
     error = loading.exception()
     invalid = error if isinstance(error, InputError) and error.code == "invalid_policy" else None
     loaded = None if invalid else loading.result()
-    return State(
-        request, loaded, current, Changes(current), _scope(run, request), observing.result(), invalid
-    )
+    files = Files(run.forge, request.repo, run.context.checkout)
+    return State(request, loaded, current, Changes(current), observing.result(), files, invalid)
 
 
 async def read_comments(
@@ -94,15 +95,10 @@ async def read_comments(
 ) -> Observed:
     """What the bot has published, by this listing or else by a new one."""
     listing = listing or await run.review.listing(former_bots)
-    observed = observe(
-        listing, _scope(run, request), await run.forge.me(), former_bots, author=request.author
-    )
+    scope = Scope(request.project, str(request.number), run.settings.channel)
+    observed = observe(listing, scope, await run.forge.me(), former_bots, author=request.author)
     run.journal.warnings.update(observed.warnings)
     return observed
-
-
-def _scope(run: Run, request: MergeRequest) -> Scope:
-    return Scope(request.project, str(request.number), run.settings.channel)
 
 
 async def _fits(forge: Forge, diff: Diff, request: MergeRequest) -> bool:

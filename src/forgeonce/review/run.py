@@ -8,7 +8,6 @@ from forgeonce.model import Judgement
 from forgeonce.review import stages
 from forgeonce.review.assessment import Assessment, assess, assess_invalid_policy
 from forgeonce.review.context import Context, Run
-from forgeonce.review.findings.committed_files import Files
 from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.selection import Selection, select
@@ -56,14 +55,13 @@ async def _review(run: Run) -> InputError | None:
     """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
     state = await read(run)
     request, journal = state.request, run.journal
-    files = Files(run.forge, request.repo, run.context.checkout)
 
     # An old commit publishes nothing, since the head has a run of its own.
     if old := stages.old_commit(run, request):
         reason = f"This run judged {old[:12]}, but the head is {request.head[:12]}."
         journal.conclusion = Conclusion("sha_moved", (reason,))
         effects = stages.effects_alone(run, state)
-        placement = await stages.place_old_commit(run, state, files, old, effects)
+        placement = await stages.place_old_commit(run, state, old, effects)
         selection = select(placement, state.changes, run.settings.filter)
         return _gate_alone(run, selection, effects) or state.policy_error
     journal.commit = request.head
@@ -80,7 +78,7 @@ async def _review(run: Run) -> InputError | None:
         return state.policy_error
 
     linted = stages.linted_commit(run, request)
-    placement = await stages.place(run, state, files, linted)
+    placement = await stages.place(run, state, linted)
     journal.warnings.update(placement.warnings)
     selection = select(placement, state.changes, run.settings.filter)
 
@@ -92,8 +90,8 @@ async def _review(run: Run) -> InputError | None:
 
     # Judging comes first, because the effect that the policy gives a finding is part of its thread's key.
     judgement = await stages.judge_change(run, state, state.policies, selection)
-    identified = await stages.identify(run, state, files, linted, selection, judgement)
-    kept = await stages.plan_closing(run, state, files, selection, judgement, identified)
+    identified = await stages.identify(run, state, linted, selection, judgement)
+    kept = await stages.plan_closing(run, state, selection, judgement, identified)
     assessment = assess(run, state, selection, judgement, identified, kept)
     journal.verdict = assessment.verdict
     await _publish(run, assessment, OUTPUTS)

@@ -64,4 +64,3 @@ class Choices(TypedDict, total=False):
 
 
 DEFAULTS = Settings()
-Options = Settings  # The name that `doctor` imports.

@@ -11,7 +11,6 @@ from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
 from forgeonce.review.context import Run
-from forgeonce.review.findings.committed_files import Files
 from forgeonce.review.findings.coverage import Tree
 from forgeonce.review.findings.evidence import approval_doubts
 from forgeonce.review.findings.placement import place_reports
@@ -47,22 +46,22 @@ def linted_commit(run: Run, request: MergeRequest) -> str:
     return job.merge_sha if job and job.merge_sha else request.head
 
 
-async def place(run: Run, state: State, files: Files, linted: str) -> Placement:
+async def place(run: Run, state: State, linted: str) -> Placement:
     context, observed = run.context, state.observed
     paths = thread_paths(observed, state.changes)
-    threaded = {path for key, path in paths.items() if path and observed.threads[key][0].open}
-    tree = Tree(linted, state.request.head, state.changes, files, context.checkout, context.workspace)
+    threaded = {path for key, path in paths.items() if path and observed.canonical(key).open}
+    tree = Tree(linted, state.request.head, state.changes, state.files, context.checkout, context.workspace)
     return await place_reports(context.reports, tree, threaded, whole=run.settings.filter == "all")
 
 
-async def place_old_commit(run: Run, state: State, files: Files, sha: str, judgement: Judgement) -> Placement:
+async def place_old_commit(run: Run, state: State, sha: str, judgement: Judgement) -> Placement:
     """That commit's diff is gone, so its lines are traced to the head. One that has changed since counts."""
     checkout = run.context.checkout
     if checkout and checkout.head and is_commit(checkout.head, sha):
         sha = checkout.head
     if judgement.effects or run.settings.fail_on != "none":  # Else no finding can fail the gate.
         with suppress(RejectedError):  # The forge may no longer have the commit.
-            placement = await place(run, state, files, sha)
+            placement = await place(run, state, sha)
             changed = [sighting.reported for sighting in placement.sightings if sighting.on_head is None]
             traced = [sighting for sighting in placement.sightings if sighting.on_head is not None]
             return replace(placement, sightings=traced, adrift=[*placement.adrift, *changed])
@@ -97,15 +96,15 @@ async def judge_change(run: Run, state: State, policies: Policies, selection: Se
 
 
 async def identify(
-    run: Run, state: State, files: Files, linted: str, selection: Selection, judgement: Judgement
+    run: Run, state: State, linted: str, selection: Selection, judgement: Judgement
 ) -> Identified:
     """Match the findings with the threads that are there. Only files that can sway a match are read."""
 
     async def located(aside: Sequence[Finding]) -> Located:
         paths = {finding.path for finding in aside if finding.path}
-        return Located(list(dict.fromkeys(aside)), await files.lines(linted, paths))
+        return Located(list(dict.fromkeys(aside)), await state.files.lines(linted, paths))
 
-    keying = Keying(state.scope, judgement, state.observed, run.context.mask)
+    keying = Keying(judgement, state.observed, run.context.mask)
     changed = state.changes.files
     inline = Located(selection.inline, {f.path: changed[f.path].lines for f in selection.inline if f.path})
     wanted = want(keying, inline, await located(lookalikes(selection)), state.changes)
@@ -117,12 +116,12 @@ async def identify(
 
 
 async def plan_closing(
-    run: Run, state: State, files: Files, selection: Selection, judgement: Judgement, identified: Identified
+    run: Run, state: State, selection: Selection, judgement: Judgement, identified: Identified
 ) -> list[Unwanted]:
     """The threads to keep although their findings are gone, because nothing shows them to be fixed."""
     job = job_digest(run.context.job_identity)
     weighed = weigh(identified.gone, state.observed, selection, judgement, state.changes, job)
-    kept = still_standing(weighed, await files.lines(state.request.head, paths_in_doubt(weighed)))
+    kept = still_standing(weighed, await state.files.lines(state.request.head, paths_in_doubt(weighed)))
     run.journal.warnings.update(filter(None, map(why_open, kept)))
     if not state.diff.complete:
         run.journal.warn(

@@ -1,7 +1,9 @@
-"""Where a line of the head stands in relation to the merge request's diff."""
+"""Where a line of the head stands in relation to the merge request's diff. Pure."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -20,27 +22,28 @@ class Reach(IntEnum):
 
 
 class ChangedFile:
+    """One file's part of the diff. Line numbers are the head's."""
+
     def __init__(self, path: str, diff: FileDiff) -> None:
         self.path = path
         self._diff = diff
 
-    @cached_property
-    def _rows(self) -> dict[int, tuple[int | None, str]]:
-        return {
-            new: (old if sign == " " else None, text.removesuffix("\r"))
-            for hunk in self._diff.hunks or ()
-            for sign, old, new, text in hunk.numbered()
-            if sign != "-"
-        }
+    def _rows(self) -> Iterator[tuple[str, int, int, str]]:
+        return chain.from_iterable(hunk.numbered() for hunk in self._diff.hunks or ())
 
     @cached_property
     def lines(self) -> dict[int, str]:
         """The head's lines that the diff shows."""
-        return {number: text for number, (_, text) in self._rows.items()}
+        return {new: text.removesuffix("\r") for sign, _, new, text in self._rows() if sign != "-"}
+
+    @cached_property
+    def _in_base(self) -> dict[int, int]:
+        """The number that each context line has in the base."""
+        return {new: old for sign, old, new, _ in self._rows() if sign == " "}
 
     @cached_property
     def added(self) -> dict[int, str]:
-        return {number: text for number, (old, text) in self._rows.items() if old is None}
+        return {number: text for number, text in self.lines.items() if number not in self._in_base}
 
     @property
     def opaque(self) -> bool:
@@ -64,13 +67,12 @@ class ChangedFile:
         return finding
 
     def reach(self, line: int | None) -> Reach:
-        if line is None or self._diff.old_path is None:
+        if line is None or self._diff.old_path is None or line in self.added:
             return Reach.ADDED
-        if line in self._rows:
-            return Reach.ADDED if self._rows[line][0] is None else Reach.CONTEXT
+        if line in self.lines:
+            return Reach.CONTEXT
         # Only the end of the file follows an added line without context, and tools report there.
-        at_the_end = line - 1 in self._rows and self._rows[line - 1][0] is None
-        return Reach.ADDED if at_the_end else Reach.FILE
+        return Reach.ADDED if line - 1 in self.added else Reach.FILE
 
     def follows_a_change(self, line: int | None) -> bool:
         """Whether this is the first line with any text after an added or removed one."""
@@ -79,7 +81,7 @@ class ChangedFile:
     @cached_property
     def _followers(self) -> set[int]:
         followers, changed = set(), False
-        for sign, _, new, text in (row for hunk in self._diff.hunks or () for row in hunk.numbered()):
+        for sign, _, new, text in self._rows():
             if sign == " " and changed and text.strip():
                 followers.add(new)
             changed = sign != " " or (changed and not text.strip())
@@ -96,12 +98,14 @@ class ChangedFile:
     def anchor(self, line: int | None, first_line: int | None = None) -> Anchor:
         """On the line if the diff shows it, else on the file."""
         anchor = Anchor(path=self.path, old_path=self._diff.old_path or self.path)
-        if line is None or line not in self._rows:
+        if line is None or line not in self.lines:
             return anchor
-        return replace(anchor, line=line, old_line=self._rows[line][0], first_line=first_line)
+        return replace(anchor, line=line, old_line=self._in_base.get(line), first_line=first_line)
 
 
 class Changes:
+    """The diff by path. `withheld` are the files that the forge lists without their lines."""
+
     def __init__(self, diff: Diff) -> None:
         self.files: dict[str, ChangedFile] = {}
         self.withheld: set[str] = set()

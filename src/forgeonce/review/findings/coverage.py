@@ -4,7 +4,7 @@ A tool may have run on part of the repository, in another one, or on a work tree
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -106,19 +106,15 @@ def is_adrift(finding: Finding, proof: Proof) -> bool:
     return bool(proof.stray_path) or proof.unchecked.get(finding.path or "") in (_ALTERED, _NEWER)
 
 
-def coverage_warnings(proof: Proof) -> list[str]:
-    warnings = []
+def coverage_warnings(proof: Proof) -> Iterator[str]:
     if proof.stray_path:
-        warnings.append(
+        yield (
             f"None of the paths in the {proof.source} report is in the repository (such as "
             f"{proof.stray_path}). Its findings are only in the summary, and it closes no thread. Pass "
             "--root with the folder that the tool ran in."
         )
     outcome = "so its threads stay as they are, and findings in it are only in the summary."
-    for reason in set(proof.unchecked.values()):
-        paths = some_of([path for path, why in proof.unchecked.items() if why == reason])
-        warnings.append(f"{paths} {reason}, {outcome} Lint it as it was committed.")
+    for clause in proof.unchecked_clauses():
+        yield f"{clause}, {outcome} Lint it as it was committed."
     if proof.untraced:
-        paths = some_of(proof.untraced)
-        warnings.append(f"{paths} cannot be traced through the merge commit, {outcome} Lint the head.")
-    return warnings
+        yield f"{some_of(proof.untraced)} cannot be traced through the merge commit, {outcome} Lint the head."

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.model import Failure, Report, ToolRun
+from forgeonce.model import Report, ToolRun
 from forgeonce.review.plan.provenance import Provenance, run_digest
 
 _PATHS_NAMED = 5
@@ -81,9 +81,13 @@ class Proof(Struct, frozen=True, kw_only=True):
         """Why a finding may be missing from its report. While there is a gap, no gate passes."""
         if self.failed:
             yield f"{self.source} did not complete. The job's log says why."
+        for clause in self.unchecked_clauses():
+            yield f"{self.source} did not check the committed text: {clause}."
+
+    def unchecked_clauses(self) -> Iterator[str]:
+        """One for each reason: the files, and what is wrong with them."""
         for reason in dict.fromkeys(self.unchecked.values()):
-            paths = [path for path, why in self.unchecked.items() if why == reason]
-            yield f"{self.source} did not check the committed text: {some_of(paths)} {reason}."
+            yield f"{some_of([path for path, why in self.unchecked.items() if why == reason])} {reason}"
 
     def doubts(self) -> Iterator[str]:
         """Why it cannot count toward approval."""
@@ -114,7 +118,7 @@ def approval_doubts(proofs: Sequence[Proof], listed: Collection[str], changed: C
 
 def crash_error(reports: Sequence[Report]) -> InputError | None:
     """One error for all the tools that did not complete."""
-    failures: list[Failure] = [run.failure for report in reports for run in report.runs if run.failure]
+    failures = [run.failure for report in reports for run in report.runs if run.failure]
     return InputError(failures[0].code, "\n".join(each.detail for each in failures)) if failures else None
 
 

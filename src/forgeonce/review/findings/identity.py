@@ -1,9 +1,22 @@
 """What makes a report's finding the same one after a push. This is a stored format.
 
-Line numbers are no part of it. The occurrence covers the line's text and the message, so findings that share
-an occurrence are twins. The anchor tells twins apart by their neighbours, and is four digests side by side,
-so that a finding is still recognised when some of them change. Where that takes a guess, it gets a fresh
-thread: a repeated question costs less than an inherited resolution.
+Line numbers are no part of it. Say that a linter reports "no print" on lines 2 and 5:
+
+    1  def save():
+    2      print(cart)
+    3      write(cart)
+    4  def ship():
+    5      print(cart)
+
+Both findings have one *occurrence*, the digest of the line's text and the message, and so they are *twins*.
+Each also has a `Place`, which tells it from its twins: line 2 stands between `def save():` and `write(cart)`.
+`identify` works both out. After a push, `recognise` matches each finding with the thread that has:
+
+1. the same text, if it has no twin elsewhere and had none. A lone finding can move anywhere in its file.
+2. the same two neighbours. Lines added above line 1 change nothing.
+3. one of its neighbours, if no twin has a claim to that thread too. Renaming `save` keeps line 2's thread.
+
+Anything else gets a fresh thread: a repeated question costs less than an inherited resolution.
 """
 
 import re
@@ -28,12 +41,18 @@ _WIDTH = 16
 
 
 class Place(NamedTuple):
+    """Four short digests. Side by side, they are the anchor in a thread's marker."""
+
     before: str
     after: str
     turn: str
     """Which of how many twins that have these same neighbours."""
     kin: str
     """The text; and the neighbours again if a twin stands elsewhere, since the text then proves nothing."""
+
+    @property
+    def neighbours(self) -> tuple[str, str]:
+        return self.before, self.after
 
     @property
     def anchor(self) -> str:
@@ -60,7 +79,7 @@ def identify(
     numbers = sorted(lines)
     before, after = _neighbours(lines, numbers), _neighbours(lines, reversed(numbers))
     texts = {line: digest("line", lines.get(line or 0)) for line in {f.line for f in findings}}
-    kinds = [(*claim(f), texts[f.line]) for f in findings]
+    kinds = [(*claim(f), texts[f.line]) for f in findings]  # Twins are of one kind.
     sides = [(before.get(f.line or 0, ""), after.get(f.line or 0, "")) for f in findings]
     twins, cluster = Counter(kinds), Counter(zip(kinds, sides, strict=True))
     on_line = Counter((f.rule, f.line) for f in findings)
@@ -74,7 +93,8 @@ def identify(
         has_twins = twins[kind] > size or (rule, message, lines.get(finding.line or 0)) in elsewhere
         shares_line = on_line[rule, finding.line] > 1
         kin = _short(text, message if shares_line else None, *(side if has_twins else ()))
-        place = Place(_short(side[0]), _short(side[1]), _short(seen[kind, side], size), kin)
+        above, below = map(_short, side)
+        place = Place(above, below, turn=_short(seen[kind, side], size), kin=kin)
         identities.append((digest("occurrence", [text, message]), place))
     return identities
 
@@ -85,13 +105,13 @@ def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Plac
     `posted` gives the decision that each thread came from. Threads that this run adds never change the
     answer, so a rerun after a crash decides as the first run did.
     """
-    same = {place[:3]: place for place in reversed(list(posted))}  # The oldest thread stands for its place.
-    found = {place: same.get(place[:3]) for place in wanted}
-    alone = len({p[:2] for p in posted}) == 1 or {p.kin for p in posted} <= {p.kin for p in wanted}
-    if alone and len({p[:2] for p in wanted}) == 1:
-        # With no twin elsewhere, then or now, the text alone identifies it.
-        alike = {place[2:]: place for place in reversed(list(posted))}
-        found = {place: alike.get(place[2:], old) for place, old in found.items()}
+    oldest_last = list(posted)[::-1]  # Where several threads fit, the oldest wins.
+    by_neighbours = {(old.neighbours, old.turn): old for old in oldest_last}
+    found = {place: by_neighbours.get((place.neighbours, place.turn)) for place in wanted}
+    was_alone = _in_one_spot(posted) or {old.kin for old in posted} <= {place.kin for place in wanted}
+    if was_alone and _in_one_spot(wanted):
+        by_text = {(old.kin, old.turn): old for old in oldest_last}
+        found = {place: by_text.get((place.kin, place.turn), old) for place, old in found.items()}
     free = posted.keys() - set(found.values())
 
     def unrivalled(place: Place, old: Place) -> bool:
@@ -108,6 +128,10 @@ def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Plac
     return places
 
 
+def _in_one_spot(places: Iterable[Place]) -> bool:
+    return len({place.neighbours for place in places}) == 1
+
+
 class _Nearby:
     """Looks up the places that share a real neighbour with a given one."""
 
@@ -122,7 +146,7 @@ class _Nearby:
 
     @staticmethod
     def _keys(place: Place) -> list[tuple[int, str]]:
-        return [(side, place[side]) for side in (0, 1) if place[side] != _short("")]
+        return [(side, line) for side, line in enumerate(place.neighbours) if line != _short("")]
 
 
 def _without_positions(message: str) -> str:

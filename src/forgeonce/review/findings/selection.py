@@ -1,6 +1,5 @@
 """Which findings count, and which of those can have a thread. Pure."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,25 +9,7 @@ from msgspec.structs import replace
 from forgeonce.model import Filter, Finding
 from forgeonce.review.findings.changed_lines import Changes, Reach
 from forgeonce.review.findings.evidence import Proof
-
-_SYNTAX_RULE = re.compile(
-    r"invalid-syntax|E999|E0001|SC107[23]|Lint/Syntax|typecheck|TS1[01]\d\d|DL1000|CS10[0-3]\d|CS151[34]"
-    r"|(?i:syntax|parse|parser|.*(?:syntax|parse|parsing)[-_]?error)"
-)
-"""Of Ruff, Flake8, Pylint, ShellCheck, RuboCop, golangci-lint, tsc, Hadolint and C#; then names that tell."""
-_SYNTAX_MESSAGE = re.compile(
-    r"(?:\w+:? )?(?:pars(?:e|ing) ?(?:error|failed)|(?:syntax|indentation) ?error|invalid syntax"
-    r"|(?:cannot|could not|couldn't|failed to|unable to) parse)",
-    re.I,
-)
-_PARSER_WORDS = re.compile(
-    r"expected [`'\"‘]|expected (?:an? )?(?:expression|identifier|declaration|statement|one of)|\S+ expected$"
-    r"|unexpected (?:token|end|eof|newline|indent)|unterminated|unclosed|mismatched closing|illegal start"
-    r"|reached end of file|.* was not closed|.* unclosed delimiter",
-    re.I,
-)
-"""How compilers put it. Linters use these words for matters of style, but then name a rule."""
-_TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
+from forgeonce.review.findings.syntax_errors import is_compiler_error, is_syntax_error
 
 
 class Sighting(Struct, frozen=True, gc=False):
@@ -75,11 +56,11 @@ def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
         if file and finding and finding.edits:
             finding = file.onto_the_change(finding)
         reach = file.reach(finding.line) if file and finding else Reach.ALL
-        if file and _is_syntax_error(original):
+        if file and is_syntax_error(original):
             unparsed[original.source].add(file.path)
             selection.syntax_rules.add(original.rule)
             reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
-        elif file and finding and _is_compiler_error(finding) and file.follows_a_change(finding.line):
+        elif file and finding and is_compiler_error(finding) and file.follows_a_change(finding.line):
             reach = Reach.ADDED  # In whatever words, that is where a parser meets what the change left open.
         if finding and reach <= min(farthest, Reach.CONTEXT):
             selection.inline.append(finding)
@@ -96,14 +77,3 @@ def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
     selection.listed = list(dict.fromkeys([*selection.listed, *placement.adrift]))
     selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
     return selection
-
-
-def _is_compiler_error(finding: Finding) -> bool:
-    return finding.rule is None and finding.severity == "error"
-
-
-def _is_syntax_error(finding: Finding) -> bool:
-    if finding.rule is None and finding.severity in (None, "error") and _PARSER_WORDS.match(finding.message):
-        return True
-    named = _SYNTAX_RULE.fullmatch(finding.rule or "") or _SYNTAX_MESSAGE.match(finding.message)
-    return bool(named) and not _TOO_NEW.match(finding.message)

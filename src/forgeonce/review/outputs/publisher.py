@@ -68,17 +68,17 @@ class Publisher:
         first_listed = {*observed.threads, *(comment.id for comment in observed.listing.comments)}
         current, pauses = first, list(_PATIENCE)
         while current.actions:
-            applied, conditions, writes = current, self._conditions, len(self._journal.operations)
-            await self._apply(applied, observed, subjects)
+            attempted, conditions, writes = current, self._conditions, len(self._journal.operations)
+            await self._apply(attempted, observed, subjects)
             if len(self._journal.operations) == writes:  # Nothing was left to send, but the listing may lag.
-                if not (pauses and self._awaited(applied)):
+                if not (pauses and self._awaited(attempted)):
                     break
                 await asyncio.sleep(pauses.pop(0) * self._run.forge.limits.backoff)
             observed = await read_comments(self._run, self._request, observed.former_bots)
             current = plan(self._desired, observed, self._conditions)
             if self._conditions != conditions:  # Other rights ask for other writes, such as a successor.
                 subjects |= current.subjects & first_listed
-            if len(current.actions) < len(applied.actions):
+            if len(current.actions) < len(attempted.actions):
                 self._release_held_back(current)
             if not all(write.applied for write in self._awaited(current).values()):
                 break

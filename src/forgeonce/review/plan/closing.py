@@ -53,7 +53,7 @@ def weigh(
     syntax_rules = set(map(rule_name, selection.syntax_rules))
     weighed = []
     for key in keys:
-        thread, proof = observed.threads[key][0], proofs.get(key.slot.source)
+        thread, proof = observed.canonical(key), proofs.get(key.slot.source)
         path, seen = paths.get(key, ""), provenance_in(thread.comment.body)
         needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
         if key.slot.source == POLICY:

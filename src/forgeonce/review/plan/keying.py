@@ -36,7 +36,6 @@ def lookalikes(selection: Selection) -> list[Finding]:
 
 
 class Keying(Struct, frozen=True):
-    scope: Scope
     judgement: Judgement
     observed: Observed
     mask: Mask
@@ -58,7 +57,7 @@ class Keying(Struct, frozen=True):
     def suspects(self, keys: Collection[Key], findings: Iterable[Finding]) -> list[Finding]:
         """The findings that have the rule and the file of one of these threads, unless it is closed."""
         slots = {
-            (key.slot.rule, key.slot.entry_ref) for key in keys if not self.observed.threads[key][0].closed
+            (key.slot.rule, key.slot.entry_ref) for key in keys if not self.observed.canonical(key).closed
         }
         groups = defaultdict(list)
         for finding in findings if slots else ():
@@ -66,7 +65,7 @@ class Keying(Struct, frozen=True):
         found = []
         for (source, rule, path), members in groups.items():
             for spelled in {rule, rule and self.mask.in_names(rule), rule and self.mask.every_value(rule)}:
-                slot = self.scope.slot(source_name(source), spelled, "comment", name(path))
+                slot = self.observed.scope.slot(source_name(source), spelled, "comment", name(path))
                 if (slot.rule, slot.entry_ref) in slots:
                     found += members
         return found
@@ -87,7 +86,7 @@ class Keying(Struct, frozen=True):
             possible_twins = ((other, known.get(other.line or 0)) for other in rest[source, path])
             identities = identify(members, findings.lines[path], possible_twins)
             for finding, (occurrence, place) in zip(members, identities, strict=True):
-                slot = self.scope.slot(
+                slot = self.observed.scope.slot(
                     stored_source, finding.rule, self.judgement.effect_of(finding), stored_path
                 )
                 groups[Key(slot, occurrence)].append((finding, place))
@@ -103,7 +102,7 @@ class Keying(Struct, frozen=True):
 
 def want(keying: Keying, inline: Located, aside: Located, changes: Changes) -> list[Wanted]:
     """One thread for each finding, under the key of its existing thread if it has one."""
-    wanted = [_for_rule(keying.scope, finding, changes) for finding in keying.judgement.findings]
+    wanted = [_for_rule(keying.observed.scope, finding, changes) for finding in keying.judgement.findings]
     keys = keying.keys(inline, aside)
     blanked = masked(inline.findings, keying.mask, inline.lines)
     for finding, shown in zip(inline.findings, blanked, strict=True):

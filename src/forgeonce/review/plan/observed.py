@@ -13,10 +13,8 @@ CLOSED = "<!-- forgeonce:closed -->"
 """The second line of a thread that the bot closed. A stored format."""
 REOPENED = "\n\n<!-- forgeonce:reopened -->"
 """Ends a thread that was reopened, on which a resolve may yet land. A stored format."""
-CANNOT_RESOLVE = (
-    "The bot may not resolve threads, so it folds those that are fixed. <!-- forgeonce:no-resolve -->"
-)
-"""A line of the summary, which saves later runs from trying again. Its tag is a stored format."""
+NO_RESOLVE = "<!-- forgeonce:no-resolve -->"
+"""In the summary of a bot that may not resolve, to save later runs from trying. A stored format."""
 
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
@@ -49,14 +47,17 @@ class Observed(Struct, frozen=True):
     """The same account's reviewdog comments, by path and line."""
     warnings: list[str]
     listing: Listing
+    scope: Scope
     former_bots: Sequence[str]
     """The ids of the earlier accounts that the user named."""
 
     @property
     def cannot_resolve(self) -> bool:
         """Whether an earlier run found that the forge does not let the bot resolve."""
-        tag = CANNOT_RESOLVE[CANNOT_RESOLVE.index("<!--") :]
-        return any(tag in summary.text and not summary.former for summary in self.summaries)
+        return any(NO_RESOLVE in summary.text and not summary.former for summary in self.summaries)
+
+    def canonical(self, key: Key) -> Posted:
+        return self.threads[key][0]
 
     def reviewdog_said(self, path: str | None, line: int | None, message: str) -> Comment | None:
         for comment in self.reviewdog.get((path, line), ()):
@@ -97,4 +98,4 @@ def observe(
                 summaries.append(posted)
             else:
                 threads[Key(found.slot, found.occurrence)].append(posted)
-    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing, former_bots)
+    return Observed(dict(threads), summaries, dict(reviewdog), warnings, listing, scope, former_bots)

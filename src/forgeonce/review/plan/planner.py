@@ -88,12 +88,17 @@ class Resolving(Enum):
 
 
 class Conditions(Struct, frozen=True):
+    """What the forge does, and what it lets this token do."""
+
     abilities: Abilities
     resolves_outdated: bool = False
     """The forge resolves outdated threads in the pusher's name, so a resolution may be nobody's."""
     frozen: Collection[int] = ()
     """A former bot's comments that turned out not to be editable."""
     resolving: Resolving = Resolving.ASSUMED
+
+    def can_unresolve(self, comment: Comment) -> bool:
+        return comment.can_resolve and not self.resolving.is_refused
 
 
 def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
@@ -113,13 +118,13 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     for key, (canonical, *duplicates) in groups.items():
         if key not in placed and (key not in desired.spared or canonical.closed):
             reason = f"Outdated as of `{desired.head[:7]}`."
-            closing += _close(canonical, reason, conditions, even_resolved=conditions.resolves_outdated)
+            closing += _close(canonical, reason, conditions)
         for duplicate in duplicates:
             repair = Repair(str(duplicate.comment.id), str(canonical.comment.id), "close")
             closing += _close(duplicate, f"Duplicate of comment {canonical.comment.id}.", conditions, repair)
 
-    shown = [item.shown for item in posted], [item.shown for item in overflow]
-    text = summary(desired, *shown, conditions.abilities.body_limit - _MARKER_BYTES)
+    limit = conditions.abilities.body_limit - _MARKER_BYTES
+    text = summary(desired, [item.shown for item in posted], [item.shown for item in overflow], limit)
     update, extras = _summaries(desired, observed, conditions, text)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
     closing, warnings = _possible(closing, observed)
@@ -146,8 +151,7 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
             # Its note may turn out not to be editable, so it is not unresolved on the chance.
             has_successor = any(not other.former for other in group)
             return thread.comment.resolved or has_successor or thread.comment.id in conditions.frozen
-        can_unresolve = thread.comment.can_resolve and not conditions.resolving.is_refused
-        return thread.comment.resolved and not can_unresolve
+        return thread.comment.resolved and not conditions.can_unresolve(thread.comment)
 
     return [thread for thread in group if not sealed(thread)]
 
@@ -199,8 +203,7 @@ def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
 
 
 def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
-    can_unresolve = thread.comment.can_resolve and not conditions.resolving.is_refused
-    if thread.closed or (thread.comment.resolved_by_push and can_unresolve):
+    if thread.closed or (thread.comment.resolved_by_push and conditions.can_unresolve(thread.comment)):
         steps = [Step("unresolve", thread.comment)] if thread.comment.resolved else []
         if thread.noted:
             steps.append(Step("remove_note", thread.comment, threads.reopened(thread, conditions.abilities)))
@@ -208,17 +211,14 @@ def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
 
 
 def _close(
-    thread: Posted,
-    reason: str,
-    conditions: Conditions,
-    repair: Repair | None = None,
-    even_resolved: bool = False,
+    thread: Posted, reason: str, conditions: Conditions, repair: Repair | None = None
 ) -> Iterator[Change]:
     comment = thread.comment
     can_resolve = comment.can_resolve and conditions.resolving is not Resolving.REFUSED
     if thread.closed and (comment.resolved or not can_resolve or conditions.resolving.is_refused):
         return
-    if comment.resolved and (thread.former or not even_resolved):
+    may_be_nobodys = conditions.resolves_outdated and not thread.former and repair is None
+    if comment.resolved and not may_be_nobodys:
         return  # A person's dismissal, which holds if the finding comes back.
     steps = []
     if not thread.noted and comment.id not in conditions.frozen:
@@ -250,11 +250,11 @@ def _summaries(
     if not summaries:
         create = Change("summary", "summary", (Step("create_summary", None, body),))
         needed = _has_something_to_say(desired) or observed.summaries
-        return [create] if needed and observed.listing.room != 0 else [], []
+        return ([create] if needed and observed.listing.room != 0 else []), []
     canonical, *extras = summaries
     update = Change("summary", "summary", (Step("update_summary", canonical.comment, body),))
     shown = without_merge_state(canonical.text) if desired.unmerged is None else canonical.text
-    return [] if shown == text.strip() else [update], [
+    retirements = [
         Change(
             extra.comment.id,
             f"summary {extra.comment.id}",
@@ -263,6 +263,7 @@ def _summaries(
         )
         for extra in extras
     ]
+    return ([] if shown == text.strip() else [update]), retirements
 
 
 def _has_something_to_say(desired: Desired) -> bool:

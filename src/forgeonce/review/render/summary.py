@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from forgeonce.model import SEVERITIES
 from forgeonce.review.plan.desired import Desired, Shown
-from forgeonce.review.plan.observed import CANNOT_RESOLVE
+from forgeonce.review.plan.observed import NO_RESOLVE
 from forgeonce.review.plan.sharing import in_fair_order
 from forgeonce.review.render.markdown import clean, code, cut, fenced, folded, prose, without_commands
 from forgeonce.review.render.thread_text import ICONS, location, origin
@@ -17,6 +17,7 @@ _VERDICTS = {
     "REVIEW": "👀 **REVIEW** · The policy does not approve this by itself.",
     "BLOCK": "⛔ **BLOCK** · The policy forbids this change.",
 }
+_CANNOT_RESOLVE = f"The bot may not resolve threads, so it folds those that are fixed. {NO_RESOLVE}"
 _UNMERGED = "⏳ **Not merged yet**"
 _UNMERGED_PART = re.compile(rf"\n\n{re.escape(_UNMERGED)}\n(?:\n- .*)+")
 _NOTE_CUT = "*The note below is cut short to fit.*\n\n"
@@ -85,7 +86,7 @@ def _review(desired: Desired, posted: Sequence[Shown], overflow: Sequence[Shown]
         _bullets(len(alerts), (f"⚠️ {_sentence(alert)}" for alert in alerts), budget),
         _table(desired, shown, budget),
         " · ".join(filter(None, totals)),
-        CANNOT_RESOLVE if desired.cannot_resolve else "",
+        _CANNOT_RESOLVE if desired.cannot_resolve else "",
         _list("Missing for approval", len(missing), _bullets(len(missing), map(_sentence, missing), budget)),
         _findings("Over the limit", overflow, budget),
         _findings("Outside the diff", desired.listed, budget),
