@@ -7,8 +7,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forgeonce.ci.actions.annotations import annotate
 from forgeonce.model import Finding
-from forgeonce.review.outputs.annotations import annotate
 
 texts = st.lists(
     st.sampled_from(["%", "%0A", "25", "\r", "\n", "::", ":", ",", "=", "::add-mask::x", "é", "a"]),

@@ -31,14 +31,9 @@ class Assessment(Struct, frozen=True):
     """The open threads that this run neither reports nor can show to be fixed."""
 
 
-def assess(
-    run: Run,
-    state: State,
-    selection: Selection,
-    judgement: Judgement,
-    identified: Identified,
-    kept: Sequence[Unwanted],
-) -> Assessment:
+def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwanted] = ()) -> Assessment:
+    """`kept` are the threads that stay although their findings are gone."""
+    selection, judgement = identified.selection, identified.judgement
     settings, mask, proofs = run.settings, run.context.mask, selection.proofs
     job = job_digest(run.context.job_identity)
     listed = without_threads(selection.listed, judgement, mask)
@@ -69,6 +64,6 @@ def assess(
 
 def assess_invalid_policy(run: Run, state: State, error: InputError) -> Assessment:
     """Without the policy's effects no thread can be told from another, so only the summary speaks."""
-    empty = assess(run, state, Selection(), Judgement(), Identified(), kept=())
+    empty = assess(run, state, Identified(Selection(), Judgement()))
     every_thread, problems = state.observed.threads.keys(), run.context.mask(error.detail)
     return replace(empty, desired=replace(empty.desired, spared=every_thread, invalid_policy=problems))

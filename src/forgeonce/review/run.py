@@ -6,7 +6,7 @@ from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.protocols import Forge
 from forgeonce.model import Judgement
 from forgeonce.review import stages
-from forgeonce.review.assessment import Assessment, assess, assess_invalid_policy
+from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Context, Run
 from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.findings.gate import apply_gate
@@ -31,7 +31,6 @@ OUTPUTS: Sequence[Output] = (
     merge,
     amend_summary,
 )
-_INVALID_POLICY_OUTPUTS = (set_failing_status, publish_threads, set_passing_status, withdraw_approval)
 
 
 async def reconcile(forge: Forge, repo: str, number: int, settings: Settings, context: Context) -> Receipt:
@@ -66,19 +65,11 @@ async def _review(run: Run) -> InputError | None:
         return _gate_alone(run, selection, effects) or state.policy_error
     journal.commit = request.head
 
-    # An invalid policy is only announced.
     if state.policy_error:
-        try:
-            await _publish(
-                run, assess_invalid_policy(run, state, state.policy_error), _INVALID_POLICY_OUTPUTS
-            )
-        except RejectedError as refusal:
-            journal.warn(f"The merge request could not be told. {refusal.detail}")
-        journal.verified, journal.totals = False, None
+        await _announce_invalid_policy(run, assess_invalid_policy(run, state, state.policy_error))
         return state.policy_error
 
-    linted = stages.linted_commit(run, request)
-    placement = await stages.place(run, state, linted)
+    placement = await stages.place(run, state, stages.linted_commit(run, request))
     journal.warnings.update(placement.warnings)
     selection = select(placement, state.changes, run.settings.filter)
 
@@ -90,9 +81,8 @@ async def _review(run: Run) -> InputError | None:
 
     # Judging comes first, because the effect that the policy gives a finding is part of its thread's key.
     judgement = await stages.judge_change(run, state, state.policies, selection)
-    identified = await stages.identify(run, state, linted, selection, judgement)
-    kept = await stages.plan_closing(run, state, selection, judgement, identified)
-    assessment = assess(run, state, selection, judgement, identified, kept)
+    identified = await stages.identify(run, state, selection, judgement)
+    assessment = await stages.plan(run, state, identified)
     journal.verdict = assessment.verdict
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved
@@ -104,6 +94,17 @@ async def _publish(run: Run, assessment: Assessment, outputs: Sequence[Output]) 
         await output(run, assessment, delivery)
     if delivery.refusal:
         raise delivery.refusal
+
+
+async def _announce_invalid_policy(run: Run, assessment: Assessment) -> None:
+    """Nothing was reviewed, so most outputs are left out, and the receipt claims nothing."""
+    try:
+        await _publish(
+            run, assessment, (set_failing_status, publish_threads, set_passing_status, withdraw_approval)
+        )
+    except RejectedError as refusal:
+        run.journal.warn(f"The merge request could not be told. {refusal.detail}")
+    run.journal.verified, run.journal.totals = False, None
 
 
 def _gate_alone(run: Run, selection: Selection, judgement: Judgement) -> InputError | None:

@@ -10,6 +10,7 @@ from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
+from forgeonce.review.assessment import Assessment, assess
 from forgeonce.review.context import Run
 from forgeonce.review.findings.coverage import Tree
 from forgeonce.review.findings.evidence import approval_doubts
@@ -17,7 +18,6 @@ from forgeonce.review.findings.placement import place_reports
 from forgeonce.review.findings.selection import Placement, Selection, Sighting
 from forgeonce.review.first_reads import State, is_commit
 from forgeonce.review.plan.closing import (
-    Unwanted,
     paths_in_doubt,
     still_standing,
     thread_paths,
@@ -65,7 +65,8 @@ async def place_old_commit(run: Run, state: State, sha: str, judgement: Judgemen
             changed = [sighting.reported for sighting in placement.sightings if sighting.on_head is None]
             traced = [sighting for sighting in placement.sightings if sighting.on_head is not None]
             return replace(placement, sightings=traced, adrift=[*placement.adrift, *changed])
-    return Placement([Sighting(found, found) for report in run.context.reports for found in report.findings])
+    as_reported = [Sighting(found, found) for report in run.context.reports for found in report.findings]
+    return Placement(sha, as_reported)
 
 
 def effects_alone(run: Run, state: State) -> Judgement:
@@ -95,32 +96,28 @@ async def judge_change(run: Run, state: State, policies: Policies, selection: Se
     return replace(judgement, findings=findings, missing=missing, policy_errors=errors)
 
 
-async def identify(
-    run: Run, state: State, linted: str, selection: Selection, judgement: Judgement
-) -> Identified:
+async def identify(run: Run, state: State, selection: Selection, judgement: Judgement) -> Identified:
     """Match the findings with the threads that are there. Only files that can sway a match are read."""
 
     async def located(aside: Sequence[Finding]) -> Located:
         paths = {finding.path for finding in aside if finding.path}
-        return Located(list(dict.fromkeys(aside)), await state.files.lines(linted, paths))
+        return Located(list(dict.fromkeys(aside)), await state.files.lines(selection.linted, paths))
 
     keying = Keying(judgement, state.observed, run.context.mask)
     changed = state.changes.files
     inline = Located(selection.inline, {f.path: changed[f.path].lines for f in selection.inline if f.path})
     wanted = want(keying, inline, await located(lookalikes(selection)), state.changes)
     unwanted = state.observed.threads.keys() - {item.key for item in wanted}
-    outside = keying.keys(await located(keying.suspects(unwanted, selection.aside)), inline).values()
+    outside = set(keying.keys(await located(keying.suspects(unwanted, selection.aside)), inline).values())
     return Identified(
-        wanted, still_reported=unwanted.intersection(outside), gone=unwanted.difference(outside)
+        selection, judgement, wanted, still_reported=unwanted & outside, gone=unwanted - outside
     )
 
 
-async def plan_closing(
-    run: Run, state: State, selection: Selection, judgement: Judgement, identified: Identified
-) -> list[Unwanted]:
-    """The threads to keep although their findings are gone, because nothing shows them to be fixed."""
+async def plan(run: Run, state: State, identified: Identified) -> Assessment:
+    """Decide what the review should look like. A thread stays until its finding is shown to be fixed."""
     job = job_digest(run.context.job_identity)
-    weighed = weigh(identified.gone, state.observed, selection, judgement, state.changes, job)
+    weighed = weigh(identified, state.observed, state.changes, job)
     kept = still_standing(weighed, await state.files.lines(state.request.head, paths_in_doubt(weighed)))
     run.journal.warnings.update(filter(None, map(why_open, kept)))
     if not state.diff.complete:
@@ -128,4 +125,4 @@ async def plan_closing(
             "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
             "findings in them are only in the summary."
         )
-    return kept
+    return assess(run, state, identified, kept)

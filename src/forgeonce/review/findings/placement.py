@@ -43,7 +43,7 @@ async def place_reports(
     traced = await _trace(tree, await _numbered_as_git_does(tree, placeable), threaded)
     proofs = [replace(proof, untraced=traced.lost) for proof in proofs]
     warnings = [warning for proof in proofs for warning in coverage_warnings(proof)]
-    return Placement(traced.sightings, adrift + traced.untraced, proofs, warnings)
+    return Placement(tree.commit, traced.sightings, adrift + traced.untraced, proofs, warnings)
 
 
 async def _numbered_as_git_does(tree: Tree, findings: list[Finding]) -> list[Finding]:

@@ -22,6 +22,8 @@ class Sighting(Struct, frozen=True, gc=False):
 class Placement(Struct, frozen=True):
     """The reports' findings as far as they can be tied to the head, and what each source has proved."""
 
+    linted: str
+    """The commit whose line numbers the reports use."""
     sightings: Sequence[Sighting]
     adrift: Sequence[Finding] = ()
     """Their lines may not be the head's, so nothing shows that they lie outside the change."""
@@ -32,6 +34,7 @@ class Placement(Struct, frozen=True):
 class Selection(Struct):
     """The reports' findings, sorted by what `--filter` and the diff allow."""
 
+    linted: str = ""
     inline: list[Finding] = []
     listed: list[Finding] = []
     """They count, but have no place in the diff."""
@@ -48,7 +51,7 @@ class Selection(Struct):
 
 
 def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
-    selection, farthest = Selection(), Reach[filter.upper()]
+    selection, farthest = Selection(placement.linted), Reach[filter.upper()]
     unparsed = defaultdict(set)
     for sighting in placement.sightings:
         original, finding = sighting.reported, sighting.on_head

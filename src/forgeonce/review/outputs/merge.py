@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import Pending
+from forgeonce.model import FailOn
 from forgeonce.policy.judge import UNSEEN
 from forgeonce.policy.load import POLICY_PATH, Policies
 from forgeonce.review.assessment import Assessment
 from forgeonce.review.context import Run
 from forgeonce.review.outputs.approvals import Approver
 from forgeonce.review.outputs.delivery import Delivery
-from forgeonce.review.outputs.merge_holds import own_holds, request_obstacles
+from forgeonce.review.outputs.merge_holds import request_obstacles
 from forgeonce.review.receipt import Conclusion
 
 __all__ = ["merge", "request_obstacles", "withdraw_approval"]
@@ -49,9 +50,20 @@ async def _conclude(
         conclusion = Conclusion()
     elif unarmed := (*request_obstacles(request), *of_the_job):
         conclusion = Conclusion("arming_refused", unarmed)
-    elif holds := own_holds(assessment, run.settings.fail_on):
+    elif holds := _own_holds(assessment, run.settings.fail_on):
         conclusion = Conclusion(reasons=tuple(holds))
     else:
         return await Attempt(run, request, policies, judgement, pending).conclude()
     await Approver(run, request).withdraw()
     return conclusion
+
+
+def _own_holds(assessment: Assessment, fail_on: FailOn) -> list[str]:
+    """This run's own reasons not to merge. Its job is the one check that the merge does not wait for."""
+    insisted_on = any(unwanted.key.slot.effect != "comment" for unwanted in assessment.held_open)
+    reasons = {
+        f"A finding fails the gate (--fail-on {fail_on}).": assessment.verdict.failed,
+        "The gate cannot pass: a linter did not check this commit.": assessment.verdict.unproved,
+        "A thread that the policy insists on is open, and this run did not check it.": insisted_on,
+    }
+    return [reason for reason, holds in reasons.items() if holds]

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from forgeonce.errors import RejectedError
 from forgeonce.forges.protocols import Statuses
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, User
-from forgeonce.model import FailOn
-from forgeonce.review.assessment import Assessment
 from forgeonce.review.findings.evidence import some_of
 
 
@@ -15,17 +13,6 @@ def request_obstacles(request: MergeRequest) -> list[str]:
     reasons = {
         "The source branch is in a fork, and forks are never merged automatically.": request.fork,
         "It is a draft. Mark it as ready.": request.draft,
-    }
-    return [reason for reason, holds in reasons.items() if holds]
-
-
-def own_holds(assessment: Assessment, fail_on: FailOn) -> list[str]:
-    """This run's own reasons not to merge. Its job is the one check that the merge does not wait for."""
-    insisted_on = any(unwanted.key.slot.effect != "comment" for unwanted in assessment.held_open)
-    reasons = {
-        f"A finding fails the gate (--fail-on {fail_on}).": assessment.verdict.failed,
-        "The gate cannot pass: a linter did not check this commit.": assessment.verdict.unproved,
-        "A thread that the policy insists on is open, and this run did not check it.": insisted_on,
     }
     return [reason for reason, holds in reasons.items() if holds]
 

@@ -38,7 +38,7 @@ async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) 
     except RejectedError as error:
         if not _is_read_only_job(run, error):
             raise
-        from forgeonce.review.outputs.annotations import annotate
+        from forgeonce.ci.actions.annotations import annotate
 
         shown = [*(item.shown for item in desired.wanted), *desired.listed]
         annotate([item.finding for item in shown], first.summary, run.context.env)

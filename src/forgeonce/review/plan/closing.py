@@ -1,13 +1,13 @@
 """Which of the threads that are no longer wanted must stay open, because nothing shows them fixed. Pure."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from forgeonce.model import Judgement
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.evidence import Absence, Proof
-from forgeonce.review.findings.selection import Selection
+from forgeonce.review.plan.desired import Identified
 from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
 from forgeonce.review.plan.observed import Observed, Posted
 from forgeonce.review.plan.provenance import Provenance, line_digest, provenance_in
@@ -39,27 +39,18 @@ def thread_paths(observed: Observed, changes: Changes) -> dict[Key, str]:
     return paths
 
 
-def weigh(
-    keys: Iterable[Key],
-    observed: Observed,
-    selection: Selection,
-    judgement: Judgement,
-    changes: Changes,
-    job: str,
-) -> list[Unwanted]:
+def weigh(identified: Identified, observed: Observed, changes: Changes, job: str) -> list[Unwanted]:
     """What the absence of each thread's finding means. `job` is the digest of this CI job's name."""
-    paths = thread_paths(observed, changes)
+    selection, paths = identified.selection, thread_paths(observed, changes)
     proofs = {source_name(proof.source): proof for proof in selection.proofs}
     syntax_rules = set(map(rule_name, selection.syntax_rules))
     weighed = []
-    for key in keys:
+    for key in identified.gone:
         thread, proof = observed.canonical(key), proofs.get(key.slot.source)
         path, seen = paths.get(key, ""), provenance_in(thread.comment.body)
         needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
         if key.slot.source == POLICY:
-            whole = changes.all_listed and not changes.withheld
-            judged = judgement.complete and (whole or thread.comment.path in changes.files)
-            judged = judged and not _is_in(key, thread.comment.path, judgement.unreadable)
+            judged = _was_judged(key, thread.comment.path, identified.judgement, changes)
             absence = Absence.FIXED if judged else Absence.UNKNOWN
         elif proof is None or changes.unseen(path) or (path in proof.unparsed and needs_parsing):
             absence = Absence.UNKNOWN
@@ -69,12 +60,15 @@ def weigh(
     return weighed
 
 
-def _is_in(key: Key, commented: str | None, paths: Collection[str]) -> bool:
-    """Whether a policy's thread may be about one of these files. On no line, it may not say which."""
+def _was_judged(key: Key, commented: str | None, judgement: Judgement, changes: Changes) -> bool:
+    """Whether the policy saw and could read the file that one of its threads is about."""
+    whole_diff = changes.all_listed and not changes.withheld
+    if not (judgement.complete and (whole_diff or commented in changes.files)):
+        return False
     entry = key.slot.entry_ref or ""
-    if entry.startswith("sha256:"):
-        return commented in paths if commented else bool(paths)
-    return entry.partition(":")[0] in paths
+    if entry.startswith("sha256:"):  # Then only the comment says which file, and on no line it may not.
+        return commented not in judgement.unreadable if commented else not judgement.unreadable
+    return entry.partition(":")[0] not in judgement.unreadable
 
 
 def paths_in_doubt(weighed: Iterable[Unwanted]) -> set[str]:

@@ -8,6 +8,7 @@ from forgeonce.forges.records import Anchor
 from forgeonce.model import SEVERITIES, Effect, Finding, Judgement
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.masking import masked
+from forgeonce.review.findings.selection import Selection
 from forgeonce.review.plan.marker import Key, Scope
 from forgeonce.review.plan.provenance import Provenance
 from forgeonce.secrets import Mask
@@ -41,6 +42,8 @@ class Wanted(Struct, frozen=True):
 class Identified(Struct, frozen=True):
     """The findings and the existing threads, matched."""
 
+    selection: Selection
+    judgement: Judgement
     wanted: Sequence[Wanted] = ()
     still_reported: set[Key] = set()
     """The threads whose findings now lie outside the change. Filtered is not fixed."""
