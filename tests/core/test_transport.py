@@ -8,8 +8,9 @@ from harness.front import Front, Response
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError, UnverifiedError
-from forgeonce.transport.client import Pause, Transport, deadline, named_wait, too_many_requests
+from forgeonce.transport.client import Transport, deadline
 from forgeonce.transport.outcomes import Limits, Outcome
+from forgeonce.transport.throttling import Pause, named_wait, too_many_requests
 from forgeonce.urls import check_url, segment
 
 TOKEN = "a-very-secret-token"

@@ -13,8 +13,8 @@ from harness.github.recordings import recordings
 from msgspec.structs import replace
 
 from forgeonce.diff import parse_hunks
-from forgeonce.forges.github import forge, hosting, listing, merging, records, trees
-from forgeonce.forges.github.api import problems, throttle
+from forgeonce.forges.github import contents, forge, hosting, listing, merging, records
+from forgeonce.forges.github.api import problems, throttle, wrapped
 from forgeonce.forges.github.checks import results
 from forgeonce.transport.outcomes import Reply
 
@@ -23,7 +23,7 @@ PULL = REPO + r"/pulls/\d+"
 SHAPES = {
     "GET /users/[^/]+": records.Account,
     "GET /user/repos": list[records.Repo],
-    "GET /installation/repositories": forge._Installation,
+    "GET /installation/repositories": wrapped(list[records.Repo], "repositories"),
     "POST /(user|orgs/[^/]+)/repos": records.Repo,
     f"GET {REPO}": records.Repo,
     f"GET {REPO}/pulls": list[records.ListedPull],
@@ -38,15 +38,15 @@ SHAPES = {
     f"GET {REPO}/commits/[^/]+": records.Sha,
     f"GET {REPO}/compare/.+": records.Compared,
     f"GET {REPO}/(contents/.+|git/blobs/.+)": forge._Content,
-    f"GET {REPO}/git/ref/heads/.+": hosting._Ref,
+    f"GET {REPO}/git/ref/heads/.+": records.Ref,
     f"GET {REPO}/git/commits/.+": hosting._Commit,
-    f"GET {REPO}/git/trees/.+": trees._Tree,
+    f"GET {REPO}/git/trees/.+": contents._Tree,
     f"GET {REPO}/(commits/[^/]+/statuses|statuses/.+)": list[results.CommitStatus],
-    f"GET {REPO}/commits/[^/]+/check-runs": results.CheckRuns,
-    f"GET {REPO}/commits/[^/]+/check-suites": results.Suites,
-    f"GET {REPO}/actions/runs": results.Runs,
+    f"GET {REPO}/commits/[^/]+/check-runs": wrapped(list[results.CheckRun], "check_runs"),
+    f"GET {REPO}/commits/[^/]+/check-suites": wrapped(list[results.Suite], "check_suites"),
+    f"GET {REPO}/actions/runs": wrapped(list[results.Run], "workflow_runs"),
     rf"GET {REPO}/actions/runs/\d+": results.Run,
-    rf"GET {REPO}/actions/runs/\d+/jobs": results.Jobs,
+    rf"GET {REPO}/actions/runs/\d+/jobs": wrapped(list[results.Job], "jobs"),
 }
 # Fields that GitHub's description requires today, and the last year of a recording that is too old for each.
 ADDED_SINCE = {"full_name": 2012, "truncated": 2013, "context": 2013, "labels": 2017}

@@ -8,7 +8,7 @@ from harness.front import Response
 from harness.gitlab.recorded import recordings
 from harness.gitlab.testing import ask, on_gitlab, read_request
 
-from forgeonce.forges.gitlab import api, forge, hosting, merging, review, statuses
+from forgeonce.forges.gitlab import forge, hosting, merging, records, review, statuses
 from forgeonce.forges.gitlab import request_diff as changes
 from forgeonce.forges.gitlab.hosting import _name_taken
 from forgeonce.transport.outcomes import Outcome, Write
@@ -27,20 +27,20 @@ def replies(pattern, refused=False):
 @pytest.mark.parametrize(
     ("pattern", "shapes"),
     [
-        ("GET user", [api.Account]),
-        ("GET users", [list[api.Account]]),
+        ("GET user", [records.Account]),
+        ("GET users", [list[records.Account]]),
         ("GET groups/[^/]+", [hosting._Group]),
-        (f"(GET|PUT) {PROJECT}|POST projects", [api.Settings, hosting._Project, forge._Project]),
-        (f"GET {PROJECT}/members/all", [list[api.Member]]),
-        (f"GET {PROJECT}/merge_requests", [list[api.RequestRow]]),
-        (f"(GET|PUT) {REQUEST}|POST {PROJECT}/merge_requests", [api.RequestDetail, changes._Totals]),
+        (f"(GET|PUT) {PROJECT}|POST projects", [records.Settings, hosting._Project, forge._Project]),
+        (f"GET {PROJECT}/members/all", [list[records.Member]]),
+        (f"GET {PROJECT}/merge_requests", [list[records.RequestRow]]),
+        (f"(GET|PUT) {REQUEST}|POST {PROJECT}/merge_requests", [records.RequestDetail, changes._Totals]),
         (f"PUT {REQUEST}/merge", [merging._Merged]),
         (f"GET {REQUEST}/notes", [list[review._Note], list[merging._Activity]]),
-        (rf"POST {REQUEST}/notes|PUT {REQUEST}/notes/\d+|POST {PROJECT}/statuses/\w+", [api.Identified]),
+        (rf"POST {REQUEST}/notes|PUT {REQUEST}/notes/\d+|POST {PROJECT}/statuses/\w+", [records.Identified]),
         ("GET .+/discussions", [list[review._Discussion]]),
-        (rf"GET {PROJECT}/repository/commits/\w+", [api.Commit, forge._Listed]),
+        (rf"GET {PROJECT}/repository/commits/\w+", [records.Commit, forge._Listed]),
         (rf"GET {PROJECT}/repository/commits/\w+/statuses", [list[statuses._Job]]),
-        (f"GET {PROJECT}/repository/branches/.+", [api._Branch]),
+        (f"GET {PROJECT}/repository/branches/.+", [records.Branch]),
     ],
 )
 def test_every_reply_decodes(pattern, shapes):

@@ -18,8 +18,8 @@ def site_at(address: str, kind: str | None = None) -> Site:
     Whether a token may go there is for `check_url` to say.
     """
     url = address.strip().rstrip("/")
-    if parts := re.fullmatch(r"([A-Za-z]+://[^/?#@]*)((?:/[^?#]*)?)(?:[?#].*)?", url):
-        origin, path = parts[1].lower(), parts[2].rstrip("/")
+    if parts := re.fullmatch(r"(?P<origin>[A-Za-z]+://[^/?#@]*)(?P<path>(?:/[^?#]*)?)(?:[?#].*)?", url):
+        origin, path = parts["origin"].lower(), parts["path"].rstrip("/")
         scheme, _, host = origin.partition("://")
         for spec in SPECS:
             if (hosted := spec.hosted_as(host)) and kind in (None, spec.kind):

@@ -1,8 +1,7 @@
-"""Ways of reading that the adapters share."""
+"""Reading in few requests: once for all callers, pages in waves, and files in batches."""
 
 import asyncio
-import hashlib
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Generic, TypeVar
 
 from forgeonce.errors import RejectedError
@@ -47,26 +46,6 @@ async def all_pages(
             rows += found
             last = max(last, known)
     return rows
-
-
-def is_blob(content: bytes, sha: str) -> bool:
-    """Whether these are the very bytes that git knows by this id."""
-    name = hashlib.new(
-        "sha1" if len(sha) == 40 else "sha256", b"blob %d\0" % len(content), usedforsecurity=False
-    )
-    name.update(content)
-    return name.hexdigest() == sha
-
-
-async def filled_in(
-    paths: Sequence[str],
-    proved: Mapping[str, bytes],
-    read: Callable[[str], Coroutine[Any, Any, bytes | None]],
-) -> list[bytes | None]:
-    """Each file's bytes: those that a batch has proved, and the rest read singly."""
-    rest = [path for path in paths if path not in proved]
-    found = {**proved, **dict(zip(rest, await together(map(read, rest)), strict=True))}
-    return [found[path] for path in paths]
 
 
 def files_per_read(forge: Forge) -> int:

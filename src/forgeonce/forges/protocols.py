@@ -4,7 +4,8 @@ The rest is optional. An adapter declares each protocol that it implements among
 caller asks for one with `needs`.
 
 Reads return a complete answer or raise: a failed page is never a shorter list. Writes never raise for the
-forge's answer. They return a `Write`, and no adapter sends one twice.
+forge's answer. They return a `Write`, and no adapter sends one twice. A rejected one has a `cause` only where
+its method names one, and the forge's answer shows it.
 """
 
 from collections.abc import Collection, Sequence
@@ -53,7 +54,7 @@ class Review(Protocol):
         """Read afresh: at least every comment by the bot and by the user ids in `authors`."""
 
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
-        """One write. Calls may overlap; an adapter queues them where its forge needs that."""
+        """One write, whose `cause` may be BAD_ANCHOR. Calls may overlap, so an adapter may queue them."""
 
     async def create_comment(self, body: str) -> Write[object]: ...
 
@@ -157,7 +158,7 @@ class Directory(Protocol):
         """Open merge requests into `repo`: all, or those from a source branch of that name."""
 
     async def repositories(self) -> tuple[str, ...]:
-        """Every repository that the account is a member of, or that its installation covers."""
+        """Every repository that the account is a member of, or has been granted."""
 
 
 class Merging(Protocol):
@@ -175,12 +176,12 @@ class Merging(Protocol):
         """Read afresh whether `request.head` can be, or has been, merged."""
 
     async def approve(self, request: MergeRequest) -> Write[object]:
-        """Approve `request.head`. The caller has dealt with any pending review."""
+        """Approve `request.head`. The caller has dealt with any pending review. `cause`: as for `merge`."""
 
     async def withdraw(self, approval: Approval) -> Write[object]: ...
 
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
-        """Merge now, pinned to `request.head`."""
+        """Merge now, pinned to `request.head`. Its `cause` may be MOVED or CHECKING."""
 
 
 @runtime_checkable
@@ -225,7 +226,7 @@ class Hosting(Protocol):
         """A handle, for `create`, on the user, organisation or group that would own `path`."""
 
     async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
-        """One write, which makes an empty repository."""
+        """One write, which makes an empty repository. Its `cause` may be NAME_TAKEN."""
 
     async def branch(self, path: str, name: str) -> str | None:
         """Like `Forge.branch`, and right also for an empty repository and just after its first push."""

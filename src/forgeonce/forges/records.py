@@ -36,7 +36,7 @@ class User(Struct, frozen=True):
 
 class MergeRequest(Struct, frozen=True, kw_only=True):
     project: str
-    """The numeric id of the target repository."""
+    """The forge's id of the target repository, which a rename does not change."""
     repo: str
     number: int
     url: str
@@ -70,7 +70,7 @@ class Diff(Struct, frozen=True):
 class Comment(Struct, frozen=True, kw_only=True):
     """A published comment that opens a conversation, by anyone. Replies and system notes are left out.
 
-    On Gitea, which merges comments on one line, every submitted inline comment is one.
+    Where a forge joins the comments on a line and has no threads, each submitted inline comment is one.
     """
 
     id: int
@@ -157,19 +157,17 @@ class JobIdentity(Struct, frozen=True, kw_only=True):
     """What a CI job's variables say of the job itself. A field is empty where they do not say."""
 
     name: str = ""
-    """The same in every pipeline: `CI_JOB_NAME`, `GITHUB_JOB`, or Woodpecker's workflow."""
+    """The same in every pipeline."""
     id: str = ""
-    """`CI_JOB_ID`."""
+    """Of this one execution of the job."""
     run: str = ""
-    """The pipeline or workflow run: `CI_PIPELINE_ID`, `GITHUB_RUN_ID` or `CI_PIPELINE_NUMBER`."""
+    """The id of the pipeline or workflow run."""
     run_number: str = ""
-    """`GITHUB_RUN_NUMBER`."""
+    """The run's number as people see it, where that is not its id."""
     workflow: str = ""
-    """`GITHUB_WORKFLOW`."""
     runner: str = ""
-    """`RUNNER_NAME`."""
     url: str = ""
-    """The page of the pipeline: `CI_PIPELINE_URL`."""
+    """The page of the pipeline."""
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -208,11 +206,13 @@ class Status(Struct, frozen=True, kw_only=True):
             return passed or not self.passed
         if f"(request {self.number} into " in description:
             return (passed, description) != (self.passed, self.description)
-        return passed != self.passed and (passed or description.endswith(f" into {self._branch})"))
+        # It is the bot's, for another merge request with the same head.
+        same_target = description.endswith(f" into {self._branch})")
+        return (not passed and same_target) if self.passed else passed
 
     @property
     def _branch(self) -> str:
-        """Forges limit a description's length, and GitHub refuses some characters."""
+        """Forges limit a description's length, and some refuse certain characters."""
         return (
             self.target if re.fullmatch(r"[!-~]{1,30}", self.target) else digest("branch", self.target)[-12:]
         )

@@ -22,8 +22,10 @@ from msgspec import Struct
 
 from forgeonce import __version__
 from forgeonce.errors import ForgeonceError, UnverifiedError
+from forgeonce.text import one_line
 from forgeonce.transport import tls
 from forgeonce.transport.outcomes import UNDECODABLE, Limits, Outcome, Reply, Write, failure
+from forgeonce.transport.throttling import Gate, Throttle, too_many_requests
 from forgeonce.urls import check_url, is_loopback
 
 T = TypeVar("T")
@@ -35,79 +37,14 @@ log = logging.getLogger("forgeonce")
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
-class Pause(Struct, frozen=True):
-    """What a throttling reply asks for."""
-
-    seconds: float | None = None
-    """Null if it names no time."""
-    alone: bool = False
-    """The limit is on this kind of request only, so other requests go on."""
-    unproved: bool = False
-    """The write may have been stored all the same. It is unknown, and is not sent again."""
-
-
-Throttle = Callable[[Reply], Pause | None]
-
-
-def named_wait(reply: Reply) -> float | None:
-    """The seconds that `Retry-After` names, if it does."""
-    told = reply.headers.get("retry-after", "")
-    if told.isdecimal():
-        return float(told)
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return max(0.0, parsedate_to_datetime(told).timestamp() - time.time())
-    except ValueError:
-        return None
-
-
-def too_many_requests(reply: Reply) -> Pause | None:
-    """The usual `Throttle`. None means that the reply is not throttling."""
-    return Pause(named_wait(reply)) if reply.status == 429 else None
-
-
-class _Gate:
-    """Holds requests back while the forge throttles: all of a transport's, or a single one."""
-
-    _LONGEST_GUESS = 900.0
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._opens = 0.0
-        self._guess = 0.0
-
-    @property
-    def left(self) -> float:
-        return self._opens - time.monotonic()
-
-    def close(self, seconds: float | None) -> None:
-        was_open = self.left <= 0
-        if seconds is None:
-            if self.left < -self._LONGEST_GUESS:
-                self.relax()
-            if was_open:  # Requests that were in flight together have met one limit, not several.
-                self._guess = min(2 * self._guess, self._LONGEST_GUESS)
-            seconds = self._guess = max(self._guess, self._limits.throttled)
-        if was_open:
-            log.info("The forge is rate limiting: the wait is %.0f s.", seconds)
-        self._opens = max(self._opens, time.monotonic() + max(seconds, self._limits.backoff))
-
-    def relax(self) -> None:
-        """The limit has lifted, so the next one starts from the shortest wait."""
-        if self.left <= 0:
-            self._guess = 0.0
-
-    async def passed(self, end: float) -> bool:
-        """Wait until it opens. False, at once, if that would be after `end`."""
-        while self.left > 0:
-            if self._opens > end:
-                return False
-            await asyncio.sleep(self.left)
-        return True
-
-    def refusal(self) -> Write[Any]:
-        return Write(Outcome.THROTTLED, f"Rate limited by the forge for another {self.left:.0f} s.")
+class _Request(Struct, frozen=True):
+    method: str
+    path: str
+    content: bytes | None
+    headers: Mapping[str, str] | None
+    params: Params | None = None
+    accept: tuple[int, ...] = ()
+    """The statuses besides 2xx that the caller takes for an answer."""
 
 
 class _Remembered:
@@ -170,7 +107,7 @@ class Transport:
         self._origin = f"{parts.scheme}://{parts.netloc}"
         self._credentials = credentials
         self._throttle = throttle
-        self._gate = _Gate(self.limits)
+        self._gate = Gate(self.limits)
         self._remembered = _Remembered(self.limits.remembered_bytes)
         self.slots: AbstractAsyncContextManager[None] = asyncio.Semaphore(self.limits.in_flight)
         """Held for each request in flight. A caller that shares the transport may put in its own."""
@@ -195,10 +132,12 @@ class Transport:
         """Read and decode something that must exist."""
         return (await self.read(path, params)).decode(shape)
 
-    async def find(self, path: str, shape: type[T], params: Params | None = None) -> T | None:
-        """Read and decode something that may be absent."""
-        reply = await self.read(path, params, accept=(404,))
-        return None if reply.status == 404 else reply.decode(shape)
+    async def find(
+        self, path: str, shape: type[T], params: Params | None = None, *, absent: tuple[int, ...] = (404,)
+    ) -> T | None:
+        """Read and decode something that may be absent, which the forge says with one of these statuses."""
+        reply = await self.read(path, params, accept=absent)
+        return None if reply.status in absent else reply.decode(shape)
 
     async def read(
         self,
@@ -222,7 +161,7 @@ class Transport:
         key = repr((path, params, headers)) if conditional and query is None else ""
         if known := self._remembered.replies.get(key):
             headers, accept = {**(headers or {}), "If-None-Match": known.headers["etag"]}, (*accept, 304)
-        result = await self._send(method, path, params, content, headers, again, accept)
+        result = await self._send(_Request(method, path, content, headers, params, accept), again)
         if not (result.reply and result.applied):
             raise failure(result)
         reply = known if known and result.status == 304 else result.reply
@@ -245,7 +184,7 @@ class Transport:
         """
         content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         again = (Outcome.NOT_SENT, Outcome.THROTTLED)
-        result = await self._send(method, path, None, content, headers, again, ())
+        result = await self._send(_Request(method, path, content, headers), again)
         if shape is None or not (result.reply and result.applied):
             return result
         try:
@@ -253,19 +192,10 @@ class Transport:
         except UnverifiedError as error:
             return Write(Outcome.UNKNOWN, error.detail, result.reply)
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        params: Params | None,
-        content: bytes | None,
-        headers: Mapping[str, str] | None,
-        again: tuple[Outcome, ...],
-        accept: tuple[int, ...],
-    ) -> Write[Any]:
-        url = path if path.startswith(self._origin + "/") else f"{self.base_url}/{path.lstrip('/')}"
+    async def _send(self, request: _Request, again: tuple[Outcome, ...]) -> Write[Any]:
+        """Attempt it until its outcome is not among `again`, or the attempts or the time run out."""
         end = _deadline.get() or time.monotonic() + self.limits.run
-        own_gate = _Gate(self.limits)
+        own_gate = Gate(self.limits)
         failures, was_throttled = 0, False
         while True:
             if not await own_gate.passed(end):
@@ -273,7 +203,7 @@ class Transport:
             async with self.slots:
                 if not await self._gate.passed(end):
                     return self._gate.refusal()
-                result = await self._attempt(method, url, params, content, headers, accept)
+                result = await self._attempt(request)
             if result.reply and (asked := self._throttle(result.reply)) is not None:
                 (own_gate if asked.alone else self._gate).close(asked.seconds)
                 outcome = Outcome.UNKNOWN if asked.unproved else Outcome.THROTTLED
@@ -291,24 +221,18 @@ class Transport:
                 log.info("%s Trying again.", result.detail)
                 await asyncio.sleep(pause)
 
-    async def _attempt(
-        self,
-        method: str,
-        url: str,
-        params: Params | None,
-        content: bytes | None,
-        extra: Mapping[str, str] | None,
-        accept: tuple[int, ...],
-    ) -> Write[Any]:
+    async def _attempt(self, request: _Request) -> Write[Any]:
         import httpx2
 
+        method, path, content = request.method, request.path, request.content
+        url = path if path.startswith(self._origin + "/") else f"{self.base_url}/{path.lstrip('/')}"
         name = f"{method} {url.removeprefix(self._origin)}"
         headers = {} if content is None else {"Content-Type": "application/json"}
         try:
             headers.update(await self._credentials() if self._credentials else {})
         except Exception as error:  # The source of the token may be the caller's own code.
             return _without_credentials(name, error)
-        headers.update(extra or {})
+        headers.update(request.headers or {})
         sent = False
 
         async def trace(event: str, info: Mapping[str, Any]) -> None:
@@ -316,11 +240,12 @@ class Transport:
             if event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
                 sent = True
 
+        tracing = {"trace": trace}
         try:
             async with (
                 asyncio.timeout(self.limits.request),
                 self._client.stream(
-                    method, url, params=params, content=content, headers=headers, extensions={"trace": trace}
+                    method, url, params=request.params, content=content, headers=headers, extensions=tracing
                 ) as response,
             ):
                 body = bytearray()
@@ -334,7 +259,9 @@ class Transport:
             if sent:
                 return Write(Outcome.UNKNOWN, f"{name} got no answer: {cause}.")
             return Write(Outcome.NOT_SENT, f"Cannot reach {self._origin}: {tls.with_advice(cause)}.")
-        return _sort(Reply(response.status_code, response.headers, bytes(body), name), accept, headers)
+        return _sort(
+            Reply(response.status_code, response.headers, bytes(body), name), request.accept, headers
+        )
 
 
 def _without_credentials(request: str, cause: Exception) -> Write[Any]:
@@ -359,7 +286,7 @@ def _printable(text: str, headers: Mapping[str, str]) -> str:
     """Someone else's words as one short line, without the token."""
     for token in headers.get("Authorization", "").split()[1:]:
         text = text.replace(token, "[masked]")
-    return " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split()).rstrip(".")
+    return one_line(text[:300]).rstrip(".")
 
 
 def _explanation(reply: Reply) -> str:

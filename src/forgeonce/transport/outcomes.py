@@ -61,6 +61,10 @@ class Reply(Struct, frozen=True):
     request: str
     """Method and path, for messages."""
 
+    def number(self, header: str) -> int | None:
+        told = self.headers.get(header, "")
+        return int(told) if told.isdecimal() else None
+
     def decode(self, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(self.body, type=shape)

@@ -8,13 +8,14 @@ from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from forgeonce.errors import ForgeonceError, RejectedError
+from forgeonce.forges.adapter import Api, RequestPart
 from forgeonce.forges.gitea.records import Account, Branch, CommitStatus, Pull, PullReview, Ref, Row, Version
 from forgeonce.forges.paging import Once, all_pages
-from forgeonce.forges.records import MergeRequest, Site, User
-from forgeonce.forges.spec import TokenSource
-from forgeonce.tasks import together
-from forgeonce.transport.client import Params, Transport
-from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
+from forgeonce.forges.records import MergeRequest, User
+from forgeonce.forges.spec import Connection
+from forgeonce.tasks import at_once
+from forgeonce.transport.client import Params
+from forgeonce.transport.outcomes import Outcome, Reply, Write
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -23,6 +24,8 @@ R = TypeVar("R", bound=Row)
 REDIRECTS = (301, 302, 307, 308)
 # https://github.com/go-gitea/gitea/blob/main/modules/setting/api.go
 PAGE_SIZE = 50
+TOTAL = "x-total-count"
+_RELEASE = re.compile(r"v?(\d{1,4})\.(\d{1,4})")
 LAG = 5.0
 """Seconds to wait for what Gitea does in the background after a push."""
 
@@ -33,11 +36,6 @@ def route(repo: str) -> str:
 
 def listed(reply: Reply, shape: type[T]) -> list[T]:
     return reply.decode(list[shape] | None) or []  # type: ignore[valid-type, arg-type]
-
-
-def total(reply: Reply) -> int:
-    told = reply.headers.get("x-total-count", "")
-    return int(told) if told.isdecimal() else 0
 
 
 async def while_lagging() -> AsyncIterator[int]:
@@ -51,24 +49,18 @@ async def while_lagging() -> AsyncIterator[int]:
         turn += 1
 
 
-class Api:
-    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
-        self.site = site
-        self._token = token
-        self.transport = Transport(
-            f"{site.url}/api/v1", credentials=self._credentials, allow_http=allow_http, limits=limits
-        )
-        self.me = Once(self._me)
+class GiteaApi(Api):
+    """The requests of one token. What the server can do is read once, from its version."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection, f"{connection.site.url}/api/v1")
         self.version = Once(self._version)
         self.is_gitea_1_26 = Once(self._is_gitea_1_26)
 
     async def authorization(self) -> str:
-        return f"token {await self._token()}"
+        return f"token {await self.token()}"
 
-    async def _credentials(self) -> dict[str, str]:
-        return {"Authorization": await self.authorization()}
-
-    async def _me(self) -> User:
+    async def _read_me(self) -> User:
         """Only this call says whose a token is, and without that the bot cannot tell its own comments."""
         try:
             return (await self.transport.get("user", Account)).user()
@@ -94,13 +86,16 @@ class Api:
     async def _is_gitea_1_26(self) -> bool:
         """Or later."""
         version = await self.version()
-        number = re.match(r"v?(\d{1,4})\.(\d{1,4})", version)
-        if not number or "gitea-" in version or (int(number[1]), int(number[2])) < (1, 26):
+        release = tuple(map(int, found.groups())) if (found := _RELEASE.match(version)) else ()
+        if "gitea-" in version or release < (1, 26):
             return False
-        if number[1] == "1":
+        if release < (2, 0):
             return True
         # Forgejo counts from 7, and not every build of it adds `+gitea-1.22.0`.
         return await self.transport.find(f"{self.site.url}/api/forgejo/v1/version", Version) is None
+
+    def request_path(self, repo: str, number: int) -> str:
+        return f"{route(repo)}/pulls/{number}"
 
     async def pages(self, path: str, shape: type[T], params: Params | None = None) -> list[T]:
         """Every page of a listing.
@@ -114,7 +109,9 @@ class Api:
             paging = {"limit": PAGE_SIZE} if number == 1 else {"limit": PAGE_SIZE, "page": number}
             reply = await self.transport.read(path, {**(params or {}), **paging})
             found = listed(reply, shape)
-            return found, math.ceil(total(reply) / max(len(found), 1)) if number == 1 else number
+            return found, math.ceil(
+                (reply.number(TOTAL) or 0) / max(len(found), 1)
+            ) if number == 1 else number
 
         return await all_pages(page)
 
@@ -135,29 +132,23 @@ class Api:
         return await self.ref(repo, f"heads/{name}")
 
 
-class PullApi:
+class PullApi(RequestPart[GiteaApi]):
     """What reviewing, merging and statuses share in reading one pull request."""
 
-    def __init__(self, api: Api, repo: str, number: int) -> None:
-        self._api, self._repo, self._number = api, repo, number
-        self._transport = api.transport
-        self._pull = f"{route(repo)}/pulls/{number}"
-        self._issue = f"{route(repo)}/issues/{number}"
+    @property
+    def _issue(self) -> str:
+        return f"{route(self._repo)}/issues/{self._number}"
 
     async def _read(self) -> tuple[Pull, str]:
         """The pull, and the head that Gitea has taken in. `head.sha` is the branch, even after a merge."""
         # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
         # Shown by test_a_merge_of_a_later_head_is_not_ours.
-        reads = (
-            self._transport.get(self._pull, Pull),
-            self._api.ref(self._repo, f"pull/{self._number}/head"),
-        )
-        pull, head = await together(reads)
-        assert isinstance(pull, Pull)
-        return pull, head if isinstance(head, str) else ""
+        ref = f"pull/{self._number}/head"
+        pull, head = await at_once(self._transport.get(self._path, Pull), self._api.ref(self._repo, ref))
+        return pull, head or ""
 
     async def _reviews(self) -> list[PullReview]:
-        return await self._api.rows(f"{self._pull}/reviews", PullReview)
+        return await self._api.rows(f"{self._path}/reviews", PullReview)
 
     async def _target(self, request: MergeRequest) -> Branch | None:
         path = f"{route(self._repo)}/branches/{segments(request.target_branch)}"
@@ -172,7 +163,7 @@ class PullApi:
     async def _delete_if(self, review: int, expendable: Callable[[PullReview], bool]) -> Write[object] | None:
         """Delete a review after one more look, since its published comments would go too. None if kept."""
         # Shown by test_deleting_a_review_takes_its_replies_and_dismissing_is_refused.
-        path = f"{self._pull}/reviews/{review}"
+        path = f"{self._path}/reviews/{review}"
         try:
             found = await self._transport.find(path, PullReview)
         except ForgeonceError as error:

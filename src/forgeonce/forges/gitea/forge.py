@@ -1,69 +1,52 @@
 """One account on one Gitea or Forgejo server."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.ancestry import rebases_as_shown
-from forgeonce.forges.gitea.api import REDIRECTS, Api, route
+from forgeonce.forges.adapter import Adapter, filled_in
+from forgeonce.forges.comparing import rebases_as_shown
+from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
 from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
 from forgeonce.forges.gitea.hosting import GiteaHosting
 from forgeonce.forges.gitea.merging import GiteaMerging
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
 from forgeonce.forges.gitea.statuses import GiteaStatuses
-from forgeonce.forges.gitea.trees import BATCH, Trees
-from forgeonce.forges.protocols import (
-    Directory,
-    History,
-    Hosting,
-    Hosts,
-    HttpForge,
-    Merges,
-    Merging,
-    ReadsInBatches,
-    Review,
-    SetsStatuses,
-    Statuses,
-)
+from forgeonce.forges.gitea.trees import BATCH, Trees, renames
+from forgeonce.forges.protocols import ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.forges.spec import Connection
-from forgeonce.tasks import together
+from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment, segments
 
 
-class Gitea(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInBatches):
+class Gitea(Adapter[GiteaApi], ReadsInBatches):
+    """The `Forge` for one token on one Gitea or Forgejo."""
+
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
     # Shown by test_a_body_of_the_stated_limit_fits.
     abilities = Abilities(request_name="pull request", body_limit=2**18, suggestions="none")
     files_per_read = BATCH
 
     def __init__(self, connection: Connection) -> None:
-        site, token = connection.site, connection.token
-        self._api = Api(site, token, allow_http=connection.allow_http, limits=connection.limits)
+        super().__init__(GiteaApi(connection))
         self._trees = Trees(self._api)
-        self.site = site
-        self.transport = self._api.transport
-        self.limits = self.transport.limits
 
-    def review(self, repo: str, number: int) -> Review:
+    def review(self, repo: str, number: int) -> GiteaReview:
         return GiteaReview(self._api, repo, number)
 
-    def merging(self, repo: str, number: int) -> Merging:
+    def merging(self, repo: str, number: int) -> GiteaMerging:
         return GiteaMerging(self._api, repo, number)
 
-    def statuses(self, repo: str, number: int) -> Statuses:
+    def statuses(self, repo: str, number: int) -> GiteaStatuses:
         return GiteaStatuses(self._api, repo, number)
 
-    def hosting(self) -> Hosting:
+    def hosting(self) -> GiteaHosting:
         return GiteaHosting(self._api)
 
-    async def me(self) -> User:
-        return await self._api.me()
-
     async def user(self, login: str) -> User | None:
-        reply = await self.transport.read(f"users/{segment(login)}", accept=(404, *REDIRECTS))
-        return reply.decode(Account).user() if reply.status == 200 else None
+        account = await self.transport.find(f"users/{segment(login)}", Account, absent=(404, *REDIRECTS))
+        return account.user() if account else None
 
     async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
         """A rule may hinge on someone not being in a team, so a team that cannot be seen into is an error."""
@@ -86,9 +69,9 @@ class Gitea(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInB
 
     async def access(self, repo: str) -> Access:
         """Gitea tells what the account may do, never a token's scopes, so only a no is certain."""
-        reads = (self.transport.get(route(repo), Repo), self._api.version(), self._api.resolves())
-        results: list[Any] = await together(reads)
-        found, version, resolves = results
+        found, version, resolves = await at_once(
+            self.transport.get(route(repo), Repo), self._api.version(), self._api.resolves()
+        )
         branch = await self.transport.find(f"{route(repo)}/branches/{segments(found.default_branch)}", Branch)
         merges = branch.user_can_merge if branch else found.writable
         shortfalls = {
@@ -109,9 +92,6 @@ class Gitea(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInB
             advice=tuple(advice for advice, holds in shortfalls.items() if holds),
         )
 
-    async def branch(self, repo: str, name: str) -> str | None:
-        return await self._api.branch(repo, name)
-
     async def commit(self, repo: str, ref: str) -> str | None:
         found = await find_commit(self._api, repo, ref)
         return found.sha if found else None
@@ -120,16 +100,17 @@ class Gitea(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInB
         return await self._trees.file(repo, sha, path)
 
     async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        return await self._trees.files(repo, sha, paths)
+        exact = await self._trees.exact_files(repo, sha, paths) if len(paths) > 1 else {}
+        return await filled_in(self, repo, sha, paths, exact)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         own = {c.sha: c.parent_shas for c in await commits_beyond(self._api, repo, head, base)}
         ancestor, only = await merge_base(self._api, repo, head, own)
-        changes, whole = await self._trees.changes(repo, ancestor, head)
+        diff = await self._trees.diff(repo, ancestor, head)
         return Comparison(
             merge_base=ancestor,
-            changes=changes,
-            complete=only and whole,
+            changes=tuple(diff.changes(renames(diff))),
+            complete=only and diff.whole,
             rebases_as_shown=rebases_as_shown(base, head, own),
         )
 

@@ -3,7 +3,8 @@
 import re
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.gitea.api import REDIRECTS, Api, route
+from forgeonce.forges.adapter import HostingPart
+from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
 from forgeonce.forges.gitea.history import count_beyond, find_commit
 from forgeonce.forges.gitea.records import Repo
 from forgeonce.forges.records import Repository
@@ -16,10 +17,8 @@ _NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
 _RESERVED = (".git", ".wiki", ".rss", ".atom")
 
 
-class GiteaHosting:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._transport = api.transport
+class GiteaHosting(HostingPart[GiteaApi]):
+    """Creates empty repositories, and reads what has been pushed to them."""
 
     def check_path(self, path: str) -> None:
         owner, _, name = path.partition("/")
@@ -68,10 +67,8 @@ class GiteaHosting:
         wanted = {"name": path.partition("/")[2], "description": description, "private": private}
         write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=Repo)
         made = self._repository(write.value, path) if write.value else None
-        return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
-
-    async def branch(self, path: str, name: str) -> str | None:
-        return await self._api.branch(path, name)
+        # Shown by test_names_ignore_case.
+        return write.giving(made).because(Cause.NAME_TAKEN if write.status == 409 else None)
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await find_commit(self._api, path, sha)
@@ -84,8 +81,3 @@ class GiteaHosting:
 
     async def git_authorization(self) -> str:
         return await self._api.authorization()
-
-
-def _name_taken(write: Write[object]) -> bool:
-    # Shown by test_names_ignore_case.
-    return write.status == 409

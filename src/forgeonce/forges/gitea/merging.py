@@ -7,9 +7,8 @@ Shown by test_a_cut_off_merge_is_found_on_the_base_branch.
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
-from forgeonce.forges.gitea.api import PAGE_SIZE, Api, PullApi, listed, route
+from forgeonce.forges.gitea.api import PAGE_SIZE, GiteaApi, PullApi, listed, route
 from forgeonce.forges.gitea.history import commits_beyond
 from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, PullReview, Row
 from forgeonce.forges.gitea.statuses import required_pass
@@ -39,7 +38,9 @@ def _verdicts(reviews: Sequence[PullReview], state: str) -> list[PullReview]:
 
 
 class GiteaMerging(PullApi):
-    def __init__(self, api: Api, repo: str, number: int) -> None:
+    """The `Merging` of one pull request, where an approval is a review."""
+
+    def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
         super().__init__(api, repo, number)
         self._unmergeable_since: dict[tuple[str, str], float] = {}
 
@@ -86,8 +87,7 @@ class GiteaMerging(PullApi):
             return False
         path = f"{repo}/branch_protections/{segment(branch.effective_branch_protection_name)}"
         # Shown by test_protection.
-        reply = await self._transport.read(path, accept=(403, 404))
-        rule = reply.decode(Protection) if reply.status == 200 else Protection()
+        rule = await self._transport.find(path, Protection, absent=(403, 404)) or Protection()
         return rule.dismiss_stale_approvals or rule.ignore_stale_approvals
 
     async def state(self, request: MergeRequest) -> MergeState:
@@ -143,8 +143,8 @@ class GiteaMerging(PullApi):
         copies = [commit for commit in theirs if commit.commit.author in authors]
         if {commit.commit.author for commit in copies} != authors:
             return None
-        results = await together(together(map(self._patch, commits)) for commits in (ours, copies))
-        wanted, found = set(results[0]), results[1]
+        patches, found = await at_once(together(map(self._patch, ours)), together(map(self._patch, copies)))
+        wanted = set(patches)
         if not wanted <= set(found):
             return None
         return next((copy.sha for copy, patch in zip(copies, found, strict=True) if patch in wanted), None)
@@ -169,13 +169,13 @@ class GiteaMerging(PullApi):
         return write or await self._submit({"event": "REQUEST_CHANGES", "body": WITHDRAWN})
 
     async def _submit(self, review: dict[str, str]) -> Write[object]:
-        return await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)
+        return await self._transport.write("POST", f"{self._path}/reviews", review, shape=Row)
 
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
-        options: dict[str, Any] = {"Do": method, "head_commit_id": request.head}
+        options: dict[str, str] = {"Do": method, "head_commit_id": request.head}
         if method == "squash":
             options["MergeMessageField"] = _trailer(request.head)
-        write: Write[object] = await self._transport.write("POST", f"{self._pull}/merge", options)
+        write: Write[object] = await self._transport.write("POST", f"{self._path}/merge", options)
         return write.because(_cause(write))
 
 

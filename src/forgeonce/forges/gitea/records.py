@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from forgeonce.forges.comparing import Entry
 from forgeonce.forges.records import User
 
 Place = tuple[str | None, int | None]
@@ -126,7 +127,7 @@ class Branch(Struct):
     def required_checks(self) -> list[str]:
         """Patterns. A rule that names none requires every check."""
         # Shown by test_a_required_status_is_one_that_stops_a_merge.
-        return self.status_check_contexts or ["*"] if self.enable_status_check else []
+        return (self.status_check_contexts or ["*"]) if self.enable_status_check else []
 
 
 class CommitStatus(Row):
@@ -172,12 +173,6 @@ class Commit(Struct):
     @property
     def parent_shas(self) -> list[str]:
         return [parent.sha for parent in self.parents or ()]
-
-
-class Entry(Struct, gc=False):
-    path: str
-    mode: str
-    sha: str
 
 
 class Tree(Struct):

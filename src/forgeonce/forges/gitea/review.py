@@ -10,11 +10,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.gitea.api import Api, PullApi, route, while_lagging
+from forgeonce.forges.adapter import REVIEW_BODY
+from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
 from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
@@ -23,8 +25,6 @@ from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segments
 
-REVIEW_BODY = "Findings from forgeonce."
-"""Without a body, a review whose comments a racing one has taken is answered with a 500."""
 # https://github.com/go-gitea/gitea/blob/main/services/pull/review.go
 REVIEW_SIZE = 50
 """Each comment costs the server a `git blame`, and a gateway that gives up stops the review halfway."""
@@ -48,16 +48,24 @@ def _folded_lines(notes: Sequence[Note]) -> frozenset[tuple[str, int]]:
     return frozenset((note.path, note.position) for note in deciding if note.resolver and note.position)
 
 
+class _Settled(Struct):
+    pull: Pull
+    head: str
+    waited: bool
+
+
 class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
-    def __init__(self, api: Api, repo: str, number: int) -> None:
+    """The `Review` of one pull request. From its last listing it knows which comments share a line."""
+
+    def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
         super().__init__(api, repo, number)
         self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
-        self._latest: tuple[Pull, str, bool] | None = None
+        self._latest: _Settled | None = None
         self._first_on_line: dict[Place, int] = {}
         self._joined: set[Place] = set()  # Lines that have a comment after their first.
         self._may_have_leftovers = False
 
-    async def _settled(self) -> tuple[Pull, str, bool]:
+    async def _settled(self) -> _Settled:
         """The pull, its head once that has caught up with the branch, and whether that took a wait.
 
         Callers that overlap share one reading.
@@ -67,7 +75,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             if self._latest is seen:
                 async for turn in while_lagging():
                     pull, head = await self._read()
-                    latest = pull, head, turn > 0
+                    latest = _Settled(pull, head, waited=turn > 0)
                     if pull.state != "open" or pull.head.sha in (head, ""):
                         break
                 self._latest = latest
@@ -75,7 +83,8 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             return self._latest
 
     async def request(self) -> MergeRequest:
-        pull, head, _ = await self._settled()
+        settled = await self._settled()
+        pull = settled.pull
         return MergeRequest(
             project=str(pull.base.repo_id),
             repo=self._repo,
@@ -89,28 +98,27 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             source_branch=pull.head.label,
             source_repo=pull.head.repo.full_name if pull.head.repo else None,
             target_branch=pull.base.label,
-            head=head,
+            head=settled.head,
             target_hint=pull.base.sha or None,
         )
 
     async def diff(self) -> Diff:
         """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
         # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
-        (pull, head, waited), files = await at_once(self._settled(), self._files())
+        settled, files = await at_once(self._settled(), self._files())
         async for turn in while_lagging():
             if turn:
-                pull, head, _ = await self._settled()
-                waited = True
-            if await self._has_merge_base(pull, head):
+                settled = replace(await self._settled(), waited=True)
+            if await self._has_merge_base(settled.pull, settled.head):
                 break
         added = sum(line[0] == "+" for file in files for hunk in file.hunks or () for line in hunk.lines)
-        if waited or pull.additions not in (added, None):
+        if settled.waited or settled.pull.additions not in (added, None):
             files = await self._files()
         # The diff is streamed, so a git that dies midway still answers 200.
-        return Diff(tuple(files), all_listed=len(files) >= (pull.changed_files or 0))
+        return Diff(tuple(files), all_listed=len(files) >= (settled.pull.changed_files or 0))
 
     async def _files(self) -> list[FileDiff]:
-        reply = await self._transport.read(f"{self._pull}.diff")
+        reply = await self._transport.read(f"{self._path}.diff")
         try:
             return parse_diff(reply.body.decode(errors="replace"))
         except DiffError as error:
@@ -138,17 +146,19 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
         # An administrator sees everyone's drafts.
         # Shown by test_other_peoples_drafts_are_never_ours.
         drafts = [review for review in reviews if review.state == "PENDING" and review.author.id == me.id]
-        reads = at_once(together(map(self._openers, published)), together(map(self._pending, drafts)))
-        (by_review, pending), (can_resolve, shortfall) = await at_once(
-            reads, self._resolving(needed=any(review.author.id in ours for review in published))
+        by_review, pending, writable = await at_once(
+            together(map(self._openers, published)),
+            together(map(self._pending, drafts)),
+            self._may_resolve(needed=any(review.author.id in ours for review in published)),
         )
         notes = sorted((note for found in by_review for note in found), key=lambda note: note.id)
-        threads = self._threads(notes, ours, can_resolve)
+        threads = self._threads(notes, ours, can_resolve=bool(writable))
+        shortfall = NEEDS_WRITE if writable is False else None
         return Listing(threads, tuple(filter(None, pending)), shortfall, folded_lines=_folded_lines(notes))
 
     async def _openers(self, review: PullReview) -> list[Note]:
         """A review's own comments. People's replies are stored in it too."""
-        path = f"{self._pull}/reviews/{review.id}/comments"
+        path = f"{self._path}/reviews/{review.id}/comments"
         try:
             notes = await self._api.rows(path, Note)
         except RejectedError as error:
@@ -159,7 +169,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
         return [note for note in notes if note.author == review.author]
 
     async def _pending(self, review: PullReview) -> Pending | None:
-        notes = await self._transport.find(f"{self._pull}/reviews/{review.id}/comments", list[Note])
+        notes = await self._transport.find(f"{self._path}/reviews/{review.id}/comments", list[Note])
         if notes is None:  # Another run has just discarded it.
             return None
         # The API makes no pending review without a body, so the comments say whose it is.
@@ -167,11 +177,12 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
         built_in = int(review.author.id) < 0  # The account behind a Gitea Actions token.
         return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=built_in)
 
-    async def _resolving(self, *, needed: bool) -> tuple[bool, str | None]:
+    async def _may_resolve(self, *, needed: bool) -> bool | None:
+        """Whether the account has the right. Null if there is nothing to resolve, or no API for it."""
         if not (needed and await self._api.resolves()):
-            return False, None
-        pull, _, _ = self._latest or await self._settled()
-        return (True, None) if pull.base.repo and pull.base.repo.writable else (False, NEEDS_WRITE)
+            return None
+        repo = (self._latest or await self._settled()).pull.base.repo
+        return bool(repo and repo.writable)
 
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         """A review has one conversation per line, so the nth draft on a line goes in an nth round."""
@@ -193,6 +204,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             return await self.create_comment(batch[0].body)
         # Gitea accepts any line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
         comments = [{"path": d.anchor.path, "new_position": d.anchor.line, "body": d.body} for d in batch]
+        # Without a body, a review whose comments a racing one has taken is answered with a 500.
         review = {"event": "COMMENT", "body": REVIEW_BODY, "commit_id": request.head, "comments": comments}
         async with self._writing:
             if self._may_have_leftovers:
@@ -201,7 +213,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
                 )
             self._may_have_leftovers = True
             self._joined.update((draft.anchor.path, draft.anchor.line) for draft in batch)
-            write = await self._transport.write("POST", f"{self._pull}/reviews", review, shape=Row)
+            write = await self._transport.write("POST", f"{self._path}/reviews", review, shape=Row)
             self._may_have_leftovers = not write.applied
             return write
 

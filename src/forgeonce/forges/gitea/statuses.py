@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from forgeonce.errors import RejectedError
+from forgeonce.forges.adapter import if_forbidden
 from forgeonce.forges.gitea.api import PullApi, route
 from forgeonce.forges.gitea.records import CommitStatus, Row
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
@@ -35,13 +35,8 @@ def required_pass(patterns: Sequence[str], latest: dict[str, CommitStatus]) -> b
 
 class GiteaStatuses(PullApi):
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
-        try:
+        with if_forbidden("Reading checks needs the scope read:repository, and read access to the code."):
             latest, me = await at_once(self._statuses(request.head), self._api.me())
-        except RejectedError as error:
-            if error.code != "forbidden":
-                raise
-            needed = "Reading checks needs the scope read:repository, and read access to the code."
-            raise RejectedError(error.code, f"{error.detail} {needed}") from None
         own = await self._own([s for s in latest.values() if s.status == "pending"], asker) if asker else None
         return tuple(
             Check(
@@ -83,14 +78,11 @@ class GiteaStatuses(PullApi):
         return status.replaces(passed=passed, description=shown.description, by_bot=shown.is_by(me))
 
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
-        fields = {"context": status.name, "state": _state(status), "description": status.description}
+        state = "success" if status.passed else "failure"
+        fields = {"context": status.name, "state": state, "description": status.description}
         path = f"{route(self._repo)}/statuses/{request.head}"
         return await self._transport.write("POST", path, fields, shape=Row)
 
     async def is_required(self, request: MergeRequest, name: str) -> bool | None:
         target = await self._target(request)
         return any(_matching(pattern, [name]) for pattern in target.required_checks) if target else None
-
-
-def _state(status: Status) -> str:
-    return "success" if status.passed else "failure"

@@ -6,37 +6,26 @@ Shown by test_a_branch_named_like_a_commit_cannot_change_what_is_read.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
-from msgspec import Struct, json
+from msgspec import json
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
-from forgeonce.forges.gitea.api import Api, route
-from forgeonce.forges.gitea.records import Blob, Entry, Tree
-from forgeonce.forges.paging import Once, all_pages, filled_in, is_blob
-from forgeonce.forges.records import PathChange
+from forgeonce.forges.adapter import is_blob
+from forgeonce.forges.comparing import FOLDER, SUBMODULE, Entry, TreeDiff, TreeListing, diff_trees
+from forgeonce.forges.gitea.api import GiteaApi, route
+from forgeonce.forges.gitea.records import Blob, Tree
+from forgeonce.forges.paging import Once, all_pages
 from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment, segments
 
-FOLDER, FILE, EXECUTABLE, SUBMODULE = "040000", "100644", "100755", "160000"
 DEEP_LIMIT = 5000
 """A tree with more entries than this is read a level at a time, and only where it is needed."""
 # Shown by test_file_contents_stops_short_silently.
 BATCH = 30
 """By default, the most files that `file-contents` answers for."""
 _KEPT = 32
-
-Entries = dict[str, Entry]
-
-
-class _Listed(Struct):
-    entries: Entries
-    """By path. A folder is here only if its contents are not."""
-    # Shown by test_names_that_collide_in_json_make_a_comparison_incomplete.
-    whole: bool
-    """False if names collided, as those that are not UTF-8 can in JSON."""
+"""How many listings of trees are remembered."""
 
 
 class _NoSuchTree(RejectedError):
@@ -44,9 +33,11 @@ class _NoSuchTree(RejectedError):
 
 
 class Trees:
-    def __init__(self, api: Api) -> None:
+    """Reads files, and accepts only the bytes whose hash the commit's tree has."""
+
+    def __init__(self, api: GiteaApi) -> None:
         self._transport = api.transport
-        self._kept: dict[tuple[str, str, bool], Once[_Listed]] = {}
+        self._kept: dict[tuple[str, str, bool], Once[TreeListing]] = {}
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         raw = self._transport.read(f"{route(repo)}/raw/{segments(path)}", {"ref": sha}, accept=(404,))
@@ -62,16 +53,16 @@ class Trees:
                 raise UnverifiedError("bad_reply", f"Gitea would not give {path} as it is at {sha}.")
         return content or b""
 
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        proved = {}
-        if len(paths) > 1:
-            reads = (self._batch(repo, sha, paths), together(self._entry(repo, sha, path) for path in paths))
-            results: list[Any] = await together(reads)
-            for path, blob, entry in zip(paths, *results, strict=False):  # The answer may stop short.
-                content = blob and blob.content
-                if content is not None and isinstance(entry, Entry) and is_blob(content, entry.sha):
-                    proved[path] = content
-        return await filled_in(paths, proved, partial(self.file, repo, sha))
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """Those of the files that one request gives exact to the byte."""
+        in_tree = together(self._entry(repo, sha, path) for path in paths)
+        blobs, entries = await at_once(self._batch(repo, sha, paths), in_tree)
+        exact = {}
+        for path, blob, entry in zip(paths, blobs, entries, strict=False):  # The answer may stop short.
+            content = blob.content if blob else None
+            if content is not None and isinstance(entry, Entry) and is_blob(content, entry.sha):
+                exact[path] = content
+        return exact
 
     async def _batch(self, repo: str, sha: str, paths: Sequence[str]) -> list[Blob | None]:
         """Nothing where it fails, as on a server that lacks the endpoint."""
@@ -92,34 +83,20 @@ class Trees:
             return await self._entry(repo, entries[first].sha, rest)
         return entries.get(path)
 
-    async def changes(self, repo: str, old: str, new: str) -> tuple[tuple[PathChange, ...], bool]:
-        """What differs between two commits, and whether that is certainly all."""
-        before: Entries = {}
-        after: Entries = {}
-        folders, whole = [(before, "", old), (after, "", new)], True
-        while folders:
-            found = await together(self._listed(repo, sha, deep=True) for _, _, sha in folders)
-            for (side, prefix, _), listed in zip(folders, found, strict=True):
-                side.update((prefix + path, entry) for path, entry in listed.entries.items())
-                whole = whole and listed.whole
-            for path in before.keys() & after.keys():
-                if (before[path].mode, before[path].sha) == (after[path].mode, after[path].sha):
-                    del before[path], after[path]
-            folders = [
-                (side, f"{path}/", side.pop(path).sha)
-                for side in (before, after)
-                for path in [path for path, entry in side.items() if entry.mode == FOLDER]
-            ]
-        return tuple(_paired(before, after)), whole
+    async def diff(self, repo: str, old: str, new: str) -> TreeDiff:
+        async def read(sha: str | None) -> TreeListing:
+            return await self._listed(repo, sha, deep=True) if sha else TreeListing()
 
-    async def _listed(self, repo: str, sha: str, *, deep: bool) -> _Listed:
+        return await diff_trees(lambda before, after: at_once(read(before), read(after)), old, new)
+
+    async def _listed(self, repo: str, sha: str, *, deep: bool) -> TreeListing:
         key = (repo, sha, deep)
         once = self._kept.setdefault(key, Once(lambda: self._list(repo, sha, deep)))
         if len(self._kept) > _KEPT:
             del self._kept[next(iter(self._kept))]
         return await once()
 
-    async def _list(self, repo: str, sha: str, deep: bool) -> _Listed:
+    async def _list(self, repo: str, sha: str, deep: bool) -> TreeListing:
         async def read(number: int) -> Tree:
             params = {"page": str(number), "recursive": "true" if deep else "false"}
             reply = await self._transport.read(
@@ -139,19 +116,15 @@ class Trees:
 
         rows = await all_pages(page)
         entries = {row.path: row for row in rows if not (deep and row.mode == FOLDER)}
-        return _Listed(entries, len({row.path for row in rows}) == first.total_count)
+        # Names that are not UTF-8 can collide in JSON.
+        # Shown by test_names_that_collide_in_json_make_a_comparison_incomplete.
+        return TreeListing(entries, whole=len({row.path for row in rows}) == first.total_count)
 
 
-def _paired(before: Entries, after: Entries) -> Iterator[PathChange]:
+def renames(diff: TreeDiff) -> dict[str, str]:
     """A file that moved with its content intact is a rename. Any other move is a deletion and an addition."""
     gone: dict[str, list[str]] = {}
-    for path in sorted(before.keys() - after.keys(), reverse=True):
-        gone.setdefault(before[path].sha, []).append(path)
-    for path, entry in sorted(after.items()):
-        twins = gone.get(entry.sha)
-        source = path if path in before else twins.pop() if twins else None
-        old_mode = before[source].mode if source else FILE
-        regular = entry.mode == old_mode and entry.mode in (FILE, EXECUTABLE)
-        yield PathChange(old_path=source, new_path=path, regular=regular)
-    for path in sorted(path for paths in gone.values() for path in paths):
-        yield PathChange(old_path=path, new_path=None, regular=before[path].mode in (FILE, EXECUTABLE))
+    for path in sorted(diff.before.keys() - diff.after.keys(), reverse=True):
+        gone.setdefault(diff.before[path].sha, []).append(path)
+    added = sorted(diff.after.keys() - diff.before.keys())
+    return {path: twins.pop() for path in added if (twins := gone.get(diff.after[path].sha))}

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Generic, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,12 +12,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
-from forgeonce.forges.github.records import Created
-from forgeonce.forges.paging import MAX_PAGES, Once, all_pages
+from forgeonce.forges import adapter
+from forgeonce.forges.github.records import Created, Ref
+from forgeonce.forges.github.spec import SPEC
+from forgeonce.forges.paging import MAX_PAGES, all_pages
 from forgeonce.forges.records import Site, User
-from forgeonce.forges.spec import TokenSource
-from forgeonce.transport.client import Params, Pause, Transport, named_wait
-from forgeonce.transport.outcomes import Limits, Outcome, Reply, Write
+from forgeonce.forges.spec import Connection, TokenSource
+from forgeonce.text import printable
+from forgeonce.transport.client import Params
+from forgeonce.transport.outcomes import UNDECODABLE, Limits, Outcome, Reply, Write
+from forgeonce.transport.throttling import Pause, named_wait
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -56,32 +61,37 @@ class _Complaint(Struct):
     errors: list[Problem | str] = []
 
 
-class _Answer(Struct, Generic[T]):
-    data: T
-
-
-class _Repository(Struct, Generic[T], rename="camel"):
-    pull_request: T
-
-
-class _InRepository(Struct, Generic[T]):
-    repository: _Repository[T]
-
-
-class _Self(Struct, rename="camel"):
+class _Viewer(Struct, rename="camel"):
     database_id: int
     login: str
 
 
-class _Viewer(Struct):
-    viewer: _Self
+@cache
+def wrapped(shape: Any, at: str) -> Any:
+    """The shape of a reply that holds a `shape` at a dotted path. Each level has the one field `inner`."""
+    for key in reversed(at.split(".")):
+        shape = msgspec.defstruct("Wrapper", [("inner", shape)], rename={"inner": key})
+    return shape
+
+
+def decoder(shape: type[T], at: str = "") -> Callable[[Reply], T]:
+    """Decodes a reply that is a `shape`, or that holds one at a dotted path."""
+    outer = wrapped(cast(Any, shape), at) if at else shape
+
+    def decode(reply: Reply) -> Any:
+        found: Any = reply.decode(outer)
+        for _ in filter(None, at.split(".")):
+            found = found.inner
+        return found
+
+    return decode
 
 
 def problems(reply: Reply | None) -> list[Problem]:
     """What a reply complains of. REST and GraphQL both use `errors`, whose items may be bare strings."""
     try:
         said = msgspec.json.decode(reply.body if reply else b"{}", type=_Complaint)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+    except UNDECODABLE:
         return []
     found = [said.message, *said.errors] if said.message else said.errors
     return [Problem(message=item) if isinstance(item, str) else item for item in found]
@@ -99,16 +109,12 @@ def throttle(reply: Reply) -> Pause | None:
 
     https://docs.github.com/rest/using-the-rest-api/best-practices-for-using-the-rest-api
     """
-    if reply.status not in (403, 422, 429) and not (
-        reply.status == 200 and reply.request.endswith("/graphql")
-    ):
+    is_graphql_answer = reply.status == 200 and reply.request.endswith("/graphql")
+    if reply.status not in (403, 422, 429) and not is_graphql_answer:
         return None
     spent = reply.headers.get("x-ratelimit-remaining") == "0"
-    if not (
-        reply.status == 429
-        or (reply.status == 403 and (spent or "retry-after" in reply.headers))
-        or any(problem.is_throttling for problem in problems(reply))
-    ):
+    told_to_wait = reply.status == 429 or (reply.status == 403 and (spent or "retry-after" in reply.headers))
+    if not (told_to_wait or any(problem.is_throttling for problem in problems(reply))):
         return None
     seconds, reset = named_wait(reply), reply.headers.get("x-ratelimit-reset", "")
     if seconds is None and spent and reset.isdecimal():
@@ -127,8 +133,7 @@ def needing(permission: str, write: Write[object]) -> Write[object]:
 def endpoints(site: Site) -> tuple[str, str]:
     """The URLs of the REST and GraphQL APIs."""
     parts = urlsplit(site.url)
-    host = (parts.hostname or "").removeprefix("www.")
-    if host == "github.com" or host.endswith(".ghe.com"):
+    if host := SPEC.hosted_as(parts.hostname or ""):
         return f"https://api.{host}", f"https://api.{host}/graphql"
     root = f"{parts.scheme}://{parts.netloc}{parts.path}"
     return f"{root}/api/v3", f"{root}/api/graphql"
@@ -142,29 +147,17 @@ def too_long() -> RejectedError:
     return RejectedError("listing_too_long", f"GitHub's cursors lead past {MAX_PAGES} pages.")
 
 
-class Api:
+class GitHubApi(adapter.Api):
     """The requests of one account, to either API."""
 
-    def __init__(self, site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> None:
-        rest, self._graphql = endpoints(site)
-        self.token = token
-        self.me = Once(self._viewer)
-        self.transport = Transport(
-            rest,
-            credentials=self._credentials,
-            headers=_HEADERS,
-            throttle=throttle,
-            allow_http=allow_http,
-            limits=limits,
-        )
+    def __init__(self, connection: Connection) -> None:
+        rest, self._graphql = endpoints(connection.site)
+        super().__init__(connection, rest, throttle, _HEADERS)
 
-    async def _credentials(self) -> Mapping[str, str]:
-        return {"Authorization": f"Bearer {await self.token()}"}
-
-    async def _viewer(self) -> User:
+    async def _read_me(self) -> User:
         # REST's /user answers 403 to GITHUB_TOKEN and to installation tokens:
         # https://github.com/hmarr/auto-approve-action/pull/191
-        viewer = (await self.query("query { viewer { databaseId login } }", {}, _Viewer)).viewer
+        viewer = await self.query("query { viewer { databaseId login } }", {}, _Viewer, at="viewer")
         return User(str(viewer.database_id), viewer.login, machine=viewer.login.endswith("[bot]"))
 
     async def is_app(self) -> bool:
@@ -178,6 +171,13 @@ class Api:
         """
         reply = await self.transport.read(path, accept=(404, 409, 422), conditional=conditional)
         return reply.decode(shape) if reply.status == 200 else None
+
+    def request_path(self, repo: str, number: int) -> str:
+        return f"{repo_path(repo)}/pulls/{number}"
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        ref = await self.find(f"{repo_path(repo)}/git/ref/heads/{segments(name)}", Ref, conditional=True)
+        return ref.object.sha if ref else None
 
     async def pages(
         self,
@@ -225,44 +225,50 @@ class Api:
                 return write
         return replace(write, outcome=Outcome.THROTTLED)
 
-    async def query(self, text: str, variables: Mapping[str, object], shape: type[T]) -> T:
-        """A GraphQL read. Any error fails it, since the data beside an error has holes."""
+    async def query(self, text: str, variables: Mapping[str, object], shape: type[T], *, at: str) -> T:
+        """A GraphQL read of what is `at` a dotted path. Any error fails it: the data beside one has holes."""
         reply = await self.transport.read(self._graphql, query={"query": text, "variables": variables})
         if found := problems(reply):
-            code, detail = await self._verdict(reply, found)
-            raise RejectedError(code, detail) if code else UnverifiedError("forge_unavailable", detail)
-        answer: Any = _Answer
-        data: T = reply.decode(answer[shape]).data
-        return data
+            raise await self._error(reply, found)
+        return decoder(shape, f"data.{at}")(reply)
 
-    async def query_pull(self, text: str, repo: str, number: int, shape: type[T], **variables: object) -> T:
-        """A GraphQL read of the one pull request that `$owner`, `$name` and `$number` name."""
+    async def query_pull(
+        self, repo: str, number: int, fields: str, shape: type[T], fragments: str = "", **cursors: str | None
+    ) -> T:
+        """A GraphQL read of one pull request's `fields`. Each of the cursors is a variable in them."""
         owner, _, name = repo.partition("/")
-        nested: Any = _InRepository
-        data = await self.query(
-            text, {"owner": owner, "name": name, "number": number, **variables}, nested[shape]
+        declared = "".join(f", ${cursor}: String" for cursor in cursors)
+        text = (
+            f"query($owner: String!, $name: String!, $number: Int!{declared}) {{ "
+            f"repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ {fields} }} }} }}"
         )
-        pull: T = data.repository.pull_request
-        return pull
+        variables = {"owner": owner, "name": name, "number": number, **cursors}
+        return await self.query(text + fragments, variables, shape, at="repository.pullRequest")
 
-    async def mutate(self, text: str, variables: Mapping[str, object], shape: type[object]) -> Write[object]:
-        """A GraphQL write of one mutation, which is applied only if its data has `shape`.
+    async def mutate(self, text: str, variables: Mapping[str, object], *, gives: str) -> Write[object]:
+        """A GraphQL write of one mutation, which is applied only if it `gives` a string at that dotted path.
 
         GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST.
         """
-        answer: Any = _Answer
+        answer = wrapped(str, f"data.{gives}")
         body = {"query": text, "variables": variables}
-        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=answer[shape])
+        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=answer)
         if write.reply and write.status == 200 and not write.applied and (found := problems(write.reply)):
-            code, detail = await self._verdict(write.reply, found)
-            reply = replace(write.reply, status=403) if code == "forbidden" else write.reply
-            return Write(Outcome.REJECTED if code else Outcome.UNKNOWN, detail, reply)
+            error = await self._error(write.reply, found)
+            outcome = Outcome.REJECTED if isinstance(error, RejectedError) else Outcome.UNKNOWN
+            reply = replace(write.reply, status=403) if error.code == "forbidden" else write.reply
+            return Write(outcome, error.detail, reply)
         return write
 
-    async def _verdict(self, reply: Reply, found: list[Problem]) -> tuple[str | None, str]:
-        """The error code, if every problem is a definite refusal; and a sentence."""
+    async def _error(self, reply: Reply, found: list[Problem]) -> ForgeonceError:
+        """A rejection only if every problem is a definite refusal."""
         said = "; ".join(dict.fromkeys(problem.message for problem in found))
-        said = said.replace(await self.token(), "[masked]")[:300]
-        said = "".join(c if c.isprintable() else " " for c in said).rstrip(".")
-        refused = all(problem.type in _REFUSALS for problem in found)
-        return _REFUSALS[found[0].type] if refused else None, f"{reply.request} failed: {said}."
+        said = printable(said.replace(await self.token(), "[masked]")[:300]).rstrip(".")
+        detail = f"{reply.request} failed: {said}."
+        if all(problem.type in _REFUSALS for problem in found):
+            return RejectedError(_REFUSALS[found[0].type], detail)
+        return UnverifiedError("forge_unavailable", detail)
+
+
+def Api(site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> GitHubApi:
+    return GitHubApi(Connection(site=site, token=token, allow_http=allow_http, limits=limits))

@@ -2,32 +2,20 @@
 
 import binascii
 from collections.abc import Collection, Sequence
-from functools import partial
 
 from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.github import blobs, trees
-from forgeonce.forges.github.api import Api, problems, repo_path, too_long
+from forgeonce.forges.adapter import Adapter, filled_in
+from forgeonce.forges.github import contents
+from forgeonce.forges.github.api import GitHubApi, decoder, problems, repo_path, too_long
 from forgeonce.forges.github.checks.statuses import GitHubStatuses
 from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
-from forgeonce.forges.github.records import Account, ListedPull, PageInfo, Repo, Sha
+from forgeonce.forges.github.records import Account, ListedPull, Page, Repo, Sha
 from forgeonce.forges.github.review import GitHubReview
-from forgeonce.forges.paging import MAX_PAGES, filled_in
-from forgeonce.forges.protocols import (
-    Directory,
-    History,
-    Hosting,
-    Hosts,
-    HttpForge,
-    Merges,
-    Merging,
-    ReadsInBatches,
-    Review,
-    SetsStatuses,
-    Statuses,
-)
+from forgeonce.forges.paging import MAX_PAGES
+from forgeonce.forges.protocols import ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.forges.spec import Connection
 from forgeonce.urls import segment, segments
@@ -45,17 +33,8 @@ class _Team(Struct, rename="camel"):
     combined_slug: str
 
 
-class _Teams(Struct, rename="camel"):
-    page_info: PageInfo
-    nodes: list[_Team]
-
-
 class _Owner(Struct):
-    teams: _Teams | None = None
-
-
-class _OwnerData(Struct, rename="camel"):
-    repository_owner: _Owner
+    teams: Page[_Team] | None = None
 
 
 class _Content(Struct):
@@ -65,38 +44,26 @@ class _Content(Struct):
     content: str = ""
 
 
-class _Installation(Struct):
-    repositories: list[Repo]
-
-
-class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsInBatches):
+class GitHub(Adapter[GitHubApi], ReadsInBatches):
     """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
 
     abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
-    files_per_read = blobs.BATCH
+    files_per_read = contents.BATCH
 
     def __init__(self, connection: Connection) -> None:
-        site, token = connection.site, connection.token
-        api = Api(site, token, allow_http=connection.allow_http, limits=connection.limits)
-        self.site = site
-        self.transport = api.transport
-        self._api = api
-        self.limits = self.transport.limits
+        super().__init__(GitHubApi(connection))
 
-    def review(self, repo: str, number: int) -> Review:
+    def review(self, repo: str, number: int) -> GitHubReview:
         return GitHubReview(self._api, repo, number)
 
-    def merging(self, repo: str, number: int) -> Merging:
+    def merging(self, repo: str, number: int) -> GitHubMerging:
         return GitHubMerging(self._api, repo, number)
 
-    def statuses(self, repo: str, number: int) -> Statuses:
+    def statuses(self, repo: str, number: int) -> GitHubStatuses:
         return GitHubStatuses(self._api)
 
-    def hosting(self) -> Hosting:
+    def hosting(self) -> GitHubHosting:
         return GitHubHosting(self._api)
-
-    async def me(self) -> User:
-        return await self._api.me()
 
     async def user(self, login: str) -> User | None:
         account = await self.transport.find(f"users/{segment(login)}", Account)
@@ -106,7 +73,7 @@ class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsIn
         owner, found, after = repo.partition("/")[0], list[str](), None
         for _ in range(MAX_PAGES):
             variables = {"owner": owner, "login": user.login, "after": after}
-            teams = (await self._api.query(_TEAMS, variables, _OwnerData)).repository_owner.teams
+            teams = (await self._api.query(_TEAMS, variables, _Owner, at="repositoryOwner")).teams
             if teams is None:  # The owner is a person.
                 return ()
             found += [team.combined_slug for team in teams.nodes]
@@ -142,9 +109,6 @@ class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsIn
             advice=tuple(advice),
         )
 
-    async def branch(self, repo: str, name: str) -> str | None:
-        return await self.hosting().branch(repo, name)
-
     async def commit(self, repo: str, ref: str) -> str | None:
         commit = await self._api.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha, conditional=True)
         return commit.sha if commit else None
@@ -174,17 +138,17 @@ class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsIn
             raise UnverifiedError("bad_reply", f"{reply.request} gave an unexpected reply: {error}") from None
 
     async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        proved = await blobs.read_texts(self._api, repo, sha, paths) if len(paths) > 1 else {}
-        return await filled_in(paths, proved, partial(self.file, repo, sha))
+        exact = await contents.exact_files(self._api, repo, sha, paths) if len(paths) > 1 else {}
+        return await filled_in(self, repo, sha, paths, exact)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        return await trees.compare(self._api, repo, base, head)
+        return await contents.compare(self._api, repo, base, head)
 
     async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
         # The `head` filter needs the fork's owner. Oldest first, so that a new one shifts no page.
         params = {"state": "open", "sort": "created", "direction": "asc"}
         pulls = await self._api.pages(
-            f"{repo_path(repo)}/pulls", lambda r: r.decode(list[ListedPull]), params, conditional=True
+            f"{repo_path(repo)}/pulls", decoder(list[ListedPull]), params, conditional=True
         )
         return tuple(
             OpenRequest(
@@ -202,12 +166,8 @@ class GitHub(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, ReadsIn
     async def repositories(self) -> tuple[str, ...]:
         if await self._api.is_app():
             found = await self._api.pages(
-                "installation/repositories",
-                lambda reply: reply.decode(_Installation).repositories,
-                conditional=True,
+                "installation/repositories", decoder(list[Repo], at="repositories"), conditional=True
             )
         else:
-            found = await self._api.pages(
-                "user/repos", lambda reply: reply.decode(list[Repo]), conditional=True
-            )
+            found = await self._api.pages("user/repos", decoder(list[Repo]), conditional=True)
         return tuple(repo.full_name for repo in found)

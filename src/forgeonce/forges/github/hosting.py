@@ -1,31 +1,27 @@
 """Creating repositories."""
 
 import re
-from base64 import b64encode
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.github.api import Api, repo_path, says
-from forgeonce.forges.github.records import Account, Compared, Repo, Sha
-from forgeonce.forges.github.trees import compare_path
+from forgeonce.forges.adapter import HostingPart
+from forgeonce.forges.github.api import GitHubApi, repo_path, says
+from forgeonce.forges.github.contents import compare_path
+from forgeonce.forges.github.records import Account, Compared, Repo
 from forgeonce.forges.records import Repository
 from forgeonce.transport.outcomes import Cause, Write
-from forgeonce.urls import segment, segments
-
-
-class _Ref(Struct):
-    object: Sha
+from forgeonce.urls import segment
 
 
 class _Commit(Struct):
     message: str
 
 
-class GitHubHosting:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._transport = api.transport
+class GitHubHosting(HostingPart[GitHubApi]):
+    """Creates empty repositories, and reads what has been pushed to them."""
+
+    git_user = "x-access-token"
 
     def check_path(self, path: str) -> None:
         # https://github.com/dead-claudia/github-limits#repository-names
@@ -67,13 +63,9 @@ class GitHubHosting:
         body = {"name": name, "description": description, "private": private, "auto_init": False}
         write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
         made = _repository(write.value) if write.value else None
-        return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
-
-    async def branch(self, path: str, name: str) -> str | None:
-        ref = await self._api.find(
-            f"{repo_path(path)}/git/ref/heads/{segments(name)}", _Ref, conditional=True
+        return write.giving(made).because(
+            Cause.NAME_TAKEN if says(write, 422, "name already exists") else None
         )
-        return ref.object.sha if ref else None
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await self._api.find(f"{repo_path(path)}/git/commits/{segment(sha)}", _Commit)
@@ -83,9 +75,6 @@ class GitHubHosting:
         # Unrelated histories are a 404 too.
         compared = await self._transport.find(compare_path(path, ancestor, commit), Compared, {"per_page": 1})
         return compared is not None and compared.status in ("ahead", "identical")
-
-    async def git_authorization(self) -> str:
-        return "Basic " + b64encode(f"x-access-token:{await self._api.token()}".encode()).decode()
 
 
 def _repository(repo: Repo) -> Repository:
@@ -97,7 +86,3 @@ def _repository(repo: Repo) -> Repository:
         private=repo.private,
         default_branch=repo.default_branch,
     )
-
-
-def _name_taken(write: Write[object]) -> bool:
-    return says(write, 422, "name already exists")

@@ -7,15 +7,14 @@ at once. Plain comments have numbered pages in REST, which all go out together.
 from collections.abc import Sequence
 from math import ceil
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from forgeonce.forges.github.api import PAGE, Api, repo_path, too_long
-from forgeonce.forges.github.records import Account, PageInfo
+from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
+from forgeonce.forges.github.api import PAGE, GitHubApi, decoder, repo_path, too_long
+from forgeonce.forges.github.records import Account, Actor, Nodes, Page
 from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Comment, Listing, Pending
-from forgeonce.tasks import at_once, together
-
-REVIEW_BODY = "Findings from forgeonce."
+from forgeonce.tasks import at_once
 
 _FRAGMENTS = """
 fragment author on Actor { __typename ... on User { databaseId } ... on Bot { databaseId } }
@@ -26,28 +25,11 @@ fragment threads on PullRequestReviewThreadConnection {
     comments(first: 1) { nodes { fullDatabaseId body state author { ...author } } }
   }
 }"""
-_START = """query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
-    reviewThreads(first: 100) { ...threads }
-    comments(first: 100) { totalCount nodes { fullDatabaseId body author { ...author } } }
-    reviews(first: 100, states: [PENDING]) { nodes { fullDatabaseId body author { ...author } } }
-  } }
-}"""
-_BOTH_ENDS = """query($owner: String!, $name: String!, $number: Int!, $after: String, $before: String) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
-    front: reviewThreads(first: 100, after: $after) { ...threads }
-    back: reviewThreads(last: 100, before: $before) { ...threads }
-  } }
-}"""
-
-
-class _Actor(Struct, rename="camel"):
-    kind: str = field(name="__typename", default="User")
-    database_id: int | None = None
-
-    @property
-    def id(self) -> str:
-        return str(self.database_id or "")
+_START = """reviewThreads(first: 100) { ...threads }
+  comments(first: 100) { totalCount nodes { fullDatabaseId body author { ...author } } }
+  reviews(first: 100, states: [PENDING]) { nodes { fullDatabaseId body author { ...author } } }"""
+_BOTH_ENDS = """front: reviewThreads(first: 100, after: $after) { ...threads }
+  back: reviewThreads(last: 100, before: $before) { ...threads }"""
 
 
 class _Text(Struct, rename="camel"):
@@ -55,7 +37,7 @@ class _Text(Struct, rename="camel"):
 
     full_database_id: int | str
     body: str
-    author: _Actor | None
+    author: Actor | None
     state: str = "SUBMITTED"
 
     @property
@@ -63,34 +45,24 @@ class _Text(Struct, rename="camel"):
         return self.author.id if self.author else ""
 
 
-class _Texts(Struct, rename="camel"):
-    nodes: list[_Text]
-    total_count: int = 0
-
-
 class _Thread(Struct, rename="camel"):
     id: str
     path: str
     line: int | None
     is_resolved: bool
-    resolved_by: _Actor | None
-    comments: _Texts
-
-
-class _Threads(Struct, rename="camel"):
-    page_info: PageInfo
-    nodes: list[_Thread]
+    resolved_by: Actor | None
+    comments: Nodes[_Text]
 
 
 class _Start(Struct, rename="camel"):
-    review_threads: _Threads
-    comments: _Texts
-    reviews: _Texts
+    review_threads: Page[_Thread]
+    comments: Nodes[_Text]
+    reviews: Nodes[_Text]
 
 
 class _Ends(Struct):
-    front: _Threads
-    back: _Threads
+    front: Page[_Thread]
+    back: Page[_Thread]
 
 
 class _RestComment(Struct):
@@ -99,15 +71,12 @@ class _RestComment(Struct):
     body: str = ""
 
 
-class Conversation:
-    def __init__(self, api: Api, repo: str, number: int) -> None:
-        self._api = api
-        self._repo = repo
-        self._number = number
+class Conversation(RequestPart[GitHubApi]):
+    """Reads all the threads and comments of one pull request, and the bot's pending reviews."""
 
     async def read(self) -> Listing:
-        start = await self._api.query_pull(_START + _FRAGMENTS, self._repo, self._number, _Start)
-        threads, plain = await together([self._threads(start.review_threads), self._plain(start.comments)])
+        start = await self._api.query_pull(self._repo, self._number, _START, _Start, _FRAGMENTS)
+        threads, plain = await at_once(self._threads(start.review_threads), self._plain(start.comments))
         comments = tuple(sorted(threads + plain, key=lambda comment: comment.id))
         return Listing(comments, await self._pending(start.reviews.nodes))
 
@@ -117,7 +86,7 @@ class Conversation:
         posted = {_words(comment.body) for comment in listing.comments if comment.author == me.id}
         return not listing.pending and posted.isdisjoint(map(_words, bodies))
 
-    async def _threads(self, first: _Threads) -> list[Comment]:
+    async def _threads(self, first: Page[_Thread]) -> list[Comment]:
         front = {thread.id: thread for thread in first.nodes}
         back: dict[str, _Thread] = {}
         more, after, before = first.page_info.has_next_page, first.page_info.end_cursor, None
@@ -126,7 +95,7 @@ class Conversation:
             if not more or not front.keys().isdisjoint(back):
                 return [comment for thread in (front | back).values() if (comment := _opening(thread))]
             ends = await self._api.query_pull(
-                _BOTH_ENDS + _FRAGMENTS, self._repo, self._number, _Ends, after=after, before=before
+                self._repo, self._number, _BOTH_ENDS, _Ends, _FRAGMENTS, after=after, before=before
             )
             front.update((thread.id, thread) for thread in ends.front.nodes)
             back.update((thread.id, thread) for thread in ends.back.nodes)
@@ -134,7 +103,7 @@ class Conversation:
             after, before = ends.front.page_info.end_cursor, ends.back.page_info.start_cursor
         raise too_long()
 
-    async def _plain(self, first: _Texts) -> list[Comment]:
+    async def _plain(self, first: Nodes[_Text]) -> list[Comment]:
         if first.total_count <= len(first.nodes):
             return [Comment(id=int(c.full_database_id), author=c.author_id, body=c.body) for c in first.nodes]
         path = f"issues/{self._number}/comments"
@@ -155,11 +124,8 @@ class Conversation:
         return tuple(found)
 
     async def _rest_comments(self, path: str, count: int = 1) -> dict[int, _RestComment]:
-        rows = await self._api.pages(
-            f"{repo_path(self._repo)}/{path}",
-            lambda r: r.decode(list[_RestComment]),
-            expected=ceil(count / PAGE),
-        )
+        path = f"{repo_path(self._repo)}/{path}"
+        rows = await self._api.pages(path, decoder(list[_RestComment]), expected=ceil(count / PAGE))
         return {row.id: row for row in rows}
 
 

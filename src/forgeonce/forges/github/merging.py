@@ -4,10 +4,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from forgeonce.forges.github import objections
-from forgeonce.forges.github.api import Api, repo_path, says
-from forgeonce.forges.github.gate import Gate
-from forgeonce.forges.github.records import Account, Created, Pull, Sha
+from forgeonce.forges.adapter import RequestPart
+from forgeonce.forges.github.api import GitHubApi, decoder, repo_path, says, too_long
+from forgeonce.forges.github.checks.branch_rules import BranchRules
+from forgeonce.forges.github.records import Account, Actor, Created, Page, Pull, Sha
+from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import at_once
@@ -19,6 +20,14 @@ _OBSTACLES = {
     "dirty": "The pull request has conflicts.",
     "draft": "The pull request is a draft.",
 }
+_OPINIONS = """repository { isPrivate }
+  reviews(first: 100, after: $after, states: [APPROVED, CHANGES_REQUESTED, DISMISSED]) {
+    pageInfo { hasNextPage endCursor }
+    nodes {
+      state authorAssociation authorCanPushToRepository
+      author { __typename login ... on User { databaseId } ... on Bot { databaseId } }
+    }
+  }"""
 
 
 class _Review(Struct):
@@ -34,13 +43,42 @@ class _Push(Struct):
     timestamp: datetime
 
 
-class GitHubMerging:
-    """`Merging` on GitHub, where an approval is a review, and only the head can be pinned in a merge."""
+class _Author(Actor, kw_only=True):
+    login: str
 
-    def __init__(self, api: Api, repo: str, number: int) -> None:
-        self._api = api
-        self._transport = api.transport
-        self._pull = f"{repo_path(repo)}/pulls/{number}"
+    @property
+    def user(self) -> User:
+        return User(self.id, f"{self.login}[bot]" if self.kind == "Bot" else self.login)
+
+
+class _Opinion(Struct, rename="camel"):
+    state: str
+    author: _Author | None
+    author_association: str
+    author_can_push_to_repository: bool
+
+    @property
+    def by_insider(self) -> bool:
+        # The association alone would miss a member whose membership is private, which a workflow's token
+        # cannot see: https://github.com/exercism/docs/pull/420
+        return (
+            self.author_can_push_to_repository
+            or self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
+            or (self.author is not None and self.author.kind == "Bot")
+        )
+
+
+class _Repository(Struct, rename="camel"):
+    is_private: bool
+
+
+class _Opinions(Struct):
+    repository: _Repository
+    reviews: Page[_Opinion]
+
+
+class GitHubMerging(RequestPart[GitHubApi]):
+    """`Merging` on GitHub, where an approval is a review, and only the head can be pinned in a merge."""
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
         standing: list[tuple[Account, _Review]] = []
@@ -48,7 +86,7 @@ class GitHubMerging:
             if review.user and review.state == "APPROVED":
                 standing.append((review.user, review))
             elif review.user and review.state in ("CHANGES_REQUESTED", "DISMISSED"):
-                standing = [pair for pair in standing if pair[0].id != review.user.id]
+                standing = [(by, earlier) for by, earlier in standing if by.id != review.user.id]
         # GitHub has been seen to move a review's commit_id to a later commit, so the times must agree too:
         # https://github.com/sonichi/sutando/pull/3567
         on_head = {
@@ -59,7 +97,7 @@ class GitHubMerging:
         return tuple(Approval(id=str(r.id), user=by.user, current=r.id in current) for by, r in standing)
 
     async def _reviews(self) -> list[_Review]:
-        return await self._api.pages(f"{self._pull}/reviews", lambda reply: reply.decode(list[_Review]))
+        return await self._api.pages(f"{self._path}/reviews", decoder(list[_Review]))
 
     async def _arrival(self, request: MergeRequest) -> datetime | None:
         """When the head was pushed, by GitHub's clock. A commit's own dates are its author's to choose."""
@@ -67,19 +105,32 @@ class GitHubMerging:
             return None
         params = {"ref": f"refs/heads/{request.source_branch}", "direction": "desc", "per_page": "1"}
         path = f"{repo_path(request.source_repo)}/activity"
-        reply = await self._transport.read(path, params, accept=(403, 404))
-        pushes = reply.decode(list[_Push]) if reply.status == 200 else []
+        pushes = await self._transport.find(path, list[_Push], params, absent=(403, 404))
         return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
 
     async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
-        return await objections.read(self._api, request)
+        """Anyone with an account can review in a public repository, so a stranger could hold up every merge.
+
+        There a request counts only if its author has a role in the repository or its organisation, or an
+        installation. In a private repository everyone who can review has been let in.
+        """
+        latest: dict[User, _Opinion] = {}
+        after = None
+        for _ in range(MAX_PAGES):
+            pull = await self._api.query_pull(request.repo, request.number, _OPINIONS, _Opinions, after=after)
+            latest.update((opinion.author.user, opinion) for opinion in pull.reviews.nodes if opinion.author)
+            if not pull.reviews.page_info.has_next_page:
+                against = [by for by, opinion in latest.items() if opinion.state == "CHANGES_REQUESTED"]
+                return tuple(by for by in against if pull.repository.is_private or latest[by].by_insider)
+            after = pull.reviews.page_info.end_cursor
+        raise too_long()
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
-        rules = await Gate(self._api, request).rulesets()
+        rules = await BranchRules(self._api, request).rulesets()
         return any(rule.dismiss_stale_reviews_on_push for rule in rules or ())
 
     async def state(self, request: MergeRequest) -> MergeState:
-        pull = await self._transport.get(self._pull, Pull)
+        pull = await self._transport.get(self._path, Pull)
         if pull.head.sha != request.head:
             return MergeState(status="blocked", reason=f"The head has moved to {pull.head.sha[:7]}.")
         if pull.merged:
@@ -91,7 +142,7 @@ class GitHubMerging:
         if state != "draft" and (pull.mergeable is None or state == "unknown"):
             return MergeState(status="checking", reason="GitHub is still working out whether it can merge.")
         if state == "blocked":
-            return await Gate(self._api, request).why_blocked()
+            return await BranchRules(self._api, request).why_blocked()
         if state in _OBSTACLES:
             return MergeState(status="blocked", reason=_OBSTACLES[state])
         return MergeState(status="ready")
@@ -103,17 +154,17 @@ class GitHubMerging:
             return not any(review.state == "APPROVED" and review.commit_id == request.head for review in own)
 
         body = {"event": "APPROVE", "commit_id": request.head}
-        write = await self._api.create(f"{self._pull}/reviews", body, is_absent)
+        write = await self._api.create(f"{self._path}/reviews", body, is_absent)
         return write.because(_cause(write))
 
     async def withdraw(self, approval: Approval) -> Write[object]:
-        path = f"{self._pull}/reviews/{approval.id}/dismissals"
+        path = f"{self._path}/reviews/{approval.id}/dismissals"
         body = {"message": "This approval no longer holds."}
         return await self._transport.write("PUT", path, body, shape=Created)
 
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
         body = {"sha": request.head, "merge_method": method}
-        write = await self._transport.write("PUT", f"{self._pull}/merge", body, shape=Sha)
+        write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=Sha)
         return write.because(_cause(write))
 
 

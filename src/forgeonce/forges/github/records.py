@@ -1,8 +1,12 @@
 """The parts of replies that several modules read."""
 
-from msgspec import Struct
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
 
 from forgeonce.forges.records import User
+
+T = TypeVar("T")
 
 
 class PageInfo(Struct, rename="camel"):
@@ -12,12 +16,41 @@ class PageInfo(Struct, rename="camel"):
     start_cursor: str | None = None
 
 
+class Page(Struct, Generic[T], rename="camel"):
+    """A part of a GraphQL connection that is read to its end."""
+
+    page_info: PageInfo
+    nodes: list[T]
+
+
+class Nodes(Struct, Generic[T], rename="camel"):
+    """The start of a GraphQL connection."""
+
+    nodes: list[T]
+    total_count: int = 0
+
+
+class Actor(Struct, rename="camel"):
+    """An account in GraphQL."""
+
+    kind: str = field(name="__typename", default="User")
+    database_id: int | None = None
+
+    @property
+    def id(self) -> str:
+        return str(self.database_id or "")
+
+
 class Created(Struct):
     id: int
 
 
 class Sha(Struct):
     sha: str
+
+
+class Ref(Struct):
+    object: Sha
 
 
 class Account(Struct):

@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.github.api import Api, needing, repo_path, says
-from forgeonce.forges.github.listing import REVIEW_BODY, Conversation
+from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
+from forgeonce.forges.github.api import GitHubApi, decoder, needing, repo_path, says
+from forgeonce.forges.github.listing import Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
@@ -21,36 +20,20 @@ UPDATES = 10  # Threads edited or resolved at once. GitHub allows a token 100 re
 _RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
 
 
-class _Thread(Struct):
-    id: str
-
-
-class _Payload(Struct):
-    thread: _Thread
-
-
-class _Resolved(Struct):
-    done: _Payload
-
-
-class GitHubReview(Review, PostsInBatches, KeepsDrafts):
+class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
     """`Review` on GitHub. Threads on lines are created in batches, each as one submitted review."""
 
-    def __init__(self, api: Api, repo: str, number: int) -> None:
-        self._api = api
-        self._number = number
-        self._repo = repo_path(repo)
-        self._pull = f"{self._repo}/pulls/{number}"
+    def __init__(self, api: GitHubApi, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
         self._conversation = Conversation(api, repo, number)
         self._writing = asyncio.Lock()  # Overlapping creates trip GitHub's secondary rate limit.
         self._updating = asyncio.Semaphore(UPDATES)
         self._reading = asyncio.Lock()
-        self._seen: list[Pull] = []
+        self._latest: Pull | None = None
 
     async def request(self) -> MergeRequest:
         async with self._reading:
-            pull = await self._api.transport.get(self._pull, Pull)
-            self._seen = [pull]
+            pull = self._latest = await self._transport.get(self._path, Pull)
         return MergeRequest(
             project=str(pull.base.repo.id),
             repo=pull.base.repo.full_name,
@@ -69,13 +52,14 @@ class GitHubReview(Review, PostsInBatches, KeepsDrafts):
         )
 
     async def diff(self) -> Diff:
-        self._seen = []
-        files = await self._api.pages(f"{self._pull}/files", lambda reply: reply.decode(list[ChangedFile]))
+        earlier = self._latest
+        files = await self._api.pages(f"{self._path}/files", decoder(list[ChangedFile]))
         # Only the pull request's totals show that the list was cut, or that a file with no patch and no count
         # is not binary. A call of `request` made meanwhile has brought them.
         # https://docs.github.com/rest/pulls/pulls#list-pull-requests-files
         async with self._reading:
-            pull = self._seen[0] if self._seen else await self._api.transport.get(self._pull, Pull)
+            meanwhile = None if self._latest is earlier else self._latest
+            pull = meanwhile or await self._transport.get(self._path, Pull)
         all_counted = sum(file.changes for file in files) >= pull.additions + pull.deletions
         commits = [file.commit for file in files if file.commit]
         return Diff(
@@ -101,34 +85,34 @@ class GitHubReview(Review, PostsInBatches, KeepsDrafts):
         if batch[0].anchor.line is None:
             (comment,) = comments
             body = {**comment, "commit_id": request.head, "subject_type": "file"}
-            write = await self._create(f"{self._pull}/comments", body, texts)
+            write = await self._create(f"{self._path}/comments", body, texts)
         else:
             body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
-            write = await self._create(f"{self._pull}/reviews", body, texts)
+            write = await self._create(f"{self._path}/reviews", body, texts)
         return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
 
     async def create_comment(self, body: str) -> Write[object]:
-        return await self._create(f"{self._repo}/issues/{self._number}/comments", {"body": body}, [body])
+        return await self._create(
+            f"{repo_path(self._repo)}/issues/{self._number}/comments", {"body": body}, [body]
+        )
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         kind, turn = ("pulls", self._updating) if comment.thread else ("issues", self._writing)
-        path = f"{self._repo}/{kind}/comments/{comment.id}"
+        path = f"{repo_path(self._repo)}/{kind}/comments/{comment.id}"
         async with turn:
-            return await self._api.transport.write("PATCH", path, {"body": body}, shape=Created)
+            return await self._transport.write("PATCH", path, {"body": body}, shape=Created)
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         mutation = _RESOLVE % ("resolveReviewThread" if resolved else "unresolveReviewThread")
         async with self._updating:
-            write = await self._api.mutate(mutation, {"id": comment.thread}, _Resolved)
+            write = await self._api.mutate(mutation, {"id": comment.thread}, gives="done.thread.id")
         # https://github.com/github/gh-aw/issues/35726
         return needing("`contents: write` besides `pull-requests: write`", write)
 
     async def discard(self, pending: Pending) -> Write[object]:
         """A pending review blocks its author's next: https://github.com/github/app/issues/3371"""
         async with self._writing:
-            return await self._api.transport.write(
-                "DELETE", f"{self._pull}/reviews/{pending.id}", shape=Created
-            )
+            return await self._transport.write("DELETE", f"{self._path}/reviews/{pending.id}", shape=Created)
 
     async def _create(self, path: str, body: object, texts: Sequence[str]) -> Write[object]:
         async with self._writing:

@@ -1,145 +1,23 @@
-"""Addresses, listings and records that several parts of the adapter use."""
+"""GitLab's addresses, how it pages and throttles, and the reads that several parts of the adapter make."""
 
+import re
 from itertools import pairwise
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
-from msgspec import Struct
-
-from forgeonce.errors import UnverifiedError
-from forgeonce.forges.paging import all_pages
+from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.forges.adapter import Api
+from forgeonce.forges.gitlab.records import Account, Branch, Commit, Member, Settings
+from forgeonce.forges.paging import Once, all_pages
 from forgeonce.forges.records import User
+from forgeonce.forges.spec import Connection
 from forgeonce.transport.client import Params, Transport
-from forgeonce.transport.outcomes import Outcome, Write, failure
+from forgeonce.transport.outcomes import Outcome, Reply, Write, failure
+from forgeonce.transport.throttling import Pause, named_wait
 from forgeonce.urls import segment
 
 T = TypeVar("T")
-GUEST, REPORTER, DEVELOPER, MAINTAINER = 10, 20, 30, 40
 _READINGS = 4
-
-
-class Identified(Struct, gc=False):
-    id: int | str
-
-
-class Account(Struct, gc=False):
-    id: int
-    username: str
-    bot: bool = False
-    is_admin: bool = False
-
-    def user(self) -> User:
-        return User(str(self.id), self.username, self.bot)
-
-
-class Commit(Struct):
-    id: str
-    message: str = ""
-    parent_ids: tuple[str, ...] = ()
-
-
-class _Branch(Struct):
-    commit: Commit
-
-
-class _Role(Struct):
-    access_level: int
-
-
-class Member(Struct):
-    id: int
-    access_level: int
-    membership_state: str = "active"
-    member_role: Identified | None = None
-    """A custom role, which adds rights to the level."""
-
-
-class Settings(Struct):
-    """A project, as the token sees it."""
-
-    permissions: dict[str, _Role | None] = {}
-    default_branch: str | None = None
-    merge_method: str | None = None
-    resolve_outdated_diff_discussions: bool | None = None
-    only_allow_merge_if_pipeline_succeeds: bool | None = None
-
-    @property
-    def least_role(self) -> int | None:
-        """A role that comes by an invited group is left out, and an administrator needs none.
-
-        https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/project_with_access.rb
-        """
-        return max((role.access_level for role in self.permissions.values() if role), default=None)
-
-
-class DiffRefs(Struct):
-    base_sha: str | None = None
-    start_sha: str | None = None
-    head_sha: str | None = None
-
-
-class RequestRow(Struct, kw_only=True):
-    iid: int
-    state: Literal["opened", "locked", "merged", "closed"]
-    sha: str | None
-    source_branch: str
-    target_branch: str
-    source_project_id: int | None
-    target_project_id: int
-    updated_at: str
-
-    @property
-    def fork(self) -> bool:
-        return self.source_project_id != self.target_project_id
-
-
-class Pipeline(Struct, frozen=True):
-    id: int
-    project_id: int
-    sha: str
-    ref: str
-    status: str
-    source: str | None = None
-
-    @property
-    def for_request(self) -> bool:
-        return self.source == "merge_request_event"
-
-
-class _HeadPipeline(Struct):
-    """It can be that of an earlier commit."""
-
-    id: int
-    status: str
-
-
-class RequestDetail(RequestRow, kw_only=True):
-    web_url: str
-    author: Account
-    labels: tuple[str, ...]
-    draft: bool | None = None
-    work_in_progress: bool = True
-    """The older name of `draft`."""
-    detailed_merge_status: str | None = None
-    diff_refs: DiffRefs | None = None
-    merge_commit_sha: str | None = None
-    squash_commit_sha: str | None = None
-    head_pipeline: _HeadPipeline | None = None
-    has_conflicts: bool = False
-    blocking_discussions_resolved: bool = True
-
-
-class ChangedFile(Struct, gc=False):
-    old_path: str
-    new_path: str
-    new_file: bool
-    deleted_file: bool
-    a_mode: str | None = None
-    b_mode: str | None = None
-
-    @property
-    def paths(self) -> tuple[str | None, str | None]:
-        """GitLab names both sides even where one does not exist."""
-        return None if self.new_file else self.old_path, None if self.deleted_file else self.new_path
+"""How often a listing is read before it is given up as unstable."""
 
 
 def project_path(repo: str) -> str:
@@ -154,35 +32,83 @@ def request_path(repo: str, number: int) -> str:
     return f"{project_path(repo)}/merge_requests/{number}"
 
 
-async def read_member(transport: Transport, path: str, account: Account) -> Member | None:
-    """The account's highest role in a project or group, however it comes. Null if none is shown."""
-    reply = await transport.read(f"{path}/members/all/{account.id}", accept=(403, 404))
-    return reply.decode(Member) if reply.status == 200 else None
-
-
-async def read_branch(transport: Transport, repo: str, name: str) -> str | None:
-    found = await transport.find(f"{project_path(repo)}/repository/branches/{segment(name)}", _Branch)
-    return found.commit.id if found else None
-
-
-async def read_commit(transport: Transport, repo: str, ref: str) -> Commit | None:
-    path = f"{project_path(repo)}/repository/commits/{segment(ref)}"
-    return await transport.find(path, Commit, {"stats": "false"})
-
-
 def merge_base_path(repo: str, one: str, other: str) -> str:
     return f"{project_path(repo)}/repository/merge_base?refs[]={segment(one)}&refs[]={segment(other)}"
 
 
-async def read_file(transport: Transport, repo: str, sha: str, path: str) -> bytes | None:
-    address = f"{project_path(repo)}/repository/files/{segment(path)}/raw"
-    reply = await transport.read(address, {"ref": sha}, accept=(404,))
-    if reply.status != 404:
-        return reply.body
-    if b"404 File Not Found" in reply.body:
+class GitLabApi(Api):
+    """The requests of one token. `account` is the bot as GitLab describes it, and is read once."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection, f"{connection.site.url}/api/v4", _throttle)
+        self.account = Once(lambda: self.transport.get("user", Account))
+
+    async def authorization(self) -> str:
+        return f"Bearer {_usable(await self.token())}"
+
+    async def _read_me(self) -> User:
+        return (await self.account()).user()
+
+    def request_path(self, repo: str, number: int) -> str:
+        return request_path(repo, number)
+
+    async def pages(self, path: str, shape: type[list[T]], params: Params | None = None) -> list[T]:
+        return await Pages(self.transport, path, shape, params).read()
+
+    async def settings(self, repo: str) -> Settings:
+        return await self.transport.get(project_path(repo), Settings)
+
+    async def membership(self, path: str) -> Member | None:
+        """The bot's highest role in a project or group. Null if none is shown, or the bot needs none."""
+        bot = await self.account()
+        if bot.is_admin:
+            return None
+        return await self.transport.find(f"{path}/members/all/{bot.id}", Member, absent=(403, 404))
+
+    async def branch(self, repo: str, name: str) -> str | None:
+        found = await self.transport.find(f"{project_path(repo)}/repository/branches/{segment(name)}", Branch)
+        return found.commit.id if found else None
+
+    async def commit(self, repo: str, ref: str) -> Commit | None:
+        path = f"{project_path(repo)}/repository/commits/{segment(ref)}"
+        return await self.transport.find(path, Commit, {"stats": "false"})
+
+    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
+        address = f"{project_path(repo)}/repository/files/{segment(path)}/raw"
+        reply = await self.transport.read(address, {"ref": sha}, accept=(404,))
+        if reply.status != 404:
+            return reply.body
+        if b"404 File Not Found" in reply.body:
+            return None
+        # A missing project or commit, or a proxy that mangles %2F, must not read as "no such file".
+        raise failure(Write(Outcome.REJECTED, f"{reply.request} answered 404 for commit {sha}.", reply))
+
+
+def _usable(token: str) -> str:
+    """GitLab would answer a job's token with the same 401 as an expired one. An instance may add a prefix."""
+    if re.match(r"(?:(?!glpat-)[A-Za-z0-9]+-)?glcbt-", token):
+        raise InputError(
+            "job_token",
+            "The token is a CI job's (CI_JOB_TOKEN), which cannot comment, approve or merge. Set "
+            "FORGEONCE_TOKEN to a project, group or personal access token with the `api` scope.",
+        )
+    return token
+
+
+def _throttle(reply: Reply) -> Pause | None:
+    """A limit on one endpoint holds up only its own request. The one on new projects lasts up to a day.
+
+    https://docs.gitlab.com/user/gitlab_com/rate_limits/
+    https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/helpers/rate_limiter.rb
+    """
+    if reply.status != 429:
         return None
-    # A missing project or commit, or a proxy that mangles %2F, must not read as "no such file".
-    raise failure(Write(Outcome.REJECTED, f"{reply.request} answered 404 for commit {sha}.", reply))
+    name = reply.headers.get("ratelimit-name", "")
+    on_all_traffic = name.startswith("throttle_") or "traffic" in name
+    on_endpoint = not on_all_traffic if name else b"This endpoint has been requested" in reply.body
+    # The limit on notes is short, and each of a review's waiting threads would run into it in turn.
+    on_notes = reply.request.startswith("POST") and reply.request.endswith(("/notes", "/discussions"))
+    return Pause(named_wait(reply), alone=on_endpoint and not on_notes)
 
 
 class Pages(Generic[T]):
@@ -211,14 +137,11 @@ class Pages(Generic[T]):
 
         async def page(number: int) -> tuple[list[T], int]:
             reply = await self._transport.read(self._path, {**self._params, "page": number})
-            total, last, following = (
-                int(value) if (value := reply.headers.get(name, "")).isdecimal() else None
-                for name in ("x-total", "x-total-pages", "x-next-page")
-            )
-            if total is not None:
+            if (total := reply.number("x-total")) is not None:
                 totals[number] = total
-            self._expected = last or max(self._expected, following or 0)
-            return reply.decode(self._shape), max(last or 0, following or 0)
+            last, following = reply.number("x-total-pages") or 0, reply.number("x-next-page") or 0
+            self._expected = last or max(self._expected, following)
+            return reply.decode(self._shape), max(last, following)
 
         for _ in range(_READINGS):
             totals.clear()

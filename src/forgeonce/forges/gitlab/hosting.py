@@ -1,26 +1,14 @@
 """Creating projects."""
 
 import re
-from base64 import b64encode
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
-from forgeonce.forges.gitlab.api import (
-    DEVELOPER,
-    Account,
-    Commit,
-    group_path,
-    merge_base_path,
-    project_path,
-    read_branch,
-    read_commit,
-    read_member,
-)
-from forgeonce.forges.paging import Once
+from forgeonce.forges.adapter import HostingPart
+from forgeonce.forges.gitlab.api import GitLabApi, group_path, merge_base_path, project_path
+from forgeonce.forges.gitlab.records import Commit, Role
 from forgeonce.forges.records import Repository
-from forgeonce.forges.spec import TokenSource
-from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
 
@@ -80,17 +68,14 @@ class _Group(Struct):
         rule = self.default_branch_protection_defaults
         if not rule or rule.allowed_to_push is None:
             return self.default_branch_protection in (2, 3)
-        may_push = any(level.access_level == DEVELOPER for level in rule.allowed_to_push)
+        may_push = any(level.access_level == Role.DEVELOPER for level in rule.allowed_to_push)
         return not (may_push or rule.developer_can_initial_push)
 
 
-class GitLabHosting:
+class GitLabHosting(HostingPart[GitLabApi]):
     """Creates empty projects, and reads what has been pushed to them."""
 
-    def __init__(self, transport: Transport, token: TokenSource, me: Once[Account]) -> None:
-        self._me = me
-        self._transport = transport
-        self._token = token
+    git_user = "oauth2"
 
     def check_path(self, path: str) -> None:
         name = path.rpartition("/")[2]
@@ -135,12 +120,10 @@ class GitLabHosting:
 
     async def _may_not_push(self, group: str) -> bool:
         """True only where that is certain."""
-        reply = await self._transport.read(group_path(group), {"with_projects": "false"}, accept=(403, 404))
-        if reply.status != 200 or not reply.decode(_Group).bars_developers:
-            return False
-        bot = await self._me()
-        member = None if bot.is_admin else await read_member(self._transport, group_path(group), bot)
-        return member is not None and member.access_level == DEVELOPER and not member.member_role
+        path = group_path(group)
+        found = await self._transport.find(path, _Group, {"with_projects": "false"}, absent=(403, 404))
+        member = await self._api.membership(path) if found and found.bars_developers else None
+        return member is not None and member.access_level == Role.DEVELOPER and not member.member_role
 
     async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
         name = path.rpartition("/")[2]
@@ -156,20 +139,14 @@ class GitLabHosting:
         made = write.value.repository(path) if write.value else None
         return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
 
-    async def branch(self, path: str, name: str) -> str | None:
-        return await read_branch(self._transport, path, name)
-
     async def commit_message(self, path: str, sha: str) -> str | None:
-        found = await read_commit(self._transport, path, sha)
+        found = await self._api.commit(path, sha)
         return found.message if found else None
 
     async def descends(self, path: str, commit: str, ancestor: str) -> bool:
         # 400 is for an unknown commit, 404 for unrelated histories.
-        reply = await self._transport.read(merge_base_path(path, commit, ancestor), accept=(400, 404))
-        return reply.status == 200 and reply.decode(Commit).id == ancestor
-
-    async def git_authorization(self) -> str:
-        return "Basic " + b64encode(f"oauth2:{await self._token()}".encode()).decode()
+        base = await self._transport.find(merge_base_path(path, commit, ancestor), Commit, absent=(400, 404))
+        return base is not None and base.id == ancestor
 
 
 def _name_taken(write: Write[object]) -> bool:

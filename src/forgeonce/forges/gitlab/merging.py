@@ -1,18 +1,17 @@
 """Approvals and the merge. GitLab pins both to a head, but does not say which head an approval was for."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError
-from forgeonce.forges.gitlab.api import Account, Pages, RequestDetail, Settings, project_path, request_path
-from forgeonce.forges.paging import Once
+from forgeonce.forges.adapter import RequestPart
+from forgeonce.forges.gitlab.api import GitLabApi, project_path
+from forgeonce.forges.gitlab.records import Account, RequestDetail
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
-from forgeonce.tasks import at_once, together
-from forgeonce.transport.client import Transport
+from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
 _CHECKING = ("unchecked", "checking", "preparing", "approvals_syncing")
@@ -85,21 +84,15 @@ class _Merged(Struct):
     state: str
 
 
-class GitLabMerging:
+class GitLabMerging(RequestPart[GitLabApi]):
     """The `Merging` of one merge request."""
-
-    def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
-        self._me = me
-        self._transport = transport
-        self._project = project_path(repo)
-        self._path = request_path(repo, number)
 
     async def approvals(self, request: MergeRequest) -> tuple[Approval, ...]:
         approvers = (await self._transport.get(f"{self._path}/approvals", _Approvals)).approved_by
         if not approvers:
             return ()
         # Read second, so that the versions cover every push made before any of these approvals.
-        versions = await Pages(self._transport, f"{self._path}/versions", list[_Version]).read()
+        versions = await self._api.pages(f"{self._path}/versions", list[_Version])
         return tuple(
             Approval(
                 id=str(each.user.id),
@@ -119,8 +112,8 @@ class GitLabMerging:
         """
         params = {"activity_filter": "only_activity", "order_by": "created_at", "sort": "asc"}
         notes, reviewers = await at_once(
-            Pages(self._transport, f"{self._path}/notes", list[_Activity], params).read(),
-            Pages(self._transport, f"{self._path}/reviewers", list[_Reviewer]).read(),
+            self._api.pages(f"{self._path}/notes", list[_Activity], params),
+            self._api.pages(f"{self._path}/reviewers", list[_Reviewer]),
         )
         verdicts = [(note.author, _VERDICTS.get(note.body)) for note in notes if note.system]
         verdicts += [(reviewer.user, reviewer.state) for reviewer in reviewers]
@@ -133,16 +126,14 @@ class GitLabMerging:
         return tuple(standing.values())
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
-        settings, approvals = await together(
-            self._transport.read(f"{path}/approvals", accept=(401, 403, 404))
-            for path in (self._project, self._path)
+        untold = (401, 403, 404)
+        settings, approvals = await at_once(
+            self._transport.find(f"{project_path(self._repo)}/approvals", _ApprovalSettings, absent=untold),
+            self._transport.find(f"{self._path}/approvals", _Approvals, absent=untold),
         )
         # Without a licence, the setting still reads as true and does nothing.
-        return (
-            settings.status == approvals.status == 200
-            and bool(settings.decode(_ApprovalSettings).reset_approvals_on_push)
-            and approvals.decode(_Approvals).merge_request_approvers_available
-        )
+        licensed = approvals and approvals.merge_request_approvers_available
+        return bool(licensed and settings and settings.reset_approvals_on_push)
 
     async def state(self, request: MergeRequest) -> MergeState:
         found = await self._transport.get(self._path, RequestDetail)
@@ -169,17 +160,15 @@ class GitLabMerging:
             return _blocked("conflict")
         if not found.blocking_discussions_resolved:
             return _blocked("discussions_not_resolved")
-        reads = (
-            self._transport.get(self._project, Settings),
-            self._transport.read(f"{self._path}/approval_state", accept=(403, 404)),
-            self._me(),
+        settings, approval, bot = await at_once(
+            self._api.settings(self._repo),
+            self._transport.find(f"{self._path}/approval_state", _Rules, absent=(403, 404)),
+            self._api.account(),
         )
-        results: list[Any] = await together(reads)
-        settings, reply, bot = results
         pipeline = found.head_pipeline.status if found.head_pipeline else None
         if settings.only_allow_merge_if_pipeline_succeeds and pipeline not in ("success", "skipped"):
             return _blocked("ci_still_running" if pipeline in ("pending", "running") else "ci_must_pass")
-        rules = reply.decode(_Rules).rules if reply.status == 200 else []
+        rules = approval.rules if approval else []
         return MergeState.awaiting(max([1, *(rule.missing(bot) for rule in rules if not rule.approved)]))
 
     async def approve(self, request: MergeRequest) -> Write[object]:
@@ -195,11 +184,9 @@ class GitLabMerging:
 
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
         # Whether a merge commit is made is the project's setting, which no request overrides.
-        if method == "rebase":
-            settings = await self._transport.get(self._project, Settings)
-            if settings.merge_method != "ff":
-                detail = "The method `rebase` needs the project's merge method to be 'Fast-forward merge'."
-                return Write(Outcome.REJECTED, detail)
+        if method == "rebase" and (await self._api.settings(self._repo)).merge_method != "ff":
+            detail = "The method `rebase` needs the project's merge method to be 'Fast-forward merge'."
+            return Write(Outcome.REJECTED, detail)
         # `squash` only switches on: the author's own choice to squash stands.
         body = {"sha": request.head, "squash": method == "squash"}
         write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=_Merged)
@@ -208,7 +195,7 @@ class GitLabMerging:
         advice = (
             f"The bot may not merge into {request.target_branch}. Add it or its role to 'Allowed to merge'."
         )
-        return await self._explain_401(write.because(_cause(write)), advice)
+        return await self._explain_401(write.because(Cause.MOVED if write.status == 409 else None), advice)
 
     async def _explain_401(self, write: Write[object], advice: str) -> Write[object]:
         """To an approval or a merge, GitLab answers 401 also for a good token that lacks the right.
@@ -248,7 +235,3 @@ def _given_for(head: str, approved_at: datetime | None, versions: list[_Version]
         if approved_at and version.created_at < approved_at:
             return True
     return True
-
-
-def _cause(write: Write[object]) -> Cause | None:
-    return Cause.MOVED if write.status == 409 else None

@@ -18,10 +18,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.gitlab.api import Account
-from forgeonce.forges.paging import Once
+from forgeonce.forges.gitlab.api import GitLabApi
+from forgeonce.forges.gitlab.records import Account
 from forgeonce.tasks import together
-from forgeonce.transport.client import Transport
 
 _HIDDEN_NAME = "****"
 
@@ -50,16 +49,15 @@ class _Answer(Struct):
 class Predecessors:
     """Asks about an account once, and only if its username makes it a candidate."""
 
-    def __init__(self, transport: Transport, me: Once[Account]) -> None:
-        self._transport = transport
-        self._me = me
+    def __init__(self, api: GitLabApi) -> None:
+        self._api = api
         self._proved: dict[int, bool] = {}
 
     async def among(self, accounts: Iterable[Account]) -> tuple[str, ...]:
         issuers = {account.id: issuer for account in accounts if (issuer := _issuer(account.username))}
         if not issuers:
             return ()
-        bot = await self._me()
+        bot = await self._api.account()
         own = _issuer(bot.username)
         candidates = sorted(user for user, issuer in issuers.items() if issuer == own and user < bot.id)
         new = [user for user in candidates if user not in self._proved]
@@ -69,8 +67,8 @@ class Predecessors:
     async def _prove(self, user: int) -> bool:
         fields = "{ username name type }"
         query = f'{{ currentUser {fields} user(id: "gid://gitlab/User/{user}") {fields} }}'
-        address = self._transport.base_url.removesuffix("/v4") + "/graphql"
-        reply = await self._transport.read(address, query={"query": query}, accept=(403, 404))
+        address = self._api.transport.base_url.removesuffix("/v4") + "/graphql"
+        reply = await self._api.transport.read(address, query={"query": query}, accept=(403, 404))
         if reply.status != 200:
             return False  # A proxy that passes only the REST API. `--former-bot` must still work there.
         answer = reply.decode(_Answer)
@@ -82,7 +80,8 @@ class Predecessors:
         bot, other = answer.data.current_user, answer.data.user
         if not (bot and other and bot.type == other.type == "PROJECT_BOT"):
             return False
-        return _issuer(bot.username) == _issuer(other.username) and bot.name == other.name != _HIDDEN_NAME
+        same_name = bot.name == other.name and bot.name != _HIDDEN_NAME
+        return same_name and _issuer(bot.username) == _issuer(other.username)
 
 
 def _issuer(username: str) -> str | None:

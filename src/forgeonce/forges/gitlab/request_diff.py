@@ -9,12 +9,13 @@ https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/merge_request_
 from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.gitlab.api import ChangedFile, DiffRefs, Pages, read_file, request_path
+from forgeonce.forges.gitlab.api import GitLabApi, request_path
+from forgeonce.forges.gitlab.records import ChangedFile, DiffRefs
 from forgeonce.forges.records import Diff
 from forgeonce.tasks import together
-from forgeonce.transport.client import Transport
 
 _MOST_PROBES = 32
+"""How many doubtful patches are settled by reading the file on both sides."""
 
 
 class _Patch(ChangedFile, gc=False):
@@ -54,21 +55,21 @@ class _Changes(_Totals):
     changes: list[_Patch]
 
 
-async def _stored(transport: Transport, request: str) -> _Changes:
-    if found := await transport.find(f"{request}/changes", _Changes, {"access_raw_diffs": "true"}):
+async def _stored(api: GitLabApi, request: str) -> _Changes:
+    if found := await api.transport.find(f"{request}/changes", _Changes, {"access_raw_diffs": "true"}):
         return found
-    patches = await Pages(transport, f"{request}/diffs", list[_Patch], {"per_page": 30}).read()
-    totals = await transport.get(request, _Totals)
+    patches = await api.pages(f"{request}/diffs", list[_Patch], {"per_page": 30})
+    totals = await api.transport.get(request, _Totals)
     return _Changes(patches, changes_count=totals.changes_count, diff_refs=totals.diff_refs)
 
 
-async def read_diff(transport: Transport, repo: str, number: int) -> Diff:
-    found = await _stored(transport, request_path(repo, number))
+async def read_diff(api: GitLabApi, repo: str, number: int) -> Diff:
+    found = await _stored(api, request_path(repo, number))
     refs = found.diff_refs or DiffRefs()
     files = [FileDiff(*patch.paths, patch.hunks(), patch.mode_only) for patch in found.changes]
 
     async def content(sha: str | None, path: str | None) -> bytes | None:
-        return await read_file(transport, repo, sha, path) if sha and path else b""
+        return await api.file(repo, sha, path) if sha and path else b""
 
     async def probe(index: int) -> None:
         old_path, new_path = found.changes[index].paths

@@ -9,25 +9,16 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from forgeonce.forges.gitlab.access import read_role
-from forgeonce.forges.gitlab.api import (
-    DEVELOPER,
-    Account,
-    DiffRefs,
-    Identified,
-    Pages,
-    RequestDetail,
-    Settings,
-    project_path,
-    request_path,
-)
+from forgeonce.forges.adapter import RequestPart
+from forgeonce.forges.gitlab.api import GitLabApi, Pages
 from forgeonce.forges.gitlab.predecessors import Predecessors
+from forgeonce.forges.gitlab.records import Account, DiffRefs, Identified, RequestDetail, Role
 from forgeonce.forges.gitlab.request_diff import read_diff
+from forgeonce.forges.gitlab.rights import read_role
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import ResolvesOutdated, Review
 from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
 from forgeonce.tasks import at_once
-from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segment
 
@@ -61,24 +52,20 @@ class _Discussion(Struct, gc=False):
 
 
 class _Request(MergeRequest, frozen=True, kw_only=True):
-    diff_refs: tuple[str, str] | None
-    """`base_sha` and `start_sha`, which a thread's position must quote."""
+    diff_refs: DiffRefs
+    """What a thread's position must quote."""
 
 
-class GitLabReview(Review, ResolvesOutdated):
+class GitLabReview(RequestPart[GitLabApi], Review, ResolvesOutdated):
     """The `Review` of one merge request. The project's settings and the bot's role are read once."""
 
-    def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
-        self._transport = transport
-        self._repo = repo
-        self._number = number
-        self._path = request_path(repo, number)
-        self._discussions = Pages(transport, f"{self._path}/discussions", list[_Discussion])
-        self._settings = Once(lambda: transport.get(project_path(repo), Settings))
-        self._me = me
+    def __init__(self, api: GitLabApi, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
+        self._discussions = Pages(api.transport, f"{self._path}/discussions", list[_Discussion])
+        self._settings = Once(lambda: api.settings(repo))
         self._may_resolve = Once(self._read_may_resolve)
-        self._predecessors = Predecessors(transport, me)
-        self._full = False
+        self._predecessors = Predecessors(api)
+        self._at_cap = False
 
     async def request(self) -> MergeRequest:
         found = await self._transport.get(self._path, RequestDetail)
@@ -99,11 +86,11 @@ class GitLabReview(Review, ResolvesOutdated):
             target_branch=found.target_branch,
             head=refs.head_sha or "",
             target_hint=refs.start_sha,
-            diff_refs=(refs.base_sha, refs.start_sha) if refs.base_sha and refs.start_sha else None,
+            diff_refs=refs,
         )
 
     async def diff(self) -> Diff:
-        return await read_diff(self._transport, self._repo, self._number)
+        return await read_diff(self._api, self._repo, self._number)
 
     async def listing(self, authors: Sequence[str] = ()) -> Listing:
         discussions, allowed = await at_once(self._discussions.read(), self._may_resolve())
@@ -117,14 +104,12 @@ class GitLabReview(Review, ResolvesOutdated):
             comments,
             cannot_resolve=None if allowed else _LOW_ROLE,
             predecessors=await self._predecessors.among(accounts),
-            room=0 if self._full else max(0, MAX_NOTES - notes),
+            room=0 if self._at_cap else max(0, MAX_NOTES - notes),
         )
 
     async def _read_may_resolve(self) -> bool:
-        role = await read_role(
-            self._transport, self._me, self._repo, await self._settings(), enough=DEVELOPER
-        )
-        return role is None or role >= DEVELOPER
+        role = await read_role(self._api, self._repo, await self._settings(), enough=Role.DEVELOPER)
+        return role is None or role >= Role.DEVELOPER
 
     async def resolves_outdated(self) -> bool:
         return bool((await self._settings()).resolve_outdated_diff_discussions)
@@ -132,8 +117,9 @@ class GitLabReview(Review, ResolvesOutdated):
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         (draft,) = batch
         body: dict[str, object] = {"body": draft.body}
-        if draft.anchor.line is not None and isinstance(request, _Request) and request.diff_refs:
-            body["position"] = _position(draft.anchor, *request.diff_refs, request.head)
+        refs = request.diff_refs if isinstance(request, _Request) else DiffRefs()
+        if draft.anchor.line is not None and refs.base_sha and refs.start_sha:
+            body["position"] = _position(draft.anchor, refs, request.head)
         write = await self._create("discussions", body)
         return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
 
@@ -141,7 +127,7 @@ class GitLabReview(Review, ResolvesOutdated):
         """Notes that the token cannot see count toward the cap too, so a refusal overrules the count."""
         write = await self._transport.write("POST", f"{self._path}/{kind}", body, shape=Identified)
         if write.reply and write.status == 400 and b"Maximum number of comments" in write.reply.body:
-            self._full = True
+            self._at_cap = True
         return write
 
     async def create_comment(self, body: str) -> Write[object]:
@@ -189,12 +175,12 @@ def _outdating(note: _Note, root: _Note) -> bool:
     return 0 <= (note.created_at - root.resolved_at).total_seconds() <= 2
 
 
-def _position(anchor: Anchor, base: str, start: str, head: str) -> dict[str, object]:
+def _position(anchor: Anchor, refs: DiffRefs, head: str) -> dict[str, object]:
     """An added line takes its new number alone, an unchanged one both numbers. Both paths are required."""
     return {
         "position_type": "text",
-        "base_sha": base,
-        "start_sha": start,
+        "base_sha": refs.base_sha,
+        "start_sha": refs.start_sha,
         "head_sha": head,
         "old_path": anchor.old_path,
         "new_path": anchor.path,

@@ -16,22 +16,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forgeonce.errors import RejectedError
-from forgeonce.forges.gitlab.api import (
-    Account,
-    Identified,
-    Pages,
-    Pipeline,
-    RequestDetail,
-    Settings,
-    project_path,
-    read_commit,
-    request_path,
-)
-from forgeonce.forges.paging import Once
+from forgeonce.forges.adapter import RequestPart, if_forbidden
+from forgeonce.forges.gitlab.api import GitLabApi, project_path
+from forgeonce.forges.gitlab.records import Account, Identified, Pipeline, RequestDetail
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import at_once, together
-from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Outcome, Write
 from forgeonce.urls import segment
 
@@ -71,19 +60,16 @@ class _Placement(Struct):
     state: Literal["success", "failed", "canceled"]
 
 
-class GitLabStatuses:
+class GitLabStatuses(RequestPart[GitLabApi]):
     """`is_due` works out where a status belongs, and `set` puts it there."""
 
-    def __init__(self, transport: Transport, repo: str, number: int, me: Once[Account]) -> None:
-        self._transport = transport
-        self._repo = repo
-        self._path = request_path(repo, number)
-        self._me = me
+    def __init__(self, api: GitLabApi, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
         self._due: dict[Status, _Placement] = {}
 
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
-        try:
-            pipelines, bot = await at_once(self._pipelines(request), self._me())
+        with if_forbidden("Reading pipelines and their jobs needs the Reporter role and the `api` scope."):
+            pipelines, bot = await at_once(self._pipelines(request), self._api.account())
             if not pipelines:
                 # The list is also empty for a token that may not see it. This read is refused instead.
                 await self._statuses(request.source_repo or self._repo, request.head)
@@ -97,15 +83,10 @@ class GitLabStatuses:
             found = await together(
                 self._check(job, pipeline, asker) for job, pipeline in _latest(jobs, pipelines, bot)
             )
-        except RejectedError as error:
-            if error.code != "forbidden":
-                raise
-            advice = "Reading pipelines and their jobs needs the Reporter role and the `api` scope."
-            raise RejectedError(error.code, f"{error.detail} {advice}") from None
         return (*(check for checks in found for check in checks), *_without_jobs(jobs, pipelines))
 
     async def is_due(self, request: MergeRequest, status: Status) -> bool:
-        pipeline, bot = await at_once(self._deciding(request), self._me())
+        pipeline, bot = await at_once(self._deciding(request), self._api.account())
         if request.fork and not (pipeline and str(pipeline.project_id) == request.project):
             return False  # The fork's pipelines are not the bot's to write to.
         jobs = await self._jobs([pipeline] if pipeline else [])
@@ -124,8 +105,9 @@ class GitLabStatuses:
         self._due[status] = placement
         if shown is None:
             return True
-        passed = shown.status == "success" or (shown.status, placement.state) == ("canceled", "canceled")
-        if shown.set_by(bot) and shown.status == "canceled" and not passed:
+        lifted = shown.status == "canceled"
+        passed = shown.status == "success" or (lifted and placement.state == "canceled")
+        if lifted and shown.set_by(bot) and not passed:
             return True  # A failure that was lifted while it stood alone says nothing.
         return status.replaces(passed=passed, description=shown.description or "", by_bot=shown.set_by(bot))
 
@@ -148,18 +130,18 @@ class GitLabStatuses:
         return await self._transport.write("POST", path, body, shape=Identified)
 
     async def is_required(self, request: MergeRequest, name: str) -> bool | None:
-        settings = await self._transport.get(project_path(self._repo), Settings)
+        settings = await self._api.settings(self._repo)
         required = settings.only_allow_merge_if_pipeline_succeeds
         return None if required and request.fork else required
 
     async def _pipelines(self, request: MergeRequest) -> list[Pipeline]:
         """The head's merge request pipelines, then its branch pipelines, each kind newest first."""
-        listed = await Pages(self._transport, f"{self._path}/pipelines", list[Pipeline]).read()
+        listed = await self._api.pages(f"{self._path}/pipelines", list[Pipeline])
         ordered = sorted(set(listed), key=lambda each: (not each.for_request, -each.id))
         # A pipeline for merged results runs on a temporary commit, of which the head is a parent.
         merged = next((each for each in ordered if each.for_request and each.ref.endswith("/merge")), None)
         if merged:
-            commit = await read_commit(self._transport, str(merged.project_id), merged.sha)
+            commit = await self._api.commit(str(merged.project_id), merged.sha)
             if not (commit and request.head in commit.parent_ids):
                 merged = None
         return [each for each in ordered if each.sha == request.head or each is merged]
@@ -184,11 +166,11 @@ class GitLabStatuses:
 
     async def _statuses(self, project: str, sha: str) -> list[_Job]:
         path = f"{project_path(project)}/repository/commits/{segment(sha)}/statuses"
-        return await Pages(self._transport, path, list[_Job]).read()
+        return await self._api.pages(path, list[_Job])
 
     async def _listed(self, pipeline: Pipeline, kind: str) -> list[_Job]:
         path = f"projects/{pipeline.project_id}/pipelines/{pipeline.id}/{kind}"
-        return await Pages(self._transport, path, list[_Job]).read()
+        return await self._api.pages(path, list[_Job])
 
     async def _check(self, job: _Job, pipeline: Pipeline, asker: JobIdentity | None) -> list[Check]:
         """The job's result, or for a trigger job the results downstream.
@@ -200,7 +182,7 @@ class GitLabStatuses:
         if job.allow_failure or not below:
             state = "passed" if job.allow_failure else _state(job.status)
             own = bool(asker and asker.id == str(job.id))
-            return [Check(name=job.name, state=state, own=own, by_bot=job.set_by(await self._me()))]
+            return [Check(name=job.name, state=state, own=own, by_bot=job.set_by(await self._api.account()))]
         # The token may not be able to see into another project, so there the pipeline's status has to do.
         kinds = ("jobs", "bridges") if below.project_id == pipeline.project_id else ()
         listings = await together(self._listed(below, kind) for kind in kinds)

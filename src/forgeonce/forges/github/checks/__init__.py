@@ -1,1 +1,4 @@
-"""Check runs, commit statuses and workflow runs."""
+"""The checks on a commit, and the branch rules that ask for them.
+
+`results` lists them, `workflows` works out which jobs of Actions count, and `statuses` puts the two together.
+"""

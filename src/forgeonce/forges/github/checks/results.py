@@ -4,18 +4,16 @@ Each kind takes a permission of its own, and a refusal names it.
 """
 
 import re
-from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.github.api import Api, repo_path
+from forgeonce.forges.github.api import GitHubApi, decoder, repo_path
 from forgeonce.forges.github.records import Account, Created
 from forgeonce.forges.records import MergeRequest, User
 from forgeonce.transport.client import Params
-from forgeonce.transport.outcomes import Reply
 from forgeonce.urls import segment
 
 T = TypeVar("T")
@@ -97,26 +95,10 @@ class CommitStatus(Struct):
         return "passed" if self.state == "success" else "running" if self.state == "pending" else "failed"
 
 
-class CheckRuns(Struct):
-    check_runs: list[CheckRun]
-
-
-class Suites(Struct):
-    check_suites: list[Suite]
-
-
-class Runs(Struct):
-    workflow_runs: list[Run]
-
-
-class Jobs(Struct):
-    jobs: list[Job]
-
-
 class Results:
     """Reads of the results on one pull request's head. Each is made afresh, and takes in every page."""
 
-    def __init__(self, api: Api, request: MergeRequest) -> None:
+    def __init__(self, api: GitHubApi, request: MergeRequest) -> None:
         self._api = api
         self._repo = repo_path(request.repo)
         self._head = request.head
@@ -128,8 +110,8 @@ class Results:
         The default filter would not do: it goes by name, and only within a suite.
         https://github.com/lewagon/wait-on-check-action/pull/156
         """
-        path, params = f"{self._commit}/check-runs", {"filter": "all"}
-        found = await self._list(path, "checks", lambda reply: reply.decode(CheckRuns).check_runs, params)
+        path = f"{self._commit}/check-runs"
+        found = await self._list("checks", path, list[CheckRun], {"filter": "all"}, at="check_runs")
         return sorted({check.id: check for check in found}.values(), key=lambda check: check.id)
 
     async def statuses(self) -> dict[str, CommitStatus]:
@@ -137,17 +119,16 @@ class Results:
 
         https://docs.github.com/rest/commits/statuses#create-a-commit-status
         """
-        path = f"{self._commit}/statuses"
-        newest_first = await self._list(path, "statuses", lambda reply: reply.decode(list[CommitStatus]))
+        newest_first = await self._list("statuses", f"{self._commit}/statuses", list[CommitStatus])
         return {status.context.lower(): status for status in reversed(newest_first)}
 
     async def suites(self) -> list[Suite]:
-        path = f"{self._commit}/check-suites"
-        return await self._list(path, "checks", lambda reply: reply.decode(Suites).check_suites)
+        return await self._list("checks", f"{self._commit}/check-suites", list[Suite], at="check_suites")
 
     async def runs(self) -> list[Run]:
-        params = {"head_sha": self._head}
-        return await self._list("actions/runs", "actions", lambda r: r.decode(Runs).workflow_runs, params)
+        return await self._list(
+            "actions", "actions/runs", list[Run], {"head_sha": self._head}, at="workflow_runs"
+        )
 
     async def run(self, run: int) -> Run | None:
         """Any run of this repository, on whichever commit."""
@@ -155,13 +136,13 @@ class Results:
 
     async def jobs(self, run: int) -> list[Job]:
         """Those of the run's latest attempt."""
-        return await self._list(f"actions/runs/{run}/jobs", "actions", lambda reply: reply.decode(Jobs).jobs)
+        return await self._list("actions", f"actions/runs/{run}/jobs", list[Job], at="jobs")
 
     async def _list(
-        self, path: str, permission: str, rows: Callable[[Reply], list[T]], params: Params | None = None
+        self, permission: str, path: str, rows: type[list[T]], params: Params | None = None, *, at: str = ""
     ) -> list[T]:
         try:
-            return await self._api.pages(f"{self._repo}/{path}", rows, params)
+            return await self._api.pages(f"{self._repo}/{path}", decoder(rows, at), params)
         except RejectedError as error:
             if error.code != "forbidden":
                 raise

@@ -1,10 +1,10 @@
 """The checks on a pull request's head, and the bot's commit status."""
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.github.api import Api, needing, repo_path
+from forgeonce.forges.github.api import GitHubApi, needing, repo_path
+from forgeonce.forges.github.checks.branch_rules import BranchRules
 from forgeonce.forges.github.checks.results import CheckRun, Job, Results, Run
 from forgeonce.forges.github.checks.workflows import Asker, Attempt, asking_job, standing
-from forgeonce.forges.github.gate import Gate
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Write
@@ -14,13 +14,13 @@ from forgeonce.urls import segment
 class GitHubStatuses:
     """`Statuses` on GitHub, where a check is a job of Actions, an App's check run, or a commit status."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: GitHubApi) -> None:
         self._api = api
 
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         results = Results(self._api, request)
-        (check_runs, statuses), runs = await at_once(
-            at_once(results.check_runs(), results.statuses()), _runs_or_refusal(results)
+        check_runs, statuses, runs = await at_once(
+            results.check_runs(), results.statuses(), _runs_or_refusal(results)
         )
         me = await self._api.me()
         actions = _Actions(results, check_runs, asker)
@@ -43,12 +43,13 @@ class GitHubStatuses:
 
     async def set(self, request: MergeRequest, status: Status) -> Write[object]:
         path = f"{repo_path(request.repo)}/statuses/{segment(request.head)}"
-        body = {"state": _state(status), "context": status.name, "description": status.description}
+        state = "success" if status.passed else "failure"
+        body = {"state": state, "context": status.name, "description": status.description}
         write = await self._api.create(path, body, lambda: self.is_due(request, status))
         return needing("`statuses: write`", write)
 
     async def is_required(self, request: MergeRequest, name: str) -> bool | None:
-        return await Gate(self._api, request).requires(name)
+        return await BranchRules(self._api, request).requires(name)
 
 
 class _Actions:
@@ -108,7 +109,3 @@ async def _runs_or_refusal(results: Results) -> list[Run] | RejectedError:
         return await results.runs()
     except RejectedError as error:
         return error
-
-
-def _state(status: Status) -> str:
-    return "success" if status.passed else "failure"

@@ -4,33 +4,22 @@ Whatever cannot be read is taken to be in order. That costs an approval given in
 would keep a pull request from ever being merged.
 """
 
-from typing import Any, Generic, TypeVar
-
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
-from forgeonce.forges.github.api import Api, repo_path
+from forgeonce.forges.github.api import GitHubApi, decoder, repo_path
 from forgeonce.forges.github.checks.results import Results
+from forgeonce.forges.github.records import Nodes
 from forgeonce.forges.records import MergeRequest, MergeState
-from forgeonce.tasks import at_once, together
+from forgeonce.tasks import at_once
 from forgeonce.urls import segments
 
-T = TypeVar("T")
-
-_PULL = """query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) { %s } }
-}"""
 _REVIEWS = """reviewDecision
   latestOpinionatedReviews(first: 100, writersOnly: true) { totalCount nodes { state } }
   reviewThreads(last: 100) { totalCount nodes { isResolved } }"""
 _CLASSIC = """baseRef { refUpdateRule {
   requiredApprovingReviewCount requiredStatusCheckContexts requiresConversationResolution
 } }"""
-
-
-class _Nodes(Struct, Generic[T], rename="camel"):
-    total_count: int
-    nodes: list[T]
 
 
 class _Opinion(Struct):
@@ -43,8 +32,8 @@ class _Thread(Struct, rename="camel"):
 
 class _Reviews(Struct, rename="camel"):
     review_decision: str | None
-    latest_opinionated_reviews: _Nodes[_Opinion]
-    review_threads: _Nodes[_Thread]
+    latest_opinionated_reviews: Nodes[_Opinion]
+    review_threads: Nodes[_Thread]
 
 
 class _UpdateRule(Struct, rename="camel"):
@@ -76,17 +65,17 @@ class _Listed(Struct):
     parameters: Rule | None = None
 
 
-class Gate:
+class BranchRules:
     """The branch rules that apply to one pull request: those of rulesets, and classic protection."""
 
-    def __init__(self, api: Api, request: MergeRequest) -> None:
+    def __init__(self, api: GitHubApi, request: MergeRequest) -> None:
         self._api, self._request = api, request
 
     async def rulesets(self) -> list[Rule] | None:
         """Null if they cannot be read."""
         path = f"{repo_path(self._request.repo)}/rules/branches/{segments(self._request.target_branch)}"
         try:
-            rules = await self._api.pages(path, lambda reply: reply.decode(list[_Listed]))
+            rules = await self._api.pages(path, decoder(list[_Listed]))
         except ForgeonceError:
             return None
         return [rule.parameters for rule in rules if rule.parameters]
@@ -99,9 +88,9 @@ class Gate:
         return None if rulesets is None or classic is None else False
 
     async def why_blocked(self) -> MergeState:
-        reads = (self._ask(_REVIEWS, _Reviews), self.rulesets(), self._classic())
-        results: list[Any] = await together(reads)
-        pull, rules = results[0], [*(results[1] or ()), results[2] or Rule()]
+        reviews = self._api.query_pull(self._request.repo, self._request.number, _REVIEWS, _Reviews)
+        pull, rulesets, classic = await at_once(reviews, self.rulesets(), self._classic())
+        rules = [*(rulesets or ()), classic or Rule()]
         unresolved = not all(thread.is_resolved for thread in pull.review_threads.nodes)
         if unresolved and any(rule.required_review_thread_resolution for rule in rules):
             return MergeState(status="blocked", reason="A branch rule requires resolved conversations.")
@@ -121,10 +110,10 @@ class Gate:
     async def _classic(self) -> Rule | None:
         """What classic branch protection shows to others than administrators. Null if it cannot be read."""
         try:
-            ref = (await self._ask(_CLASSIC, _Classic)).base_ref
+            pull = await self._api.query_pull(self._request.repo, self._request.number, _CLASSIC, _Classic)
         except ForgeonceError:
             return None
-        if not (ref and (rule := ref.ref_update_rule)):
+        if not (pull.base_ref and (rule := pull.base_ref.ref_update_rule)):
             return Rule()
         return Rule(
             required_approving_review_count=rule.required_approving_review_count or 0,
@@ -142,9 +131,6 @@ class Gate:
         states = {check.name.lower(): check.state for check in check_runs}
         states |= {name: status.outcome for name, status in statuses.items()}
         return any(states.get(name) != "passed" for name in required)
-
-    async def _ask(self, fields: str, shape: type[T]) -> T:
-        return await self._api.query_pull(_PULL % fields, self._request.repo, self._request.number, shape)
 
 
 def _required_checks(rules: list[Rule]) -> set[str]:
