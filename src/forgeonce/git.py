@@ -12,6 +12,8 @@ CI_FOLDERS = ("CI_PROJECT_DIR", "GITHUB_WORKSPACE", "CI_WORKSPACE")
 
 
 class Checkout(Struct, frozen=True):
+    """A clone on this machine, and the questions that git can answer about it."""
+
     root: Path
     head: str | None
     problem: str | None = None

@@ -1,9 +1,11 @@
 """Records that reports, policy and the review share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+
+from forgeonce.errors import InputError
 
 Severity = Literal["info", "warning", "error"]
 FailOn = Literal["none", "info", "warning", "error"]
@@ -90,6 +92,12 @@ class Report(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     runs: tuple[ToolRun, ...] = (ToolRun(),)
     """One for each file or command that was given under this source."""
+
+
+def crash_error(reports: Sequence[Report]) -> InputError | None:
+    """One error for all the tools that did not complete."""
+    failures = [run.failure for report in reports for run in report.runs if run.failure]
+    return InputError(failures[0].code, "\n".join(each.detail for each in failures)) if failures else None
 
 
 class RuleFinding(Struct, frozen=True, kw_only=True):

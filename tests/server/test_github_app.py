@@ -18,7 +18,7 @@ from harness.simulator import git
 
 from forgeonce import repo
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
-from forgeonce.repo.plan_file import GitTemplate
+from forgeonce.repo.plan import GitTemplate
 from forgeonce.server.accounts import open_accounts
 
 pytestmark = pytest.mark.parametrize("world", ["github"], indirect=True)

@@ -7,8 +7,8 @@ import click
 from msgspec import Struct
 
 from forgeonce.cli.common import json_option, print_json, print_warnings
-from forgeonce.model import Finding
-from forgeonce.reports import crash_error, read_reports
+from forgeonce.model import Finding, crash_error
+from forgeonce.reports import read_reports
 from forgeonce.reports.format_table import FORMATS
 
 F = TypeVar("F", bound=Callable[..., object])

@@ -1,14 +1,13 @@
 """`forgeonce serve`."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
 from forgeonce.cli.common import allow_http_option, forge_option
-from forgeonce.errors import InputError
+from forgeonce.extras import require_extra
 from forgeonce.server import configuration
 from forgeonce.server.configuration import SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO, AllowList, Settings
 from forgeonce.urls import check_url
@@ -92,12 +91,7 @@ def command(
     \b
     forgeonce serve --forge gitea --forge-url https://git.example.com --repo 'acme/*'
     """
-    if missing := [name for name in _EXTRA if not find_spec(name)]:
-        raise InputError(
-            "missing_extra",
-            f"serve needs the server extra ({missing[0]} is missing). "
-            'Install it from a clone of forgeonce: pip install ".[server]"',
-        )
+    require_extra("server", *_EXTRA)
     site = configuration.locate_site(forge, forge_url, allow_http=options["allow_http"])
     check_url(public_url := public_url or site.url, allow_http=True)
     settings = Settings(

@@ -19,7 +19,7 @@ from forgeonce.forges.protocols import Directory, Forge, SetsStatuses, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.forges.registry import connect, spec_of
 from forgeonce.policy.load import POLICY_PATH, Policies, load_policies
-from forgeonce.review.outputs.merge import request_obstacles
+from forgeonce.review.outputs.merge_holds import request_obstacles
 from forgeonce.review.settings import DEFAULTS, Settings
 from forgeonce.secrets import masker
 from forgeonce.tasks import together

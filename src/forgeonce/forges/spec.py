@@ -96,3 +96,5 @@ class Spec(Struct, frozen=True, kw_only=True):
     """It has a quota, and an event for all that can hold a merge back, so sweeps need seldom look again."""
     status_per_pipeline: bool = False
     """A commit status is part of one pipeline, so a newer pipeline lacks it."""
+    first_push_advice: str = ""
+    """What a push to an empty repository takes, as a clause that ends a sentence."""

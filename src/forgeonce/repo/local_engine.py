@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from forgeonce.digest import digest_bytes
 from forgeonce.errors import InputError
+from forgeonce.extras import require_extra
 from forgeonce.forges.address import locate_repository, split_repository
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Forge, Hosts, needs
@@ -44,11 +44,7 @@ class LocalEngine(Engine):
     server = ""
 
     def __init__(self, state: Path, settings: Settings) -> None:
-        if not (find_spec("jinja2") and find_spec("filelock")):
-            raise InputError(
-                "missing_extra",
-                'Publishing needs the repo extra. From a clone of forgeonce: pip install ".[repo]"',
-            )
+        require_extra("repo", "jinja2", "filelock")
         super().__init__(state)
         self._settings = settings
 

@@ -18,8 +18,7 @@ from forgeonce.documents.tree import Unreadable
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
-from forgeonce.repo.plan import GitTemplate as GitTemplate
-from forgeonce.repo.plan import Plan as Plan
+from forgeonce.repo.plan import GitTemplate, Plan
 from forgeonce.urls import check_url
 
 PLAN_FILE = "forgeonce-plan.yaml"

@@ -5,6 +5,6 @@ in `formats` or `text` by what `content` shows. The parser returns the records o
 the tool's paths into the repository's.
 """
 
-from forgeonce.reports.reading import crash_error, read_reports
+from forgeonce.reports.reading import read_reports
 
-__all__ = ["crash_error", "read_reports"]
+__all__ = ["read_reports"]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from forgeonce.errors import InputError
-from forgeonce.model import Failure, Finding, Report, ToolRun
+from forgeonce.model import Failure, Finding, Report, ToolRun, crash_error
 from forgeonce.reports.content import load
 from forgeonce.reports.format_table import Reader
 from forgeonce.reports.parsed import SILENT, Failed, Parsed, attempt
@@ -54,12 +54,6 @@ def read_reports(
         if not keep_going and (error := crash_error([report])):
             raise error
     return _by_source(found)
-
-
-def crash_error(reports: Sequence[Report]) -> InputError | None:
-    """One error for all the tools that did not complete."""
-    failures = [run.failure for report in reports for run in report.runs if run.failure]
-    return InputError(failures[0].code, "\n".join(each.detail for each in failures)) if failures else None
 
 
 def _file(report: str | Path) -> tuple[str | None, Path | None]:

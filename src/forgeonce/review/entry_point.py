@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from forgeonce.ci import Job, open_target
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout, workspace
-from forgeonce.model import Report
+from forgeonce.model import Report, crash_error
 from forgeonce.review.context import Context
-from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Choices, Settings

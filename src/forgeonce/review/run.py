@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.protocols import Forge
-from forgeonce.model import Judgement
+from forgeonce.model import Judgement, crash_error
 from forgeonce.review import stages
 from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Context, Run
-from forgeonce.review.findings.evidence import crash_error
 from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.selection import Selection, select
 from forgeonce.review.first_reads import read

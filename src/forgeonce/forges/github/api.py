@@ -17,10 +17,10 @@ from forgeonce.forges.github.records import Created, Ref
 from forgeonce.forges.github.spec import SPEC
 from forgeonce.forges.paging import MAX_PAGES, all_pages
 from forgeonce.forges.records import Site, User
-from forgeonce.forges.spec import Connection, TokenSource
+from forgeonce.forges.spec import Connection
 from forgeonce.text import printable
 from forgeonce.transport.client import Params
-from forgeonce.transport.outcomes import UNDECODABLE, Limits, Outcome, Reply, Write
+from forgeonce.transport.outcomes import UNDECODABLE, Outcome, Reply, Write
 from forgeonce.transport.throttling import Pause, named_wait
 from forgeonce.urls import segments
 
@@ -268,7 +268,3 @@ class GitHubApi(adapter.Api):
         if all(problem.type in _REFUSALS for problem in found):
             return RejectedError(_REFUSALS[found[0].type], detail)
         return UnverifiedError("forge_unavailable", detail)
-
-
-def Api(site: Site, token: TokenSource, *, allow_http: bool, limits: Limits | None) -> GitHubApi:
-    return GitHubApi(Connection(site=site, token=token, allow_http=allow_http, limits=limits))

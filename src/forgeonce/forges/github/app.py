@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
-from forgeonce.forges.github.api import Api
+from forgeonce.forges.github.api import GitHubApi
 from forgeonce.forges.protocols import Directory, HttpForge, needs
-from forgeonce.forges.spec import Accounts, ServerContext
+from forgeonce.forges.spec import Accounts, Connection, ServerContext
 
 _MARGIN = 600.0
 """Seconds before a token's end at which it is replaced: enough for a git push that was handed it."""
@@ -79,7 +79,7 @@ class App(Accounts):
         if not self._issuer:
             raise InputError("bad_app", "Set FORGEONCE_GITHUB_APP_ID to the GitHub App's ID or client ID.")
         self._context, self._key = context, _private_key(context.env)
-        self._api = Api(context.site, self._jwt, allow_http=context.allow_http, limits=None)
+        self._api = GitHubApi(Connection(site=context.site, token=self._jwt, allow_http=context.allow_http))
         self._ids: dict[str, int] = {}
         self._opened: dict[str, _Installation] = {}
 

@@ -21,6 +21,7 @@ SPEC = Spec(
     api_paths=("/api/v4", "/api/graphql"),
     request_path=r"/(.+?/.+?)(?:/-)?/merge_requests/([0-9]{1,10})(?:/.*)?",
     request_ending="/-/merge_requests/N",
+    first_push_advice=", which on GitLab takes the Maintainer role unless the group lets Developers do it",
     root_probe="/api/v4/version",
     require_status_advice='Turn on "Pipelines must succeed" in the merge request settings',
     webhooks="forgeonce.forges.gitlab.webhooks",

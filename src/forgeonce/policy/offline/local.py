@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
+from forgeonce.forges.comparing import path_change
 from forgeonce.forges.records import PathChange
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Finding
@@ -102,12 +103,7 @@ class Branch:
         for header in fields:
             old_mode, new_mode, _, _, status = header.removeprefix(":").split()
             path = next(fields)
-            before = "100644" if status == "A" else old_mode
-            files.append(
-                PathChange(
-                    old_path=None if status == "A" else path,
-                    new_path=None if status == "D" else next(fields) if status[0] == "R" else path,
-                    regular=before in ("100644", "100755") and (status == "D" or new_mode == before),
-                )
-            )
+            old_path = None if status == "A" else path
+            new_path = None if status == "D" else next(fields) if status[0] == "R" else path
+            files.append(path_change(old_path, new_path, old_mode, new_mode))
         return files

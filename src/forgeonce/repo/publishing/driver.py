@@ -14,6 +14,7 @@ from pathlib import Path
 from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Forge, Hosts, needs
+from forgeonce.forges.registry import spec_of
 from forgeonce.repo.bare_git import Login
 from forgeonce.repo.plan import TAG_PREFIX, Plan
 from forgeonce.repo.projection import Problem
@@ -38,6 +39,9 @@ class Destination:
         self.hosting = needs(Hosts, forge).hosting()
         self.hosting.check_path(path)
         self.owner = Once(lambda: self.hosting.owner(path))
+        # The right to create a repository does not always cover its first push.
+        need = f"The token and its account must be allowed to push the first commit to {plan.branch}"
+        self.push_advice = f"{need}{spec_of(plan.forge).first_push_advice}."
         self._just_seen_vacant = False  # So that the read after the survey need not repeat it.
 
     async def login(self) -> Login:
@@ -103,7 +107,10 @@ class Driver:
         try:
             while not (self._record.projection.at_rest or stopping()):
                 sight = await self._to.observe(self._record, just_created=just_created)
-                step = next_step.decide(self._record, sight, patient=time.monotonic() < self._patient_until)
+                patient = time.monotonic() < self._patient_until
+                step = next_step.decide(
+                    self._record, sight, patient=patient, push_advice=self._to.push_advice
+                )
                 just_created = False
                 if step == "create":
                     just_created = await self._create()
@@ -142,8 +149,7 @@ class Driver:
         await self._answered(write)
         if self._record.write == "unsent":
             if write.status in (401, 403):
-                advice = next_step.right_to_push(self._record.plan)
-                detail = f"{write.detail} {advice} Then run `forgeonce repo publish` again."
+                detail = f"{write.detail} {to.push_advice} Then run `forgeonce repo publish` again."
                 raise failure(Write(Outcome.REJECTED, detail, write.reply))
             if time.monotonic() >= self._patient_until:
                 raise failure(write)

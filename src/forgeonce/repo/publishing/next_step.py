@@ -62,11 +62,11 @@ class Sight(Struct, frozen=True):
     """The tip's message, read only if nothing of ours has landed."""
 
 
-def decide(record: Record, sight: Sight, *, patient: bool) -> Record | Action:
+def decide(record: Record, sight: Sight, *, patient: bool, push_advice: str) -> Record | Action:
     """A record to store, or an action. `patient`: there is still time for a lagging forge to catch up."""
     if STAGES[record.status] < STAGES["publishing"]:
         return _provision(record, sight, patient)
-    return _publish(record, sight, patient)
+    return _publish(record, sight, patient, push_advice)
 
 
 def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
@@ -90,7 +90,7 @@ def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
     return _conflict(record, "The name is taken by a repository that the token cannot see")
 
 
-def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
+def _publish(record: Record, sight: Sight, patient: bool, push_advice: str) -> Record | Action:
     found, pinned = sight.repository, record.projection.publication.repository
     if found is None:
         if patient and record.status == "publishing":
@@ -117,17 +117,10 @@ def _publish(record: Record, sight: Sight, patient: bool) -> Record | Action:
             )
         return "push"
     if record.write == "rejected":
-        return _failed(record, "push_rejected", f"{record.answer} {right_to_push(record.plan)}")
+        return _failed(record, "push_rejected", f"{record.answer} {push_advice}")
     if patient:
         return "wait"
     return record.having(status="publication_unknown")
-
-
-def right_to_push(plan: Plan) -> str:
-    """What to check when a push is refused. The right to create a repository does not always cover it."""
-    need = f"The token and its account must be allowed to push the first commit to {plan.branch}"
-    role = ", which on GitLab takes the Maintainer role unless the group lets Developers do it"
-    return f"{need}{role if plan.forge == 'gitlab' else ''}."
 
 
 def intend(record: Record) -> Record:

@@ -9,8 +9,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from forgeonce.errors import InputError
-from forgeonce.model import Report, ToolRun
+from forgeonce.model import ToolRun
 from forgeonce.review.plan.provenance import Provenance, run_digest
 
 _PATHS_NAMED = 5
@@ -114,12 +113,6 @@ def approval_doubts(proofs: Sequence[Proof], listed: Collection[str], changed: C
     if relied_on and outside:
         doubts.append(f"No report of this run covers {some_of(outside)}: the tools ran on other files.")
     return doubts
-
-
-def crash_error(reports: Sequence[Report]) -> InputError | None:
-    """One error for all the tools that did not complete."""
-    failures = [run.failure for report in reports for run in report.runs if run.failure]
-    return InputError(failures[0].code, "\n".join(each.detail for each in failures)) if failures else None
 
 
 def some_of(paths: Collection[str]) -> str:

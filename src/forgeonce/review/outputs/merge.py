@@ -14,8 +14,6 @@ from forgeonce.review.outputs.delivery import Delivery
 from forgeonce.review.outputs.merge_holds import request_obstacles
 from forgeonce.review.receipt import Conclusion
 
-__all__ = ["merge", "request_obstacles", "withdraw_approval"]
-
 
 async def merge(run: Run, assessment: Assessment, delivery: Delivery) -> None:
     policies = assessment.state.policies

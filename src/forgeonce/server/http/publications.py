@@ -22,7 +22,8 @@ from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Forge
 from forgeonce.forges.records import Site
 from forgeonce.repo.contract.openapi import StoredPlan, describe
-from forgeonce.repo.plan_file import MAX_PLAN_BYTES, GitTemplate, Plan, parse_plan
+from forgeonce.repo.plan import GitTemplate, Plan
+from forgeonce.repo.plan_file import MAX_PLAN_BYTES, parse_plan
 from forgeonce.repo.projection import Problem, Projection, Uuid
 from forgeonce.repo.publishing.driver import LAG, Destination
 from forgeonce.repo.publishing.engine import Engine, no_publication, other_head
