@@ -313,7 +313,7 @@ async def test_creating_a_repository(world, forge, owner, private):
 async def test_a_new_repository_shows_its_first_pushes(world, forge, tmp_path):
     hosting, path = forge.hosting(), world.free_path()
     assert (await hosting.create(await hosting.owner(path), path, description="", private=True)).applied
-    assert await hosting.branch(path, "main") is None
+    assert await forge.branch(path, "main") is None
     assert await hosting.commit_message(path, ABSENT) is None
 
     git(tmp_path, "init", "--bare")
@@ -322,7 +322,7 @@ async def test_a_new_repository_shows_its_first_pushes(world, forge, tmp_path):
     stranger = git_commit(tmp_path, "other", {"README": "unrelated\n"})
     header = f"http.extraHeader=Authorization: {await hosting.git_authorization()}"
     git(tmp_path, "-c", header, "push", f"{world.site.url}/{path}.git", "main", "other")
-    assert await hosting.branch(path, "main") == second
+    assert await forge.branch(path, "main") == second
     assert (await hosting.commit_message(path, first)).strip() == "Change"
     assert await hosting.commit_message(path, ABSENT) is None
     assert await hosting.descends(path, second, first)

@@ -107,7 +107,7 @@ async def test_a_first_push_is_seen_before_gitea_has_taken_it_in(world, forge):
     first = git_commit(world.server.git_dir(path), "main", {"README": "one\n"})
     second = git_commit(world.server.git_dir(path), "main", {"README": "two\n"}, first)
     assert world.api("GET", f"repos/{path}")["empty"]
-    assert await hosting.branch(path, "main") == second
+    assert await forge.branch(path, "main") == second
     assert await hosting.commit_message(path, first) == "Change"
     late = threading.Timer(0.5, world.server.announce, (path, BOT, {"main": (None, second)}))
     late.start()

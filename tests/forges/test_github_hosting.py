@@ -50,9 +50,9 @@ def test_a_new_repository_is_missing_then_empty_then_pushed(github, hosting, pus
     made = create(hosting, path).value
     assert (made.path, made.description, made.private) == (path, "tag", True)
     assert [hosting.find(path), hosting.find(path.upper())] == [None, made]
-    assert (hosting.branch(path, "main"), hosting.commit_message(path, "1" * 40)) == (None, None)
+    assert (github.forge.branch(path, "main"), hosting.commit_message(path, "1" * 40)) == (None, None)
     sha = push(path, {"a": "1"})
-    assert (hosting.branch(path, "main"), hosting.commit_message(path, sha)) == (sha, "Change")
+    assert (github.forge.branch(path, "main"), hosting.commit_message(path, sha)) == (sha, "Change")
     assert (github.forge.commit(path, "main"), github.forge.commit(path, "a/b")) == (sha, None)
     assert github.forge.file(path, sha, "a") == b"1"
 
@@ -62,9 +62,11 @@ def test_a_push_needs_its_permissions(github, hosting, push, switch):
     create(hosting, "acme/shop")
     setattr(github, switch, False)
     push("acme/shop", {".github/workflows/ci.yml": "on: push"})
-    assert hosting.branch("acme/shop", "main") is None
+    assert github.forge.branch("acme/shop", "main") is None
     setattr(github, switch, True)
-    assert push("acme/shop", {".github/workflows/ci.yml": "on: push"}) == hosting.branch("acme/shop", "main")
+    assert push("acme/shop", {".github/workflows/ci.yml": "on: push"}) == github.forge.branch(
+        "acme/shop", "main"
+    )
 
 
 def test_a_taken_name_is_told_from_other_refusals(github, hosting):
@@ -91,7 +93,7 @@ def test_nothing_is_created_under_another_person(github, hosting, kind, owner):
 def test_descent(github, hosting):
     github.create_repository("acme/shop", {"a": "1"})
     folder = github.repository("acme/shop")["git_dir"]
-    first = hosting.branch("acme/shop", "main")
+    first = github.forge.branch("acme/shop", "main")
     second, unrelated = git_commit(folder, "main", {"a": "2"}, first), git_commit(folder, "other", {"b": "1"})
     pairs = [(second, first), (first, first), (first, second), (unrelated, first), (second, "1" * 40)]
     assert [hosting.descends("acme/shop", *pair) for pair in pairs] == [True, True, False, False, False]

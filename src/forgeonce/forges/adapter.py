@@ -94,9 +94,6 @@ class HostingPart(Hosting, Generic[A]):
     def __init__(self, api: A) -> None:
         self._api, self._transport = api, api.transport
 
-    async def branch(self, path: str, name: str) -> str | None:
-        return await self._api.branch(path, name)
-
     async def git_authorization(self) -> str:
         return "Basic " + b64encode(f"{self.git_user}:{await self._api.token()}".encode()).decode()
 

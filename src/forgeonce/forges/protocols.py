@@ -76,7 +76,7 @@ class Forge(Protocol):
         """The bot. One request per forge object, however many callers ask at once."""
 
     async def branch(self, repo: str, name: str) -> str | None:
-        """The live tip of a branch, never of a tag with the same name."""
+        """The live tip of a branch, never of a tag. Right also in an empty or just pushed repository."""
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         """A file's bytes at a commit; null if it is not there."""
@@ -227,9 +227,6 @@ class Hosting(Protocol):
 
     async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
         """One write, which makes an empty repository. Its `cause` may be NAME_TAKEN."""
-
-    async def branch(self, path: str, name: str) -> str | None:
-        """Like `Forge.branch`, and right also for an empty repository and just after its first push."""
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         """Null if the repository lacks the commit."""

@@ -66,7 +66,7 @@ class Destination:
         vacant, self._just_seen_vacant = self._just_seen_vacant, False
         if vacant and record.status == "compiling":
             return Sight()
-        find, read_tip = self.hosting.find(self.path), partial(self.hosting.branch, self.path, self.branch)
+        find, read_tip = self.hosting.find(self.path), partial(self.forge.branch, self.path, self.branch)
         if just_created:  # The push's own condition guards the branch.
             return Sight(await find)
         if record.projection.publication.repository:
@@ -83,7 +83,7 @@ class Destination:
             raise tip
         if not tip and found.default_branch not in ("", self.branch):
             # If the branch was renamed, a push would start a second history.
-            tip = await self.hosting.branch(self.path, found.default_branch)
+            tip = await self.forge.branch(self.path, found.default_branch)
         if not tip:
             return Sight(found)
         if tip in record.commits:
