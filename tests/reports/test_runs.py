@@ -282,3 +282,14 @@ def test_paths_map_without_git(checkout):
     Path(".git/HEAD").write_text("damaged")
     assert saved("app/a.py:1:1: E1 bad").findings[0].path == "api/app/a.py"
     assert executed("cd api && main").findings[0].path == "api/main.py"
+
+
+@pytest.mark.parametrize(
+    ("ending", "succeeded"),
+    [("exit 0", True), ("exit 1", False), ("exit 2", False), ("exit 127", False), ("dies || true", False)],
+)
+def test_only_a_command_that_succeeded_is_said_to_have(ending, succeeded):
+    (report,) = read_reports(commands=[f"x=echo loading plugins; {ending}"], keep_going=True)
+    said = "x: the command succeeded, and printed no finding: loading plugins"
+    assert report.warnings == ((said,) if succeeded else ())
+    assert (report.runs[0].failure is None) == succeeded

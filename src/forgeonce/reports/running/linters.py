@@ -96,6 +96,8 @@ def judge(output: Output, reader: Reader, is_tracked: Callable[[Path], bool]) ->
     parsed.check_size(len(output.stdout) + len(output.stderr))
     script, status = output.script, output.status
     run = _joined(_parts(output, reader, is_tracked))
+    if status:
+        run.warnings = ()  # They say that the command succeeded.
     limit = steps.line_limit(script)
     if limit is not None and output.stdout.count(b"\n") >= limit:
         run.refusal = _Crashed(f"was cut to {limit} lines by head or tail, so findings may be missing.")
