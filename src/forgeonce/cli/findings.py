@@ -1,7 +1,7 @@
 """`forgeonce findings`, and the options of every command that reads reports."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 from msgspec import Struct
@@ -57,20 +57,11 @@ def report_options(function: F) -> F:
 @click.command("findings")
 @report_options
 @json_option
-def command(
-    reports: tuple[str, ...],
-    commands: tuple[str, ...],
-    format: str | None,
-    patterns: tuple[str, ...],
-    root: str | None,
-    as_json: bool,
-) -> int:
+def command(as_json: bool, **given: Any) -> int:
     """Print what reports hold, offline. A REPORT of - is standard input."""
-    if not reports and not commands:
+    if not given["reports"] and not given["commands"]:
         raise click.UsageError("Name a report, - for standard input, or a command with --exec.")
-    read = read_reports(
-        reports, commands=commands, format=format, patterns=patterns, root=root, keep_going=True
-    )
+    read = read_reports(**given, keep_going=True)
     print_warnings(warning for report in read for warning in report.warnings)
     findings = [finding for report in read for finding in report.findings]
     if not as_json:

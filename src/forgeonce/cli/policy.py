@@ -38,19 +38,13 @@ def check(file: Path, shared: Path | None, as_json: bool) -> None:
     for path, layer in zip([shared, file] if shared else [file], policies.layers, strict=True):
         if layer.unproved:
             raise InvalidFile(str(path), list(layer.unproved))
-    rules, obligations = [rule.name for rule in policies.rules], policies.obligations
+    rules = [rule.name for rule in policies.rules]
+    obligations, approves = policies.obligations, policies.can_approve
     if as_json:
-        print_json(
-            {
-                "file": str(file),
-                "rules": rules,
-                "obligations": obligations,
-                "can_approve": policies.can_approve,
-            }
-        )
+        print_json({"file": str(file), "rules": rules, "obligations": obligations, "can_approve": approves})
         return
-    approves = f"Approval needs: {', '.join(obligations)}." if policies.can_approve else "It never approves."
-    click.echo(f"{file} is valid, with {len(rules)} rule{'s' * (len(rules) != 1)}. {approves}")
+    needs = f"Approval needs: {', '.join(obligations)}." if approves else "It never approves."
+    click.echo(f"{file} is valid, with {len(rules)} rule{'s' * (len(rules) != 1)}. {needs}")
 
 
 @command.command("test")

@@ -68,11 +68,10 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
     effects = {check.rule.spec.otherwise for check in failed} | {effect for effect, _ in reported}
     unreadable = sorted({flaw.path for found in evidence.assessments for flaw in found.flaws})
     unapplied = (rule for rule in policies.rules if any(map(rule.covers, unreadable)))
+    absent = (report for _, report in _not_given(policies, evidence))
     return Judgement(
         unreadable=tuple(unreadable),
-        lacks_a_blocking_report=any(
-            "block" in effects_of(report).values() for _, report in _not_given(policies, evidence)
-        ),
+        lacks_a_blocking_report=any("block" in report.effects.values() for report in absent),
         may_hide_a_block=any(rule.spec.pointers and rule.spec.otherwise == "block" for rule in unapplied),
         decision="BLOCK" if "block" in effects else "REVIEW" if missing else "APPROVE",
         policy=policies.digest,

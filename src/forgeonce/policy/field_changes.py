@@ -153,10 +153,9 @@ def _field(item: Node, path: str) -> str | int | float | None:
 
 def _moved(before: Named, after: Named) -> str | None:
     """The first item that both sides have, but in another order."""
-    kept = zip(
-        (name for name in after if name in before), (name for name in before if name in after), strict=True
-    )
-    return next((name for name, former in kept if name != former), None)
+    order = (name for name in after if name in before)
+    former_order = (name for name in before if name in after)
+    return next((name for name, former in zip(order, former_order, strict=True) if name != former), None)
 
 
 def escape(name: str) -> str:

@@ -151,15 +151,12 @@ class Workspace:
 
     def suffixes(self, named: Collection[str]) -> set[str]:
         """Those of the files among `named`, and the most common one of all that `named` holds."""
-        places = set(named)
-        held = Counter(
-            suffix
-            for file in (self._tracked if places else ())
-            if (suffix := Path(file).suffix)
-            and (file in places or any(folder in places for folder, _ in _splits(file)))
-        )
-        outright = {Path(file).suffix for file in places.intersection(self._tracked)} if places else set()
-        return {*_commonest(held), *(outright - {""})}
+        if not (places := set(named)):
+            return set()
+        held = [f for f in self._tracked if f in places or any(folder in places for folder, _ in _splits(f))]
+        counts = Counter(suffix for file in held if (suffix := Path(file).suffix))
+        outright = {Path(file).suffix for file in held if file in places}
+        return {*_commonest(counts), *outright} - {""}
 
     def _spelled(self, path: str, folders: Iterable[str]) -> str:
         """A backslash parts folders, unless a file really has one in its name."""

@@ -76,12 +76,10 @@ class Expression:
 
     def _spell(self, teams: Iterable[str]) -> list[str]:
         """`teams` in the case that the expression writes them in, since no forge tells teams apart by it."""
-        written = sorted(self._uses.teams)
-        return [
-            spelling
-            for team in teams
-            for spelling in [name for name in written if name.lower() == team.lower()] or [team]
-        ]
+        spelled: list[str] = []
+        for team in teams:
+            spelled += sorted(name for name in self._uses.teams if name.lower() == team.lower()) or [team]
+        return spelled
 
     def bind(self, mr: RequestFacts, constants: Mapping[str, object]) -> Evaluate:
         """A function that evaluates the expression for each change in one document.

@@ -5,34 +5,33 @@ their numbers in https://github.com/google/cel-spec/blob/master/proto/cel/expr/s
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct
 
 _VARINT, _FIXED_64, _SIZED = 0, 1, 2
 _INDEXING = ("_[_]", "_[?_]", "_?._")
 
 
-@dataclass
-class Uses:
-    variables: set[str] = field(default_factory=set)
+class Uses(Struct):
+    variables: set[str] = set()
     """The names that no macro binds. `mr` is among them only if it is used other than to select a field."""
-    fields: set[str] = field(default_factory=set)
+    fields: set[str] = set()
     """The fields of `mr` that are selected by name."""
-    teams: set[str] = field(default_factory=set)
+    teams: set[str] = set()
     """Each TEAM of a `'TEAM' in mr.teams`."""
     any_team: bool = False
     """`mr.teams` is also used in some other way, so any team may matter."""
 
 
-@dataclass
-class _Expr:
+class _Expr(Struct):
     """A node of the tree. A selection is held as the indexing that it stands for."""
 
     variable: str = ""
     text: str | None = None
     """The value of a string literal."""
     function: str = ""
-    operands: "list[_Expr]" = field(default_factory=list)
+    operands: "list[_Expr]" = []
 
     @property
     def request_field(self) -> str | None:

@@ -8,7 +8,6 @@ from forgeonce.model import Decision, Effect
 from forgeonce.policy.apply_rules import Check
 from forgeonce.policy.decide import Evidence, decide, message
 from forgeonce.policy.language.policy_file import Kind
-from forgeonce.policy.language.rules import Rule
 from forgeonce.policy.policies import Policies
 
 
@@ -38,15 +37,14 @@ class Explanation(Struct, frozen=True):
 
 def explain(policies: Policies, evidence: Evidence) -> Explanation:
     judgement = decide(policies, evidence)
-    by_rule: dict[Rule, list[Evaluation]] = {rule: [] for rule in policies.rules}
+    accounts = {
+        rule: RuleAccount(rule.name, rule.spec.obligation, rule.spec.otherwise, []) for rule in policies.rules
+    }
     for found in evidence.assessments:
         for check in found.checks:
-            by_rule[check.rule].append(_evaluation(check, evidence))
-    rules = [
-        RuleAccount(rule.name, rule.spec.obligation, rule.spec.otherwise, changes)
-        for rule, changes in by_rule.items()
-    ]
-    return Explanation(judgement.decision, rules, judgement.missing, sorted(set(evidence.sources)))
+            accounts[check.rule].changes.append(_evaluation(check, evidence))
+    assumed_clean = sorted(set(evidence.sources))
+    return Explanation(judgement.decision, list(accounts.values()), judgement.missing, assumed_clean)
 
 
 def _evaluation(check: Check, evidence: Evidence) -> Evaluation:

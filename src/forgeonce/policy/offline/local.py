@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.forges.comparing import path_change
 from forgeonce.forges.records import PathChange
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.git import find_checkout
 from forgeonce.model import Finding
 from forgeonce.policy.changed_files import assess_files
 from forgeonce.policy.decide import Evidence, reviewer_names
@@ -65,8 +65,7 @@ class Branch:
         checkout = find_checkout(Path())
         if checkout is None or checkout.head is None:
             raise InputError("no_checkout", "Run this in a git clone that has a commit.")
-        self._checkout: Checkout = checkout
-        self._head = checkout.head
+        self._checkout, self._head = checkout, checkout.head
         self._tip = self._ask("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
         if not self._tip:
             raise InputError("bad_ref", f"{base!r} names no commit in this clone.")

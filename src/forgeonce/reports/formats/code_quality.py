@@ -3,18 +3,13 @@
 from msgspec import Struct
 
 from forgeonce.model import Finding
-from forgeonce.reports.formats.jsonfile import decode
+from forgeonce.reports.formats.jsonfile import Position, decode
 from forgeonce.reports.parsed import Parsed, collect, finding_at
 from forgeonce.reports.text.messages import without_rule
 
 
-class _Position(Struct, gc=False):
-    line: int | None = None
-    column: int | None = None
-
-
 class _Span(Struct, gc=False):
-    begin: _Position | int | None = None
+    begin: Position | int | None = None
 
 
 class _Location(Struct, gc=False):
@@ -37,6 +32,6 @@ def parse(data: bytes) -> list[Parsed]:
 def _finding(issue: _Issue) -> Finding:
     place, rule = issue.location, issue.check_name
     begin = (place.positions or place.lines or _Span()).begin
-    start = begin if isinstance(begin, _Position) else _Position(begin)
+    start = begin if isinstance(begin, Position) else Position(begin)
     message = without_rule(issue.description, rule)
     return finding_at(place.path, start.line, start.column, level=issue.severity, rule=rule, message=message)

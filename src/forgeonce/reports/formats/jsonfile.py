@@ -3,12 +3,18 @@
 from typing import TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from forgeonce.reports.parsed import Refused, TooLarge
 
 T = TypeVar("T")
 
 OTHER_JSON = "is JSON, but not SARIF, rdjson or GitLab Code Quality. Ask the tool for one of those."
+
+
+class Position(Struct, gc=False):
+    line: int | None = None
+    column: int | None = None
 
 
 def decode(data: bytes, shape: type[T], name: str) -> T:

@@ -5,20 +5,15 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from forgeonce.model import Edit, Finding, Severity
-from forgeonce.reports.formats.jsonfile import OTHER_JSON, decode
+from forgeonce.reports.formats.jsonfile import OTHER_JSON, Position, decode
 from forgeonce.reports.parsed import Parsed, Refused, collect, finding_at, severity
 
 _NUMBERED: dict[int, Severity] = {1: "error", 2: "warning", 3: "info"}
 
 
-class _Position(Struct, gc=False):
-    line: int | None = None
-    column: int | None = None
-
-
 class _Range(Struct, gc=False):
-    start: _Position | None = None
-    end: _Position | None = None
+    start: Position | None = None
+    end: Position | None = None
 
 
 class _Location(Struct, gc=False):
@@ -107,7 +102,7 @@ def finding(diagnostic: Diagnostic, source: _Source | None = None, level: str | 
     if diagnostic.message is None and diagnostic.location is None:
         raise Refused("is not valid rdjson: a diagnostic has neither `message` nor `location`.")
     location, code = diagnostic.location or _Location(), diagnostic.code or _Code()
-    start = (location.range.start if location.range else None) or _Position()
+    start = (location.range.start if location.range else None) or Position()
     source = diagnostic.source or source
     return finding_at(
         location.path,

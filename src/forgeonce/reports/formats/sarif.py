@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -19,6 +19,8 @@ _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|\{\{|\}\}")  # `{0}`, or a doubled bra
 _LOCATION_LINK = re.compile(r"(?<![\w\]\\])\[((?:[^\[\]\\]|\\.){1,200})\]\(\d+\)")  # `[this call](1)`
 _UTF16_TOOLS = ("eslint", "stylelint")
 _MAX_MESSAGE = 2**16
+
+T = TypeVar("T")
 
 
 class _Node(Struct, rename="camel", gc=False):
@@ -245,14 +247,9 @@ class _Reader:
             return rule
         component = self.run.tool.driver
         if wanted := reference.tool_component:
-            extensions = self.run.tool.extensions or ()
-            if wanted.index is not None and 0 <= wanted.index < len(extensions):
-                component = extensions[wanted.index]
-            else:
-                component = self.components.get(wanted.guid or "", component)
-        index = index if reference.index is None else reference.index
-        rules = component.rules or ()
-        return rules[index] if index is not None and 0 <= index < len(rules) else _NO_RULE
+            by_guid = self.components.get(wanted.guid or "")
+            component = _at(self.run.tool.extensions, wanted.index) or by_guid or component
+        return _at(component.rules, index if reference.index is None else reference.index) or _NO_RULE
 
     def default_level(self, result: _Result, rule: _Rule) -> str:
         """The level of a result that states none (3.27.10)."""
@@ -272,9 +269,8 @@ class _Reader:
         return _LOCATION_LINK.sub(r"\1", text) if "](" in text else text
 
     def path(self, file: _File | None) -> str | None:
-        artifacts = self.run.artifacts or ()
-        if file and not file.uri and file.index is not None and 0 <= file.index < len(artifacts):
-            file = artifacts[file.index].location
+        if file and not file.uri and (artifact := _at(self.run.artifacts, file.index)):
+            file = artifact.location
         return self.resolve(file.uri, file.uri_base_id) if file and file.uri else None
 
     def edits(self, fix: _Fix, path: str | None) -> tuple[Edit, ...]:
@@ -292,6 +288,10 @@ class _Reader:
                 left, right = (None, None) if self.linewise else (region.start_column, region.end_column)
                 edits.append(Edit(start, left, end, right, text, self.unit))
         return tuple(edits)
+
+
+def _at(items: tuple[T, ...] | None, index: int | None) -> T | None:
+    return items[index] if items and index is not None and 0 <= index < len(items) else None
 
 
 def _resolve(bases: dict[str, _File], uri: str, base_id: str | None) -> str | None:
