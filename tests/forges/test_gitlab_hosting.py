@@ -49,9 +49,9 @@ def test_create_push_and_read_back(world, tmp_path, path):
     made = create(world, path)[0].value
     assert (made.path, made.description, made.private, made.redirected) == (path, "Tag", True, False)
     assert hosting(world, "find", path) == hosting(world, "find", path.upper()) == made
-    assert hosting(world, "branch", path, "main") is None
+    assert ask(world, lambda forge: forge.branch(path, "main")) is None
     first, second = push(world, tmp_path, path)
-    assert hosting(world, "branch", path, "main") == second
+    assert ask(world, lambda forge: forge.branch(path, "main")) == second
     assert hosting(world, "commit_message", path, first) == "Change\n"
     assert hosting(world, "commit_message", path, "1" * 40) is None
     pairs = [(second, first), (first, first), (first, second), (second, "1" * 40)]
@@ -128,7 +128,8 @@ def test_others_may_make_the_first_push(world, tmp_path, right):
     group.developers_push_first, group.developers_push = False, right == "protection"
     bot.admin, bot.role = right == "admin", MAINTAINER if right == "role" else bot.role
     assert create(world, "acme/shop")[0].applied
-    assert push(world, tmp_path, "acme/shop")[1] == hosting(world, "branch", "acme/shop", "main")
+    _, tip = push(world, tmp_path, "acme/shop")
+    assert ask(world, lambda forge: forge.branch("acme/shop", "main")) == tip
 
 
 @pytest.mark.parametrize("named", [True, False])
