@@ -55,7 +55,8 @@ async def test_without_a_batch_files_are_read_singly(world, forge, answer):
 async def test_an_answer_that_stops_short_is_filled_in(world, forge):
     pull = world.open({"a": "1"}, {str(n): str(n) for n in range(35)})
     paths = list(map(str, range(35)))
-    assert await forge.files(pull.repo, pull.head, paths) == [path.encode() for path in paths]
+    forge.files_per_read = len(paths)
+    assert await read_files(forge, pull.repo, pull.head, paths) == [path.encode() for path in paths]
     assert len(single_reads(world)) == 5
 
 

@@ -9,6 +9,7 @@ from harness.world import AUTHOR, BOT, OWNER
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.gitea import trees
+from forgeonce.forges.paging import read_files
 from forgeonce.forges.records import PathChange
 from forgeonce.transport.outcomes import Cause
 
@@ -31,7 +32,7 @@ async def test_a_branch_named_like_a_commit_cannot_change_what_is_read(world, fo
 
     read = {path: await forge.file(pull.repo, tip, path) for path in [*base, "planted", "a"]}
     assert read == {"policy": b"strict\n", "hidden": b"there\n", "a/b": b"old\n", "planted": None, "a": None}
-    assert await forge.files(pull.repo, tip, list(read)) == list(read.values())
+    assert await read_files(forge, pull.repo, tip, list(read)) == list(read.values())
     assert await forge.commit(pull.repo, tip) == tip
     assert len((await forge.compare(pull.repo, tip, pull.head)).changes) == 4
 

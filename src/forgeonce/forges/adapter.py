@@ -3,16 +3,15 @@
 import hashlib
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Directory, History, Hosting, Hosts, HttpForge, Merges, SetsStatuses
 from forgeonce.forges.records import User
 from forgeonce.forges.spec import Connection
-from forgeonce.tasks import together
 from forgeonce.transport.client import Transport
 from forgeonce.transport.throttling import Throttle, too_many_requests
 
@@ -21,7 +20,7 @@ REVIEW_BODY = "Findings from forgeonce."
 
 
 class Api(ABC):
-    """One account's requests to one installation. Every part of an adapter is handed the same one."""
+    """One account's requests to one installation. The `Forge` extends it, and hands itself to each part."""
 
     def __init__(
         self,
@@ -32,7 +31,7 @@ class Api(ABC):
     ) -> None:
         self.site = connection.site
         self.token = connection.token
-        self.me = Once(self._read_me)
+        self._me = Once(self._read_me)
         self.transport = Transport(
             base_url,
             credentials=self._credentials,
@@ -41,6 +40,10 @@ class Api(ABC):
             allow_http=connection.allow_http,
             limits=connection.limits,
         )
+        self.limits = self.transport.limits
+
+    async def me(self) -> User:
+        return await self._me()
 
     async def _credentials(self) -> Mapping[str, str]:
         return {"Authorization": await self.authorization()}
@@ -54,27 +57,12 @@ class Api(ABC):
     @abstractmethod
     def request_path(self, repo: str, number: int) -> str: ...
 
-    @abstractmethod
-    async def branch(self, repo: str, name: str) -> str | None: ...
-
 
 A = TypeVar("A", bound=Api)
 
 
-class Adapter(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, Generic[A]):
-    """The base of a forge that can do all of these. One that can do less declares its own protocols."""
-
-    def __init__(self, api: A) -> None:
-        self._api = api
-        self.site = api.site
-        self.transport = api.transport
-        self.limits = api.transport.limits
-
-    async def me(self) -> User:
-        return await self._api.me()
-
-    async def branch(self, repo: str, name: str) -> str | None:
-        return await self._api.branch(repo, name)
+class FullForge(HttpForge, History, Directory, Merges, SetsStatuses, Hosts, Protocol):
+    """A forge that can do all of these. One that can do less declares its own protocols."""
 
 
 class RequestPart(Generic[A]):
@@ -96,16 +84,6 @@ class HostingPart(Hosting, Generic[A]):
 
     async def git_authorization(self) -> str:
         return "Basic " + b64encode(f"{self.git_user}:{await self._api.token()}".encode()).decode()
-
-
-async def filled_in(
-    forge: HttpForge, repo: str, sha: str, paths: Sequence[str], exact: Mapping[str, bytes]
-) -> list[bytes | None]:
-    """Each file's bytes: those that a batch has given exactly, and the rest read singly."""
-    rest = [path for path in paths if path not in exact]
-    singly = await together(forge.file(repo, sha, path) for path in rest)
-    found = {**exact, **dict(zip(rest, singly, strict=True))}
-    return [found[path] for path in paths]
 
 
 def is_blob(content: bytes, sha: str) -> bool:

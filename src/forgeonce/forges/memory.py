@@ -145,13 +145,11 @@ class _MemoryReview(Review):
             self._forge.writes += 1
             effect()
 
-        outcome = (self._forge.fate or _goes_through)(counted)
+        if self._forge.fate is None:
+            counted()
+            return Write(Outcome.APPLIED)
+        outcome = self._forge.fate(counted)
         return Write(outcome, "" if outcome is Outcome.APPLIED else "The gateway answered 502.")
-
-
-def _goes_through(effect: Callable[[], None]) -> Outcome:
-    effect()
-    return Outcome.APPLIED
 
 
 def _changed_files(old: Tree, new: Tree) -> Iterator[FileDiff]:

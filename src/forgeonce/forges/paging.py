@@ -54,10 +54,15 @@ def files_per_read(forge: Forge) -> int:
 
 async def read_files(forge: Forge, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
     """Each file's bytes at a commit, or null, in as few requests as the forge allows."""
-    if not isinstance(forge, ReadsInBatches):
-        return await together(forge.file(repo, sha, path) for path in paths)
-    size = forge.files_per_read
-    batches = await together(
-        forge.files(repo, sha, paths[at : at + size]) for at in range(0, len(paths), size)
-    )
+
+    async def read(batch: Sequence[str]) -> list[bytes | None]:
+        found: dict[str, bytes | None] = {}
+        if len(batch) > 1 and isinstance(forge, ReadsInBatches):
+            found |= await forge.exact_files(repo, sha, batch)
+        rest = [path for path in batch if path not in found]
+        found |= zip(rest, await together(forge.file(repo, sha, path) for path in rest), strict=True)
+        return [found[path] for path in batch]
+
+    size = files_per_read(forge)
+    batches = await together(read(paths[at : at + size]) for at in range(0, len(paths), size))
     return [content for batch in batches for content in batch]

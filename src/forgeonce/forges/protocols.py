@@ -124,8 +124,8 @@ class ReadsInBatches(Protocol):
 
     files_per_read: int
 
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        """Like `file` for each ordinary file, in one request as far as the forge gives exact bytes so."""
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """Those of the files that one request gives exact to the byte. The rest are then read singly."""
 
 
 @runtime_checkable

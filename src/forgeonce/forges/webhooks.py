@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from forgeonce.errors import InputError
 from forgeonce.forges.spec import Spec
+from forgeonce.transport.outcomes import UNDECODABLE
 
 T = TypeVar("T")
 Number = Annotated[int, Meta(ge=1, lt=2**53)]
@@ -64,7 +65,7 @@ def matches(header: str, wanted: bytes) -> bool:
 def decode_payload(body: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=shape)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         raise InputError("bad_payload", f"The body is not this forge's JSON payload: {error}.") from None
 
 

@@ -54,7 +54,7 @@ class GiteaApi(Api):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, f"{connection.site.url}/api/v1")
-        self.version = Once(self._version)
+        self.server = Once(lambda: self.transport.get("version", Version))
         self.is_gitea_1_26 = Once(self._is_gitea_1_26)
 
     async def authorization(self) -> str:
@@ -75,9 +75,6 @@ class GiteaApi(Api):
                 "and limit the bot's account to those that it should reach.",
             ) from None
 
-    async def _version(self) -> str:
-        return (await self.transport.get("version", Version)).version
-
     async def resolves(self) -> bool:
         """Whether the server has the API for resolving."""
         # https://github.com/go-gitea/gitea/pull/36441
@@ -85,7 +82,7 @@ class GiteaApi(Api):
 
     async def _is_gitea_1_26(self) -> bool:
         """Or later."""
-        version = await self.version()
+        version = (await self.server()).version
         release = tuple(map(int, found.groups())) if (found := _RELEASE.match(version)) else ()
         if "gitea-" in version or release < (1, 26):
             return False
@@ -109,9 +106,8 @@ class GiteaApi(Api):
             paging = {"limit": PAGE_SIZE} if number == 1 else {"limit": PAGE_SIZE, "page": number}
             reply = await self.transport.read(path, {**(params or {}), **paging})
             found = listed(reply, shape)
-            return found, math.ceil(
-                (reply.number(TOTAL) or 0) / max(len(found), 1)
-            ) if number == 1 else number
+            last = math.ceil((reply.number(TOTAL) or 0) / max(len(found), 1))
+            return found, last if number == 1 else number
 
         return await all_pages(page)
 

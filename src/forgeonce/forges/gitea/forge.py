@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.adapter import Adapter, filled_in
+from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.comparing import rebases_as_shown
 from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
 from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
@@ -20,7 +20,7 @@ from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment, segments
 
 
-class Gitea(Adapter[GiteaApi], ReadsInBatches):
+class Gitea(GiteaApi, FullForge, ReadsInBatches):
     """The `Forge` for one token on one Gitea or Forgejo."""
 
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
@@ -29,20 +29,20 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
     files_per_read = BATCH
 
     def __init__(self, connection: Connection) -> None:
-        super().__init__(GiteaApi(connection))
-        self._trees = Trees(self._api)
+        super().__init__(connection)
+        self._trees = Trees(self)
 
     def review(self, repo: str, number: int) -> GiteaReview:
-        return GiteaReview(self._api, repo, number)
+        return GiteaReview(self, repo, number)
 
     def merging(self, repo: str, number: int) -> GiteaMerging:
-        return GiteaMerging(self._api, repo, number)
+        return GiteaMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GiteaStatuses:
-        return GiteaStatuses(self._api, repo, number)
+        return GiteaStatuses(self, repo, number)
 
     def hosting(self) -> GiteaHosting:
-        return GiteaHosting(self._api)
+        return GiteaHosting(self)
 
     async def user(self, login: str) -> User | None:
         account = await self.transport.find(f"users/{segment(login)}", Account, absent=(404, *REDIRECTS))
@@ -53,7 +53,7 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
         owner = repo.partition("/")[0]
         if (await self.transport.read(f"orgs/{segment(owner)}", accept=(404,))).status == 404:
             return ()
-        teams = await self._api.rows(f"orgs/{segment(owner)}/teams", Named)
+        teams = await self.rows(f"orgs/{segment(owner)}/teams", Named)
         paths = (f"teams/{team.id}/members/{segment(user.login)}" for team in teams)
         replies = await together(self.transport.read(path, accept=(403, 404)) for path in paths)
         # Shown by test_teams_that_cannot_be_seen_into_are_an_error.
@@ -69,8 +69,8 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
 
     async def access(self, repo: str) -> Access:
         """Gitea tells what the account may do, never a token's scopes, so only a no is certain."""
-        found, version, resolves = await at_once(
-            self.transport.get(route(repo), Repo), self._api.version(), self._api.resolves()
+        found, server, resolves = await at_once(
+            self.transport.get(route(repo), Repo), self.server(), self.resolves()
         )
         branch = await self.transport.find(f"{route(repo)}/branches/{segments(found.default_branch)}", Branch)
         merges = branch.user_can_merge if branch else found.writable
@@ -83,7 +83,7 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
             f"{found.default_branch}.": not merges,
         }
         return Access(
-            version=version,
+            version=server.version,
             scopes=None,
             can_comment=False if found.archived else None,
             can_resolve=None if resolves and found.writable and not found.archived else False,
@@ -93,19 +93,18 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
         )
 
     async def commit(self, repo: str, ref: str) -> str | None:
-        found = await find_commit(self._api, repo, ref)
+        found = await find_commit(self, repo, ref)
         return found.sha if found else None
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return await self._trees.file(repo, sha, path)
 
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        exact = await self._trees.exact_files(repo, sha, paths) if len(paths) > 1 else {}
-        return await filled_in(self, repo, sha, paths, exact)
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+        return await self._trees.exact_files(repo, sha, paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        own = {c.sha: c.parent_shas for c in await commits_beyond(self._api, repo, head, base)}
-        ancestor, only = await merge_base(self._api, repo, head, own)
+        own = {c.sha: c.parent_shas for c in await commits_beyond(self, repo, head, base)}
+        ancestor, only = await merge_base(self, repo, head, own)
         diff = await self._trees.diff(repo, ancestor, head)
         return Comparison(
             merge_base=ancestor,
@@ -115,7 +114,7 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
         )
 
     async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
-        pulls = await self._api.rows(f"{route(repo)}/pulls", Pull, {"state": "open", "sort": "oldest"})
+        pulls = await self.rows(f"{route(repo)}/pulls", Pull, {"state": "open", "sort": "oldest"})
         return tuple(
             OpenRequest(
                 number=pull.number,
@@ -130,4 +129,4 @@ class Gitea(Adapter[GiteaApi], ReadsInBatches):
         )
 
     async def repositories(self) -> tuple[str, ...]:
-        return tuple(repo.full_name for repo in await self._api.rows("user/repos", Repo))
+        return tuple(repo.full_name for repo in await self.rows("user/repos", Repo))

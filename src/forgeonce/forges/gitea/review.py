@@ -174,8 +174,7 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             return None
         # The API makes no pending review without a body, so the comments say whose it is.
         bodies = [note.body for note in sorted(notes, key=lambda note: note.id)] or [review.body]
-        built_in = int(review.author.id) < 0  # The account behind a Gitea Actions token.
-        return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=built_in)
+        return Pending(id=review.id, bodies=tuple(filter(None, bodies)), machine=review.author.machine)
 
     async def _may_resolve(self, *, needed: bool) -> bool | None:
         """Whether the account has the right. Null if there is nothing to resolve, or no API for it."""

@@ -54,7 +54,6 @@ class Trees:
         return content or b""
 
     async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """Those of the files that one request gives exact to the byte."""
         in_tree = together(self._entry(repo, sha, path) for path in paths)
         blobs, entries = await at_once(self._batch(repo, sha, paths), in_tree)
         exact = {}

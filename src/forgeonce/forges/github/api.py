@@ -74,17 +74,12 @@ def wrapped(shape: Any, at: str) -> Any:
     return shape
 
 
-def decoder(shape: type[T], at: str = "") -> Callable[[Reply], T]:
-    """Decodes a reply that is a `shape`, or that holds one at a dotted path."""
-    outer = wrapped(cast(Any, shape), at) if at else shape
-
-    def decode(reply: Reply) -> Any:
-        found: Any = reply.decode(outer)
-        for _ in filter(None, at.split(".")):
-            found = found.inner
-        return found
-
-    return decode
+def decode_at(reply: Reply, shape: type[T], at: str) -> T:
+    """The `shape` that a reply holds at a dotted path. With no path, that is the whole reply."""
+    found = reply.decode(wrapped(cast(Any, shape), at) if at else shape)
+    for _ in filter(None, at.split(".")):
+        found = cast(Any, found).inner
+    return found
 
 
 def problems(reply: Reply | None) -> list[Problem]:
@@ -182,9 +177,10 @@ class GitHubApi(adapter.Api):
     async def pages(
         self,
         path: str,
-        rows: Callable[[Reply], list[T]],
+        shape: type[list[T]],
         params: Params | None = None,
         *,
+        at: str = "",
         expected: int = 1,
         conditional: bool = False,
     ) -> list[T]:
@@ -198,7 +194,7 @@ class GitHubApi(adapter.Api):
         async def page(number: int) -> tuple[list[T], int]:
             query = {**(params or {}), "per_page": PAGE, "page": number}
             reply = await self.transport.read(path, query, conditional=conditional)
-            found = rows(reply)
+            found = decode_at(reply, shape, at)
             known = [int(linked) for linked in _LINKED_PAGE.findall(reply.headers.get("link", ""))]
             if conditional and len(found) >= PAGE:  # The `Link` of an unchanged page may be out of date.
                 known.append(number + 1)
@@ -214,7 +210,7 @@ class GitHubApi(adapter.Api):
         After a 422 that throttles, it is sent again only if `is_absent` reads that no part of it was stored.
         That read waits out the pause, which grows each time.
         """
-        for _ in range(self.transport.limits.attempts):
+        for _ in range(self.limits.attempts):
             write: Write[object] = await self.transport.write("POST", path, body, shape=Created)
             if write.outcome is not Outcome.UNKNOWN or write.status != 422:
                 return write
@@ -230,7 +226,7 @@ class GitHubApi(adapter.Api):
         reply = await self.transport.read(self._graphql, query={"query": text, "variables": variables})
         if found := problems(reply):
             raise await self._error(reply, found)
-        return decoder(shape, f"data.{at}")(reply)
+        return decode_at(reply, shape, f"data.{at}")
 
     async def query_pull(
         self, repo: str, number: int, fields: str, shape: type[T], fragments: str = "", **cursors: str | None

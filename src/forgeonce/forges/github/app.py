@@ -90,7 +90,7 @@ class App(Accounts):
 
     async def _owners(self) -> list[str]:
         """Read afresh where the App is installed."""
-        found = await self._api.pages("app/installations", lambda reply: reply.decode(list[_Listed]))
+        found = await self._api.pages("app/installations", list[_Listed])
         self._ids = {
             one.account.login.lower(): one.id
             for one in found

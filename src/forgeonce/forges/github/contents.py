@@ -28,7 +28,7 @@ class _Tree(Struct):
 
 
 async def exact_files(api: GitHubApi, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
-    """Those of the files that one request gives exact to the byte. GraphQL may cut or recode a text."""
+    """GraphQL may cut or recode a text, so each is checked against its hash."""
     owner, _, name = repo.partition("/")
     keys = {f"f{number}": path for number, path in enumerate(paths)}
     declared = "".join(f", ${key}: String!" for key in keys)

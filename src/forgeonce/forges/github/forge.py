@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.adapter import Adapter, filled_in
+from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.github import contents
-from forgeonce.forges.github.api import GitHubApi, decoder, problems, repo_path, too_long
+from forgeonce.forges.github.api import GitHubApi, problems, repo_path, too_long
 from forgeonce.forges.github.checks.statuses import GitHubStatuses
 from forgeonce.forges.github.hosting import GitHubHosting
 from forgeonce.forges.github.merging import GitHubMerging
@@ -17,7 +17,6 @@ from forgeonce.forges.github.review import GitHubReview
 from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.protocols import ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
-from forgeonce.forges.spec import Connection
 from forgeonce.urls import segment, segments
 
 _TEAMS = """query($owner: String!, $login: String!, $after: String) {
@@ -44,26 +43,23 @@ class _Content(Struct):
     content: str = ""
 
 
-class GitHub(Adapter[GitHubApi], ReadsInBatches):
+class GitHub(GitHubApi, FullForge, ReadsInBatches):
     """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
 
     abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
     files_per_read = contents.BATCH
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(GitHubApi(connection))
-
     def review(self, repo: str, number: int) -> GitHubReview:
-        return GitHubReview(self._api, repo, number)
+        return GitHubReview(self, repo, number)
 
     def merging(self, repo: str, number: int) -> GitHubMerging:
-        return GitHubMerging(self._api, repo, number)
+        return GitHubMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GitHubStatuses:
-        return GitHubStatuses(self._api)
+        return GitHubStatuses(self, repo, number)
 
     def hosting(self) -> GitHubHosting:
-        return GitHubHosting(self._api)
+        return GitHubHosting(self)
 
     async def user(self, login: str) -> User | None:
         account = await self.transport.find(f"users/{segment(login)}", Account)
@@ -73,7 +69,7 @@ class GitHub(Adapter[GitHubApi], ReadsInBatches):
         owner, found, after = repo.partition("/")[0], list[str](), None
         for _ in range(MAX_PAGES):
             variables = {"owner": owner, "login": user.login, "after": after}
-            teams = (await self._api.query(_TEAMS, variables, _Owner, at="repositoryOwner")).teams
+            teams = (await self.query(_TEAMS, variables, _Owner, at="repositoryOwner")).teams
             if teams is None:  # The owner is a person.
                 return ()
             found += [team.combined_slug for team in teams.nodes]
@@ -96,7 +92,7 @@ class GitHub(Adapter[GitHubApi], ReadsInBatches):
             can_comment = "repo" in scopes or ("public_repo" in scopes and not found.private)
         can_write = can_comment
         advice = ["Give the token the `repo` scope."] if can_comment is False else []
-        if found.permissions and not found.permissions.push and not await self._api.is_app():
+        if found.permissions and not found.permissions.push and not await self.is_app():
             can_write = False
             advice.append(f"To resolve threads and merge, give the token's account the Write role in {repo}.")
         return Access(
@@ -110,7 +106,7 @@ class GitHub(Adapter[GitHubApi], ReadsInBatches):
         )
 
     async def commit(self, repo: str, ref: str) -> str | None:
-        commit = await self._api.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha, conditional=True)
+        commit = await self.find(f"{repo_path(repo)}/commits/{segment(ref)}", Sha, conditional=True)
         return commit.sha if commit else None
 
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
@@ -137,19 +133,16 @@ class GitHub(Adapter[GitHubApi], ReadsInBatches):
         except ValueError as error:
             raise UnverifiedError("bad_reply", f"{reply.request} gave an unexpected reply: {error}") from None
 
-    async def files(self, repo: str, sha: str, paths: Sequence[str]) -> list[bytes | None]:
-        exact = await contents.exact_files(self._api, repo, sha, paths) if len(paths) > 1 else {}
-        return await filled_in(self, repo, sha, paths, exact)
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+        return await contents.exact_files(self, repo, sha, paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        return await contents.compare(self._api, repo, base, head)
+        return await contents.compare(self, repo, base, head)
 
     async def open_requests(self, repo: str, branch: str | None = None) -> tuple[OpenRequest, ...]:
         # The `head` filter needs the fork's owner. Oldest first, so that a new one shifts no page.
         params = {"state": "open", "sort": "created", "direction": "asc"}
-        pulls = await self._api.pages(
-            f"{repo_path(repo)}/pulls", decoder(list[ListedPull]), params, conditional=True
-        )
+        pulls = await self.pages(f"{repo_path(repo)}/pulls", list[ListedPull], params, conditional=True)
         return tuple(
             OpenRequest(
                 number=pull.number,
@@ -164,10 +157,10 @@ class GitHub(Adapter[GitHubApi], ReadsInBatches):
         )
 
     async def repositories(self) -> tuple[str, ...]:
-        if await self._api.is_app():
-            found = await self._api.pages(
-                "installation/repositories", decoder(list[Repo], at="repositories"), conditional=True
+        if await self.is_app():
+            found = await self.pages(
+                "installation/repositories", list[Repo], at="repositories", conditional=True
             )
         else:
-            found = await self._api.pages("user/repos", decoder(list[Repo]), conditional=True)
+            found = await self.pages("user/repos", list[Repo], conditional=True)
         return tuple(repo.full_name for repo in found)

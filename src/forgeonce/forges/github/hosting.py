@@ -63,9 +63,8 @@ class GitHubHosting(HostingPart[GitHubApi]):
         body = {"name": name, "description": description, "private": private, "auto_init": False}
         write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
         made = _repository(write.value) if write.value else None
-        return write.giving(made).because(
-            Cause.NAME_TAKEN if says(write, 422, "name already exists") else None
-        )
+        taken = says(write, 422, "name already exists")
+        return write.giving(made).because(Cause.NAME_TAKEN if taken else None)
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await self._api.find(f"{repo_path(path)}/git/commits/{segment(sha)}", _Commit)

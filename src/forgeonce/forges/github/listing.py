@@ -10,7 +10,7 @@ from math import ceil
 from msgspec import Struct
 
 from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
-from forgeonce.forges.github.api import PAGE, GitHubApi, decoder, repo_path, too_long
+from forgeonce.forges.github.api import PAGE, GitHubApi, repo_path, too_long
 from forgeonce.forges.github.records import Account, Actor, Nodes, Page
 from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Comment, Listing, Pending
@@ -125,7 +125,7 @@ class Conversation(RequestPart[GitHubApi]):
 
     async def _rest_comments(self, path: str, count: int = 1) -> dict[int, _RestComment]:
         path = f"{repo_path(self._repo)}/{path}"
-        rows = await self._api.pages(path, decoder(list[_RestComment]), expected=ceil(count / PAGE))
+        rows = await self._api.pages(path, list[_RestComment], expected=ceil(count / PAGE))
         return {row.id: row for row in rows}
 
 

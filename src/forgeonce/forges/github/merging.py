@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from forgeonce.forges.adapter import RequestPart
-from forgeonce.forges.github.api import GitHubApi, decoder, repo_path, says, too_long
+from forgeonce.forges.github.api import GitHubApi, repo_path, says, too_long
 from forgeonce.forges.github.checks.branch_rules import BranchRules
 from forgeonce.forges.github.records import Account, Actor, Created, Page, Pull, Sha
 from forgeonce.forges.paging import MAX_PAGES
@@ -97,7 +97,7 @@ class GitHubMerging(RequestPart[GitHubApi]):
         return tuple(Approval(id=str(r.id), user=by.user, current=r.id in current) for by, r in standing)
 
     async def _reviews(self) -> list[_Review]:
-        return await self._api.pages(f"{self._path}/reviews", decoder(list[_Review]))
+        return await self._api.pages(f"{self._path}/reviews", list[_Review])
 
     async def _arrival(self, request: MergeRequest) -> datetime | None:
         """When the head was pushed, by GitHub's clock. A commit's own dates are its author's to choose."""

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.github.api import repo_path
+from forgeonce.forges.github.api import decode_at, repo_path
 from forgeonce.forges.github.forge import GitHub
 from forgeonce.forges.protocols import Forge, needs
 from forgeonce.urls import segment
@@ -21,12 +21,8 @@ class Group(Struct):
     group_members: list[Member]
 
 
-class _Groups(Struct):
-    concurrency_groups: list[Group]
-
-
 async def concurrency_groups(forge: Forge, repo: str, run: str) -> list[Group] | None:
     """Null where the server lacks the endpoint, or the token `actions: read`."""
     path = f"{repo_path(repo)}/actions/runs/{segment(run)}/concurrency_groups"
     reply = await needs(GitHub, forge).transport.read(path, {"per_page": 100}, accept=(403, 404, 422))
-    return reply.decode(_Groups).concurrency_groups if reply.status == 200 else None
+    return decode_at(reply, list[Group], "concurrency_groups") if reply.status == 200 else None

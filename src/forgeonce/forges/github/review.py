@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
-from forgeonce.forges.github.api import GitHubApi, decoder, needing, repo_path, says
+from forgeonce.forges.github.api import GitHubApi, needing, repo_path, says
 from forgeonce.forges.github.listing import Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
@@ -53,7 +53,7 @@ class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
 
     async def diff(self) -> Diff:
         earlier = self._latest
-        files = await self._api.pages(f"{self._path}/files", decoder(list[ChangedFile]))
+        files = await self._api.pages(f"{self._path}/files", list[ChangedFile])
         # Only the pull request's totals show that the list was cut, or that a file with no patch and no count
         # is not binary. A call of `request` made meanwhile has brought them.
         # https://docs.github.com/rest/pulls/pulls#list-pull-requests-files

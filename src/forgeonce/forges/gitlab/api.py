@@ -28,10 +28,6 @@ def group_path(group: str) -> str:
     return f"groups/{segment(group)}"
 
 
-def request_path(repo: str, number: int) -> str:
-    return f"{project_path(repo)}/merge_requests/{number}"
-
-
 def merge_base_path(repo: str, one: str, other: str) -> str:
     return f"{project_path(repo)}/repository/merge_base?refs[]={segment(one)}&refs[]={segment(other)}"
 
@@ -50,7 +46,7 @@ class GitLabApi(Api):
         return (await self.account()).user()
 
     def request_path(self, repo: str, number: int) -> str:
-        return request_path(repo, number)
+        return f"{project_path(repo)}/merge_requests/{number}"
 
     async def pages(self, path: str, shape: type[list[T]], params: Params | None = None) -> list[T]:
         return await Pages(self.transport, path, shape, params).read()
@@ -69,7 +65,7 @@ class GitLabApi(Api):
         found = await self.transport.find(f"{project_path(repo)}/repository/branches/{segment(name)}", Branch)
         return found.commit.id if found else None
 
-    async def commit(self, repo: str, ref: str) -> Commit | None:
+    async def find_commit(self, repo: str, ref: str) -> Commit | None:
         path = f"{project_path(repo)}/repository/commits/{segment(ref)}"
         return await self.transport.find(path, Commit, {"stats": "false"})
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from forgeonce.forges.adapter import Adapter
+from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.comparing import edge, path_change, rebases_as_shown
 from forgeonce.forges.gitlab.api import GitLabApi, merge_base_path, project_path
 from forgeonce.forges.gitlab.hosting import GitLabHosting
@@ -14,7 +14,6 @@ from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.gitlab.rights import read_access, read_teams
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
-from forgeonce.forges.spec import Connection
 from forgeonce.tasks import at_once, together
 
 
@@ -35,42 +34,36 @@ class _Project(Struct):
     path_with_namespace: str
 
 
-class GitLab(Adapter[GitLabApi]):
+class GitLab(GitLabApi, FullForge):
     """The `Forge` for one token on one GitLab."""
 
     abilities = Abilities(request_name="merge request", body_limit=1_000_000, suggestions="offset")
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(GitLabApi(connection))
-
     def review(self, repo: str, number: int) -> GitLabReview:
-        return GitLabReview(self._api, repo, number)
+        return GitLabReview(self, repo, number)
 
     def merging(self, repo: str, number: int) -> GitLabMerging:
-        return GitLabMerging(self._api, repo, number)
+        return GitLabMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GitLabStatuses:
-        return GitLabStatuses(self._api, repo, number)
+        return GitLabStatuses(self, repo, number)
 
     def hosting(self) -> GitLabHosting:
-        return GitLabHosting(self._api)
+        return GitLabHosting(self)
 
     async def user(self, login: str) -> User | None:
         found = await self.transport.get("users", list[Account], {"username": login})
         return next((each.user() for each in found if each.username.lower() == login.lower()), None)
 
     async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
-        return await read_teams(self._api, repo, user, named)
+        return await read_teams(self, repo, user, named)
 
     async def access(self, repo: str) -> Access:
-        return await read_access(self._api, repo)
+        return await read_access(self, repo)
 
     async def commit(self, repo: str, ref: str) -> str | None:
-        found = await self._api.commit(repo, ref)
+        found = await self.find_commit(repo, ref)
         return found.id if found else None
-
-    async def file(self, repo: str, sha: str, path: str) -> bytes | None:
-        return await self._api.file(repo, sha, path)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         project = project_path(repo)
@@ -98,7 +91,7 @@ class GitLab(Adapter[GitLabApi]):
         params = {"state": "opened", "order_by": "created_at", "sort": "asc"}
         if branch is not None:
             params["source_branch"] = branch
-        rows = await self._api.pages(f"{project_path(repo)}/merge_requests", list[RequestRow], params)
+        rows = await self.pages(f"{project_path(repo)}/merge_requests", list[RequestRow], params)
         return tuple(
             OpenRequest(
                 number=row.iid,
@@ -113,5 +106,5 @@ class GitLab(Adapter[GitLabApi]):
 
     async def repositories(self) -> tuple[str, ...]:
         params = {"membership": "true", "simple": "true", "order_by": "id", "sort": "asc"}
-        rows = await self._api.pages("projects", list[_Project], params)
+        rows = await self.pages("projects", list[_Project], params)
         return tuple(dict.fromkeys(row.path_with_namespace for row in rows))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.adapter import HostingPart
 from forgeonce.forges.gitlab.api import GitLabApi, group_path, merge_base_path, project_path
-from forgeonce.forges.gitlab.records import Commit, Role
+from forgeonce.forges.gitlab.records import Commit, Grant, Role
 from forgeonce.forges.records import Repository
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
@@ -45,12 +45,8 @@ class _Namespace(Struct):
     kind: str
 
 
-class _Level(Struct):
-    access_level: int | None = None
-
-
 class _Protection(Struct):
-    allowed_to_push: list[_Level] | None = None
+    allowed_to_push: list[Grant] | None = None
     developer_can_initial_push: bool | None = None
 
 
@@ -140,7 +136,7 @@ class GitLabHosting(HostingPart[GitLabApi]):
         return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
 
     async def commit_message(self, path: str, sha: str) -> str | None:
-        found = await self._api.commit(path, sha)
+        found = await self._api.find_commit(path, sha)
         return found.message if found else None
 
     async def descends(self, path: str, commit: str, ancestor: str) -> bool:

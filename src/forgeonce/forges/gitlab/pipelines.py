@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from forgeonce.forges.gitlab.api import project_path, request_path
+from forgeonce.errors import RejectedError
+from forgeonce.forges.gitlab.api import project_path
 from forgeonce.forges.gitlab.forge import GitLab
-from forgeonce.forges.paging import all_pages
+from forgeonce.forges.gitlab.records import HeadPipeline, RequestDetail
 from forgeonce.forges.protocols import Forge, needs
 from forgeonce.tasks import together
 from forgeonce.urls import segment
@@ -27,20 +28,6 @@ class Configuration(Struct, frozen=True):
         return self.path.startswith(("http://", "https://"))
 
 
-class HeadPipeline(Struct):
-    id: int
-    project_id: int | None = None
-    ref: str = ""
-
-
-class _Project(Struct):
-    ci_config_path: str | None = None
-
-
-class _Request(Struct):
-    head_pipeline: HeadPipeline | None = None
-
-
 class _Job(Struct):
     name: str
 
@@ -57,13 +44,14 @@ class Pipelines:
     """Reads about the pipelines of one project."""
 
     def __init__(self, forge: Forge, repo: str) -> None:
-        self._transport = needs(GitLab, forge).transport
+        self._api = needs(GitLab, forge)
+        self._transport = self._api.transport
         self._repo = repo
         self._path = project_path(repo)
 
     async def configuration(self) -> Configuration:
         """From the project's settings, since a pipeline can set CI_CONFIG_PATH to anything."""
-        setting = (await self._transport.get(self._path, _Project)).ci_config_path
+        setting = (await self._api.settings(self._repo)).ci_config_path
         whole = Configuration(setting or ".gitlab-ci.yml")
         if whole.remote or "@" not in whole.path:
             return whole
@@ -72,7 +60,8 @@ class Pipelines:
         return Configuration(path, other, ref or None)
 
     async def head_pipeline(self, number: int) -> HeadPipeline | None:
-        return (await self._transport.get(request_path(self._repo, number), _Request)).head_pipeline
+        path = self._api.request_path(self._repo, number)
+        return (await self._transport.get(path, RequestDetail)).head_pipeline
 
     async def has_only(self, pipeline: str, wanted: Callable[[str], bool]) -> bool | None:
         """Whether the pipeline has jobs, all with wanted names. Null if GitLab hides some."""
@@ -97,12 +86,10 @@ class Pipelines:
 
     async def resource_groups(self) -> list[str]:
         """The key of every group that the project ever had, as far as the token may see them."""
-
-        async def page(number: int) -> tuple[list[_Group], int]:
-            params = {"per_page": 100, "page": number}
-            reply = await self._transport.read(f"{self._path}/resource_groups", params, accept=_HIDDEN)
-            groups = reply.decode(list[_Group]) if reply.status == 200 else []
-            last = reply.headers.get("x-total-pages") or reply.headers.get("x-next-page", "")
-            return groups, int(last) if last.isdecimal() else number
-
-        return [group.key for group in await all_pages(page)]
+        try:
+            groups = await self._api.pages(f"{self._path}/resource_groups", list[_Group])
+        except RejectedError as error:
+            if error.code not in ("forbidden", "not_found"):
+                raise
+            return []
+        return [group.key for group in groups]

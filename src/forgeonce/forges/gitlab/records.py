@@ -43,6 +43,14 @@ class _Permission(Struct):
     access_level: int
 
 
+class Grant(Struct):
+    """Whom a protection rule lets push or merge: a role, a user or a group."""
+
+    access_level: int | None = None
+    user_id: int | None = None
+    group_id: int | None = None
+
+
 class Member(Struct):
     id: int
     access_level: int
@@ -56,6 +64,7 @@ class Settings(Struct):
 
     permissions: dict[str, _Permission | None] = {}
     default_branch: str | None = None
+    ci_config_path: str | None = None
     merge_method: str | None = None
     resolve_outdated_diff_discussions: bool | None = None
     only_allow_merge_if_pipeline_succeeds: bool | None = None
@@ -103,11 +112,13 @@ class Pipeline(Struct, frozen=True):
         return self.source == "merge_request_event"
 
 
-class _HeadPipeline(Struct):
+class HeadPipeline(Struct):
     """It can be that of an earlier commit."""
 
     id: int
     status: str
+    project_id: int | None = None
+    ref: str = ""
 
 
 class RequestDetail(RequestRow, kw_only=True):
@@ -121,7 +132,7 @@ class RequestDetail(RequestRow, kw_only=True):
     diff_refs: DiffRefs | None = None
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
-    head_pipeline: _HeadPipeline | None = None
+    head_pipeline: HeadPipeline | None = None
     has_conflicts: bool = False
     blocking_discussions_resolved: bool = True
 

@@ -9,7 +9,7 @@ https://github.com/gitlabhq/gitlabhq/blob/master/lib/api/entities/merge_request_
 from msgspec import Struct
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.gitlab.api import GitLabApi, request_path
+from forgeonce.forges.gitlab.api import GitLabApi
 from forgeonce.forges.gitlab.records import ChangedFile, DiffRefs
 from forgeonce.forges.records import Diff
 from forgeonce.tasks import together
@@ -64,7 +64,7 @@ async def _stored(api: GitLabApi, request: str) -> _Changes:
 
 
 async def read_diff(api: GitLabApi, repo: str, number: int) -> Diff:
-    found = await _stored(api, request_path(repo, number))
+    found = await _stored(api, api.request_path(repo, number))
     refs = found.diff_refs or DiffRefs()
     files = [FileDiff(*patch.paths, patch.hunks(), patch.mode_only) for patch in found.changes]
 

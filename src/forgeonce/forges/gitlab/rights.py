@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.gitlab.api import GitLabApi, group_path, project_path
-from forgeonce.forges.gitlab.records import Identified, Member, Role, Settings
+from forgeonce.forges.gitlab.records import Grant, Identified, Member, Role, Settings
 from forgeonce.forges.records import Access, User
 from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment
@@ -23,14 +23,8 @@ class _Version(Struct):
     version: str
 
 
-class _Grant(Struct):
-    access_level: int | None = None
-    user_id: int | None = None
-    group_id: int | None = None
-
-
 class _Protection(Struct):
-    merge_access_levels: list[_Grant]
+    merge_access_levels: list[Grant]
 
 
 class _Group(Struct):

@@ -141,7 +141,7 @@ class GitLabStatuses(RequestPart[GitLabApi]):
         # A pipeline for merged results runs on a temporary commit, of which the head is a parent.
         merged = next((each for each in ordered if each.for_request and each.ref.endswith("/merge")), None)
         if merged:
-            commit = await self._api.commit(str(merged.project_id), merged.sha)
+            commit = await self._api.find_commit(str(merged.project_id), merged.sha)
             if not (commit and request.head in commit.parent_ids):
                 merged = None
         return [each for each in ordered if each.sha == request.head or each is merged]

@@ -7,7 +7,7 @@ would keep a pull request from ever being merged.
 from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
-from forgeonce.forges.github.api import GitHubApi, decoder, repo_path
+from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.checks.results import Results
 from forgeonce.forges.github.records import Nodes
 from forgeonce.forges.records import MergeRequest, MergeState
@@ -75,7 +75,7 @@ class BranchRules:
         """Null if they cannot be read."""
         path = f"{repo_path(self._request.repo)}/rules/branches/{segments(self._request.target_branch)}"
         try:
-            rules = await self._api.pages(path, decoder(list[_Listed]))
+            rules = await self._api.pages(path, list[_Listed])
         except ForgeonceError:
             return None
         return [rule.parameters for rule in rules if rule.parameters]

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.github.api import GitHubApi, decoder, repo_path
+from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.records import Account, Created
 from forgeonce.forges.records import MergeRequest, User
 from forgeonce.transport.client import Params
@@ -142,7 +142,7 @@ class Results:
         self, permission: str, path: str, rows: type[list[T]], params: Params | None = None, *, at: str = ""
     ) -> list[T]:
         try:
-            return await self._api.pages(f"{self._repo}/{path}", decoder(rows, at), params)
+            return await self._api.pages(f"{self._repo}/{path}", rows, params, at=at)
         except RejectedError as error:
             if error.code != "forbidden":
                 raise

@@ -1,6 +1,7 @@
 """The checks on a pull request's head, and the bot's commit status."""
 
 from forgeonce.errors import RejectedError
+from forgeonce.forges.adapter import RequestPart
 from forgeonce.forges.github.api import GitHubApi, needing, repo_path
 from forgeonce.forges.github.checks.branch_rules import BranchRules
 from forgeonce.forges.github.checks.results import CheckRun, Job, Results, Run
@@ -11,11 +12,8 @@ from forgeonce.transport.outcomes import Write
 from forgeonce.urls import segment
 
 
-class GitHubStatuses:
+class GitHubStatuses(RequestPart[GitHubApi]):
     """`Statuses` on GitHub, where a check is a job of Actions, an App's check run, or a commit status."""
-
-    def __init__(self, api: GitHubApi) -> None:
-        self._api = api
 
     async def checks(self, request: MergeRequest, asker: JobIdentity | None) -> tuple[Check, ...]:
         results = Results(self._api, request)
