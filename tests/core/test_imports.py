@@ -24,10 +24,13 @@ PURE = [
     "forgeonce.policy.decide",
     "forgeonce.repo.publishing.next_step",
 ]
-IMPURE = {
-    *("asyncio", "httpx2", "socket", "sqlite3", "ssl", "subprocess"),
-    *("logging", "os", "pathlib", "shutil", "tempfile"),
-    *("datetime", "random", "secrets", "time"),
+# Beside our own, the only modules that pure code may import.
+HARMLESS = {
+    *("collections", "enum", "functools", "itertools", "operator", "typing"),
+    *("codecs", "difflib", "hashlib", "json", "re", "urllib.parse"),
+    *("bisect", "decimal", "fnmatch", "math", "types", "uuid"),
+    *("msgspec", "rfc8785", "wcmatch"),
+    "importlib",  # For the public names, the document readers and the extras, which load on use.
 }
 
 
@@ -73,14 +76,21 @@ def imported_by(name):
     return {*(imports_in(ast.parse(file.read_text())) if file else ()), *filter(None, [holder])}
 
 
+def is_harmless(name):
+    return name.startswith("forgeonce") or bool(
+        {name, name.partition(".")[0], name.rpartition(".")[0]} & HARMLESS
+    )
+
+
 def ways_to_impurity(module):
     """The shortest chain of imports from this module to each means of input or output that it reaches."""
     chains, queue = {module: module}, [module]
     for name in queue:
         for imported in sorted(imported_by(name) - chains.keys()):
             chains[imported] = f"{chains[name]} > {imported}"
-            queue.append(imported)
-    return [chain for name, chain in chains.items() if name in IMPURE]
+            if imported.startswith("forgeonce"):
+                queue.append(imported)
+    return [chain for name, chain in chains.items() if not is_harmless(name)]
 
 
 @pytest.mark.parametrize("module", PURE)
@@ -92,6 +102,7 @@ def test_the_pure_modules_reach_no_means_of_input_or_output(module):
 def test_impurity_is_seen_through_other_modules():
     chains = ways_to_impurity("forgeonce.review.findings.placement")
     assert any("forgeonce.git > subprocess" in chain for chain in chains)
+    assert not any(map(is_harmless, ("urllib.request", "http.client", "os.path.lexists", "time")))
 
 
 def test_every_public_name_exists():

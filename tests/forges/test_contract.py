@@ -7,7 +7,7 @@ import asyncio
 
 import pytest
 from harness.driving import QUICK, batches, drive, post
-from harness.memory import USERS, drive_everywhere
+from harness.memory import drive_everywhere
 from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER
 
 from forgeonce.errors import RejectedError, UnverifiedError
@@ -29,7 +29,7 @@ def pull(world):
 
 
 async def account(world, forge, name):
-    return await forge.user(world.login(name)) if isinstance(forge, Directory) else USERS[name]
+    return await forge.user(world.login(name)) if isinstance(forge, Directory) else world.user(name)
 
 
 @drive_everywhere

@@ -51,6 +51,9 @@ class MemoryWorld:
     def __init__(self):
         self.forge = memory.MemoryForge({})
 
+    def user(self, name):
+        return USERS[name]
+
     def login(self, user):
         return USERS[user].login
 

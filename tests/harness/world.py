@@ -104,6 +104,9 @@ class World(Protocol):
     def login(self, user: str) -> str:
         """The account's name on the forge."""
 
+    def user(self, name: str):
+        """The account as a `User`. Needed only for a forge that has no `Directory` to ask."""
+
     def open(self, base: dict, head: dict, *, fork: bool = False, beside: Pull | None = None) -> Pull:
         """A new repository whose `main` holds `base`, and a merge request that changes `head`.
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +24,7 @@ _JSON_LINES = re.compile(rb"\s*(?P<first>\{.*\})[ \t\r]*\n\s*\{")  # `{…}`, an
 _SARIF_OPENING = re.compile(  # `{"version": "2.1.0", "runs"`
     rb'\s*\{\s*(?:"version"\s*:\s*"[^"]*"\s*,\s*)?"(?:runs"|\$schema"\s*:\s*"[^"]*sarif)'
 )
-_XML = re.compile(rb"\s*<(?:[?!]|checkstyle|testsuite|[a-z]*\Z)")  # `<?xml`, and not `<stdin>:1:1: …`
-_XML_ROOT = re.compile(rb"<(checkstyle|testsuite)")
+_XML = re.compile(rb"\s*<(?:[?!]|[a-z]*\Z)")  # `<?xml`, and not `<stdin>:1:1: …`
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF_HEADER = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
 _RUSTFMT_HEADER = re.compile(rb"^(?:Diff in .{1,4096}\d:\r?$|Incorrect newline style in )", re.M)
@@ -59,10 +59,12 @@ class _Keys(Struct):
 class Content:
     """Answers whether a report is in a format. A cheap search for plain bytes goes before a costly one."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, xml_roots: Iterable[str]) -> None:
         self.data = data
+        self._root = rb"<(%b)" % "|".join(xml_roots).encode()
         opening = _JSON.match(data)
-        self.syntax = "json" if opening else "xml" if _XML.match(data) else "text"
+        is_xml = _XML.match(data) or re.match(rb"\s*" + self._root, data)
+        self.syntax = "json" if opening else "xml" if is_xml else "text"
         self._is_list = bool(opening and opening["list"])
 
     def is_sarif(self) -> bool:
@@ -78,9 +80,9 @@ class Content:
     def is_code_quality(self) -> bool:
         return self._is_list and (b'"description"' in self.data or not decode(self.data, list[Raw], "JSON"))
 
-    def has_root(self, tag: bytes) -> bool:
-        root = _XML_ROOT.search(self.data)
-        return bool(root and root[1] == tag)
+    def has_root(self, tag: str) -> bool:
+        root = re.search(self._root, self.data)
+        return bool(root and root[1].decode() == tag)
 
     def has_workflow_commands(self) -> bool:
         hinted = re.search(rb"::(?i:error|warning|notice)", self._before_diff)

@@ -20,8 +20,8 @@ class Format(Struct, frozen=True):
     module: str
     """Imported on use."""
     syntax: Literal["json", "xml", "text"]
-    fits: Callable[[Content], bool]
-    """Asked only of content in that syntax. The first row that fits is taken."""
+    fits: Callable[[Content], bool] | str
+    """A test of content in that syntax, or for XML the root's name. The first row that fits is taken."""
     never_empty: bool = False
     """Even a clean report has content."""
     from_formatter: bool = False
@@ -32,8 +32,8 @@ _TABLE = (
     Format("sarif", "formats.sarif", "json", Content.is_sarif, never_empty=True),
     Format("rdjson", "formats.rdjson", "json", Content.is_rdjson, never_empty=True),
     Format("gitlab", "formats.code_quality", "json", Content.is_code_quality, never_empty=True),
-    Format("checkstyle", "formats.checkstyle", "xml", lambda c: c.has_root(b"checkstyle"), never_empty=True),
-    Format("junit", "formats.junit", "xml", lambda c: c.has_root(b"testsuite"), never_empty=True),
+    Format("checkstyle", "formats.checkstyle", "xml", "checkstyle", never_empty=True),
+    Format("junit", "formats.junit", "xml", "testsuite", never_empty=True),
     Format("rdjsonl", "formats.rdjsonl", "json", Content.is_rdjsonl),
     Format("github", "formats.workflow_commands", "text", Content.has_workflow_commands),
     Format("diff", "formats.formatter_diff", "text", Content.is_diff, from_formatter=True),
@@ -85,9 +85,9 @@ class Reader:
 
 
 def detect(data: bytes) -> Format:
-    content = Content(data)
-    for format in _TABLE:
-        if format.syntax == content.syntax and format.fits(content):
+    content = Content(data, xml_roots=[format.fits for format in _TABLE if isinstance(format.fits, str)])
+    for format in (format for format in _TABLE if format.syntax == content.syntax):
+        if content.has_root(format.fits) if isinstance(format.fits, str) else format.fits(content):
             return format
     raise Refused(OTHER_JSON if content.syntax == "json" else _OTHER_XML)
 
