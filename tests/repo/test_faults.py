@@ -123,16 +123,17 @@ def test_a_refused_write_ends_the_publication(world, tmp_path, write):
 
 
 @one_forge
-def test_a_hook_that_declines_the_push_is_quoted(world, tmp_path):
+@pytest.mark.parametrize("said", ["No unsigned commits", "Ticket already exists", "failed to update tracker"])
+def test_a_hook_that_declines_the_push_is_quoted(world, tmp_path, said):
     project = Project(world, tmp_path)
 
     def add_hook():
         (hook := world.repository(project.path)["git_dir"] / "hooks/pre-receive").parent.mkdir(exist_ok=True)
-        hook.write_text("#!/bin/sh\necho No unsigned commits\nexit 1\n")
+        hook.write_text(f"#!/bin/sh\necho {said}\nexit 1\n")
         hook.chmod(0o755)
 
     world.front.inject(when=is_push, before=add_hook)
-    with pytest.raises(repo.PublicationError, match="No unsigned commits") as raised:
+    with pytest.raises(repo.PublicationError, match=said) as raised:
         project.run()
     assert raised.value.code == "push_rejected"
 

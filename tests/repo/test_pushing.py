@@ -12,7 +12,7 @@ from harness.simulator import git, git_commit, git_http
 
 from forgeonce.repo.bare_git import Login, create_bare
 from forgeonce.repo.publishing.pushing import push_commit
-from forgeonce.transport.outcomes import Limits, Outcome
+from forgeonce.transport.outcomes import Cause, Limits, Outcome
 
 
 @pytest.fixture
@@ -60,3 +60,17 @@ def test_a_proxy_carries_the_push_as_one_request(remote, push, monkeypatch):
         root = f"http://127.0.0.2:{silent.getsockname()[1]}"
         assert push(root) == Outcome.APPLIED
     assert [request.target for request in remote.writes] == [f"{root}/a/b.git/git-receive-pack"]
+
+
+@pytest.mark.parametrize("rival", ["has pushed", "is pushing"])
+def test_git_itself_says_that_the_branch_is_taken(remote, tmp_path, rival):
+    create_bare(local := tmp_path / "local")
+    commit = git_commit(local, "main", {"ours": b""})
+    if rival == "has pushed":
+        git_commit(tmp_path / "remote", "main", {"theirs": b""})
+    else:
+        (heads := tmp_path / "remote/refs/heads").mkdir()
+        (heads / "main.lock").touch()
+    login = Login(remote.url, "token not-a-real-one")
+    write = asyncio.run(push_commit(local, commit, f"{remote.url}/a/b.git", "main", login, Limits()))
+    assert (write.outcome, write.cause) == (Outcome.REJECTED, Cause.NAME_TAKEN)

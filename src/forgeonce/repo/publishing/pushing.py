@@ -16,7 +16,8 @@ _NO_ACCESS = re.compile(
     rb"|unable to access '.*?'(?:: The requested URL returned error: (?P<status>[0-9]{3}))?)",
     re.M,
 )
-_BRANCH_TAKEN = re.compile(r"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
+# For git's verdict alone. The rest of its output relays a hook, which may say anything.
+_BRANCH_TAKEN = re.compile(rb"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
 _pushes = ThreadPoolExecutor(8)  # Apart from the loop's own pool, where slow pushes would starve the ledger.
 
 
@@ -30,10 +31,11 @@ async def push_commit(
     done = await asyncio.wrap_future(_pushes.submit(git.run, env, *args, timeout=limits.run))
     outcome, status = _sort(done.stdout, done.stderr)
     verdict = _PORCELAIN.search(done.stdout)
-    said = git.complaint((verdict["summary"] + b" " if verdict else b"") + done.stderr, login)
+    summary = verdict["summary"] + b" " if verdict else b""
+    said = git.complaint(summary + done.stderr, login)
     reply = Reply(status, {}, b"", "git push") if status else None
     write: Write[object] = Write(outcome, f"git push: {said}.", reply)
-    return write.because(Cause.NAME_TAKEN if _BRANCH_TAKEN.search(said) else None)
+    return write.because(Cause.NAME_TAKEN if _BRANCH_TAKEN.search(summary) else None)
 
 
 def _sort(output: bytes, errors: bytes) -> tuple[Outcome, int | None]:
