@@ -5,31 +5,6 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-if TYPE_CHECKING:
-    from forgeonce.doctor.diagnosis import Diagnosis, diagnose
-    from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
-    from forgeonce.model import Edit, Finding, Report
-    from forgeonce.reports import read_reports
-    from forgeonce.review.entry_point import publish_review
-    from forgeonce.review.receipt import Receipt
-    from forgeonce.transport.outcomes import Limits
-
-__all__ = [
-    "Diagnosis",
-    "Edit",
-    "Finding",
-    "ForgeonceError",
-    "InputError",
-    "Limits",
-    "Receipt",
-    "RejectedError",
-    "Report",
-    "UnverifiedError",
-    "diagnose",
-    "publish_review",
-    "read_reports",
-]
-
 _HOMES = {
     "errors": ("ForgeonceError", "InputError", "RejectedError", "UnverifiedError"),
     "model": ("Edit", "Finding", "Report"),
@@ -40,7 +15,22 @@ _HOMES = {
     "transport.outcomes": ("Limits",),
 }
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from forgeonce.doctor.diagnosis import Diagnosis as Diagnosis
+    from forgeonce.doctor.diagnosis import diagnose as diagnose
+    from forgeonce.errors import ForgeonceError as ForgeonceError
+    from forgeonce.errors import InputError as InputError
+    from forgeonce.errors import RejectedError as RejectedError
+    from forgeonce.errors import UnverifiedError as UnverifiedError
+    from forgeonce.model import Edit as Edit
+    from forgeonce.model import Finding as Finding
+    from forgeonce.model import Report as Report
+    from forgeonce.reports import read_reports as read_reports
+    from forgeonce.review.entry_point import publish_review as publish_review
+    from forgeonce.review.receipt import Receipt as Receipt
+    from forgeonce.transport.outcomes import Limits as Limits
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
