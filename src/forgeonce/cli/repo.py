@@ -87,10 +87,7 @@ def init(
     source = repo.GitTemplate(template, commit, path or ".") if commit else template
     values = {name: _TRUTHS.get(text, text) for name, text in (pair.split("=", 1) for pair in pairs)}
     plan = repo.init(url, source, values=values, **options)
-    if as_json:
-        print_json(plan)
-    else:
-        click.echo(f"Wrote {options['plan']}. Edit it, then run `forgeonce repo publish`.")
+    _print(as_json, plan, f"Wrote {options['plan']}. Edit it, then run `forgeonce repo publish`.")
 
 
 @command.command()
@@ -98,10 +95,7 @@ def init(
 def push(as_json: bool, **options: Any) -> None:
     """Store an edited plan as the project's head."""
     head = repo.push(**options)
-    if as_json:
-        print_json({"head": head})
-    else:
-        click.echo(head)
+    _print(as_json, {"head": head}, head)
 
 
 @command.command()
@@ -151,17 +145,19 @@ def recover(as_json: bool, **options: Any) -> None:
     _print_success(repo.recover(**options), as_json)
 
 
-def _print_success(projection: repo.Projection, as_json: bool) -> None:
+def _print(as_json: bool, document: object, text: str) -> None:
     if as_json:
-        print_json(projection)
-    elif repository := projection.publication.repository:
-        click.echo(repository.url)
+        print_json(document)
+    else:
+        click.echo(text)
+
+
+def _print_success(projection: repo.Projection, as_json: bool) -> None:
+    assert projection.publication.repository
+    _print(as_json, projection, projection.publication.repository.url)
 
 
 def _print_status(projection: repo.Projection, as_json: bool) -> None:
-    if as_json:
-        print_json(projection)
-        return
     publication = projection.publication
     lines = {
         "status": publication.status,
@@ -171,4 +167,4 @@ def _print_status(projection: repo.Projection, as_json: bool) -> None:
         "repository": publication.repository.url if publication.repository else "none confirmed",
         "problem": publication.problem and f"{publication.problem.code}: {publication.problem.detail}",
     }
-    click.echo("\n".join(f"{name}: {value}" for name, value in lines.items() if value))
+    _print(as_json, projection, "\n".join(f"{name}: {value}" for name, value in lines.items() if value))
