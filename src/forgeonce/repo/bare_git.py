@@ -17,7 +17,6 @@ from forgeonce.text import one_line
 from forgeonce.transport import tls
 from forgeonce.transport.outcomes import Limits
 
-REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _INHERITED = (
     *("PATH", "LD_LIBRARY_PATH", "GIT_EXEC_PATH", "SYSTEMROOT", "TMPDIR"),
     *("SSL_CERT_DIR", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND"),

@@ -16,13 +16,14 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
+from forgeonce.forges.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import Plan, tag_of
 from forgeonce.repo.projection import Compilation
 from forgeonce.repo.templates import foreign, sources
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
 from forgeonce.repo.templates.rendering import Renderer
-from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, MAX_FILES, Source, template_error
+from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, MAX_FILES, SYMLINK, Source, template_error
 from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
@@ -116,7 +117,7 @@ def _place(files: Iterable[Source], renderer: Renderer, values: Collection[str])
 def _without_ignored(placed: dict[str, Source], renderer: Renderer, root: Path) -> dict[str, Source]:
     """Apply the ignore files that git could not see, since only rendering gives them their name."""
     files = {
-        path: source for path, source in placed.items() if is_ignore_file(path) and source.mode != git.SYMLINK
+        path: source for path, source in placed.items() if is_ignore_file(path) and source.mode != SYMLINK
     }
     if all(is_ignore_file(source.path) for source in files.values()):
         return placed
@@ -142,7 +143,7 @@ def _check_path(path: str, source: Source) -> None:
         raise template_error(source.path, f"its path {path!r} leaves the tree or has an empty name")
     if any(map(_DOT_GIT.fullmatch, names)):
         raise template_error(source.path, f"its path {path!r} enters .git")
-    if source.mode == git.SYMLINK and names[-1].lower() == ".gitmodules":
+    if source.mode == SYMLINK and names[-1].lower() == ".gitmodules":
         raise template_error(source.path, "git refuses a symlink of that name")
     if source.size > MAX_FILE_BYTES:
         raise template_error(source.path, f"it has more than {MAX_FILE_BYTES} bytes")
@@ -171,7 +172,7 @@ def _stream(
             foreign.check_content(source.path, content)
             for value in foreign.expected_values(content, plan.values.keys() - expecting.keys()):
                 expecting[value] = source.path
-        if source.mode == git.SUBMODULE:
+        if source.mode == SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:
             yield b'M %s inline "%s"\ndata %d\n' % (source.mode.encode(), name, len(content))

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from forgeonce.errors import InputError
+from forgeonce.forges.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan_file import STATE_FOLDER
 
@@ -24,7 +25,7 @@ def ignored_in(root: Path, unused: Collection[Path]) -> set[Path]:
     """The files and whole folders that git ignores and does not track. `unused` ones are left out anyway."""
     if (top := _checkout_of(root)) is None:
         return _in_plain_folder(root, unused)
-    submodules = [top / path for path, mode in _index(top).items() if mode == git.SUBMODULE]
+    submodules = [top / path for path, mode in _index(top).items() if mode == SUBMODULE]
     # A folder that the checkout ignores as a whole, such as a build's output, is no part of it.
     if any(map(root.is_relative_to, submodules)) or _ignored_whole(git.environment(top / ".git"), top, root):
         return _in_unindexed_folder(top, root, unused)

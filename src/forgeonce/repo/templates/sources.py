@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
+from forgeonce.forges.comparing import EXECUTABLE, FILE, SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import GitTemplate
 from forgeonce.repo.plan_file import STATE_FOLDER
@@ -20,6 +21,7 @@ from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
 JINJA = ".jinja"
+SYMLINK = "120000"
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 100 * 2**20
 _TRANSIENT = re.compile(rb"RPC failed|in time|unable to access '.*?': (?!The requested URL.*(?:3..|40[0-7]))")
@@ -34,7 +36,7 @@ class Source(Struct, frozen=True):
 
     @property
     def is_jinja(self) -> bool:
-        return self.path.endswith(JINJA) and self.mode in (git.REGULAR, git.EXECUTABLE)
+        return self.path.endswith(JINJA) and self.mode in (FILE, EXECUTABLE)
 
 
 def template_error(path: str, cause: str) -> InputError:
@@ -64,9 +66,9 @@ def folder_sources(root: Path, private: Collection[Path]) -> Iterator[Source]:
             elif stat.S_ISDIR(found.st_mode):
                 folders.append((place, path + "/"))
             elif stat.S_ISLNK(found.st_mode):
-                yield Source(path, git.SYMLINK, found.st_size, partial(os.readlink, os.fsencode(place)))
+                yield Source(path, SYMLINK, found.st_size, partial(os.readlink, os.fsencode(place)))
             elif stat.S_ISREG(found.st_mode):
-                mode = git.EXECUTABLE if found.st_mode & stat.S_IXUSR else git.REGULAR
+                mode = EXECUTABLE if found.st_mode & stat.S_IXUSR else FILE
                 yield Source(path, mode, found.st_size, place.read_bytes)
             else:
                 raise template_error(path, "it is not a file, a folder or a symlink")
@@ -100,7 +102,7 @@ def git_sources(
                 facts, _, path = row.partition(b"\t")
                 mode, kind, sha, size = facts.split()
                 if kind == b"commit":
-                    return Source(os.fsdecode(path), git.SUBMODULE, 0, lambda: sha)
+                    return Source(os.fsdecode(path), SUBMODULE, 0, lambda: sha)
                 return Source(os.fsdecode(path), mode.decode(), int(size), partial(read, sha))
 
             yield map(source, listing.stdout.split(b"\0")[:-1])
