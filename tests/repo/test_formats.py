@@ -129,7 +129,7 @@ def test_a_ledger_of_schema_1_opens(tmp_path):
 
 def test_a_newer_or_damaged_ledger_is_refused(tmp_path):
     with pytest.raises(InputError, match="newer forgeonce"):
-        ledger_from("PRAGMA user_version = 2", tmp_path).put_head(PROJECT, PLAN, None)
+        ledger_from("PRAGMA user_version = 2", tmp_path).swap_head(PROJECT, PLAN, None)
     (tmp_path / "ledger.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="damaged"):
         Ledger(tmp_path).record(PROJECT)

@@ -50,8 +50,8 @@ class LocalEngine(Engine):
 
     async def put_plan(self, file: PlanFile, expected: str | None) -> bool:
         """Make the file the live head if that is now `expected`. Says whether it is the live head."""
-        _, live = await asyncio.to_thread(self.ledger.put_head, file.plan.project, file.content, expected)
-        return live == file.head
+        before = await asyncio.to_thread(self.ledger.swap_head, file.plan.project, file.content, expected)
+        return before in (expected, file.head)
 
     async def publish(self, file: PlanFile) -> Projection:
         """Begin or replay the publication of this head, and follow it until it ends or comes to rest."""
@@ -69,8 +69,7 @@ class LocalEngine(Engine):
                 return Destination(await stack.enter_async_context(self._connect(site, token)), path, plan)
 
             reach = Once(destination)
-            if not record:
-                record, _ = await self.begin(plan, file.head, reach, file.path)
+            record = record or (await self.begin(plan, file.head, reach, file.path)).record
             return await self.drive(record, await reach(), lag=settings.lag, timeout=settings.timeout)
 
     async def preview(self, file: PlanFile) -> Compiled:

@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo.plan import Plan
 from forgeonce.repo.projection import Project, Projection, Publication
@@ -44,6 +46,12 @@ def no_publication(project: str) -> InputError:
     )
 
 
+class Begun(Struct, frozen=True):
+    record: Record
+    is_new: bool
+    """False if another publisher of the same head got there first."""
+
+
 class Engine:
     """The folder holds the ledger, a lock for each project, and each unfinished publication's commit."""
 
@@ -59,8 +67,8 @@ class Engine:
 
     async def begin(
         self, plan: Plan, head: str, reach: Callable[[], Awaitable[Destination]], plan_file: Path | None
-    ) -> tuple[Record, bool]:
-        """Compile, and bind a publication to the live head, or change nothing. Says if it is a new one.
+    ) -> Begun:
+        """Compile, and bind a publication to the live head, or change nothing.
 
         `reach` always gives the same destination. A folder compiles meanwhile, as it needs no forge.
         """
@@ -99,7 +107,7 @@ class Engine:
                 await asyncio.to_thread(shutil.rmtree, git_dir, ignore_errors=True)
         if record is None or record.projection.project.head != head:
             raise other_head()
-        return record, kept
+        return Begun(record, is_new=kept)
 
     async def drive(
         self,

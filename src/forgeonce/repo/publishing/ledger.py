@@ -42,13 +42,12 @@ class Ledger:
         rows = self._select("SELECT source FROM heads WHERE project = ?", project)
         return rows[0] if rows else None
 
-    def put_head(self, project: str, source: bytes, expected: str | None) -> tuple[bool, str | None]:
-        """Store a head if the live one is `expected`. Gives whether it was stored, and the live one now."""
+    def swap_head(self, project: str, source: bytes, expected: str | None) -> str | None:
+        """Gives the head that was live, and replaces it only if that is `expected`."""
         with self._writing() as db:
-            if (live := _live(db, project)) != expected:
-                return False, live
-            db.execute("REPLACE INTO heads VALUES (?, ?)", (project, source))
-        return True, digest_bytes(source)
+            if (live := _live(db, project)) == expected:
+                db.execute("REPLACE INTO heads VALUES (?, ?)", (project, source))
+        return live
 
     def record(self, project: str) -> Record | None:
         rows = self._select("SELECT record FROM publications WHERE project = ?", project)

@@ -68,15 +68,10 @@ class Publications:
         self._drivers: dict[str, asyncio.Task[None]] = {}
         self._wanted: dict[str, tuple[Record, Destination]] = {}
         self._stopping = False
-        project = "/v1/projects/{id}"
         self.routes = [
-            Route(f"{project}/plan", _endpoint({"PUT": self._put_plan}), methods=["PUT"]),
-            Route(
-                f"{project}/publication",
-                _endpoint({"PUT": self._put_publication, "GET": self._get, "HEAD": self._get}),
-                methods=["PUT", "GET"],
-            ),
-            Route(f"{project}/publication/cancel", _endpoint({"POST": self._cancel}), methods=["POST"]),
+            _project_route("plan", PUT=self._put_plan),
+            _project_route("publication", PUT=self._put_publication, GET=self._get, HEAD=self._get),
+            _project_route("publication/cancel", POST=self._cancel),
             Route("/v1/openapi.json", lambda _: json_response(describe())),
         ]
 
@@ -106,38 +101,42 @@ class Publications:
         if plan.project != project:
             raise InputError("bad_plan", f"The plan is for project {plan.project}, not {project}.")
         await self._destination(plan)
-        stored, live = await asyncio.to_thread(self._engine.ledger.put_head, project, source, expected)
-        if live is None:
-            raise _no_project()
-        if stored:
+        live = await asyncio.to_thread(self._engine.ledger.swap_head, project, source, expected)
+        if live == expected:
+            live = digest_bytes(source)
             response = json_response(StoredPlan(project, live), 201 if creating else 200)
+        elif live is None:
+            raise _no_project()
         else:
             response = problem_response(412, "stale_plan", "The project's live head is another.")
         response.headers["ETag"] = f'"{live}"'
         return response
 
     async def _put_publication(self, request: Request, project: str) -> Response:
-        head, created = _if_match(request), False
-        if record := await self._engine.retained(project, head):
-            if record.projection.final:
-                return json_response(record.projection)
+        head = _if_match(request)
+        if not (record := await self._engine.retained(project, head)):
+            return await self._begin(project, head)
+        if not record.projection.final:
             to = await self._destination(record.plan)
             # Whoever polls next must not take the last run's problem for this one's.
             await self._set_problem(project, None)
             record = record.having(problem=None)
-        else:
-            source = await asyncio.to_thread(self._engine.ledger.head, project)
-            if source is None:
-                raise _no_project()
-            if digest_bytes(source) != head:
-                raise other_head()
-            plan = await asyncio.to_thread(parse_plan, source, "plan")
-            reach = Once(lambda: self._destination(plan))
-            to = await reach()
-            async with self._compiling:
-                record, created = await self._engine.begin(plan, head, reach, None)
-        self._wake(record, to)
-        return json_response(record.projection, 201 if created else 200)
+            self._wake(record, to)
+        return json_response(record.projection)
+
+    async def _begin(self, project: str, head: str) -> Response:
+        source = await asyncio.to_thread(self._engine.ledger.head, project)
+        if source is None:
+            raise _no_project()
+        if digest_bytes(source) != head:
+            raise other_head()
+        plan = await asyncio.to_thread(parse_plan, source, "plan")
+        reach = Once(lambda: self._destination(plan))
+        to = await reach()
+        async with self._compiling:
+            begun = await self._engine.begin(plan, head, reach, None)
+        self._wake(begun.record, to)
+        return json_response(begun.record.projection, 201 if begun.is_new else 200)
 
     async def _get(self, _: Request, project: str) -> Response:
         if record := await self._engine.retained(project):
@@ -219,9 +218,7 @@ class Publications:
         await asyncio.to_thread(self._engine.ledger.change, project, lambda old: old.having(problem=problem))
 
 
-def _endpoint(
-    handlers: dict[str, Callable[[Request, str], Awaitable[Response]]],
-) -> Callable[[Request], Awaitable[Response]]:
+def _project_route(path: str, **handlers: Callable[[Request, str], Awaitable[Response]]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             project = msgspec.convert(request.path_params["id"], Uuid)
@@ -234,7 +231,7 @@ def _endpoint(
         except ForgeonceError as error:
             return problem_response(_status_of(error), error.code, error.detail)
 
-    return endpoint
+    return Route(f"/v1/projects/{{id}}/{path}", endpoint, methods=list(handlers))
 
 
 def _status_of(error: ForgeonceError) -> int:

@@ -156,17 +156,14 @@ class KeyedQueue(Generic[K]):
 
     def _drop_one_resting(self, now: float) -> None:
         """The sweep brings it back. None goes within its least rest, in which a write may yet land."""
-        key = next((key for key in self._timers if self._entries[key].earliest <= now), None)
-        if key is not None:
+        if key := next((key for key in self._timers if self._entries[key].earliest <= now), None):
             self._timers.pop(key).cancel()
             del self._entries[key]
 
     def _rest(self, key: K, due: float) -> None:
-        entry = self._entries[key]
-
         def wake() -> None:
             del self._timers[key]
             self._line_up(key)
 
-        entry.due = due
+        self._entries[key].due = due
         self._timers[key] = asyncio.get_running_loop().call_later(due - time.monotonic(), wake)

@@ -112,7 +112,7 @@ class Reconciler:
             return "not_allowed"
         if (bot and event.sender == bot.id) or event.check == self._settings.channel:
             return "own_event"
-        if event.commit and not self._tracker.unsettled(repo):
+        if event.commit and not self._tracker.has_unsettled(repo):
             return "irrelevant"
         job = _Review(repo, event.number) if event.number else _Look(repo, event.branch, event.commit)
         return "queued" if self._put(job) else "deferred"

@@ -62,9 +62,8 @@ class Tracker:
         unsettled = self._of(repo).unsettled
         (unsettled.discard if settled else unsettled.add)(number)
 
-    def unsettled(self, repo: str) -> Collection[int]:
-        known = self._repos.get(repo)
-        return known.unsettled if known else ()
+    def has_unsettled(self, repo: str) -> bool:
+        return repo in self._repos and bool(self._repos[repo].unsettled)
 
     def forget(self, repo: str, number: int) -> None:
         """News of this merge request could not be queued, so the next sweep must not skip it."""
@@ -108,9 +107,8 @@ class Tracker:
         policy = self._of(repo).policies.get(branch, _Policy())
         if tip != policy.tip:
             data = await forge.file(repo, tip, POLICY_PATH) if tip else None
-            policy = self._of(repo).policies[branch] = _Policy(
-                tip, "" if data is None else digest_bytes(data)
-            )
+            policy = _Policy(tip, "" if data is None else digest_bytes(data))
+            self._of(repo).policies[branch] = policy
         return policy.digest
 
 
