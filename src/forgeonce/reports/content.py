@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
 import sys
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
