@@ -9,6 +9,7 @@ from forgeonce.ci.lock_proof import prove_serialized
 github = pytest.mark.parametrize("world", ["github"], indirect=True)
 NUMBER = "${{ github.event.pull_request.number }}"
 EITHER = "${{ github.event.pull_request.number || github.ref }}"
+BY_THE_JOB = {"job_id": 3, "job_name": "call / forgeonce"}
 
 
 def workflow(group=None, on="pull_request", job="", top=""):
@@ -105,16 +106,16 @@ def test_any_doubt_in_the_workflow_proves_nothing(prove, text, name, reason):
 @pytest.mark.parametrize(
     ("group", "holds"),
     [
-        (held("forgeonce-1"), True),
-        (held("review-refs/pull/1/merge", job_id=3, job_name="call / forgeonce"), True),
+        (held("forgeonce-1", **BY_THE_JOB), True),
+        (held("review-refs/pull/1/merge", **BY_THE_JOB), True),
         (held("forgeonce-1", job_id=3, job_name="build"), False),
-        (held("forgeonce-1", status="pending", position=1), False),
-        (held("forgeonce-1", run_id=4), False),
+        (held("forgeonce-1", status="pending", position=1, **BY_THE_JOB), False),
+        (held("forgeonce-1", run_id=4, **BY_THE_JOB), False),
         (held("forgeonce-1") | {"group_members": []}, False),
-        (held("forgeonce"), False),
-        (held("forgeonce-21"), False),
-        (held("forgeonce-1-5150"), False),
-        (held("pull_request-1"), False),
+        (held("forgeonce", **BY_THE_JOB), False),
+        (held("forgeonce-21", **BY_THE_JOB), False),
+        (held("forgeonce-1-5150", **BY_THE_JOB), False),
+        (held("pull_request-1", **BY_THE_JOB), False),
     ],
 )
 def test_the_forge_can_prove_it_for_a_called_workflow(world, prove, group, holds):
@@ -123,9 +124,22 @@ def test_the_forge_can_prove_it_for_a_called_workflow(world, prove, group, holds
 
 
 @github
-def test_the_runs_group_does_not_part_the_jobs_of_a_matrix_that_calls_a_workflow(world, prove):
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [
+        ("on: pull_request\njobs: {call: {uses: ./a.yml, strategy: {matrix: {a: [1, 2]}}}}", {}),
+        ("on: pull_request\njobs: {call: {uses: ./a.yml}}", {}),
+        ("on: [", {}),
+        (workflow(), {"GITHUB_WORKFLOW_SHA": ""}),
+        (workflow(), {"GITHUB_WORKFLOW_REF": "acme/ci/review.yml@refs/heads/main"}),
+        (workflow(), {"GITHUB_JOB": "another"}),
+        (workflow(job="strategy: ${{ fromJSON(vars.PLAN) }}", top=f"concurrency: {NUMBER}"), {}),
+    ],
+    ids=range(7),
+)
+def test_the_whole_runs_group_proves_nothing_for_a_job_that_may_be_in_a_matrix(world, prove, text, more):
     show_groups(world, held("forgeonce-1"))
-    assert not prove("on: pull_request\njobs: {call: {uses: ./a.yml, strategy: {matrix: {a: [1, 2]}}}}").holds
+    assert not prove(text, **more).holds
 
 
 @github

@@ -79,14 +79,16 @@ def _check_gitea(version: str, env: Env) -> None:
 
 
 def _holds(group: Group, job: Job, workflow: Definition) -> bool:
-    """Whether GitHub shows the job as the holder. The whole run's lease does not part a matrix's jobs."""
+    """Whether GitHub shows the job as the holder.
+
+    The whole run's lease does not part a matrix's jobs, so it counts only for a job seen to have none.
+    """
     run, own = job.identity.run, job.identity.name
-    jobs = mapping(workflow.get("jobs")).items()
-    in_matrix = any(_has_matrix(each) for name, each in jobs if name == own or "uses" in mapping(each))
+    definition = _own_definition(workflow, job)
 
     def is_this_job(member: Member) -> bool:
         if member.job_id is None:
-            return not in_matrix
+            return bool(definition) and not _may_have_matrix(definition)
         # A called workflow's job is named `caller / job`.
         return member.job_name is not None and member.job_name.split(" / ")[-1] == own
 
@@ -94,8 +96,16 @@ def _holds(group: Group, job: Job, workflow: Definition) -> bool:
     return any(map(is_this_job, holders))
 
 
-def _has_matrix(definition: object) -> bool:
-    return "matrix" in mapping(mapping(definition).get("strategy"))
+def _own_definition(workflow: Definition, job: Job) -> Definition:
+    """Empty if it cannot be told: a job of a called workflow may have the same id as one of the caller's."""
+    jobs = mapping(workflow.get("jobs"))
+    calls_another = any("uses" in mapping(each) for each in jobs.values())
+    return {} if calls_another else mapping(jobs.get(job.identity.name))
+
+
+def _may_have_matrix(definition: Definition) -> bool:
+    strategy = definition.get("strategy")
+    return "matrix" in mapping(strategy) or isinstance(strategy, str)  # Text is an expression.
 
 
 async def _workflow(forge: Forge, job: Job, env: Env) -> Definition:
@@ -107,13 +117,11 @@ async def _workflow(forge: Forge, job: Job, env: Env) -> Definition:
 
 def _defined_group(workflow: Definition, job: Job) -> str:
     """The job's own group, or else the workflow's, if it belongs to the pull request."""
-    jobs = mapping(workflow.get("jobs"))
-    own = mapping(jobs.get(job.identity.name))
+    own = mapping(mapping(workflow.get("jobs")).get(job.identity.name))
     settings = [section.get("concurrency") for section in (own, workflow)]
     if any(switched_on(mapping(setting).get("cancel-in-progress")) for setting in settings):
         raise Unserialized("With cancel-in-progress, a push kills this job while a write is on its way.")
-    # A job of a called workflow may have the same id as one of the caller's.
-    if not own or any("uses" in mapping(other) for other in jobs.values()):
+    if not _own_definition(workflow, job):
         raise Unclear("This job may be defined in a called workflow, and the forge shows no group for it.")
     events = {job.event, *_events(workflow.get("on"), job.default_branch)}
     doubt: Exception = Unclear("The workflow puts this job in no concurrency group.")
@@ -121,7 +129,7 @@ def _defined_group(workflow: Definition, job: Job) -> str:
         group = mapping(setting).get("group", setting)
         if not isinstance(group, str):
             continue
-        if whole_run and _has_matrix(own):
+        if whole_run and _may_have_matrix(own):
             doubt = Unserialized("The jobs of a matrix run at once inside the workflow's group.")
         elif reason := _not_per_request(group, events):
             doubt = Unserialized(f"The concurrency group {group} {reason}.")
