@@ -88,7 +88,9 @@ async def open_target(
                 f"This job's branch has several open merge requests ({choices}). Choose one with --pr URL.",
             )
         if job and not own:  # The job's commit must not be lent to another merge request.
-            job = replace(job, requests=(), branch=None, sha=None, merge_sha=None, fork=False)
+            job = replace(
+                job, requests=(), branch=None, sha=None, merge_sha=None, fork=False, restricted=False
+            )
         if chosen := named or next(iter(own), None):
             sha = job.sha if job else None
             yield Target(forge=forge, repo=chosen.repo, number=chosen.number, sha=sha, job=job, token=token)

@@ -40,15 +40,14 @@ class Job(Struct, frozen=True, kw_only=True):
     """The temporary merge commit that the job was started on. Its checkout may be at either commit."""
     default_branch: str | None = None
     fork: bool = False
+    restricted: bool = False
+    """A fork started it, so it gets no secrets, and at most a read-only token."""
+    starts_on_base: bool = False
+    """It checks out the target branch, unless it is told otherwise."""
     annotates: bool = False
     """The system shows workflow commands and a job summary."""
     problem: str | None = None
     """Why the variables cannot tell which merge request the job is for."""
-
-    @property
-    def restricted(self) -> bool:
-        """A fork started it, so it gets no secrets, and at most a read-only token."""
-        return self.fork and self.event not in ("workflow_run", "pull_request_target")
 
 
 class Target(Struct, frozen=True, kw_only=True):

@@ -102,7 +102,7 @@ def _checked(reports: Iterable[Report]) -> list[Report]:
 def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:
     """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
     executed = any(run.executed for report in reports for run in report.runs)
-    made_here = job.event == "pull_request_target" or executed
+    made_here = job.starts_on_base or executed
     right = checkout.head in (job.sha, job.merge_sha)
     if made_here and job.sha and not right and not checkout.is_merge_of(job.sha):
         raise InputError(

@@ -108,14 +108,17 @@ def _branch_in(ref: str) -> str | None:
 
 
 def _for_pull(job: Job, pull: _Pull, commit: str | None) -> Job:
-    # Gitea runs on the head itself, and pull_request_target on a commit of the base.
-    on_merge = job.system is GITHUB and job.event != "pull_request_target" and commit != pull.head.sha
+    on_base = job.event == "pull_request_target"
+    on_merge = job.system is GITHUB and not on_base and commit != pull.head.sha  # Gitea runs on the head.
+    fork = not pull.head.repo or pull.head.repo.full_name != job.repo
     return replace(
         job,
         requests=(RequestId(job.repo, pull.number),),
         sha=pull.head.sha,
         merge_sha=commit if on_merge else None,
-        fork=not pull.head.repo or pull.head.repo.full_name != job.repo,
+        fork=fork,
+        restricted=fork and not on_base,
+        starts_on_base=on_base,
     )
 
 

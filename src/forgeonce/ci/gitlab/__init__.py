@@ -24,6 +24,7 @@ def _detect(env: Env) -> Job | None:
         references = (text.rpartition("!") for text in env.get("CI_OPEN_MERGE_REQUESTS", "").split(","))
         requests = [RequestId(repo.strip(), iid) for repo, _, text in references if (iid := number_in(text))]
     source = env.get("CI_MERGE_REQUEST_SOURCE_PROJECT_PATH") or project
+    fork = bool(source) and any(request.repo != source for request in requests)
     return Job(
         system=SYSTEM,
         event=env.get("CI_PIPELINE_SOURCE", ""),
@@ -40,7 +41,8 @@ def _detect(env: Env) -> Job | None:
         sha=head,
         merge_sha=commit if commit != head else None,
         default_branch=env.get("CI_DEFAULT_BRANCH"),
-        fork=bool(source) and any(request.repo != source for request in requests),
+        fork=fork,
+        restricted=fork,
     )
 
 
