@@ -79,8 +79,7 @@ def _opens_hunks(lines: list[str], at: int) -> bool:
 
 
 def _file(lines: list[str], at: int) -> tuple[FileDiff, int]:
-    old: str | None = None
-    new: str | None = None
+    old = new = None
     mode_only = False
     if lines[at].startswith("diff --git "):
         old, new = _git_names(lines[at].removeprefix("diff --git ").rstrip("\r"))

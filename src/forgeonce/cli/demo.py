@@ -34,7 +34,6 @@ class _Killed(BaseException):
 def command() -> int:
     """Show a first run, a crash, the rerun that fills the gap, a fix, and a rerun with zero writes."""
     forge = MemoryForge({"README.md": "# Shop\n"})
-    _act(forge, "A merge request opens with two findings.", _FIRST)
 
     def die_on_second_write(effect: Callable[[], None]) -> Outcome:
         if forge.writes >= 2:
@@ -42,30 +41,21 @@ def command() -> int:
         effect()
         return Outcome.APPLIED
 
-    _act(forge, "A push adds three more. The job is killed midway.", _FIRST + _MORE, die_on_second_write)
-
     def bad_gateway(effect: Callable[[], None]) -> Outcome:
         effect()
         return Outcome.UNKNOWN
 
-    _act(
-        forge,
-        "The rerun fills the gap. Each write gets a 502, so it reads, and resends nothing.",
-        None,
-        bad_gateway,
-    )
+    rerun = "The rerun fills the gap. Each write gets a 502, so it reads, and resends nothing."
     fixed = (_FIRST + _MORE).replace("import os\n\n", "").replace("== None", "is None")
+    _act(forge, "A merge request opens with two findings.", _FIRST)
+    _act(forge, "A push adds three more. The job is killed midway.", _FIRST + _MORE, die_on_second_write)
+    _act(forge, rerun, fate=bad_gateway)
     _act(forge, "A push fixes two findings and moves the others up.", fixed)
-    _act(forge, "A rerun with nothing changed.", None)
+    _act(forge, "A rerun with nothing changed.")
     return 0
 
 
-def _act(
-    forge: MemoryForge,
-    story: str,
-    push: str | None,
-    fate: Fate | None = None,
-) -> None:
+def _act(forge: MemoryForge, story: str, push: str | None = None, fate: Fate | None = None) -> None:
     click.secho(story, bold=True)
     if push:
         forge.push({_PATH: push})
@@ -77,9 +67,7 @@ def _act(
         ending = "killed" if isinstance(error, _Killed) else "not verified"
     for comment in forge.comments.values():
         if comment.thread:
-            state = (
-                click.style("closed", fg="green") if comment.resolved else click.style("open  ", fg="yellow")
-            )
+            state = click.style("closed", "green") if comment.resolved else click.style("open  ", "yellow")
             said = next(f"{rule} {text}" for rule, text in _RULES.values() if f"`{rule}`" in comment.body)
             click.echo(f"  thread {comment.id}  {state}  {said}")
     click.echo(f"  {forge.writes} writes, {ending}\n")
@@ -93,6 +81,5 @@ async def _review(forge: MemoryForge) -> None:
         for sign, (rule, message) in _RULES.items()
         if sign in line
     )
-    await reconcile(
-        forge, REPO, NUMBER, Settings(sha=forge.head), Context(reports=[Report("lint", findings)])
-    )
+    context = Context(reports=[Report("lint", findings)])
+    await reconcile(forge, REPO, NUMBER, Settings(sha=forge.head), context)

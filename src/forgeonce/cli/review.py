@@ -97,16 +97,14 @@ def command(
         if error.receipt:
             print_warnings(error.receipt.warnings)
             if not as_json:
-                _print_findings(error.receipt)
-                _print_operations(error.receipt)
+                _print_findings_and_writes(error.receipt)
         raise
     print_warnings(receipt.warnings)
     if as_json:
         print_json(receipt)
     else:
-        _print_findings(receipt)
-        _print_operations(receipt)
-        click.echo("\n".join(describe(receipt, options["dry_run"])))
+        _print_findings_and_writes(receipt)
+        click.echo("\n".join(_upshot(receipt, options["dry_run"])))
     return int(receipt.gate_failed)
 
 
@@ -123,11 +121,14 @@ def _read_note(name: str) -> str:
         raise InputError("bad_note", f"The note {name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _print_findings(receipt: Receipt) -> None:
-    """Those that fail the gate come last, where a reader of the log looks first."""
+def _print_findings_and_writes(receipt: Receipt) -> None:
+    """The findings that fail the gate come last, where a reader of the log looks first."""
     for title, fails in (("Findings:", False), ("Findings that fail the gate:", True)):
         if lines := [_finding_line(found) for found in receipt.findings if found.fails_gate is fails]:
             click.echo("\n".join([title, *lines]))
+    for operation in receipt.operations:
+        subject = "" if operation.subject == "summary" else _inert(operation.subject)
+        click.echo(f"{operation.outcome:9} {operation.action.replace('_', ' ')}: {subject}".rstrip(": "))
 
 
 def _finding_line(found: Counted) -> str:
@@ -142,14 +143,7 @@ def _inert(line: str) -> str:
     return printable(line).replace("##[", "## [")
 
 
-def _print_operations(receipt: Receipt) -> None:
-    for operation in receipt.operations:
-        subject = "" if operation.subject == "summary" else _inert(operation.subject)
-        click.echo(f"{operation.outcome:9} {operation.action.replace('_', ' ')}: {subject}".rstrip(": "))
-
-
-def describe(receipt: Receipt, dry_run: bool = False) -> list[str]:
-    """The receipt's upshot, for people."""
+def _upshot(receipt: Receipt, dry_run: bool) -> list[str]:
     lines = [
         f"Comment {r.repaired_forge_id} duplicated {r.canonical_forge_id}: repaired." for r in receipt.repairs
     ]

@@ -17,11 +17,12 @@ from forgeonce.digest import digest
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.forges.protocols import Forge
 from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
+from forgeonce.review.outputs.delivery import error_for
 from forgeonce.review.outputs.pending_reviews import discard
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.observed import CLOSED
 from forgeonce.review.receipt import Journal
-from forgeonce.transport.outcomes import Outcome, Write, failure
+from forgeonce.transport.outcomes import Outcome, Write
 
 Action = Literal["create", "edit", "resolve", "reopen", "close"]
 Result = Literal["worked", "reused", "not_supported", "failed", "unknown", "not_tried"]
@@ -207,10 +208,7 @@ def _error(write: Write[object]) -> ForgeonceError:
     """For a write whose effect no listing shows."""
     if write.applied:
         return UnverifiedError("not_verified", "The forge accepted the write, but its listing lacks it.")
-    if write.outcome is Outcome.UNKNOWN:
-        advice = "It may yet land, so it was not sent again. Run the check again."
-        return UnverifiedError("write_outcome_unknown", f"{write.detail} {advice}")
-    return failure(write)
+    return error_for(write, rerun="check")
 
 
 def _free_place(diff: Diff, listing: Listing) -> Anchor:

@@ -1,7 +1,6 @@
 """What surrounds a review: what it is given, and where it runs."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from msgspec import Struct, field
 
@@ -19,8 +18,6 @@ from forgeonce.secrets import Mask
 class Context(Struct, frozen=True, kw_only=True):
     reports: Sequence[Report] = ()
     checkout: Checkout | None = None
-    workspace: Path = Path()
-    """Where the repository's files are on this machine, if they are here at all."""
     job: Job | None = None
     env: Mapping[str, str] = {}
     """The CI job's variables. Empty outside CI."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from forgeonce.ci import Job, open_target
 from forgeonce.errors import ForgeonceError, InputError
-from forgeonce.git import Checkout, find_checkout, workspace
+from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Report, crash_error
 from forgeonce.review.context import Context
 from forgeonce.review.receipt import Receipt
@@ -61,17 +61,10 @@ def publish_review(
                 )
             if not settings.sha and target.job and checkout and checkout.head:
                 _check_checkout(target.job, checkout, reports)
-            context = Context(
-                reports=reports,
-                checkout=checkout,
-                workspace=workspace(checkout, env),
-                job=target.job,
-                env=env,
-                mask=masker(env, [target.token.strip()]),
-            )
-            return await reconcile(
-                target.forge, target.repo, target.number, replace(settings, sha=judged), context
-            )
+            mask = masker(env, [target.token.strip()])
+            context = Context(reports=reports, checkout=checkout, job=target.job, env=env, mask=mask)
+            chosen = replace(settings, sha=judged)
+            return await reconcile(target.forge, target.repo, target.number, chosen, context)
 
     try:
         return asyncio.run(run())

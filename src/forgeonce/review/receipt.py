@@ -1,12 +1,12 @@
 """What a run did. A receipt holds no clock, so two unchanged reruns print the same bytes."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Literal
 
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.model import Decision, Finding, Refusal, Severity
+from forgeonce.model import Decision, Refusal, Severity
 from forgeonce.transport.outcomes import Write
 
 
@@ -47,12 +47,6 @@ class Counted(_Record, frozen=True, gc=False):
     severity: Severity | None
     message: str
     fails_gate: bool = False
-
-    @classmethod
-    def of(cls, finding: Finding, *, fails: bool) -> Self:
-        return cls(
-            finding.source, finding.rule, finding.path, finding.line, finding.severity, finding.message, fails
-        )
 
 
 class Receipt(_Record, frozen=True, kw_only=True, tag="PublicationReceipt", tag_field="kind"):

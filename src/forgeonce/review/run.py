@@ -8,6 +8,7 @@ from forgeonce.model import Judgement, crash_error
 from forgeonce.review import stages
 from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Context, Run
+from forgeonce.review.findings.coverage import coverage_warnings
 from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.selection import Selection, select
 from forgeonce.review.first_reads import read
@@ -69,7 +70,7 @@ async def _review(run: Run) -> InputError | None:
         return state.policy_error
 
     placement = await stages.place(run, state, stages.linted_commit(run, request))
-    journal.warnings.update(placement.warnings)
+    journal.warnings.update(*map(coverage_warnings, placement.proofs))
     selection = select(placement, state.changes, run.settings.filter)
 
     # A closed request publishes nothing, and has no policy.

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import MergeRequest
+from forgeonce.git import workspace
 from forgeonce.model import Finding, Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
@@ -17,13 +18,7 @@ from forgeonce.review.findings.evidence import approval_doubts
 from forgeonce.review.findings.placement import place_reports
 from forgeonce.review.findings.selection import Placement, Selection, Sighting
 from forgeonce.review.first_reads import State, is_commit
-from forgeonce.review.plan.closing import (
-    paths_in_doubt,
-    still_standing,
-    thread_paths,
-    weigh,
-    why_open,
-)
+from forgeonce.review.plan.closing import paths_in_doubt, still_standing, thread_paths, weigh, why_open
 from forgeonce.review.plan.desired import Identified
 from forgeonce.review.plan.keying import Keying, Located, lookalikes, want
 from forgeonce.review.plan.provenance import job_digest
@@ -50,7 +45,8 @@ async def place(run: Run, state: State, linted: str) -> Placement:
     context, observed = run.context, state.observed
     paths = thread_paths(observed, state.changes)
     threaded = {path for key, path in paths.items() if path and observed.canonical(key).open}
-    tree = Tree(linted, state.request.head, state.changes, state.files, context.checkout, context.workspace)
+    root = workspace(context.checkout, context.env)
+    tree = Tree(linted, state.request.head, state.changes, state.files, context.checkout, root)
     return await place_reports(context.reports, tree, threaded, whole=run.settings.filter == "all")
 
 

@@ -1,7 +1,6 @@
 """Committed files as numbered lines, and how the work tree differs from them."""
 
 from collections.abc import Collection
-from os.path import lexists
 from pathlib import Path
 
 from forgeonce.forges.paging import read_files
@@ -26,10 +25,8 @@ class Files:
         new = [path for path in paths if (commit, path) not in self._read]
         local = self._checkout.files(commit, new) if self._checkout and new else {}
         remote = [path for path in new if path not in local]
-        for path, content in (
-            *local.items(),
-            *zip(remote, await read_files(self._forge, self._repo, commit, remote), strict=True),
-        ):
+        fetched = await read_files(self._forge, self._repo, commit, remote)
+        for path, content in (*local.items(), *zip(remote, fetched, strict=True)):
             self._read[commit, path] = {} if content is None else _split_lines(content)
         return {path: self._read[commit, path] for path in paths}
 
@@ -43,15 +40,6 @@ class Files:
         committed = await self.lines(commit, [path for path in present if path not in cleared])
         on_disk = {path: _split_lines((root / path).read_bytes()) for path in committed}
         return {path: lines for path, lines in on_disk.items() if lines != committed[path]}
-
-
-def absent(root: Path, paths: Collection[str]) -> list[str]:
-    return [path for path in paths if not lexists(root / path)]
-
-
-def newer(root: Path, paths: Collection[str], time: float) -> list[str]:
-    """Those of these files that were written after that time."""
-    return [path for path in paths if lexists(root / path) and (root / path).lstat().st_mtime > time]
 
 
 def _split_lines(content: bytes) -> Lines:

@@ -6,6 +6,7 @@ A tool may have run on part of the repository, in another one, or on a work tree
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import islice
+from os.path import lexists
 from pathlib import Path, PureWindowsPath
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from forgeonce.git import Checkout
 from forgeonce.model import Edit, Finding, Report
 from forgeonce.review.findings.changed_lines import Changes
-from forgeonce.review.findings.committed_files import Files, Lines, absent, newer
+from forgeonce.review.findings.committed_files import Files, Lines
 from forgeonce.review.findings.evidence import Proof, some_of
 from forgeonce.review.findings.line_mapping import patched
 
@@ -46,6 +47,9 @@ class Tree(Struct, frozen=True):
         """Then saved reports were evidently made elsewhere."""
         return bool(self.checkout and self.checkout.head and not self.is_checked_out)
 
+    def has(self, path: str) -> bool:
+        return lexists(self.root / path)
+
     async def lines(self, paths: Collection[str]) -> dict[str, Lines]:
         return await self.files.lines(self.commit, paths)
 
@@ -62,8 +66,9 @@ async def prove(tree: Tree, report: Report, watched: Collection[str]) -> Proof:
     if not executed and missing & reported:
         missing = set()
     saved = [run.saved_at for run in report.runs if run.saved_at]
+    dated = filter(tree.has, paths) if saved else ()
     unchecked = {
-        **dict.fromkeys(newer(tree.root, paths, min(saved)) if saved else (), _NEWER),
+        **{path: _NEWER for path in dated if (tree.root / path).lstat().st_mtime > min(saved)},
         **dict.fromkeys(await _altered(tree, report, paths), _ALTERED),
         **dict.fromkeys(missing, _MISSING),
     }
@@ -72,7 +77,7 @@ async def prove(tree: Tree, report: Report, watched: Collection[str]) -> Proof:
 
 async def _missing(tree: Tree, paths: Collection[str]) -> set[str]:
     """Those of these files that the linted commit has, and the work tree lacks."""
-    missing = set(absent(tree.root, paths))
+    missing = {path for path in paths if not tree.has(path)}
     certain = missing & tree.changes.at_head if tree.commit == tree.head else set()
     others = await tree.lines(missing - certain)
     return certain | {path for path, lines in others.items() if lines}
@@ -95,7 +100,7 @@ async def _stray_path(tree: Tree, report: Report) -> str | None:
     if not paths or not paths.keys().isdisjoint([*tree.changes.files, *tree.changes.withheld]):
         return None
     inside = [p for p in paths if not PureWindowsPath(p).anchor and ".." not in p.split("/")]
-    if tree.checkout and len(absent(tree.root, inside)) < len(inside):
+    if tree.checkout and any(map(tree.has, inside)):
         return None
     probes = await tree.lines(list(islice(inside, 0, None, len(inside) // _PROBES + 1)))
     return None if any(probes.values()) else next(iter(paths))

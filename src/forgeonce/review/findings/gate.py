@@ -19,10 +19,13 @@ def apply_gate(
 ) -> Verdict:
     """It fails on a finding at or above `--fail-on`, and on whatever the policy blocks."""
     failing = () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
-    findings = tuple(
-        Counted.of(item.finding, fails=item.effect == "block" or item.finding.level in failing)
-        for item in shown
-    )
+
+    def counted(item: Shown) -> Counted:
+        found = item.finding
+        fails = item.effect == "block" or found.level in failing
+        return Counted(found.source, found.rule, found.path, found.line, found.severity, found.message, fails)
+
+    findings = tuple(map(counted, shown))
     if judgement.decision == "BLOCK" or any(item.effect == "block" for item in shown):
         return Verdict("BLOCK", findings, failed=True)
     if any(finding.fails_gate for finding in findings):

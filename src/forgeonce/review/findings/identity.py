@@ -21,7 +21,7 @@ Anything else gets a fresh thread: a repeated question costs less than an inheri
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -119,7 +119,7 @@ def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Plac
         rivals = (found[other] for other in near_wanted(old) if other != place)
         return all(rival is not None and posted[rival] == posted[old] for rival in rivals)
 
-    near_wanted, near_free = _Nearby(wanted), _Nearby(free)
+    near_wanted, near_free = _nearby(wanted), _nearby(free)
     places = []
     for place in wanted:
         candidates = [] if found[place] else [old for old in near_free(place) if old.turn == place.turn]
@@ -132,21 +132,14 @@ def _in_one_spot(places: Iterable[Place]) -> bool:
     return len({place.neighbours for place in places}) == 1
 
 
-class _Nearby:
-    """Looks up the places that share a real neighbour with a given one."""
-
-    def __init__(self, places: Iterable[Place]) -> None:
-        self._index = defaultdict(list)
-        for place in places:
-            for key in self._keys(place):
-                self._index[key].append(place)
-
-    def __call__(self, place: Place) -> list[Place]:
-        return [other for key in self._keys(place) for other in self._index.get(key, ())]
-
-    @staticmethod
-    def _keys(place: Place) -> list[tuple[int, str]]:
-        return [(side, line) for side, line in enumerate(place.neighbours) if line != _short("")]
+def _nearby(places: Iterable[Place]) -> Callable[[Place], list[Place]]:
+    """A look-up of those of these places that share a real neighbour with a given one."""
+    index = defaultdict(list)
+    for place in places:
+        for side, line in enumerate(place.neighbours):
+            if line != _short(""):
+                index[side, line].append(place)
+    return lambda place: [other for key in enumerate(place.neighbours) for other in index.get(key, ())]
 
 
 def _without_positions(message: str) -> str:

@@ -6,23 +6,14 @@ tied to a line of the head still counts.
 
 from collections.abc import Collection, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.model import Finding, Report
-from forgeonce.review.findings.coverage import Tree, coverage_warnings, is_adrift, prove
+from forgeonce.review.findings.coverage import Tree, is_adrift, prove
 from forgeonce.review.findings.line_breaks import git_numbers, renumbered
 from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.selection import Placement, Sighting
 from forgeonce.tasks import together
-
-
-class _Traced(Struct, frozen=True):
-    sightings: list[Sighting]
-    untraced: list[Finding] = []
-    """They map to no line of the head, and yet may be on an added one."""
-    lost: set[str] = set()
-    """The changed files that the target branch has renamed or reshuffled."""
 
 
 async def place_reports(
@@ -40,10 +31,9 @@ async def place_reports(
         for finding in report.findings:
             (adrift if is_adrift(finding, proof) else placeable).append(finding)
 
-    traced = await _trace(tree, await _numbered_as_git_does(tree, placeable), threaded)
-    proofs = [replace(proof, untraced=traced.lost) for proof in proofs]
-    warnings = [warning for proof in proofs for warning in coverage_warnings(proof)]
-    return Placement(tree.commit, traced.sightings, adrift + traced.untraced, proofs, warnings)
+    findings = await _numbered_as_git_does(tree, placeable)
+    placement = Placement(tree.commit, [Sighting(finding, finding) for finding in findings], adrift, proofs)
+    return placement if tree.commit == tree.head else await _trace(tree, placement, threaded)
 
 
 async def _numbered_as_git_does(tree: Tree, findings: list[Finding]) -> list[Finding]:
@@ -60,10 +50,13 @@ async def _numbered_as_git_does(tree: Tree, findings: list[Finding]) -> list[Fin
     ]
 
 
-async def _trace(tree: Tree, findings: Sequence[Finding], threaded: Collection[str]) -> _Traced:
-    """From the lines of a merge commit back to the head's."""
-    if tree.commit == tree.head:
-        return _Traced([Sighting(finding, finding) for finding in findings])
+async def _trace(tree: Tree, merged: Placement, threaded: Collection[str]) -> Placement:
+    """From the lines of a merge commit back to the head's.
+
+    A changed file is lost if the target branch has renamed or reshuffled it. A finding that maps to no line
+    of the head, and yet may be on an added one, goes adrift.
+    """
+    findings = [sighting.reported for sighting in merged.sightings]
     files, local = tree.changes.files, tree.is_checked_out
     maps = await _line_maps(tree, files.keys() & {f.path for f in findings if f.line})
     watched = [path for path, file in files.items() if file.is_text and (local or path in threaded)]
@@ -82,15 +75,15 @@ async def _trace(tree: Tree, findings: Sequence[Finding], threaded: Collection[s
 
     sightings = [Sighting(f, moved(f, maps[f.path]) if f.path in maps else f) for f in findings]
     texts = await tree.lines({s.reported.path for s in sightings if s.reported.path and is_suspect(s)})
-    traced = _Traced([], [], lost)
+    traced, adrift = [], list(merged.adrift)
     for sighting in sightings:
         path, line = sighting.reported.path or "", sighting.reported.line or 0
         if is_suspect(sighting) and texts.get(path, {}).get(line) in unmapped.get(path, moved_away):
-            traced.untraced.append(sighting.reported)
-            traced.lost.update(files.keys() & {path})
+            adrift.append(sighting.reported)
+            lost.update(files.keys() & {path})
         else:
-            traced.sightings.append(sighting)
-    return traced
+            traced.append(sighting)
+    return Placement(tree.commit, traced, adrift, [replace(proof, untraced=lost) for proof in merged.proofs])
 
 
 async def _line_maps(tree: Tree, paths: Collection[str]) -> dict[str, dict[int, int]]:

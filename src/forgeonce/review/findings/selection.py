@@ -28,7 +28,6 @@ class Placement(Struct, frozen=True):
     adrift: Sequence[Finding] = ()
     """Their lines may not be the head's, so nothing shows that they lie outside the change."""
     proofs: Sequence[Proof] = ()
-    warnings: Sequence[str] = ()
 
 
 class Selection(Struct):

@@ -33,9 +33,9 @@ class Output(Protocol):
         """Note each write in the journal. An error that is raised here ends the run at once."""
 
 
-def error_for(write: Write[object]) -> ForgeonceError:
+def error_for(write: Write[object], rerun: str = "job") -> ForgeonceError:
     """The error to end on, for a write that no read shows to have landed."""
     if write.outcome is Outcome.UNKNOWN:
-        advice = "It may yet land, so it was not sent again. Run the job again."
+        advice = f"It may yet land, so it was not sent again. Run the {rerun} again."
         return UnverifiedError("write_outcome_unknown", f"{write.detail} {advice}")
     return failure(write)

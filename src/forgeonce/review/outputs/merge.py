@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from forgeonce.ci.trust import arming_obstacles
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import Pending
 from forgeonce.model import FailOn
@@ -35,7 +36,6 @@ async def withdraw_approval(run: Run, assessment: Assessment, _: Delivery) -> No
 async def _conclude(
     run: Run, assessment: Assessment, policies: Policies, pending: Sequence[Pending]
 ) -> Conclusion:
-    from forgeonce.ci.trust import arming_obstacles
     from forgeonce.review.outputs.merge_attempt import Attempt
 
     request, judgement = assessment.state.request, assessment.desired.judgement

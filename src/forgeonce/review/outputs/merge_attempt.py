@@ -24,7 +24,7 @@ from forgeonce.review.context import Run
 from forgeonce.review.outputs.approvals import Approver
 from forgeonce.review.outputs.merge_holds import objections, request_obstacles, unfinished_checks
 from forgeonce.review.outputs.merge_lock import Turn
-from forgeonce.review.outputs.pending_reviews import clear_pending
+from forgeonce.review.outputs.pending_reviews import check_pending, discard
 from forgeonce.review.receipt import Conclusion
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Outcome, failure
@@ -162,7 +162,9 @@ class Attempt:
         if self._dry_run:
             self._journal.plan("approve", self._subject)
             return None
-        if not await clear_pending(self._run.review, self._pending, self._journal):
+        check_pending(self._pending)
+        discards = [await discard(self._run.review, leftover, self._journal) for leftover in self._pending]
+        if not all(write.applied for write in discards):
             reason = "A pending review of the bot's could not be discarded, and approving would publish it."
             return Conclusion("incomplete_preconditions", (reason,))
         await self._approver.take_back(stale)

@@ -27,9 +27,3 @@ async def discard(review: Review, pending: Pending, journal: Journal) -> Write[o
     write = await review.discard(pending)
     journal.record("discard_pending", f"review {pending.id}", write)
     return Write(Outcome.APPLIED) if write.status == 404 else write
-
-
-async def clear_pending(review: Review, pending: Sequence[Pending], journal: Journal) -> bool:
-    """Discard leftovers. True if none is known to remain."""
-    check_pending(pending)
-    return all([(await discard(review, leftover, journal)).applied for leftover in pending])

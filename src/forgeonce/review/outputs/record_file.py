@@ -9,12 +9,10 @@ from forgeonce.review.outputs.delivery import Delivery
 
 
 async def write_record(run: Run, assessment: Assessment, _: Delivery) -> None:
-    if run.settings.record:
-        _write(Path(run.settings.record), assessment.record)
-
-
-def _write(path: Path, record: bytes) -> None:
+    if not run.settings.record:
+        return
+    path = Path(run.settings.record)
     try:
-        path.write_bytes(record)
+        path.write_bytes(assessment.record)
     except OSError as error:
         raise InputError("bad_record", f"Cannot write {path}: {error.strerror}.") from None

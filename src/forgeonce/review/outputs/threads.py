@@ -58,11 +58,8 @@ async def amend_summary(run: Run, assessment: Assessment, delivery: Delivery) ->
     """Tell the summary what only writing has shown: that the bot may not resolve, or why it did not merge."""
     if run.settings.dry_run or not delivery.threads:
         return
-    request, observed, conditions = (
-        assessment.state.request,
-        delivery.threads.observed,
-        delivery.threads.conditions,
-    )
+    request = assessment.state.request
+    observed, conditions = delivery.threads.observed, delivery.threads.conditions
     cannot_resolve = conditions.resolving.is_refused
     if delivery.unmerged is None and cannot_resolve == observed.cannot_resolve:
         return

@@ -184,15 +184,16 @@ def _allot(
 def _create(item: Wanted, desired: Desired, observed: Observed, conditions: Conditions) -> Create:
     """A thread that its own line would hide goes on the nearest free one, and names its true place."""
     path, line, listing = item.anchor.path, item.anchor.line, observed.listing
-    lineless = threads.lineless(item, desired)
+    finding, lineless = item.shown.finding, threads.lineless(item, desired)
+    label = f"{threads.location(finding)} {finding.rule or finding.source}"
     if line is None or (path, line) not in listing.folded_lines:
-        return Create(item.key, _label(item), threads.draft(item, desired, conditions.abilities), lineless)
+        return Create(item.key, label, threads.draft(item, desired, conditions.abilities), lineless)
     file = desired.changes.files[path]
     taken = {*listing.folded_lines, *((comment.path, comment.line) for comment in listing.comments)}
     taken |= {(other.anchor.path, other.anchor.line) for other in desired.wanted}
     free = (number for number in file.lines if (path, number) not in taken)
     nearest = min(free, key=lambda number: (abs(number - line), -number), default=None)
-    return Create(item.key, _label(item), Draft(lineless.body, file.anchor(nearest)), lineless)
+    return Create(item.key, label, Draft(lineless.body, file.anchor(nearest)), lineless)
 
 
 def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
@@ -277,8 +278,3 @@ def _has_something_to_say(desired: Desired) -> bool:
 def _change(thread: Posted, steps: list[Step], repair: Repair | None = None) -> Change:
     where = f" on {thread.comment.path}" if thread.comment.path else ""
     return Change(thread.comment.id, f"thread {thread.comment.id}{where}", tuple(steps), repair)
-
-
-def _label(item: Wanted) -> str:
-    finding = item.shown.finding
-    return f"{threads.location(finding)} {finding.rule or finding.source}"

@@ -13,7 +13,7 @@ from forgeonce.digest import digest
 from forgeonce.forges.records import JobIdentity
 from forgeonce.model import ToolRun
 
-_TAG = re.compile(r"^<!-- forgeonce:seen line=(\w*) run=(\w*) job=(\w*) -->\r?$", re.M)
+_TAG = re.compile(r"^<!-- forgeonce:seen line=(?P<line>\w*) run=(?P<run>\w*) job=(?P<job>\w*) -->\r?$", re.M)
 
 
 class Provenance(Struct, frozen=True, kw_only=True):
@@ -32,11 +32,8 @@ class Provenance(Struct, frozen=True, kw_only=True):
 
 def provenance_in(body: str) -> Provenance | None:
     """The last tag is ours. An earlier one would be part of a suggested fix."""
-    tags = _TAG.findall(body)
-    if not tags:
-        return None
-    line, run, job = tags[-1]
-    return Provenance(line=line, run=run, job=job)
+    tags = list(_TAG.finditer(body))
+    return Provenance(**tags[-1].groupdict()) if tags else None
 
 
 def line_digest(text: str | None) -> str:

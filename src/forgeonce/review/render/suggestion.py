@@ -1,6 +1,7 @@
 """Turns a tool's edits into a replacement of whole lines, which is all that a forge can suggest."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -70,9 +71,7 @@ def _lines(line: Callable[[int], str | None], first: int, last: int) -> list[str
 
 
 def _apply(edits: Sequence[Edit], lines: list[str], first: int) -> list[str]:
-    starts = [0]
-    for text in lines:
-        starts.append(starts[-1] + len(text) + 1)
+    starts = list(accumulate((len(text) + 1 for text in lines), initial=0))
 
     def offset(number: int, column: int | None, unit: str) -> int:
         if not 0 <= number - first < len(lines):

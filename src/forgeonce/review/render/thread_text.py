@@ -8,7 +8,7 @@ from forgeonce.forges.records import Abilities, Anchor, Draft
 from forgeonce.model import Effect, Finding, Severity
 from forgeonce.review.findings.changed_lines import ChangedFile
 from forgeonce.review.plan import marker
-from forgeonce.review.plan.desired import Desired, Shown, Wanted
+from forgeonce.review.plan.desired import Desired, Wanted
 from forgeonce.review.plan.observed import CLOSED, REOPENED, Posted
 from forgeonce.review.plan.provenance import line_digest
 from forgeonce.review.render.markdown import clean, code, cut, fenced, folded, link, prose, without_commands
@@ -78,10 +78,11 @@ def _marker_line(thread: Posted) -> str:
 
 
 def _body(wanted: Wanted, desired: Desired, where: str, fix: str) -> str:
-    shown = wanted.shown
+    shown, level = wanted.shown, wanted.shown.finding.level
+    heading = f"{ICONS[level]} **{level.capitalize()}** · {origin(shown.finding)}"
     parts = [
         marker.encode(wanted.key, desired.decision, "finding-thread"),
-        " · ".join(filter(None, [_heading(shown), where, shown.pointer and code(cut(shown.pointer, _NAME))])),
+        " · ".join(filter(None, [heading, where, shown.pointer and code(cut(shown.pointer, _NAME))])),
         *_message(shown.finding.message),
         fix,
         _CONSEQUENCES.get(shown.effect, ""),
@@ -96,11 +97,6 @@ def _provenance(wanted: Wanted, desired: Desired) -> str:
         return ""
     text = desired.changes.files[wanted.anchor.path].lines.get(finding.line or 0)
     return replace(desired.sources[finding.source], line=line_digest(text)).tag()
-
-
-def _heading(shown: Shown) -> str:
-    level = shown.finding.level
-    return f"{ICONS[level]} **{level.capitalize()}** · {origin(shown.finding)}"
 
 
 def _message(message: str) -> list[str]:
