@@ -1,15 +1,14 @@
-"""Woodpecker, in front of any of the three forges."""
+"""Woodpecker, in front of any forge."""
 
 from forgeonce.ci.job import Env, Job, RequestId, System, number_in, site_of
 from forgeonce.forges.records import JobIdentity
-
-_KINDS = {"gitlab": "gitlab", "github": "github", "gitea": "gitea", "forgejo": "gitea"}
+from forgeonce.forges.registry import SPECS
 
 
 def _detect(env: Env) -> Job | None:
     if "woodpecker" not in (env.get("CI"), env.get("CI_SYSTEM_NAME")):
         return None
-    kind = _KINDS.get(env.get("CI_FORGE_TYPE", ""))
+    kind = next((spec.kind for spec in SPECS if env.get("CI_FORGE_TYPE") in (spec.kind, *spec.aliases)), None)
     repo, event = env.get("CI_REPO", ""), env.get("CI_PIPELINE_EVENT", "")
     number = number_in(env.get("CI_COMMIT_PULL_REQUEST"))
     branch, default = env.get("CI_COMMIT_BRANCH"), env.get("CI_REPO_DEFAULT_BRANCH")

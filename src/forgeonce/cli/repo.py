@@ -16,7 +16,7 @@ from forgeonce.cli.common import (
     show_progress,
 )
 from forgeonce.repo.local_engine import Settings
-from forgeonce.repo.plan import Visibility
+from forgeonce.repo.plan import DEFAULT_VISIBILITY, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
@@ -63,7 +63,9 @@ def command() -> None:
     metavar="NAME=TEXT",
     help="A value for the template: text, true or false.",
 )
-@click.option("--visibility", type=click.Choice(get_args(Visibility)), default="private", show_default=True)
+@click.option(
+    "--visibility", type=click.Choice(get_args(Visibility)), default=DEFAULT_VISIBILITY, show_default=True
+)
 @forge_option
 @_plan_option
 @allow_http_option

@@ -215,7 +215,9 @@ class _Examination:
         await self._status(target, request, settings.channel, has_policy=bool(policies.layers))
 
     async def _status(self, target: Target, request: MergeRequest, name: str, *, has_policy: bool) -> None:
-        statuses = needs(SetsStatuses, target.forge).statuses(target.repo, target.number)
+        if not isinstance(target.forge, SetsStatuses):
+            return
+        statuses = target.forge.statuses(target.repo, target.number)
         self.report.status_required = required = await statuses.is_required(request, name)
         if has_policy and not required:
             state = "may not be" if required is None else "is not"

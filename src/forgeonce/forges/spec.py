@@ -61,6 +61,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     kind: str
     """The value of `--forge`. Plans store it."""
     title: str
+    aliases: tuple[str, ...] = ()
+    """Other products that have the same API, as a CI system may call them."""
     open: Callable[[Connection], HttpForge]
 
     token_variables: tuple[str, ...]

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import kind_of_host
-from forgeonce.repo.plan import GitTemplate, Plan, Predecessor, Visibility
+from forgeonce.repo.plan import DEFAULT_VISIBILITY, GitTemplate, Plan, Predecessor, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE, PlanFile, parse_plan
 
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
@@ -38,7 +38,7 @@ def init(
     plan: str | Path = PLAN_FILE,
     forge: str | None = None,
     values: Mapping[str, object] | None = None,
-    visibility: Visibility = "private",
+    visibility: Visibility = DEFAULT_VISIBILITY,
     allow_http: bool = False,
 ) -> Plan:
     """Write the plan of a new project. `values` are added to `name`, the repository's name."""

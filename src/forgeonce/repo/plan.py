@@ -11,6 +11,7 @@ from forgeonce.repo.projection import Head, Sha, Uuid
 
 TAG_PREFIX = "forgeonce:"
 Visibility = Literal["private", "public"]
+DEFAULT_VISIBILITY: Visibility = "private"
 Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
 
 
@@ -35,7 +36,7 @@ class Plan(Section, frozen=True, kw_only=True):
     forge: str
     template: Line | GitTemplate
     values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
-    visibility: Visibility = "private"
+    visibility: Visibility = DEFAULT_VISIBILITY
     description: Annotated[str, Meta(max_length=300)] = ""
     branch: Annotated[str, Meta(max_length=100)] = "main"
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()

@@ -105,7 +105,7 @@ async def _fits(forge: Forge, diff: Diff, request: MergeRequest) -> bool:
     """Around a push, either of the two may be the older. A name that is no commit says nothing."""
     if diff.head is None or diff.head == request.head or request.state != "open":
         return True
-    return await needs(History, forge).commit(request.repo, diff.head) is None
+    return isinstance(forge, History) and await forge.commit(request.repo, diff.head) is None
 
 
 async def _settle(run: Run) -> _Settled:

@@ -24,6 +24,7 @@ class _OneToken(Accounts):
 
         self._open = partial(context.open, current)
         self._forge = self._open()
+        self._directory = needs(Directory, self._forge)
 
     async def sign_in(self) -> None:
         self.bot = await self._forge.me()
@@ -32,7 +33,7 @@ class _OneToken(Accounts):
         return self._forge
 
     async def repositories(self) -> tuple[str, ...]:
-        return await needs(Directory, self._forge).repositories()
+        return await self._directory.repositories()
 
     def refused(self, repo: str) -> None:
         """Only the operator can replace this token."""

@@ -13,6 +13,7 @@ def _open(connection: Connection) -> HttpForge:
 SPEC = Spec(
     kind="gitea",
     title="Gitea",
+    aliases=("forgejo",),
     open=_open,
     token_variables=("GITEA_TOKEN", "REVIEWDOG_GITEA_API_TOKEN"),
     address_variable="GITEA_ADDRESS",

@@ -1,7 +1,7 @@
 """The commit status that carries the policy's verdict, so that a branch rule can enforce it."""
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.protocols import SetsStatuses, needs
+from forgeonce.forges.protocols import SetsStatuses
 from forgeonce.forges.records import Diff, MergeRequest, Status
 from forgeonce.policy.load import POLICY_PATH
 from forgeonce.review.assessment import Assessment
@@ -66,7 +66,9 @@ async def _set(run: Run, request: MergeRequest, verdict: str, *, passed: bool) -
     status = Status(
         name=name, passed=passed, verdict=verdict, number=request.number, target=request.target_branch
     )
-    statuses = needs(SetsStatuses, run.forge).statuses(request.repo, request.number)
+    if not isinstance(run.forge, SetsStatuses):
+        return
+    statuses = run.forge.statuses(request.repo, request.number)
     try:
         if not await statuses.is_due(request, status):
             return
