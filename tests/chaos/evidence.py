@@ -6,6 +6,7 @@ Each finding has a name that is used once, so a thread must stay open for as lon
 import contextlib
 import io
 import itertools
+import logging
 import os
 import shutil
 from unittest.mock import patch
@@ -143,6 +144,7 @@ class EvidenceEpisode(Episode):
         with (
             contextlib.chdir(folder),
             patch.dict(os.environ, env),
+            patch.object(logging.getLogger("forgeonce"), "handlers", []),  # The command adds its own.
             contextlib.redirect_stdout(said := io.StringIO()),
             contextlib.redirect_stderr(said),
         ):
