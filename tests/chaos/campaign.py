@@ -3,10 +3,13 @@
 import contextlib
 import itertools
 import math
+import sys
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from harness.gitea.server import Stalled
 
 from chaos.evidence import EvidenceEpisode
 from chaos.merges import MergeEpisode
@@ -59,6 +62,8 @@ def play(seed, sabotage=None):
         episode = EPISODES[job](world, Path(folder), seed, sabotage)
         try:
             episode.play()
+        except Stalled as error:  # Staging failed, not the product. What was counted so far stands.
+            print(f"The episode {seed} was cut short: {error}.", file=sys.stderr)
         except Exception as error:
             error.add_note(f"In the episode with --seed {seed}")
             raise

@@ -175,7 +175,8 @@ class ReviewEpisode(Episode):
                 self.dismissed.remove(thread.id)
                 if thread.id in self.contested:
                     self.count("overtaken")
-                else:
+                # Gitea 1.25 can lose a resolution made just after a push, and the bot cannot unresolve there.
+                elif is_closed(thread) or self.world.can_resolve:
                     self.violate("lost", f"The bot undid a person's resolution of {_describe(thread)}.")
             if thread.resolved_by == BOT and not is_closed(thread) and thread.id not in self.noticed:
                 self.noticed.add(thread.id)

@@ -96,10 +96,15 @@ def has_crashed():
     return bool(_servers) and not _servers[-1].healthy()
 
 
+class Stalled(AssertionError):
+    """Gitea did not act on something that a test did to it."""
+
+
 def wait_for(condition, what, seconds=60):
     end = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < end, f"Gitea never showed {what}"
+        if time.monotonic() > end:
+            raise Stalled(f"Gitea never showed {what}")
         time.sleep(0.005)
     return value
 

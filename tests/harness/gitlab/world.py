@@ -118,6 +118,8 @@ class GitLabPull:
 
     @_locked
     def set_check(self, name, state):
+        if self.mr.stale_for:  # Otherwise the check would be on the commit before.
+            self.mr.refresh()
         self.mr.set_job(name, "success" if state == "passed" else state)
 
     @_locked
