@@ -75,7 +75,8 @@ def outside_any_job(monkeypatch):
 
 class _GiteaHasCrashed:
     def __bool__(self):
-        return import_module("harness.gitea.server").has_crashed()
+        server = import_module("harness.gitea.server")
+        return server.has_crashed() or server.has_stalled()
 
 
 def _forge_of(item):
@@ -99,7 +100,7 @@ def _is_fast(item):
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if _forge_of(item) == "gitea":
-            # Gitea 1.25 has been seen to die between tests. Only a test that finds it dead is run again.
+            # Gitea 1.25 has been seen to die, and never to finish a check. Only then is a test run again.
             item.add_marker(pytest.mark.flaky(reruns=1, condition=_GiteaHasCrashed()))
     if config.getoption("fast"):
         config.hook.pytest_deselected(items=[item for item in items if not _is_fast(item)])

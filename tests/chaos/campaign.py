@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from harness.gitea.server import Stalled
+from harness.gitea.server import Stalled, has_stalled
 
 from chaos.evidence import EvidenceEpisode
 from chaos.merges import MergeEpisode
@@ -62,9 +62,12 @@ def play(seed, sabotage=None):
         episode = EPISODES[job](world, Path(folder), seed, sabotage)
         try:
             episode.play()
-        except Stalled as error:  # Staging failed, not the product. What was counted so far stands.
-            print(f"The episode {seed} was cut short: {error}.", file=sys.stderr)
+        except Stalled:
+            pass
         except Exception as error:
             error.add_note(f"In the episode with --seed {seed}")
             raise
+    if forge == "gitea" and has_stalled():
+        print(f"The episode {seed} is not counted: Gitea never acted on a push.", file=sys.stderr)
+        episode.tally = Tally()
     return episode

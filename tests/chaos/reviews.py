@@ -105,7 +105,8 @@ class ReviewEpisode(Episode):
             self.story.append(f"the author makes {code}")
 
     def resolve(self, rng):
-        if threads := list(filter(is_open, self.threads())):
+        # On Gitea, a finding that is on no line is a plain comment, which nobody can resolve or reply to.
+        if threads := [thread for thread in self.threads() if is_open(thread) and thread.thread]:
             thread = rng.choice(threads)
             self.pull.resolve(REVIEWER, thread.id)
             self.dismissed.add(thread.id)
@@ -123,7 +124,7 @@ class ReviewEpisode(Episode):
             ("reply", "unresolve", "delete", "copy", "replace", "copy summary", "delete summary")
         )
         self.story.append(f"a person does '{what}' with {thread.id}, {_flaw(thread)}")
-        if what == "reply":
+        if what == "reply" and thread.thread:
             self.pull.reply(AUTHOR, thread.id, rng.choice(("Why?", thread.body)))
         if what == "unresolve" and (resolved := [each for each in threads if each.resolved_by]):
             self.pull.resolve(AUTHOR, (thread := rng.choice(resolved)).id, False)
@@ -175,8 +176,7 @@ class ReviewEpisode(Episode):
                 self.dismissed.remove(thread.id)
                 if thread.id in self.contested:
                     self.count("overtaken")
-                # Gitea 1.25 can lose a resolution made just after a push, and the bot cannot unresolve there.
-                elif is_closed(thread) or self.world.can_resolve:
+                else:
                     self.violate("lost", f"The bot undid a person's resolution of {_describe(thread)}.")
             if thread.resolved_by == BOT and not is_closed(thread) and thread.id not in self.noticed:
                 self.noticed.add(thread.id)

@@ -7,7 +7,7 @@ from http.client import HTTPException
 from forgeonce.forges.records import Site
 from harness.front import Front, forward
 from harness.gitea.pull import GiteaPull
-from harness.gitea.server import ADMIN, has_crashed, shared_server, wait_for
+from harness.gitea.server import ADMIN, forget_stalls, has_crashed, shared_server, wait_for
 from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, OWNER
 
@@ -19,6 +19,7 @@ _numbers = itertools.count(1)
 def make_world(folder):
     """`folder` goes unused: Gitea's files must be where its own account can reach them."""
     server = shared_server()
+    forget_stalls()
     with Front(forward(server.url)) as front:
         world = GiteaWorld(server, front)
         try:

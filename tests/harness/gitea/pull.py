@@ -1,6 +1,5 @@
 """A pull request on the real Gitea, from the people's side."""
 
-import itertools
 import re
 from dataclasses import replace
 
@@ -50,16 +49,7 @@ class GiteaPull:
 
     def settle(self):
         """Wait until Gitea knows whether the pull can be merged."""
-        looks = itertools.count(1)
-
-        def is_checked():
-            if (
-                next(looks) % 400 == 0
-            ):  # Gitea can lose a check from its queue. Viewing the pull starts another.
-                self._server.api("GET", self.api_path)
-            return self._column("status") != _CHECKING or not self._is_open()
-
-        wait_for(is_checked, "the end of its check")
+        wait_for(lambda: self._column("status") != _CHECKING or not self._is_open(), "the end of its check")
 
     def push(self, files):
         self._moved(git_commit(self._server.git_dir(self.source_repo), self.branch, files, self.head))

@@ -96,6 +96,18 @@ def has_crashed():
     return bool(_servers) and not _servers[-1].healthy()
 
 
+_stalls = []
+
+
+def has_stalled():
+    """Whether a wait for Gitea has run out in the test that is under way."""
+    return bool(_stalls)
+
+
+def forget_stalls():
+    _stalls.clear()
+
+
 class Stalled(AssertionError):
     """Gitea did not act on something that a test did to it."""
 
@@ -104,6 +116,7 @@ def wait_for(condition, what, seconds=60):
     end = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > end:
+            _stalls.append(what)
             raise Stalled(f"Gitea never showed {what}")
         time.sleep(0.005)
     return value
