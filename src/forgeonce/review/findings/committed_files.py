@@ -1,5 +1,6 @@
 """Committed files as numbered lines, and how the work tree differs from them."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class Files:
         self._repo = repo
         self._checkout = checkout
         self._read: dict[tuple[str, str], Lines] = {}
+        self._cleared: dict[str, set[str]] = defaultdict(set)
+        """By commit, the files that git has found unaltered. Each source asks about much the same ones."""
 
     async def lines(self, commit: str, paths: Collection[str]) -> dict[str, Lines]:
         """A file that is not there has no lines."""
@@ -36,7 +39,9 @@ class Files:
         Git clears most files without their being read. Where it cannot be used, the forge's copy decides.
         """
         present = [path for path in paths if (root / path).is_file() and not (root / path).is_symlink()]
-        cleared = self._checkout.unaltered(commit, present) if self._checkout else set()
+        cleared = self._cleared[commit]
+        if self._checkout:
+            cleared |= self._checkout.unaltered(commit, [path for path in present if path not in cleared])
         committed = await self.lines(commit, [path for path in present if path not in cleared])
         on_disk = {path: _split_lines((root / path).read_bytes()) for path in committed}
         return {path: lines for path, lines in on_disk.items() if lines != committed[path]}
