@@ -1,17 +1,10 @@
 """The GitHub adapter's approvals, merges and comparisons, against each trap of the simulator."""
 
 import pytest
-from harness.github.driving import driven
 from harness.world import BOT, REVIEWER, Special
 
 from forgeonce.errors import UnverifiedError
 from forgeonce.transport.outcomes import Outcome
-
-
-@pytest.fixture
-def github(tmp_path):
-    with driven(tmp_path) as world:
-        yield world
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import time
 import msgspec
 import pytest
 from harness.front import Response
-from harness.github.driving import driven
 from harness.github.throttling import KINDS, UNPROVED, throttled
 from harness.world import BOT, REVIEWER
 
@@ -20,12 +19,6 @@ from forgeonce.transport.outcomes import Cause, Outcome, Reply
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 61))
 TOKENS = ["classic", "fine-grained", "actions", "installation"]
-
-
-@pytest.fixture
-def github(tmp_path):
-    with driven(tmp_path) as world:
-        yield world
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """What holds a merge on GitHub: checks, runs of Actions and requests for changes. And the bot's status."""
 
 import pytest
-from harness.github.driving import driven
 from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER
 
 from forgeonce.errors import RejectedError
@@ -10,12 +9,6 @@ from forgeonce.transport.outcomes import Outcome
 
 BLOCKED = Status(name="forgeonce", passed=False, verdict="Blocked.", number=1, target="main")
 PASSED = Status(name="forgeonce", passed=True, verdict="Nothing blocks.", number=1, target="main")
-
-
-@pytest.fixture
-def github(tmp_path):
-    with driven(tmp_path) as world:
-        yield world
 
 
 @pytest.fixture

@@ -1,13 +1,6 @@
 """What a sweep reads on GitHub costs no primary quota while nothing changes, and is never stale."""
 
 import pytest
-from harness.github.driving import driven
-
-
-@pytest.fixture
-def github(tmp_path):
-    with driven(tmp_path) as world:
-        yield world
 
 
 def sweep(github):
