@@ -49,6 +49,8 @@ class Identified(Struct, frozen=True):
     """The threads whose findings now lie outside the change. Filtered is not fixed."""
     gone: set[Key] = set()
     """The threads that match no finding."""
+    replaced: Mapping[Key, Key] = {}
+    """Those of `gone` whose line was edited and is still reported, each with the key of that finding."""
 
 
 class Desired(Struct, frozen=True, kw_only=True):
