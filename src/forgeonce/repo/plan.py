@@ -29,6 +29,11 @@ class Predecessor(Section, frozen=True):
     commit: Sha
 
 
+class FirstCommit(Section, frozen=True, omit_defaults=True):
+    author: Line = "forgeonce <forgeonce@forgeonce.invalid>"
+    message: Annotated[str, Meta(max_length=10_000)] = "Initial commit"
+
+
 class Plan(Section, frozen=True, kw_only=True):
     version: Literal[1] = 1
     project: Uuid
@@ -39,6 +44,7 @@ class Plan(Section, frozen=True, kw_only=True):
     visibility: Visibility = DEFAULT_VISIBILITY
     description: Annotated[str, Meta(max_length=300)] = ""
     branch: Annotated[str, Meta(max_length=100)] = "main"
+    commit: FirstCommit = FirstCommit()
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
 
     @property
@@ -51,3 +57,9 @@ class Plan(Section, frozen=True, kw_only=True):
 
 def tag_of(project: str, head: str) -> str:
     return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
+
+
+def commit_header(plan: Plan, head: str) -> bytes:
+    """Who made the commit, when and why, as `git fast-import` reads it. The author is the committer too."""
+    message = f"{plan.commit.message.strip()}\n\nForgeonce-Tag: {tag_of(plan.project, head)}\n".encode()
+    return f"committer {plan.commit.author} {plan.born} +0000\ndata {len(message)}\n".encode() + message

@@ -25,6 +25,8 @@ PLAN_FILE = "forgeonce-plan.yaml"
 STATE_FOLDER = ".forgeonce"
 MAX_PLAN_BYTES = 256 * 2**10
 _BRANCH = re.compile(r"(?!HEAD$|refs/|.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*", re.A)
+_AUTHOR = re.compile(r"[^<>\s][^<>]* <[^<>@\s]+@[^<>@\s]+>")
+_MESSAGE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f]+")
 _NUMERAL = re.compile(r"[-+.]?[0-9.][-+.0-9A-Za-z]*")
 
 
@@ -74,7 +76,7 @@ def parse_plan(source: bytes, name: str) -> Plan:
     except InvalidFile as error:
         raise InputError("bad_plan", error.detail) from None
     plan = msgspec.convert(root.value, Plan)
-    for key in ("repository", "template", "branch", "description"):
+    for key in ("repository", "template", "branch", "description", "commit"):
         try:
             _check(plan, key)
         except InputError as error:
@@ -100,6 +102,10 @@ def _check(plan: Plan, key: str) -> None:
         raise InputError("bad_plan", f"{plan.branch!r} is not a usable name for a branch.")
     elif key == "description" and re.search(r"[\x00-\x1f\x7f]", plan.description):
         raise InputError("bad_plan", "It must be one line.")
+    elif key == "commit" and not _AUTHOR.fullmatch(plan.commit.author):
+        raise InputError("bad_plan", "The author must have the form `Name <address@example.com>`.")
+    elif key == "commit" and not _MESSAGE.fullmatch(plan.commit.message.strip()):
+        raise InputError("bad_plan", "The message must be text, with no control characters.")
 
 
 def _numerals_as_written(source: bytes) -> bytes:
