@@ -18,7 +18,7 @@ from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
-from forgeonce.repo.plan import Plan, tag_of
+from forgeonce.repo.plan import Plan, commit_header
 from forgeonce.repo.projection import Compilation
 from forgeonce.repo.templates import foreign, sources
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
@@ -53,6 +53,7 @@ def compile_plan(
     private: Collection[Path],
     login: git.Login | None = None,
     limits: Limits | None = None,
+    trusted: bool = False,
 ) -> Compiled:
     """Write the commit to a new bare repository. The template is found from `base`, less `private` files."""
     git.create_bare(git_dir)
@@ -156,12 +157,7 @@ def _stream(
 
     `expecting` receives, for each value, the first copied file that has a placeholder for it.
     """
-    message = f"Initial commit\n\nForgeonce-Tag: {tag_of(plan.project, head)}\n"
-    yield (
-        "commit refs/heads/main\nmark :1\n"
-        f"committer forgeonce <forgeonce@forgeonce.invalid> {plan.born} +0000\n"
-        f"data {len(message)}\n{message}"
-    ).encode()
+    yield b"commit refs/heads/main\nmark :1\n" + commit_header(plan, head)
     # Plain files go first, while the renderer loads.
     for path, source in sorted(placed.items(), key=lambda item: item[1].is_jinja):
         name = _TO_QUOTE.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
