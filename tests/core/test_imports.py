@@ -27,7 +27,7 @@ PURE = [
 # Beside our own, the only modules that pure code may import.
 HARMLESS = {
     *("collections", "enum", "functools", "itertools", "operator", "typing"),
-    *("codecs", "difflib", "hashlib", "json", "re", "urllib.parse"),
+    *("codecs", "difflib", "hashlib", "heapq", "zlib", "json", "re", "urllib.parse"),
     *("bisect", "decimal", "fnmatch", "math", "types", "uuid"),
     *("msgspec", "rfc8785", "wcmatch"),
     "importlib",  # For the public names, the document readers and the extras, which load on use.

@@ -1,0 +1,80 @@
+"""Which findings a change introduces: today's, less those that the base had."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
+
+from msgspec import Struct
+
+from forgeonce.matching.fingerprint import Hasher
+from forgeonce.matching.matcher import Matcher, Today
+from forgeonce.matching.outline import Outline
+from forgeonce.matching.rewrapping import Stretch, stretch_of
+from forgeonce.model import Finding
+
+
+class Version(Struct, frozen=True):
+    """One side of a change."""
+
+    findings: Sequence[Finding]
+    files: Mapping[str, str]
+    """The text of each file that differs between the sides and exists on this one. Renames are found here.
+
+    A file that is on neither side's list is the same on both. One with no finding may be left out.
+    """
+
+
+def introduced(before: Version, after: Version) -> list[Finding]:
+    """Those of `after.findings` that `before` did not have, in their order."""
+    changed, hasher = before.files.keys() | after.files.keys(), Hasher()
+    # A tool may report the very same finding twice.
+    had, has = (list(dict.fromkeys(version.findings)) for version in (before, after))
+
+    gone, new = ([f for f in findings if f.path not in changed] for findings in (had, has))
+    gone, new = _cancel(gone, new, attrgetter("source", "rule", "path", "line", "message"))
+    gone, new = _cancel(gone, new, lambda f: (f.path, f.line, hasher.claim(f)))
+
+    gone, moving = ([f for f in findings if f.path in changed] for findings in (had, has))
+    paired = (
+        _pair(Version(gone, before.files), Version(moving, after.files), hasher) if gone and moving else {}
+    )
+    fresh = {*new, *(finding for index, finding in enumerate(moving) if index not in paired)}
+    return [finding for finding in after.findings if finding in fresh] if fresh else []
+
+
+def _cancel(
+    old: list[Finding], new: list[Finding], key: Callable[[Finding], Hashable]
+) -> tuple[list[Finding], list[Finding]]:
+    """What is left on each side when findings with the same key cancel each other."""
+
+    def surplus(findings: list[Finding], others: list[Finding]) -> list[Finding]:
+        unused, left = Counter(map(key, others)), []
+        for finding, its_key in zip(findings, map(key, findings), strict=True):
+            if unused.get(its_key):
+                unused[its_key] -= 1
+            else:
+                left.append(finding)
+        return left
+
+    return surplus(old, new), surplus(new, old)
+
+
+def _pair(before: Version, after: Version, hasher: Hasher) -> dict[int, int]:
+    old_files, new_files = _outlines(before), _outlines(after)
+
+    def stretch(index: int) -> Stretch:
+        finding = before.findings[index]
+        return stretch_of(old_files[finding.path or ""], finding.line or 0)
+
+    lines = [finding.line or 0 for finding in after.findings]
+    today = Today(hasher.fingerprints(after.findings, new_files), lines, new_files)
+    matcher = Matcher(hasher.fingerprints(before.findings, old_files), stretch, today)
+    matcher.pair()
+    # No dismissal hangs on which twin is which, so here it is enough that a scope has no more than it had.
+    matcher.by(attrgetter("path", "scope"))
+    return matcher.pairs
+
+
+def _outlines(version: Version) -> dict[str, Outline]:
+    paths = {finding.path or "" for finding in version.findings}
+    return {path: Outline(version.files.get(path, "")) for path in paths}

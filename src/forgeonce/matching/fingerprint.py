@@ -1,0 +1,129 @@
+"""A finding as a few hashes, none of which depends on its line number or its indentation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from forgeonce.matching.outline import Outline, Sample, code_of, small_hash
+from forgeonce.matching.wording import statement, without_numbers, without_positions
+from forgeonce.model import Finding
+
+SURROUNDINGS = 3
+"""How many lines a fingerprint keeps on either side."""
+WHOLE_FILE = 0
+"""The `code` of a finding that is on no line."""
+
+
+class Turn(Struct, frozen=True, gc=False):
+    """Which of how many."""
+
+    nth: int
+    of: int
+
+
+ALONE = Turn(1, 1)
+
+
+class Fingerprint(Struct, frozen=True, gc=False):
+    """Findings with the same `claim` and `code` are *twins*. The other fields tell twins apart."""
+
+    claim: int
+    """The source, the rule and the message, less its numbers."""
+    code: int
+    """The line, less its formatting."""
+    path: str
+    file: Sample
+    wording: int
+    """The message with its numbers."""
+    width: int
+    """The line's length."""
+    scope: int
+    """The names of the function and the class that it is in. 0 at the top of a file."""
+    content: int
+    """The body of that scope. 0 at the top of a file; for a finding on no line, the whole file."""
+    above: tuple[int, ...]
+    below: tuple[int, ...]
+    in_scope: Turn
+    """Among its twins in the scope."""
+    in_spot: Turn
+    """Among those of them that stand between the same two lines."""
+    copy: int
+    """How many findings before it have all else in common with it, as in a function that is there twice."""
+
+    @property
+    def neighbours(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return self.above[:1], self.below[:1]
+
+
+def long_hash(text: str) -> int:
+    """64 bits, for what must not be mistaken."""
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest()) or 1
+
+
+class Hasher:
+    """Makes fingerprints. Messages and lines repeat, also between two versions, so it keeps their hashes."""
+
+    def __init__(self) -> None:
+        self.code = cache(lambda line: long_hash(code_of(line)))
+        self.message = cache(self._message)
+
+    @staticmethod
+    def _message(source: str, rule: str | None, said: str) -> tuple[int, int]:
+        said = without_positions(said)
+        claim = long_hash(f"{source}\0{rule or ''}\0{without_numbers(said)}")
+        return claim, small_hash(said.encode(errors="replace"))
+
+    def claim(self, finding: Finding) -> int:
+        return self.message(finding.source, finding.rule, statement(finding))[0]
+
+    def fingerprints(self, findings: Sequence[Finding], files: Mapping[str, Outline]) -> list[Fingerprint]:
+        """One for each finding, in their order. `files` has every path that they name."""
+        by_file = defaultdict(list)
+        for index, finding in enumerate(findings):
+            by_file[finding.path or ""].append(
+                (finding.line or 0, finding.column or 0, finding.message, index)
+            )
+        found: dict[int, Fingerprint] = {}
+        for path, members in by_file.items():
+            order = [member[-1] for member in sorted(members)]
+            prints = self._in_file([findings[index] for index in order], path, files[path])
+            found.update(zip(order, prints, strict=True))
+        return [found[index] for index in range(len(findings))]
+
+    def _in_file(self, findings: Sequence[Finding], path: str, file: Outline) -> list[Fingerprint]:
+        rows, scopes, spots = [], [], []
+        number, sample = -1, file.sample
+        for finding in findings:
+            if finding.line != number:  # A minified line can have thousands of findings.
+                number = finding.line or 0
+                line = file.line(number)
+                scope, above, below = file.around(number, SURROUNDINGS)
+                code, content = self.code(line), scope.content
+                if not number:
+                    code, content, above, below = WHOLE_FILE, file.content, (), ()
+            claim, wording = self.message(finding.source, finding.rule, statement(finding))
+            rows.append((claim, code, path, sample, wording, len(line), scope.name, content, above, below))
+            scopes.append((claim, code, scope.start))
+            spots.append((claim, code, scope.start, above[:1], below[:1]))
+        prints = []
+        copies: dict[object, int] = {}
+        for row, in_scope, in_spot in zip(rows, _turns(scopes), _turns(spots), strict=True):
+            alike = (row[0], row[1], row[6], row[7], in_scope.nth)
+            copies[alike] = copy = copies.get(alike, -1) + 1
+            prints.append(Fingerprint(*row, in_scope, in_spot, copy))
+        return prints
+
+
+def _turns(keys: Sequence[object]) -> list[Turn]:
+    totals = Counter(keys)
+    if len(totals) == len(keys):
+        return [ALONE] * len(keys)
+    seen: dict[object, int] = {}
+    turns = []
+    for key in keys:
+        seen[key] = nth = seen.get(key, 0) + 1
+        turns.append(Turn(nth, totals[key]))
+    return turns

@@ -1,0 +1,218 @@
+"""Pairs earlier fingerprints with today's findings, each at most once.
+
+Only twins pair: findings that say the same of the same code. The question is always which twin, if any, and
+`pair` asks it from the strongest evidence to the weakest. What is still in its own function comes before what
+may have moved, so that a copy never takes the original's place.
+
+Threads that a run adds pair at the first step, and change no later one. So a rerun after a crash decides as
+the first run did.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.matching.fingerprint import ALONE, Fingerprint
+from forgeonce.matching.outline import EDGE, Outline, Sample
+from forgeonce.matching.rewrapping import Stretch, Trace, traces
+
+_NEAR = 8
+"""An earlier neighbour still counts as one within this many lines."""
+_COMMON = 32
+"""A line that stands beside more twins than this says nothing of which is which."""
+
+Trait = Callable[[Fingerprint], Hashable | None]
+"""What two twins must have in common to pair. Null for one that has too little to show."""
+
+
+class Today(Struct, frozen=True):
+    """The present findings, and the files that they are in."""
+
+    prints: Sequence[Fingerprint]
+    lines: Sequence[int]
+    files: Mapping[str, Outline]
+
+
+class Matcher:
+    """`pairs` maps the index of each of today's findings to that of its earlier fingerprint."""
+
+    def __init__(
+        self, earlier: Sequence[Fingerprint], stretch: Callable[[int], Stretch], today: Today
+    ) -> None:
+        """`stretch` is asked only about those earlier findings that may have been re-wrapped."""
+        self.pairs: dict[int, int] = {}
+        self._old = dict(enumerate(earlier))
+        self._new = dict(enumerate(today.prints))
+        self._stretch = stretch
+        self._today = today
+        self._near = cache(self._surroundings)
+
+    def pair(self) -> dict[int, int]:
+        self.by(lambda one: one)
+        self._in_place()
+        if self._follow_renames():
+            self._in_place()
+        self.by(lambda one: one.content and (one.scope, one.content, one.in_scope))
+        self.by(lambda one: one.content and (one.path, one.content, one.in_scope))
+        self.by(lambda one: one.content and (one.content, one.in_scope))
+        self.by(lambda one: len(_lines(one)) > 1 and (one.above, one.below, one.in_spot))
+        self._moved_and_edited()
+        return self.pairs
+
+    def _in_place(self) -> None:
+        self.by(attrgetter("path", "scope", "content", "above", "below", "in_spot", "wording"))
+        self.by(attrgetter("path", "scope", "neighbours", "in_spot"))
+        self.by(lambda one: one.scope and one.in_scope == ALONE and (one.path, one.scope))
+        self._edited_around()
+        self._rewrapped()
+
+    def by(self, trait: Trait) -> None:
+        """Pair the twins that have this in common."""
+
+        def keys(prints: Mapping[int, Fingerprint]) -> list[tuple[int, Hashable]]:
+            return [(at, (one.claim, one.code, has)) for at, one in prints.items() if (has := trait(one))]
+
+        if self._old and self._new:
+            self._pair_on(keys(self._old), keys(self._new))
+
+    def _pair_on(self, olds: Iterable[tuple[int, Hashable]], news: Iterable[tuple[int, Hashable]]) -> None:
+        """Those with equal keys pair in their order."""
+        waiting = defaultdict(list)
+        for old, key in reversed(list(olds)):
+            waiting[key].append(old)
+        for new, key in news:
+            if (queue := waiting.get(key)) and new in self._new:
+                self._join(queue.pop(), new)
+
+    def _join(self, old: int, new: int) -> None:
+        self.pairs[new] = old
+        del self._old[old], self._new[new]
+
+    def _follow_renames(self) -> bool:
+        """Take each earlier finding to be in the other file, if any, that has most of its file's lines."""
+        claims = {one.claim for one in self._new.values()}
+        lost = {(one.path, one.file) for one in self._old.values() if one.claim in claims}
+        by_line = defaultdict(list)
+        for file in lost:
+            for line in file[1].lines:
+                by_line[line].append(file)
+        best: dict[tuple[str, Sample], tuple[float, str]] = {}
+        for path in dict.fromkeys(one.path for one in self._new.values()) if lost else ():
+            lines = self._today.files[path].hashes
+            holders = (by_line[line] for line in lines & by_line.keys())
+            for file, hits in Counter(f for files in holders if len(files) <= _COMMON for f in files).items():
+                old_path, sample = file
+                share = hits / len(sample.lines) * sample.size / max(sample.size, len(lines))
+                if path != old_path and share > best.get(file, (0.5, ""))[0]:
+                    best[file] = share, path
+        for old, one in self._old.items():
+            if found := best.get((one.path, one.file)):
+                self._old[old] = replace(one, path=found[1])
+        return bool(best)
+
+    def _edited_around(self) -> None:
+        """In its own scope, a finding is the one twin that has kept the most of its surroundings.
+
+        Twins that are paired already are rivals too. A tie pairs nothing.
+        """
+        claims: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        everyone = dict(enumerate(self._today.prints)) if self._old and self._new else {}
+        for old, rivals in self._candidates(everyone, attrgetter("path", "scope")):
+            one = self._old[old]
+            scores = {new: self._score(one, new) for new in rivals if everyone[new].in_spot == one.in_spot}
+            new = _only_best([(score, new) for new, score in scores.items()])
+            if new is not None and new in self._new and self._is_enough_in_place(one, new):
+                claims[new].append((scores[new], old))
+        for new, claimants in claims.items():
+            if (winner := _only_best(claimants)) is not None:
+                self._join(winner, new)
+
+    def _is_enough_in_place(self, one: Fingerprint, new: int) -> bool:
+        other, kept = self._new[new], self._kept(one, new)
+        has_a_neighbour = one.above[:1] == other.above[:1] or one.below[:1] == other.below[:1]
+        if one.in_scope == other.in_scope == ALONE:
+            return has_a_neighbour or kept > 0 or not _lines(one)
+        return has_a_neighbour and 2 * kept >= len(_lines(one))
+
+    def _moved_and_edited(self) -> None:
+        """Anywhere else, most of its surroundings must have come along."""
+        ranked = []
+        for old, rivals in self._candidates(self._new, lambda _: True):
+            one = self._old[old]
+            for new in rivals:
+                other, kept, had = self._new[new], self._kept(one, new), len(_lines(one))
+                same_name = bool(one.scope) and one.scope == other.scope and one.path != other.path
+                elsewhere = (one.path, one.scope) != (other.path, other.scope)
+                if (kept and 2 * kept >= had) if same_name else (elsewhere and kept > 1 and 2 * kept > had):
+                    ranked.append((-self._score(one, new) - same_name - (one.path == other.path), old, new))
+        for _, old, new in sorted(ranked):
+            if old in self._old and new in self._new:
+                self._join(old, new)
+
+    def _candidates(self, among: Mapping[int, Fingerprint], trait: Trait) -> Iterator[tuple[int, set[int]]]:
+        """For each earlier finding, its twins with the same trait that are near a line that it was near."""
+        groups = {(one.claim, one.code, trait(one)) for one in self._old.values()}
+        groups &= {(one.claim, one.code, trait(one)) for one in self._new.values()}
+        index = defaultdict(list)
+        for new, one in among.items() if groups else ():
+            if (group := (one.claim, one.code, trait(one))) in groups:
+                above, below = self._near(new)
+                for line in {*above, *below}:
+                    index[group, line].append(new)
+        for old, one in self._old.items():
+            if (group := (one.claim, one.code, trait(one))) in groups:
+                beside = (index.get((group, line), ()) for line in {*one.above, *one.below})
+                yield old, {new for twins in beside if len(twins) <= _COMMON for new in twins}
+
+    def _surroundings(self, new: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        file = self._today.files[self._today.prints[new].path]
+        return file.around(self._today.lines[new], _NEAR)[1:]
+
+    def _kept(self, one: Fingerprint, new: int) -> int:
+        above, below = self._near(new)
+        return len(_lines(one) & {*above, *below})
+
+    def _score(self, one: Fingerprint, new: int) -> int:
+        """A point for each earlier neighbour that is on the same side, and another at the same distance."""
+        return sum(
+            (line in now) + (now[distance : distance + 1] == (line,))
+            for then, now in zip((one.above, one.below), self._near(new), strict=True)
+            for distance, line in enumerate(then)
+        )
+
+    def _rewrapped(self) -> None:
+        """A line that was split or joined has other code, and so is no twin of what it was."""
+        claims = {(one.path, one.claim) for one in self._new.values()}
+        lost: dict[str, dict[int, Stretch]] = defaultdict(dict)
+        for old, one in self._old.items():
+            if (one.path, one.claim) in claims and (stretch := self._stretch(old)).length:
+                lost[one.path][old] = stretch
+        found = {path: traces(self._today.files[path], olds.values()) for path, olds in lost.items()}
+        self._pair_on(
+            (
+                (old, (path, self._old[old].claim, Trace(self._old[old].code, stretch)))
+                for path, olds in lost.items()
+                for old, stretch in olds.items()
+            ),
+            (
+                (new, (one.path, one.claim, trace))
+                for new, one in list(self._new.items())
+                for trace in found.get(one.path, {}).get(self._today.lines[new], ())
+                if trace.code != one.code
+            ),
+        )
+
+
+def _lines(one: Fingerprint) -> set[int]:
+    return {*one.above, *one.below} - {EDGE}
+
+
+def _only_best(scored: Sequence[tuple[int, int]]) -> int | None:
+    """Of pairs of a score and an index, the index with the highest score, unless it shares that."""
+    top = max((score for score, _ in scored), default=None)
+    best = [index for score, index in scored if score == top]
+    return best[0] if len(best) == 1 else None
