@@ -256,6 +256,8 @@ class Repository(Struct, frozen=True, kw_only=True):
     """An empty repository has none, or names one that does not exist."""
     redirected: bool = False
     """The name asked for now leads elsewhere. The other fields may then be empty."""
+    internal: bool = False
+    """Not private, and yet hidden from whoever is not signed in."""
 
 
 class Access(Struct, frozen=True, kw_only=True):
