@@ -9,7 +9,7 @@ from forgeonce.errors import InputError
 
 Severity = Literal["info", "warning", "error"]
 FailOn = Literal["none", "info", "warning", "error"]
-Filter = Literal["added", "context", "file", "all"]
+Filter = Literal["new", "added", "context", "file", "all"]
 Effect = Literal["comment", "challenge", "block", "require-review"]
 Decision = Literal["APPROVE", "REVIEW", "BLOCK"]
 Refusal = Literal["arming_refused", "incomplete_preconditions", "sha_moved"]
@@ -61,6 +61,18 @@ class Failure(Struct, frozen=True):
     detail: str
 
 
+class Linter(Struct, frozen=True):
+    """A command to run in the working folder, and how to read what it reports."""
+
+    source: str
+    command: str
+    format: str | None = None
+    patterns: tuple[str, ...] = ()
+    """Vim errorformats."""
+    root: str | None = None
+    """The folder that its paths are based on."""
+
+
 class ToolRun(Struct, frozen=True, kw_only=True):
     """What is known of one run of a tool, apart from its findings: how it ended, and where it looked."""
 
@@ -82,6 +94,8 @@ class ToolRun(Struct, frozen=True, kw_only=True):
     """The kinds of file that `named` mostly holds, such as `.py`."""
     saved_at: float | None = None
     """For a report that was saved inside the checkout: when it arrived there, by the file system's clock."""
+    tool: str | None = None
+    """The tool's name, if the report states it."""
 
 
 class Report(Struct, frozen=True):
@@ -92,6 +106,10 @@ class Report(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     runs: tuple[ToolRun, ...] = (ToolRun(),)
     """One for each file or command that was given under this source."""
+    linters: tuple[Linter, ...] = ()
+    """The commands behind it, which can be run on the base too."""
+    baseline: "Report | None" = None
+    """The same source's report on the base, if the user has one."""
 
 
 def crash_error(reports: Sequence[Report]) -> InputError | None:
