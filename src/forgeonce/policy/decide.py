@@ -29,6 +29,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     base: str | None = None
     complete: bool = True
     """False if some changed files may be missing."""
+    diff_paths: Collection[str] | None = ()
+    """The paths in the forge's diff, which are known even without rules. Null if it left some out."""
     assessments: Sequence[Assessment] = ()
     findings: Sequence[Finding] = ()
     sources: Collection[str] = ()
@@ -36,6 +38,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """By the id of each user whose approval counts, the user's login and teams as `reviewer_names`."""
     fingerprints: Mapping[str, str] = {}
     """By path, a digest of both sides of each opaque file that fails a rule."""
+
+    def changed_paths(self) -> list[str] | None:
+        """Null unless all are known."""
+        if self.diff_paths is None or not self.complete:
+            return None
+        return [*paths_of(self.files), *self.diff_paths]
 
     def failures(self) -> Iterator[Check]:
         return (check for found in self.assessments for check in found.checks if check.result is not True)
@@ -104,7 +112,8 @@ def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
 def _not_given(policies: Policies, evidence: Evidence) -> Iterator[tuple[str, ReportSpec]]:
     for layer in policies.layers:
         for listed, report in layer.spec.reports.items():
-            if not any(names(listed, source) for source in evidence.sources):
+            given = any(names(listed, source) for source in evidence.sources)
+            if not given and report.is_needed_for(evidence.changed_paths()):
                 yield listed, report
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from forgeonce.forges.protocols import Forge
 from forgeonce.forges.records import Diff, MergeRequest
 from forgeonce.model import Finding, Judgement
+from forgeonce.policy.load import problems_in
 from forgeonce.policy.policies import Policies, paths_of
 
 UNSEEN = "The forge did not show the whole diff, or the branch has several merge bases."
@@ -27,14 +28,15 @@ async def judge(
 
     `doubts` are the caller's reasons to withhold approval. With no policy, nothing is approved anyway.
     """
-    if not policies.layers:
+    if not policies.decides:
         errors = await _policy_errors(forge, request, policies, paths_of(diff.files))
         return Judgement(missing=errors, policy_errors=errors)
     from forgeonce.policy.decide import decide
     from forgeonce.policy.facts import fetch_approvals, fetch_changes
 
     changes = await fetch_changes(forge, request, policies, diff)
-    evidence = replace(changes, findings=findings, sources=sources)
+    diff_paths = paths_of(diff.files) if diff.all_listed else None
+    evidence = replace(changes, findings=findings, sources=sources, diff_paths=diff_paths)
     approvals = await fetch_approvals(forge, request, evidence.awaited_reviewers(policies))
     errors = await _policy_errors(forge, request, policies, paths_of([*evidence.files, *diff.files]))
     unseen = [] if evidence.complete and diff.complete else [UNSEEN]
@@ -49,8 +51,6 @@ async def _policy_errors(
     errors = []
     for path in sorted(set(changed).intersection(policies.paths)):
         if request.head and (data := await forge.file(request.repo, request.head, path)) is not None:
-            from forgeonce.policy.language.rules import problems_in
-
             errors += [
                 f"This would make the policy invalid. {path}:{problem.line}: {problem.message}"
                 for problem in problems_in(data)[:_MAX_POLICY_ERRORS]

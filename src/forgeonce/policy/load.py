@@ -1,16 +1,23 @@
 """Reading the policy files through the forge, each pinned to one commit."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError, RejectedError
+from forgeonce.extras import MissingExtra
 from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.policy.policies import POLICY_PATH, Policies
 from forgeonce.tasks import at_once
+
+if TYPE_CHECKING:
+    from forgeonce.documents.shape import Problem
+    from forgeonce.policy.language.rules import Policy
 
 __all__ = ["POLICY_PATH", "Origin", "Policies", "PolicyFiles", "load_policies", "read_policy_files"]
 
@@ -58,12 +65,43 @@ class PolicyFiles(Struct, frozen=True):
         """The names are for errors."""
         if self.own is None and self.shared is None:
             return Policies(target=self.target)
-        from forgeonce.policy.language.rules import compile_policy
-
-        layers = [] if self.shared is None else [compile_policy(shared_name, self.shared, prefix="org/")]
+        layers = [] if self.shared is None else [_compile(shared_name, self.shared, prefix="org/")]
         if self.own is not None:
-            layers.append(compile_policy(own_name, self.own, above=layers))
-        return Policies(target=self.target, layers=tuple(layers), digest=self.digest)
+            layers.append(_compile(own_name, self.own, above=layers))
+        has_shared = self.shared is not None
+        return Policies(target=self.target, layers=tuple(layers), has_shared=has_shared, digest=self.digest)
+
+
+def _compile(name: str, data: bytes, *, prefix: str = "", above: "Sequence[Policy]" = ()) -> "Policy":
+    """Also tries each `format` and `efm`, which only the readers of reports can check."""
+    from forgeonce.documents import parse
+    from forgeonce.documents.shape import InvalidFile, Problem, line_of
+    from forgeonce.policy.language.rules import compile_policy
+
+    policy = compile_policy(name, data, prefix=prefix, above=above)
+    for source, report in policy.spec.reports.items():
+        if key := "format" if report.format else "efm" if report.efm else None:
+            from forgeonce.reports.format_table import Reader
+
+            try:
+                Reader(report.format, report.patterns)
+            except InputError as error:
+                line = line_of(parse(data, "yaml")[0], "reports", source, key)
+                raise InvalidFile(name, [Problem(line, f"{key}: {error.detail}")]) from None
+    return policy
+
+
+def problems_in(data: bytes) -> "list[Problem]":
+    """What makes a policy invalid. Without the extra, only its shape is checked."""
+    from forgeonce.documents.shape import InvalidFile
+
+    try:
+        _compile("", data)
+    except InvalidFile as error:
+        return error.problems
+    except MissingExtra:
+        pass
+    return []
 
 
 async def load_policies(forge: Forge, request: MergeRequest, policy_from: str | None) -> Policies:

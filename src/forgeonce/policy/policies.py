@@ -25,11 +25,18 @@ class Policies(Struct, frozen=True, kw_only=True):
     """The target branch's commit that was read."""
     layers: "tuple[Policy, ...]" = ()
     """The organisation's, then the repository's. Empty with no policy."""
+    has_shared: bool = False
+    """The first layer is an organisation's."""
     digest: str | None = None
     paths: tuple[str, ...] = (POLICY_PATH,)
     """The files in this repository that hold policy, or would."""
     origin: str | None = None
     """Where the organisation's lives, as `OWNER/REPO:PATH@REF`."""
+
+    @property
+    def decides(self) -> bool:
+        """Whether there is a decision to make. Files that only set linters up ask for none."""
+        return any(layer.decides for layer in self.layers)
 
     @property
     def rules(self) -> "list[Rule]":

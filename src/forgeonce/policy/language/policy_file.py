@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from forgeonce.documents.shape import NAME, POINTER, Section
 from forgeonce.model import Effect, MergeMethod, Severity
+from forgeonce.policy.language.source_settings import SourceSettings
 
 Kind = Literal["add", "modify", "delete", "rename"]
 Name = Annotated[str, Meta(pattern=NAME, max_length=100)]
@@ -46,8 +47,8 @@ class RuleSpec(Section, frozen=True, kw_only=True):
     ] = None
 
 
-class ReportSpec(Section, frozen=True):
-    """A report that every run must be given."""
+class ReportSpec(SourceSettings, frozen=True, kw_only=True):
+    """A linter, and what its findings mean. Nothing is approved without its report."""
 
     effects: Annotated[
         dict[Severity, Effect], Meta(description="A severity that is left out takes the next lower one's.")
@@ -68,11 +69,13 @@ class MergeSpec(Section, frozen=True):
 class PolicySpec(Section, frozen=True, kw_only=True):
     """A forgeonce policy, usually .forgeonce.yaml."""
 
-    version: Literal[1]
+    version: Annotated[Literal[1], Meta(description="A file with only reports may leave it out.")] = 1
     reports: Annotated[dict[str, ReportSpec], Meta(description="By source.")] = {}
     rules: list[RuleSpec] = []
     merge: MergeSpec = MergeSpec()
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(PolicySpec)}
+    versioned = {"anyOf": [{"required": ["version"]}, {"required": ["reports"], "maxProperties": 1}]}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(PolicySpec) | versioned

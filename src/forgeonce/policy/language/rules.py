@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from forgeonce.documents.shape import InvalidFile, Problem, line_of, read_file
 from forgeonce.documents.tree import Node
-from forgeonce.extras import MissingExtra
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.language.expression import BadExpression, Expression
+from forgeonce.policy.language.globs import BadGlob, path_matcher
 from forgeonce.policy.language.policy_file import Kind, PolicySpec, ReportSpec, RuleSpec
+from forgeonce.policy.language.source_settings import settings_problems
 
 DOCUMENTS = "---"
 """In `keys`, stands for the documents of a YAML stream."""
@@ -28,15 +29,12 @@ class BadRule(ValueError):
 
 class Rule:
     def __init__(self, spec: RuleSpec, prefix: str) -> None:
-        from wcmatch import glob
-
         _check(spec)
         self.spec = spec
         self.name = prefix + spec.name
         try:
-            flags = glob.GLOBSTAR | glob.BRACE | glob.FORCEUNIX | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL
-            self.covers = glob.compile(spec.paths, flags=flags).match
-        except Exception as error:  # wcmatch and bracex export no class for "too many patterns".
+            self.covers = path_matcher(spec.paths)
+        except BadGlob as error:
             raise BadRule("paths", str(error)) from None
         try:
             text = spec.require if isinstance(spec.require, str) else str(spec.require).lower()
@@ -66,8 +64,6 @@ class Rule:
 
 
 def _check(spec: RuleSpec) -> None:
-    if any(path.removeprefix("!").startswith(("/", "./")) or path.endswith("/") for path in spec.paths):
-        raise BadRule("paths", "write paths from the repository's root, and a folder as folder/**")
     if spec.pointers and "rename" in spec.kinds:
         raise BadRule("kinds", "a rename is a change of a whole file, which a rule with pointers never sees")
     if any(place not in ("", DOCUMENTS) and place[0] != "/" for place in spec.keys):
@@ -96,6 +92,8 @@ class Policy(Struct, frozen=True):
     """What this file's own rules must prove of every change."""
     unproved: tuple[Problem, ...]
     """Obligations that no rule names. The policy is valid, and never approves."""
+    decides: bool
+    """False for a file that only sets linters up."""
 
     def rules_for(self, path: str | None) -> list[Rule]:
         return [rule for rule in self.rules if rule.covers(path)] if path else []
@@ -133,27 +131,31 @@ def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[
         if obligation not in provable
     ]
     own = tuple(dict.fromkeys(name for name in spec.merge.obligations if name not in inherited))
-    return Policy(spec, tuple(rules), own, tuple(unproved))
+    return Policy(spec, tuple(rules), own, tuple(unproved), _decides(spec, root))
 
 
-def problems_in(data: bytes) -> list[Problem]:
-    """What makes a policy invalid. Without the extra, only its shape is checked."""
-    try:
-        compile_policy("", data)
-    except InvalidFile as error:
-        return error.problems
-    except MissingExtra:
-        pass
-    return []
+def _decides(spec: PolicySpec, root: Node) -> bool:
+    """A file with a version that only names reports is a policy: a branch rule may require its status."""
+    reports, keys = spec.reports.values(), _keys(root)
+    if spec.rules or "merge" in keys or any(report.effects for report in reports):
+        return True
+    return "version" in keys and not any(report.has_settings for report in reports)
+
+
+def _keys(root: Node) -> list[str]:
+    return list(root.children) if isinstance(root.children, dict) else []
 
 
 def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
+    if "version" not in _keys(root) and _keys(root) != ["reports"]:
+        yield Problem(root.line, "missing key 'version'")
     taken = set()
     for at, rule in enumerate(spec.rules):
         if rule.name in taken:
             yield Problem(line_of(root, "rules", at, "name"), f"another rule is named {rule.name!r}")
         taken.add(rule.name)
     for source, report in spec.reports.items():
+        yield from settings_problems(source, report, root)
         if ("require-review" in report.effects.values()) != bool(report.reviewers):
             yield Problem(line_of(root, "reports", source, "reviewers"), f"reviewers: {_REVIEWERS}")
 

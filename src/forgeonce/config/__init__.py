@@ -1,0 +1,1 @@
+"""What the policy files say about linters: which to run, how to read them, and which findings to mute."""
