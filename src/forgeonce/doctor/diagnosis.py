@@ -212,7 +212,7 @@ class _Examination:
         report.policy = _describe_policies(policies, request.target_branch)
         report.policy_digest = policies.digest
         self._obstacles += _policy_obstacles(policies, request.target_branch)
-        await self._status(target, request, settings.channel, has_policy=bool(policies.layers))
+        await self._status(target, request, settings.channel, has_policy=policies.decides)
 
     async def _status(self, target: Target, request: MergeRequest, name: str, *, has_policy: bool) -> None:
         if not isinstance(target.forge, SetsStatuses):

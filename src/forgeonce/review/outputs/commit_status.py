@@ -31,7 +31,7 @@ async def set_passing_status(run: Run, assessment: Assessment, delivery: Deliver
 
 
 def _has_policy(state: State) -> bool:
-    return bool(state.policy_error or (state.policies and state.policies.layers))
+    return bool(state.policy_error or (state.policies and state.policies.decides))
 
 
 def _why_it_fails(assessment: Assessment) -> str | None:
