@@ -1,6 +1,6 @@
 """Structured files, read into one `tree` of values that know their lines. `shape` checks such a tree.
 
-Each format is a module of its name, imported on use, with `read` and, if it has `comments`, `comment_starts`.
+Each format is a module of its name, imported on use, with `read` and, if it has `comments`, `comment_spans`.
 """
 
 from codecs import BOM_UTF8
@@ -10,8 +10,19 @@ from typing import Literal
 from forgeonce.documents.comments import Comment, situate
 from forgeonce.documents.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
 
-Format = Literal["yaml", "json", "toml"]
-_SUFFIXES: dict[str, Format] = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml"}
+Format = Literal["yaml", "json", "json5", "toml", "hcl"]
+_SUFFIXES: dict[str, Format] = {
+    "yaml": "yaml",
+    "yml": "yaml",
+    "json": "json",
+    "json5": "json5",
+    "toml": "toml",
+    "hcl": "hcl",
+    "tf": "hcl",
+    "tfvars": "hcl",
+}
+_COMMENT_SIGNS: dict[Format, bytes] = {"yaml": b"#", "json": b"", "json5": b"/", "toml": b"#", "hcl": b"#/"}
+"""A file with none of its format's bytes has no comment, and need not be scanned."""
 
 
 def format_of(path: str) -> Format | None:
@@ -24,7 +35,7 @@ def parse(data: bytes, format: Format) -> list[Node]:
     if len(data) > MAX_BYTES:
         raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
     try:
-        documents: list[Node] = import_module(f"{__name__}.{format}").read(_text(data))
+        documents: list[Node] = import_module(f"{__name__}.{format}").read(_text(data, format))
     except UnicodeError:
         raise Unreadable("not valid UTF-8 text") from None
     except RecursionError:
@@ -36,12 +47,13 @@ def parse(data: bytes, format: Format) -> list[Node]:
 
 def comments_in(data: bytes, format: Format) -> list[Comment]:
     """The comments of a file that `parse` accepts. JSON has none."""
-    if format == "json" or b"#" not in data:
+    if not any(sign in data for sign in _COMMENT_SIGNS[format]):
         return []
-    text = _text(data)
-    starts = import_module(f"{__name__}.{format}").comment_starts(text)
-    return situate(text, starts, bom=data.startswith(BOM_UTF8))
+    text = _text(data, format)
+    spans = import_module(f"{__name__}.{format}").comment_spans(text)
+    return situate(text, spans, bom=data.startswith(BOM_UTF8))
 
 
-def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig").replace("\r\n", "\n")
+def _text(data: bytes, format: Format) -> str:
+    text = data.decode("utf-8-sig")
+    return text if format == "hcl" else text.replace("\r\n", "\n")  # A heredoc keeps its line endings.

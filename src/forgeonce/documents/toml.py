@@ -8,6 +8,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from forgeonce.documents.comments import Span
 from forgeonce.documents.tree import MAX_DEPTH, Node, Unreadable, check_depth, mapping, scalar, sequence
 from forgeonce.extras import import_extra
 
@@ -31,9 +32,9 @@ def read(text: str) -> list[Node]:
     return [_node(table, (), _Lines(text).found, 1)]
 
 
-def comment_starts(text: str) -> Iterator[int]:
+def comment_spans(text: str) -> Iterator[Span]:
     """In valid TOML, any # outside a string starts a comment."""
-    return (found.start() for found in _TEXT_OR_COMMENT.finditer(text) if found[1])
+    return (Span(*found.span()) for found in _TEXT_OR_COMMENT.finditer(text) if found[1])
 
 
 def _node(value: Any, path: Path, lines: dict[Path, int], line: int) -> Node:

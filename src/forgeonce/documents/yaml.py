@@ -12,7 +12,17 @@ from typing import Any, NamedTuple
 import yaml
 from msgspec.structs import replace
 
-from forgeonce.documents.tree import Node, Unreadable, check_depth, duplicate, mapping, scalar, sequence
+from forgeonce.documents.comments import Span
+from forgeonce.documents.tree import (
+    Node,
+    Unreadable,
+    check_depth,
+    duplicate,
+    mapping,
+    refuse_disputed,
+    scalar,
+    sequence,
+)
 
 MAX_EXPANSION = 100
 """How many times its own size a file may grow through aliases, where a node counts as `_NODE` bytes."""
@@ -35,15 +45,13 @@ _HINTS = {
     r"[-:\[,] ?\*[*./]|: \{\w++\}": "text that starts with * or { needs quotes",
 }
 _COMMENT = re.compile("#.*")
-_BLOCK_HEADER = re.compile(r"[|>][-+0-9 \t]*+(?=#)")
+_BLOCK_HEADER = re.compile(r"[|>][-+0-9 \t]*+(#.*)")
 _OLD_TYPES = yaml.resolver.Resolver.yaml_implicit_resolvers
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def read(text: str) -> list[Node]:
-    if found := _DISPUTED.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise Unreadable(f"parsers disagree on U+{ord(found[0]):04X}; write it as an escape", line)
+    refuse_disputed(_DISPUTED, text)
     try:
         return _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
@@ -52,15 +60,15 @@ def read(text: str) -> list[Node]:
         raise Unreadable(str(error).partition("\n")[0]) from None
 
 
-def comment_starts(text: str) -> Iterator[int]:
+def comment_spans(text: str) -> Iterator[Span]:
     """The scanner drops comments. They lie between its tokens, or on a block scalar's first line."""
     tokens: Iterator[Any] = yaml.scan(text, _Loader)
     done = 0
     for token in tokens:
         start = token.start_mark.index
-        yield from (found.start() for found in _COMMENT.finditer(text, done, start))
+        yield from (Span(*found.span()) for found in _COMMENT.finditer(text, done, start))
         if isinstance(token, yaml.ScalarToken) and (header := _BLOCK_HEADER.match(text, start)):
-            yield header.end()
+            yield Span(*header.span(1))
         done = max(done, token.end_mark.index)
 
 
