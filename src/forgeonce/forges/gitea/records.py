@@ -73,6 +73,8 @@ class Pull(Posted):
     mergeable: bool
     merged: bool
     updated_at: str
+    title: str
+    body: str = ""
     draft: bool = False
     labels: list[Named] | None = None
     merge_commit_sha: str | None = None

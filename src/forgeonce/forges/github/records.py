@@ -117,6 +117,8 @@ class Pull(ListedPull):
     changed_files: int
     additions: int
     deletions: int
+    title: str
+    body: str | None = None
     draft: bool = False
     merge_commit_sha: str | None = None
     """A test merge, until the pull request is merged."""

@@ -125,6 +125,8 @@ class RequestDetail(RequestRow, kw_only=True):
     web_url: str
     author: Account
     labels: tuple[str, ...]
+    title: str
+    description: str | None = None
     draft: bool | None = None
     work_in_progress: bool = True
     """The older name of `draft`."""
