@@ -28,6 +28,13 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
     "--template", "templates", metavar="GLOB", multiple=True, help="Git URLs that publications may compile."
 )
 @click.option(
+    "--trust-template",
+    "trusted_templates",
+    metavar="GLOB",
+    multiple=True,
+    help="Those of them whose hooks, tasks and extensions may run.",
+)
+@click.option(
     "--listen", metavar="HOST:PORT", default="{}:{}".format(*Settings.listen), help="Port 0 picks a free one."
 )
 @click.option(

@@ -39,6 +39,8 @@ class Options(TypedDict, total=False):
     token: str | None
     """The forge's token, or with `server` the API token. By default it comes from the environment."""
     allow_http: bool
+    trust: bool
+    """Run the template's hooks, tasks and extensions. A server goes by its own --trust-template."""
     timeout: float
     """Seconds to wait for the server, or for another process that is publishing the same project."""
     lag: float
@@ -139,10 +141,13 @@ async def _publish(file: PlanFile, engine: AnyEngine) -> Projection:
         if pushes_by_itself and (heads := ledger.pushes(key).heads):
             ledger.save_pushes(key, Pushes(heads, refused=True))
         raise
+    if engine.server:  # The compiler has named them in the server's log, which the user does not see.
+        for skipped in projection.compilation.skipped:
+            log.warning("Not run: %s.", skipped)
     if (landed := projection.publication.commit) not in (None, projection.compilation.commit):
         log.warning(
-            "A predecessor's commit %s had landed, and stays. Later edits to the plan or the template "
-            "are not in it.",
+            "The commit %s of a predecessor or an earlier run had landed, and stays. Later edits to the "
+            "plan or the template are not in it.",
             landed,
         )
     return require_success(projection)

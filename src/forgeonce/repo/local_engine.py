@@ -33,6 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     server: str | None = None
     token: str | None = None
     allow_http: bool = False
+    trust: bool = False
     timeout: float = 600
     lag: float = LAG
     limits: Limits = Limits()
@@ -69,11 +70,12 @@ class LocalEngine(Engine):
                 return Destination(await stack.enter_async_context(self._connect(site, token)), path, plan)
 
             reach = Once(destination)
-            record = record or (await self.begin(plan, file.head, reach, file.path)).record
+            if not record:
+                record = (await self.begin(plan, file.head, reach, file.path, trusted=settings.trust)).record
             return await self.drive(record, await reach(), lag=settings.lag, timeout=settings.timeout)
 
     async def preview(self, file: PlanFile) -> Compiled:
-        login = await self._template_login(file.plan)
+        login = await self.template_login(file.plan)
         with TemporaryDirectory(prefix="forgeonce-") as scratch:
             return compile_plan(
                 file.plan,
@@ -83,9 +85,10 @@ class LocalEngine(Engine):
                 private=[file.path],
                 login=login,
                 limits=self._settings.limits,
+                trusted=self._settings.trust,
             )
 
-    async def _template_login(self, plan: Plan) -> Login | None:
+    async def template_login(self, plan: Plan) -> Login | None:
         """Only a git template on the plan's own forge is fetched with the token."""
         origin, _ = split_repository(plan.repository, allow_http=True)
         if isinstance(plan.template, str) or not plan.template.git.startswith(f"{origin}/"):

@@ -3,9 +3,9 @@
 import uuid
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, json, to_builtins
 
-from forgeonce.digest import digest
+from forgeonce.digest import digest, digest_canonical
 from forgeonce.documents.shape import Section
 from forgeonce.repo.projection import Head, Sha, Uuid
 
@@ -19,6 +19,8 @@ class GitTemplate(Section, frozen=True, omit_defaults=True):
     git: Line
     commit: Sha
     path: Line = "."
+    ref: Line | None = None
+    """The branch or tag that `init` found the commit by. Only the commit is fetched."""
 
 
 class Predecessor(Section, frozen=True):
@@ -45,6 +47,8 @@ class Plan(Section, frozen=True, kw_only=True):
     description: Annotated[str, Meta(max_length=300)] = ""
     branch: Annotated[str, Meta(max_length=100)] = "main"
     commit: FirstCommit = FirstCommit()
+    repeatable: bool = False
+    """Plans that make the same request are one publication, so that a job may run `init` again."""
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
 
     @property
@@ -59,7 +63,21 @@ def tag_of(project: str, head: str) -> str:
     return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
 
 
-def commit_header(plan: Plan, head: str) -> bytes:
+def request_of(plan: Plan) -> str:
+    """16 hex digits for what a repeatable plan asks, less what differs between two runs of one `init`."""
+    if not plan.repeatable:
+        return ""
+    # Without the keys that have their default, a release that adds a key keeps the digest.
+    defaults = to_builtins(Plan(project=plan.project, repository="", forge="", template=""))
+    asked = {key: value for key, value in to_builtins(plan).items() if value != defaults.get(key)}
+    asked.pop("predecessors", None)
+    if isinstance(plan.template, GitTemplate) and plan.template.ref:
+        del asked["template"]["commit"]  # The branch may have moved on.
+    return digest_canonical("request", json.encode(asked, order="sorted"))[-16:]
+
+
+def commit_header(plan: Plan, head: str, trailers: str = "") -> bytes:
     """Who made the commit, when and why, as `git fast-import` reads it. The author is the committer too."""
     message = f"{plan.commit.message.strip()}\n\nForgeonce-Tag: {tag_of(plan.project, head)}\n".encode()
+    message += trailers.encode()
     return f"committer {plan.commit.author} {plan.born} +0000\ndata {len(message)}\n".encode() + message

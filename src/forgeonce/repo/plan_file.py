@@ -102,6 +102,8 @@ def _check(plan: Plan, key: str) -> None:
         raise InputError("bad_plan", f"{plan.branch!r} is not a usable name for a branch.")
     elif key == "description" and re.search(r"[\x00-\x1f\x7f]", plan.description):
         raise InputError("bad_plan", "It must be one line.")
+    elif key == "description" and plan.repeatable and len(plan.description) > 280:
+        raise InputError("bad_plan", "It may have 280 characters, to leave room for the tag.")
     elif key == "commit" and not _AUTHOR.fullmatch(plan.commit.author):
         raise InputError("bad_plan", "The author must have the form `Name <address@example.com>`.")
     elif key == "commit" and not _MESSAGE.fullmatch(plan.commit.message.strip()):

@@ -21,12 +21,14 @@ class Project(Struct, frozen=True):
     repository: str
 
 
-class Compilation(Struct, frozen=True):
+class Compilation(Struct, frozen=True, omit_defaults=True):
     """The commit that the head compiled to, and the version of the rules that made it."""
 
     compiler: int
     tree: Sha
     commit: Sha
+    skipped: tuple[str, ...] = ()
+    """The template's hooks, tasks and steps that were not run."""
 
 
 class Repository(Struct, frozen=True):

@@ -63,6 +63,7 @@ class Settings:
     """The host in the forge's own links, which deliveries must name."""
     repos: AllowList
     templates: tuple[str, ...] = ()
+    trusted_templates: tuple[str, ...] = ()
     listen: tuple[str, int] = (_LOOPBACK, 8080)
     """The host and the port, as `socket` takes them."""
     state: Path = Path(".forgeonce")

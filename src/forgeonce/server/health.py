@@ -85,6 +85,7 @@ class Health:
             "bot": bot.login if bot else None,
             "repositories": settings.repos.patterns,
             "templates": settings.templates,
+            "trusted_templates": settings.trusted_templates,
             "channel": settings.channel,
             "policy_from": settings.policy_from or "none",
             "merge": settings.merge,

@@ -46,7 +46,13 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
                     accounts.refused(repo)
 
             publications = Publications(
-                settings.site, accounts.forge, settings.state, settings.repos, settings.templates, published
+                settings.site,
+                accounts.forge,
+                settings.state,
+                settings.repos,
+                settings.templates,
+                published,
+                trusted_templates=settings.trusted_templates,
             )
             reconciler = Reconciler(settings, review, accounts, metrics, lock)
             health = Health(settings, accounts, lock, reconciler.queue)

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import Forge, Hosts, needs
@@ -22,6 +24,7 @@ from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
 from forgeonce.repo.publishing.pushing import push_commit
+from forgeonce.repo.templates.earlier_run import RECIPE_TRAILER, first_commit_like
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Outcome, Write, failure
 from forgeonce.urls import segments
@@ -107,6 +110,7 @@ class Driver:
         try:
             while not (self._record.projection.at_rest or stopping()):
                 sight = await self._to.observe(self._record, just_created=just_created)
+                sight = await self._with_earlier_run(sight)
                 patient = time.monotonic() < self._patient_until
                 step = next_step.decide(
                     self._record, sight, patient=patient, push_advice=self._to.push_advice
@@ -123,6 +127,19 @@ class Driver:
         except ForgeonceError as error:
             await self._settle(problem=Problem.of(error))
         return self._record
+
+    async def _with_earlier_run(self, sight: Sight) -> Sight:
+        """A commit that an earlier run made from the same recipe counts as landed."""
+        if sight.landed or not (sight.repository and sight.tip):
+            return sight
+        if not (self._record.tagged(sight.repository.description) or RECIPE_TRAILER in sight.message):
+            return sight
+        to, login = self._to, await self._to.login()
+        url, commit = f"{login.root}/{segments(to.path)}.git", self._record.projection.compilation.commit
+        landed = await asyncio.to_thread(
+            first_commit_like, self._git_dir, commit, url, sight.tip, login, to.forge.limits
+        )
+        return replace(sight, landed=landed)
 
     async def _create(self) -> bool:
         """Says whether the forge confirmed it."""

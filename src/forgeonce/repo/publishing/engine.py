@@ -66,11 +66,18 @@ class Engine:
         return record
 
     async def begin(
-        self, plan: Plan, head: str, reach: Callable[[], Awaitable[Destination]], plan_file: Path | None
+        self,
+        plan: Plan,
+        head: str,
+        reach: Callable[[], Awaitable[Destination]],
+        plan_file: Path | None,
+        *,
+        trusted: bool = False,
     ) -> Begun:
         """Compile, and bind a publication to the live head, or change nothing.
 
         `reach` always gives the same destination. A folder compiles meanwhile, as it needs no forge.
+        `trusted`: the operator lets the template's own code run.
         """
         publication = Publication(str(uuid.uuid4()), "compiling")
         git_dir, kept = self._git_dir(publication), False
@@ -78,7 +85,7 @@ class Engine:
         private = [self.ledger.folder, *([plan_file] if plan_file else [])]
 
         async def compiling() -> Compiled:
-            build = partial(compile_plan, plan, head, git_dir, base=base, private=private)
+            build = partial(compile_plan, plan, head, git_dir, base=base, private=private, trusted=trusted)
             if isinstance(plan.template, str):
                 return await asyncio.to_thread(build)
             to = await reach()

@@ -4,13 +4,14 @@ A write is chosen only while `Record.write` is "unsent", and nothing sets it bac
 forge never got the write. So one publication creates at most once and pushes at most once.
 """
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.forges import records
-from forgeonce.repo.plan import TAG_PREFIX, Plan, tag_of
+from forgeonce.repo.plan import TAG_PREFIX, Plan, request_of, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
 from forgeonce.transport.outcomes import Cause, Outcome, Write
@@ -36,7 +37,7 @@ class Record(Struct, frozen=True):
 
     @property
     def own_tag(self) -> str:
-        return tag_of(self.plan.project, self.projection.project.head)
+        return tag_of(self.plan.project, self.projection.project.head) + request_of(self.plan)
 
     @property
     def commits(self) -> list[str]:
@@ -46,9 +47,12 @@ class Record(Struct, frozen=True):
         return replace(self, projection=self.projection.having(**fields))
 
     def tagged(self, text: str) -> bool:
-        """Whether the text has the publication's own tag, or a predecessor's."""
+        """Whether the text has the publication's own tag, a predecessor's, or one for the same request."""
+        if (request := request_of(self.plan)) and re.search(f"{TAG_PREFIX}[0-9a-f]{{32}}{request}", text):
+            return True
+        own = tag_of(self.plan.project, self.projection.project.head)
         inherited = (tag_of(earlier.project, earlier.head) for earlier in self.plan.predecessors)
-        return any(tag in text for tag in (self.own_tag, *inherited))
+        return any(tag in text for tag in (own, *inherited))
 
 
 class Sight(Struct, frozen=True):

@@ -38,6 +38,7 @@ _STATUSES = {
     "bad_request": 400,
     "repository_not_allowed": 403,
     "template_not_allowed": 403,
+    "template_not_trusted": 403,
     "no_publication": 404,
     "local_plan_changed": 412,
     "no_project": 412,
@@ -61,7 +62,9 @@ class Publications:
         templates: Sequence[str],
         report: Callable[[str, Projection], None] = lambda *_: None,
         lag: float = LAG,
+        trusted_templates: Sequence[str] = (),
     ) -> None:
+        self._trusted_templates = trusted_templates
         self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
         self._repositories, self._templates, self._report = repositories, templates, report
         self._compiling = asyncio.Semaphore(2)
@@ -133,8 +136,10 @@ class Publications:
         plan = await asyncio.to_thread(parse_plan, source, "plan")
         reach = Once(lambda: self._destination(plan))
         to = await reach()
+        assert isinstance(plan.template, GitTemplate)
+        trusted = allows_template(self._trusted_templates, plan.template.git)
         async with self._compiling:
-            begun = await self._engine.begin(plan, head, reach, None)
+            begun = await self._engine.begin(plan, head, reach, None, trusted=trusted)
         self._wake(begun.record, to)
         return json_response(begun.record.projection, 201 if begun.is_new else 200)
 
