@@ -125,6 +125,7 @@ class RuleFinding(Struct, frozen=True, kw_only=True):
     effect: Effect
     obligation: str | None
     path: str
+    """Empty for a rule on the whole request."""
     pointer: str
     """JSON pointer of the field; empty for a whole file. `#NAME` in front tells YAML documents apart."""
     line: int | None
@@ -132,6 +133,22 @@ class RuleFinding(Struct, frozen=True, kw_only=True):
     message: str
     judged: str
     """Digest of the old and new values: a resolution holds for these alone."""
+    host: str = ""
+    """For a rule on the whole request: a changed file to hold the thread, which `line` is then in."""
+
+
+class FactPin(Struct, frozen=True, kw_only=True):
+    """One file that was looked for as a fact, and what was there."""
+
+    name: str
+    path: str
+    digest: str | None
+    """Null if it was missing."""
+    repo: str | None = None
+    ref: str | None = None
+    """With `repo`, where it is if not on the target branch."""
+    from_job: bool = False
+    """`path` is a local file that the job gave."""
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -163,6 +180,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """Every path that was judged, on either side."""
     reviewed_by: tuple[str, ...] = ()
     """The ids of the users whose approval met a `require-review`."""
+    facts: tuple[FactPin, ...] = ()
 
     def effect_of(self, finding: Finding) -> Effect:
         return self.effects.get(finding.source, {}).get(finding.level, "comment")

@@ -57,6 +57,8 @@ class Pull(Protocol):
 
     def set_draft(self, draft: bool) -> None: ...
 
+    def describe(self, title: str, description: str = "") -> None: ...
+
     def comments(self) -> list[Seen]:
         """In order of id."""
 

@@ -25,6 +25,8 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """The most UTF-8 bytes in a comment."""
     suggestions: Literal["offset", "range", "none"]
     """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
+    threads_need_a_line: bool = False
+    """A comment on no line cannot be resolved."""
 
 
 class User(Struct, frozen=True):
@@ -45,6 +47,8 @@ class MergeRequest(Struct, frozen=True, kw_only=True):
     fork: bool
     author: User
     labels: tuple[str, ...]
+    title: str = ""
+    description: str = ""
     source_branch: str
     source_repo: str | None
     """Where the source branch lives, in a form that `Forge.branch` takes; null if that is gone."""
@@ -136,6 +140,13 @@ class Approval(Struct, frozen=True, kw_only=True):
     user: User
     current: bool
     """The forge proves that it was given after the merge request's present head arrived."""
+
+
+class Owners(Struct, frozen=True):
+    """Logins and teams, of whose members so many must approve."""
+
+    names: tuple[str, ...]
+    needed: int = 1
 
 
 class MergeState(Struct, frozen=True, kw_only=True):

@@ -90,6 +90,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     require_status_advice: str
     """How to make a failed commit status stop a person's merge: a sentence, less its full stop."""
 
+    codeowners: str | None = None
+    """The module that implements `codeowners.Dialect`."""
     webhooks: str | None = None
     """The module that implements `webhooks.Webhooks`. Without one, `serve` does not start."""
     app: Callable[[ServerContext], Accounts | None] = lambda context: None

@@ -82,6 +82,9 @@ class GiteaPull:
         self._server.api("PATCH", self.api_path, {"base": branch}, AUTHOR)
         self.target = branch
 
+    def describe(self, title, description=""):
+        self._server.api("PATCH", self.api_path, {"title": title, "body": description}, AUTHOR)
+
     def set_draft(self, draft):
         self._server.api("PATCH", self.api_path, {"title": "WIP: Change" if draft else "Change"}, AUTHOR)
 

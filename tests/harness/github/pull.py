@@ -40,6 +40,7 @@ class GitHubPull:
         self.base_snapshot = self.tip
         self.draft = self.closed = self.conflicts = self.fork_deleted = False
         self.labels, self.reviews = [], []
+        self.title, self.description = "A change", ""
         self.all_comments = {}
         self.merged_head = self.merge_commit = None
         self.updated = world.now()
@@ -193,6 +194,10 @@ class GitHubPull:
     def retarget(self, branch):
         self.base_snapshot = self.history.branches[branch] = self.tip
         self.base, self.updated = branch, self.world.now()
+
+    @locked
+    def describe(self, title, description=""):
+        self.title, self.description, self.updated = title, description, self.world.now()
 
     @locked
     def set_draft(self, draft):

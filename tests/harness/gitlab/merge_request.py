@@ -63,6 +63,7 @@ class MergeRequest:
         self.iid = len(project.requests) + 1
         project.requests[self.iid] = self
         self.state, self.draft, self.labels = "opened", False, []
+        self.title, self.description = "Change", None
         self.head_pipeline = None
         self.reviewers = {}  # The state of each, by name.
         self.conflicts = False

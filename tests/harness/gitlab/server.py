@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from hashlib import sha1
 from urllib.parse import unquote
 
 from harness.front import Response
@@ -53,17 +54,36 @@ class Server(Instance):
         )
 
     def _graphql(self, request):
-        """Only `currentUser` and `user(id:)`."""
+        """Only `currentUser`, `user(id:)` and a repository's `blobs`."""
         caller = self._holder(request.headers.get("authorization", "").removeprefix("Bearer "))
         query = request.json["query"]
         if not caller:
             return Response(401, {"errors": [{"message": "Invalid token"}]})
+        if "blobs(" in query:
+            return Response(200, self._blobs(**request.json["variables"]))
         if not self.user_types:
             error = {"message": "Field 'type' doesn't exist", "extensions": {"code": "undefinedField"}}
             return Response(200, {"errors": [error]})
         wanted = int(re.search(r'user\(id: "gid://gitlab/User/(\d+)"\)', query)[1])
         user = next((each for each in self.accounts.values() if each.id == wanted), None)
         return Response(200, {"data": {"currentUser": _node(caller), "user": user and _node(user)}})
+
+    def _blobs(self, project, ref, paths):
+        """Missing files are left out. Binary ones have no text, and other encodings are turned into UTF-8."""
+        if not (found := self.project(project)):
+            return {"data": {"project": None}}
+        sha = found.store.resolve(ref)
+        contents = {path: found.store.file(sha, path) for path in paths} if sha else {}
+        nodes = [
+            {
+                "path": path,
+                "oid": sha1(b"blob %d\0%b" % (len(content), content)).hexdigest(),
+                "rawTextBlob": None if b"\0" in content else content.decode(errors="replace"),
+            }
+            for path, content in contents.items()
+            if content is not None
+        ]
+        return {"data": {"project": {"repository": {"blobs": {"nodes": nodes[:100]}}}}}
 
     def _api(self, request, path):
         headers = request.headers

@@ -57,6 +57,11 @@ class GitLabPull:
         self.mr.pushed()
 
     @_locked
+    def describe(self, title, description=""):
+        self.mr.title, self.mr.description = title, description
+        self.mr.touch()
+
+    @_locked
     def set_draft(self, draft):
         self.mr.draft = draft
         self.mr.touch()

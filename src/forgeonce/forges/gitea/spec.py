@@ -22,5 +22,6 @@ SPEC = Spec(
     request_path=r"/(.+/[^/]+)/pulls/([0-9]{1,10})(?:/.*)?",
     request_ending="/pulls/N",
     require_status_advice="Add it to the status checks of the target branch's protection rule",
+    codeowners="forgeonce.forges.gitea.codeowners",
     webhooks="forgeonce.forges.gitea.webhooks",
 )

@@ -40,6 +40,7 @@ SPEC = Spec(
     request_path=r"/([^/]+/[^/]+)/pull/([0-9]{1,10})(?:/.*)?",
     request_ending="/pull/N",
     require_status_advice="Add it to the required status checks of the target branch",
+    codeowners="forgeonce.forges.github.codeowners",
     webhooks="forgeonce.forges.github.webhooks",
     app=_app,
     sweeps_back_off=True,

@@ -8,7 +8,7 @@ from forgeonce.model import Judgement
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.evidence import Absence, Proof
 from forgeonce.review.plan.desired import Identified
-from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
+from forgeonce.review.plan.marker import POLICY, REQUEST, Key, name, rule_name, source_name
 from forgeonce.review.plan.observed import Observed, Posted
 from forgeonce.review.plan.provenance import Provenance, line_digest, provenance_in
 
@@ -62,6 +62,8 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
 
 def _was_judged(key: Key, commented: str | None, judgement: Judgement, changes: Changes) -> bool:
     """Whether the policy saw and could read the file that one of its threads is about."""
+    if key.slot.entry_ref == REQUEST:
+        return judgement.complete
     whole_diff = changes.all_listed and not changes.withheld
     if not (judgement.complete and (whole_diff or commented in changes.files)):
         return False

@@ -12,6 +12,8 @@ from forgeonce.model import Effect
 SENTINEL = "<!-- assent:marker"
 POLICY = "policy"
 """The source of rule findings. A report of the same name is stored under a digest."""
+REQUEST = "request:"
+"""The entry of a rule on the whole request. No file or field has this name."""
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._:/-]{0,254}"
 _PART = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
@@ -100,7 +102,9 @@ def rule_name(rule: str | None) -> str:
 
 
 def field_name(path: str, pointer: str) -> str:
-    """A file and a pointer into it, in stored form."""
+    """A file and a pointer into it, in stored form. With no file, it is the whole request."""
+    if not path:
+        return REQUEST
     return digest("field", [path, pointer]) if ":" in path else name(f"{path}:{pointer}" if pointer else path)
 
 
