@@ -225,7 +225,9 @@ class Hosting(Protocol):
     async def owner(self, path: str) -> str:
         """A handle, for `create`, on the user, organisation or group that would own `path`."""
 
-    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+    async def create(
+        self, owner: str, path: str, *, description: str, private: bool, internal: bool = False
+    ) -> Write[Repository]:
         """One write, which makes an empty repository. Its `cause` may be NAME_TAKEN."""
 
     async def commit_message(self, path: str, sha: str) -> str | None:
