@@ -133,10 +133,8 @@ class Case:
     def state(self):
         """All that a reader sees of the bot, less what differs between two merge requests."""
         shown = (c for c in self.pull.comments() if c.author == BOT)
-        return sorted(
-            (re.sub(r"`[0-9a-f]{7}`|comment \d+", "", c.body.partition("\n")[2]), c.resolved_by or "")
-            for c in shown
-        )
+        own = re.compile(r"`[0-9a-f]{7}`|comment \d+|\(http://[^)]*\)")
+        return sorted((own.sub("", c.body.partition("\n")[2]), c.resolved_by or "") for c in shown)
 
 
 def finish(process):

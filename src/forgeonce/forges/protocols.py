@@ -54,7 +54,10 @@ class Review(Protocol):
         """Read afresh: at least every comment by the bot and by the user ids in `authors`."""
 
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
-        """One write, whose `cause` may be BAD_ANCHOR. Calls may overlap, so an adapter may queue them."""
+        """One write, whose `cause` may be BAD_ANCHOR. Calls may overlap, so an adapter may queue them.
+
+        Its `value` may be the address of the page that shows the new threads.
+        """
 
     async def create_comment(self, body: str) -> Write[object]: ...
 
@@ -101,6 +104,16 @@ class PostsInBatches(Protocol):
 
     def batches(self, drafts: Sequence[Draft]) -> list[list[Draft]]:
         """The same objects, grouped so that each group is one call of `create_threads`."""
+
+
+@runtime_checkable
+class HasPages(Protocol):
+    """A `Review` that knows the addresses of its web pages. It needs no request for them."""
+
+    def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:
+        """A file as it is at `request.head`."""
+
+    def comment_url(self, request: MergeRequest, comment: Comment) -> str: ...
 
 
 @runtime_checkable

@@ -27,6 +27,8 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
     threads_need_a_line: bool = False
     """A comment on no line cannot be resolved."""
+    off_the_diff: Literal["line", "changed_file", "request"] = "request"
+    """What a thread about a line that the diff lacks can be put on, so that people can resolve it."""
 
 
 class User(Struct, frozen=True):
@@ -82,6 +84,8 @@ class Comment(Struct, frozen=True, kw_only=True):
     body: str
     thread: str | None = None
     """The handle for resolving; null for a plain comment."""
+    handle: str = ""
+    """The comment's second id, where a forge has one for editing in batches."""
     resolved: bool = False
     resolver: str | None = None
     """The id of who resolved it, where the forge says."""
@@ -116,7 +120,7 @@ class Listing(Struct, frozen=True):
 
 
 class Anchor(Struct, frozen=True, kw_only=True):
-    """Where a new thread goes, in the head's version of a changed file."""
+    """Where a new thread goes, in the head's version of a file."""
 
     path: str
     old_path: str

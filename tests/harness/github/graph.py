@@ -99,15 +99,26 @@ class _Root:
     def unresolveReviewThread(self, _, input):
         return self._resolve(input["threadId"], None)
 
+    def updatePullRequestReviewComment(self, _, input):
+        pull, comment = self._find(input["pullRequestReviewCommentId"], "PRRC_")
+        if not self._world.may_write(self._account):
+            raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
+        pull.change(comment, self._account, input["body"])
+        return {"pullRequestReviewComment": self._comment(comment)}
+
     def _resolve(self, thread, by):
+        pull, comment = self._find(thread, "PRRT_")
+        if not self._resolves:
+            raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
+        comment.resolved_by = by and (comment.resolved_by or by)
+        return {"thread": self._thread(pull, comment)}
+
+    def _find(self, node, prefix):
         for repo in self._world.repos.values():
             for pull in repo.pulls:
-                if comment := pull.all_comments.get(int(thread.removeprefix("PRRT_"))):
-                    if not self._resolves:
-                        raise _Failure("FORBIDDEN", NOT_ACCESSIBLE)
-                    comment.resolved_by = by and (comment.resolved_by or by)
-                    return {"thread": self._thread(pull, comment)}
-        raise _not_found(f"a node with the global id of '{thread}'")
+                if comment := pull.all_comments.get(int(node.removeprefix(prefix))):
+                    return pull, comment
+        raise _not_found(f"a node with the global id of '{node}'")
 
     def _teams(self, owner, _, userLogins=(), **page):
         if self._account.name == BOT and not self._world.members_read:
@@ -174,6 +185,7 @@ class _Root:
     def _comment(self, comment):
         return {
             **self._text(comment),
+            "id": f"PRRC_{comment.id}",
             "editor": _actor(comment.editor),
             "viewerDidAuthor": comment.author == self._account,
             "state": "PENDING" if comment.pending else "SUBMITTED",

@@ -26,7 +26,11 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches):
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
     # Shown by test_a_body_of_the_stated_limit_fits.
     abilities = Abilities(
-        request_name="pull request", body_limit=2**18, suggestions="none", threads_need_a_line=True
+        request_name="pull request",
+        body_limit=2**18,
+        suggestions="none",
+        threads_need_a_line=True,
+        off_the_diff="line",
     )
     files_per_read = BATCH
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
@@ -48,6 +48,8 @@ class Problem(Struct):
     field: str = ""
     code: str = ""
     message: str = ""
+    path: list[str | int] | None = None
+    """In GraphQL, the field that failed."""
 
     @property
     def is_throttling(self) -> bool:
@@ -59,6 +61,26 @@ class Problem(Struct):
 class _Complaint(Struct):
     message: str = ""
     errors: list[Problem | str] = []
+
+
+class Mutation(Struct, frozen=True):
+    """One GraphQL mutation. Its answer's field `gives` is the object that it changed."""
+
+    name: str
+    input: Mapping[str, str]
+    gives: str
+
+    @property
+    def input_type(self) -> str:
+        return f"{self.name[0].upper()}{self.name[1:]}Input!"
+
+
+class _Node(Struct):
+    id: str
+
+
+class _Answers(Struct):
+    data: dict[str, dict[str, _Node | None] | None] | None = None
 
 
 class _Viewer(Struct, rename="camel"):
@@ -115,7 +137,17 @@ def throttle(reply: Reply) -> Pause | None:
     if seconds is None and spent and reset.isdecimal():
         seconds = max(1.0, float(reset) - time.time())
     # A 422 comes from within the handling of a request, and nothing says that it has then created nothing.
-    return Pause(seconds, unproved=reply.status == 422 and reply.request.startswith("POST "))
+    unproved = reply.status == 422 and reply.request.startswith("POST ")
+    return Pause(seconds, unproved=unproved or bool(_applied(reply)))
+
+
+def _applied(reply: Reply) -> set[str]:
+    """The aliases of the mutations that a reply shows to be applied."""
+    try:
+        answers = msgspec.json.decode(reply.body, type=_Answers).data or {}
+    except UNDECODABLE:
+        return set()
+    return {alias for alias, answer in answers.items() if answer and any(answer.values())}
 
 
 def needing(permission: str, write: Write[object]) -> Write[object]:
@@ -255,6 +287,37 @@ class GitHubApi(adapter.Api):
             reply = replace(write.reply, status=403) if error.code == "forbidden" else write.reply
             return Write(outcome, error.detail, reply)
         return write
+
+    async def mutate_each(self, mutations: Sequence[Mutation]) -> list[Write[object]]:
+        """Several mutations in one request. It is no transaction, so each has an outcome of its own.
+
+        GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST.
+        """
+        named = {f"m{number}": mutation for number, mutation in enumerate(mutations)}
+        declared = ", ".join(f"${alias}: {one.input_type}" for alias, one in named.items())
+        fields = " ".join(
+            f"{alias}: {one.name}(input: ${alias}) {{ {one.gives} {{ id }} }}" for alias, one in named.items()
+        )
+        variables = {alias: one.input for alias, one in named.items()}
+        body = {"query": f"mutation({declared}) {{ {fields} }}", "variables": variables}
+        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=_Answers)
+        if not write.reply or write.status != 200 or write.outcome is Outcome.THROTTLED:
+            return [write] * len(mutations)
+        return [await self._outcome_of(alias, write.reply) for alias in named]
+
+    async def _outcome_of(self, alias: str, reply: Reply) -> Write[object]:
+        applied = _applied(reply)
+        if alias in applied:
+            return Write(Outcome.APPLIED, reply=reply)
+        # An error that names no field is about this one only if it stopped them all.
+        found = [one for one in problems(reply) if (one.path[0] == alias if one.path else not applied)]
+        if not found:
+            return Write(Outcome.UNKNOWN, f"{reply.request} gave an unexpected reply.", reply)
+        error = await self._error(reply, found)
+        outcome = Outcome.REJECTED if isinstance(error, RejectedError) else Outcome.UNKNOWN
+        return Write(
+            outcome, error.detail, replace(reply, status=403) if error.code == "forbidden" else reply
+        )
 
     async def _error(self, reply: Reply, found: list[Problem]) -> ForgeonceError:
         """A rejection only if every problem is a definite refusal."""

@@ -46,7 +46,9 @@ class _Content(Struct):
 class GitHub(GitHubApi, FullForge, ReadsInBatches):
     """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
 
-    abilities = Abilities(request_name="pull request", body_limit=65536, suggestions="range")
+    abilities = Abilities(
+        request_name="pull request", body_limit=65536, suggestions="range", off_the_diff="changed_file"
+    )
     files_per_read = contents.BATCH
 
     def review(self, repo: str, number: int) -> GitHubReview:

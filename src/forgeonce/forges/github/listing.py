@@ -22,7 +22,7 @@ fragment threads on PullRequestReviewThreadConnection {
   pageInfo { hasNextPage hasPreviousPage startCursor endCursor }
   nodes {
     id path line isResolved resolvedBy { databaseId }
-    comments(first: 1) { nodes { fullDatabaseId body state author { ...author } } }
+    comments(first: 1) { nodes { id fullDatabaseId body state author { ...author } } }
   }
 }"""
 _START = """reviewThreads(first: 100) { ...threads }
@@ -39,6 +39,7 @@ class _Text(Struct, rename="camel"):
     body: str
     author: Actor | None
     state: str = "SUBMITTED"
+    id: str = ""
 
     @property
     def author_id(self) -> str:
@@ -142,6 +143,7 @@ def _opening(thread: _Thread) -> Comment | None:
         author=first.author_id,
         body=first.body,
         thread=thread.id,
+        handle=first.id,
         resolved=thread.is_resolved,
         resolver=thread.resolved_by.id if thread.resolved_by else None,
         # Only trying shows. `viewerCanResolve` is false for a workflow's token even where it may:
