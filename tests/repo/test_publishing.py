@@ -65,7 +65,7 @@ def test_a_replay_writes_nothing_with_or_without_the_ledger(world, tmp_path):
     project = Project(world, tmp_path)
     done = project.run()
     world.front.reset()
-    assert (project.run(), world.front.log) == (done, [])
+    assert (project.run(), [r.method for r in world.front.log]) == (done, ["GET"])
     git_commit(world.repository(project.path)["git_dir"], "main", {"later.txt": "x"}, done.compilation.commit)
     project.forget()
     again = project.run().publication
@@ -105,7 +105,7 @@ def test_a_publication_stays_with_the_head_that_began_it(world, tmp_path):
     assert [project.outcome(), project.outcome("recover")] == ["local_plan_changed"] * 2
     assert project.run("status") == done
     project.plan.write_bytes(original)
-    assert (project.run(), world.front.log) == (done, [])
+    assert (project.run(), [r.method for r in world.front.log]) == (done, ["GET"])
     project.plan.write_bytes(original + b"# edited\n")
     project.forget()
     assert (project.outcome(), world.front.writes) == ("repository_conflict", [])

@@ -10,6 +10,7 @@ from forgeonce.cli.common import allow_http_option, forge_option
 from forgeonce.extras import require_extra
 from forgeonce.server import configuration
 from forgeonce.server.configuration import SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO, AllowList, Settings
+from forgeonce.server.permits import Permits
 from forgeonce.urls import check_url
 
 _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "filelock", "jinja2")
@@ -33,6 +34,21 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
     metavar="GLOB",
     multiple=True,
     help="Those of them whose hooks, tasks and extensions may run.",
+)
+@click.option(
+    "--webhook-host", metavar="HOST", multiple=True, help="Where a plan's webhooks may point: a glob."
+)
+@click.option(
+    "--secret-env",
+    metavar="NAME[=HOST]",
+    multiple=True,
+    help="A variable that a plan's webhooks may use as their secret, perhaps only at that host.",
+)
+@click.option(
+    "--grant",
+    metavar="user|team:GLOB=ROLE",
+    multiple=True,
+    help="To whom a plan may give access, and up to which role.",
 )
 @click.option(
     "--listen", metavar="HOST:PORT", default="{}:{}".format(*Settings.listen), help="Port 0 picks a free one."
@@ -85,6 +101,9 @@ def command(
     public_url: str | None,
     repo: tuple[str, ...],
     listen: str,
+    webhook_host: tuple[str, ...],
+    secret_env: tuple[str, ...],
+    grant: tuple[str, ...],
     **options: Any,
 ) -> int:
     """Enforce each allowed repository's policy on webhooks, and serve the publication API.
@@ -105,6 +124,7 @@ def command(
         site=site,
         public_host=configuration.host_of(public_url),
         repos=AllowList(repo),
+        permits=Permits(webhook_host, secret_env, grant),
         listen=configuration.listen_address(listen),
         **options,
     )

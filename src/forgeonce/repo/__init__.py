@@ -6,9 +6,11 @@
       Engine.drive             takes the project's lock
         Driver.run             reads the forge, asks `next_step`, notes its intent in the ledger, and writes:
           Hosting.create       first the repository,
-          pushing.push_commit  then the commit
+          pushing.push_commit  then the commit,
+          SettingsRun.run      and last the plan's `settings`
 
-A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`.
+A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`, which
+`wording` puts into lines.
 """
 
 from importlib import import_module
@@ -20,7 +22,7 @@ from forgeonce.repo.publishing.lifecycle import Status
 
 if TYPE_CHECKING:
     from forgeonce.repo.authoring import init
-    from forgeonce.repo.commands import Options, cancel, preview, publish, push, recover, status
+    from forgeonce.repo.commands import Options, cancel, preview, publications, publish, push, recover, status
     from forgeonce.repo.templates.compiler import Compiled
 else:
 
@@ -43,6 +45,7 @@ __all__ = [
     "cancel",
     "init",
     "preview",
+    "publications",
     "publish",
     "push",
     "recover",

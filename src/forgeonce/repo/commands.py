@@ -17,7 +17,7 @@ from forgeonce.repo.authoring import write_successor
 from forgeonce.repo.contract.remote_engine import RemoteEngine
 from forgeonce.repo.local_engine import LocalEngine, Settings
 from forgeonce.repo.plan import Predecessor
-from forgeonce.repo.plan_file import PLAN_FILE, PlanFile, read_plan
+from forgeonce.repo.plan_file import PLAN_FILE, STATE_FOLDER, PlanFile, read_plan
 from forgeonce.repo.projection import Projection, require_success
 from forgeonce.repo.publishing.engine import no_publication
 from forgeonce.repo.publishing.ledger import Ledger, Pushes
@@ -29,7 +29,7 @@ from forgeonce.transport.outcomes import Limits
 log = logging.getLogger("forgeonce")
 T = TypeVar("T")
 AnyEngine = LocalEngine | RemoteEngine
-_STUCK = (*UNKNOWN.values(), "repository_missing")
+_STUCK = (*UNKNOWN.values(), "repository_missing", "repository_deleted")
 """The problems that rerunning may never mend."""
 
 
@@ -69,6 +69,20 @@ def status(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projecti
     return _run(plan, options, _status)
 
 
+def publications(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> list[Projection]:
+    """All that the server retains or, without one, the ledger beside the plan. The plan need not exist."""
+
+    async def every_page(engine: AnyEngine) -> list[Projection]:
+        page = await engine.page()
+        found, after = list(page.publications), ""
+        while page.next and page.next > after:
+            page = await engine.page(after := page.next)
+            found += page.publications
+        return found
+
+    return _with_engine(Path(plan).parent / STATE_FOLDER, Settings(**options), every_page)
+
+
 def cancel(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Projection:
     """Stop further side effects, and undo none. A publication that has ended stays as it is."""
     return _run(plan, options, lambda file, engine: engine.cancel(file.plan.project))
@@ -80,8 +94,11 @@ def recover(plan: str | Path = PLAN_FILE, **options: Unpack[Options]) -> Project
 
 
 def _run(plan: str | Path, options: Options, job: Callable[[PlanFile, AnyEngine], Awaitable[T]]) -> T:
-    file, settings = read_plan(Path(plan)), Settings(**options)
+    file = read_plan(Path(plan))
+    return _with_engine(file.state, Settings(**options), lambda engine: job(file, engine))
 
+
+def _with_engine(state: Path, settings: Settings, job: Callable[[AnyEngine], Awaitable[T]]) -> T:
     async def credentials() -> dict[str, str]:
         token = settings.token or os.environ.get("FORGEONCE_API_TOKEN", "").strip()
         if not token:
@@ -92,11 +109,11 @@ def _run(plan: str | Path, options: Options, job: Callable[[PlanFile, AnyEngine]
 
     async def main() -> T:
         if not settings.server:
-            return await job(file, LocalEngine(file.state, settings))
+            return await job(LocalEngine(state, settings))
         async with Transport(
             settings.server, credentials=credentials, allow_http=settings.allow_http, limits=settings.limits
         ) as transport:
-            return await job(file, RemoteEngine(settings.server, transport, settings.timeout))
+            return await job(RemoteEngine(settings.server, transport, settings.timeout))
 
     return asyncio.run(main())
 
@@ -165,16 +182,17 @@ async def _recover(file: PlanFile, engine: AnyEngine) -> Projection:
         if file.plan.predecessors:  # A recovery that stopped after it had rewritten the plan.
             return await _publish(file, engine)
         raise no_publication(file.plan.project)
-    if old.project.head == file.head and not old.final:
+    if old.project.head == file.head and not old.closed:
         seen = await engine.publish(file)
         problem = seen.publication.problem
         # If that moved it on, it may have written, and no write is repeated within one run.
         moved_on = seen.publication.status != old.publication.status
         if moved_on or not (problem and problem.code in _STUCK):
             return require_success(seen)
-    if not old.final:
+        old = seen
+    if old.unfinished:
         old = await engine.cancel(file.plan.project)
-    if old.publication.status == "succeeded":
+    if old.publication.status == "succeeded" and not old.publication.problem:
         if old.project.head == file.head:
             return old
         raise InputError(
@@ -182,7 +200,8 @@ async def _recover(file: PlanFile, engine: AnyEngine) -> Projection:
             f"An earlier version of this plan has published {old.project.repository}, so there is "
             "nothing to recover. Restore it, or run `forgeonce repo init` for another repository.",
         )
-    new = write_successor(file, Predecessor(old.project.id, old.project.head, old.compilation.commit))
+    commit = old.publication.commit or old.compilation.commit
+    new = write_successor(file, Predecessor(old.project.id, old.project.head, commit))
     log.info("Project %s succeeds %s. Keep the rewritten %s.", new.plan.project, old.project.id, file.path)
     if old.project.repository != new.plan.repository:
         log.warning("Nothing was deleted: a repository may remain at %s.", old.project.repository)

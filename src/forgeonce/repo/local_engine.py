@@ -40,7 +40,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class LocalEngine(Engine):
-    """With `Engine.read` and `Engine.cancel`, it has the same four calls as `RemoteEngine`."""
+    """With `read`, `page` and `cancel` from `Engine`, it has the same calls as `RemoteEngine`."""
 
     server = ""
 
@@ -58,7 +58,7 @@ class LocalEngine(Engine):
         """Begin or replay the publication of this head, and follow it until it ends or comes to rest."""
         plan, settings = file.plan, self._settings
         record = await self.retained(plan.project, file.head)
-        if record and record.projection.final:
+        if record and record.projection.closed:
             return record.projection
         if not record and digest_bytes(self.ledger.head(plan.project) or b"") != file.head:
             raise other_head()

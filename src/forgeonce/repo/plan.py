@@ -8,9 +8,10 @@ from msgspec import Meta, json, to_builtins
 from forgeonce.digest import digest, digest_canonical
 from forgeonce.documents.shape import Section
 from forgeonce.repo.projection import Head, Sha, Uuid
+from forgeonce.repo.settings.wanted import RepositorySettings
 
 TAG_PREFIX = "forgeonce:"
-Visibility = Literal["private", "public"]
+Visibility = Literal["private", "internal", "public"]
 DEFAULT_VISIBILITY: Visibility = "private"
 Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
 
@@ -47,6 +48,7 @@ class Plan(Section, frozen=True, kw_only=True):
     description: Annotated[str, Meta(max_length=300)] = ""
     branch: Annotated[str, Meta(max_length=100)] = "main"
     commit: FirstCommit = FirstCommit()
+    settings: RepositorySettings = RepositorySettings()
     repeatable: bool = False
     """Plans that make the same request are one publication, so that a job may run `init` again."""
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()

@@ -13,12 +13,13 @@ from msgspec import Struct
 
 from forgeonce.digest import digest_bytes
 from forgeonce.documents import parse
-from forgeonce.documents.shape import InvalidFile, line_of, read_file
-from forgeonce.documents.tree import Unreadable
+from forgeonce.documents.shape import InvalidFile, Section, line_of, read_file
+from forgeonce.documents.tree import Node, Unreadable
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
 from forgeonce.repo.plan import GitTemplate, Plan
+from forgeonce.repo.settings.wanted import RepositorySettings
 from forgeonce.urls import check_url
 
 PLAN_FILE = "forgeonce-plan.yaml"
@@ -66,17 +67,31 @@ def read_plan(path: Path) -> PlanFile:
     return PlanFile(path, source, parse_plan(source, str(path)))
 
 
-def parse_plan(source: bytes, name: str) -> Plan:
+def read_settings(path: Path) -> dict[str, Any]:
+    """A file that holds what a plan has under `settings`."""
+    try:
+        with path.open("rb") as file:
+            source = file.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        raise InputError("bad_plan", f"Cannot read {path}: {error.strerror}.") from None
+    return msgspec.convert(_document(source, str(path), RepositorySettings).value, dict[str, Any])
+
+
+def _document(source: bytes, name: str, shape: type[Section]) -> Node:
     if len(source) > MAX_PLAN_BYTES:
         raise InputError("bad_plan", f"{name} is larger than {MAX_PLAN_BYTES // 2**10} KiB.")
     try:
-        root = read_file(name, _numerals_as_written(source), _PlanOnKnownForge)
+        return read_file(name, _numerals_as_written(source), shape)
     except Unreadable as error:
         raise InputError("bad_plan", f"{name}:{error.line or 1}: {error.reason}") from None
     except InvalidFile as error:
         raise InputError("bad_plan", error.detail) from None
+
+
+def parse_plan(source: bytes, name: str) -> Plan:
+    root = _document(source, name, _PlanOnKnownForge)
     plan = msgspec.convert(root.value, Plan)
-    for key in ("repository", "template", "branch", "description", "commit"):
+    for key in ("repository", "template", "branch", "description", "commit", "settings"):
         try:
             _check(plan, key)
         except InputError as error:
@@ -108,6 +123,8 @@ def _check(plan: Plan, key: str) -> None:
         raise InputError("bad_plan", "The author must have the form `Name <address@example.com>`.")
     elif key == "commit" and not _MESSAGE.fullmatch(plan.commit.message.strip()):
         raise InputError("bad_plan", "The message must be text, with no control characters.")
+    elif key == "settings":
+        plan.settings.check()
 
 
 def _numerals_as_written(source: bytes) -> bytes:

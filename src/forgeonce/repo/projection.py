@@ -1,6 +1,6 @@
 """What is said of a publication: in the ledger, over HTTP and by `--json`."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from forgeonce.repo.publishing.lifecycle import FINAL, STAGES, Status, allowed
 Uuid = Annotated[str, Meta(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", max_length=36)]
 Sha = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}$", max_length=40)]
 Head = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}$", max_length=71)]
+PAGE_SIZE = 100
 
 
 class Project(Struct, frozen=True):
@@ -40,7 +41,7 @@ class Repository(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """Why a publication ended without success, or has come to rest before its end."""
+    """Why a publication ended without success, has come to rest before its end, or is no longer whole."""
 
     code: str
     detail: str
@@ -65,12 +66,54 @@ class Publication(Struct, frozen=True):
             raise ValueError("a publication that succeeded names its repository and commit")
 
 
-class Projection(Struct, frozen=True):
+SettingState = Literal["unchecked", "verified", "missing", "differs", "unknown", "refused"]
+
+
+class SettingReport(Struct, frozen=True):
+    """One setting. `detail` says what is wrong with it or, if it is verified, how this forge departs."""
+
+    kind: str
+    name: str
+    state: SettingState
+    detail: str = ""
+
+
+class SettingsReport(Struct, frozen=True):
+    """What the last run found. `pending`: a run is due. `differs`: people have pushed, so none may write."""
+
+    status: Literal["pending", "verified", "incomplete", "differs", "cancelled"]
+    items: tuple[SettingReport, ...]
+
+
+class Projection(Struct, frozen=True, omit_defaults=True):
     """`project`, `compilation` and the publication's id are its provenance, which never changes."""
 
     project: Project
     compilation: Compilation
     publication: Publication
+    settings: SettingsReport | None = None
+    """Only if the plan has any. They follow the push, so the status is `succeeded` before they are made."""
+
+    @property
+    def cancelled(self) -> bool:
+        return self.publication.status == "cancelled" or self._settings_are("cancelled")
+
+    @property
+    def replayable(self) -> bool:
+        """It has succeeded, so a rerun looks at the repository again, and at any settings."""
+        return self.publication.status == "succeeded" and not self.cancelled
+
+    @property
+    def closed(self) -> bool:
+        """It has ended in a way that no rerun changes."""
+        return self.final and not self.replayable
+
+    @property
+    def unfinished(self) -> bool:
+        return not self.final or (self.replayable and self._settings_are("pending"))
+
+    def _settings_are(self, status: str) -> bool:
+        return self.settings is not None and self.settings.status == status
 
     @property
     def final(self) -> bool:
@@ -79,11 +122,18 @@ class Projection(Struct, frozen=True):
     @property
     def at_rest(self) -> bool:
         """It has ended, or goes no further until somebody runs it again."""
-        return self.final or self.publication.problem is not None
+        return not self.unfinished or self.publication.problem is not None
 
     def having(self, **fields: object) -> Self:
         """A copy with these fields of `publication` changed."""
         return replace(self, publication=replace(self.publication, **fields))
+
+
+class Page(Struct, frozen=True):
+    """Some publications, in order of project. `next` is the `after` of any following page."""
+
+    publications: tuple[Projection, ...]
+    next: Uuid | None = None
 
 
 class PublicationError(ForgeonceError):
@@ -135,7 +185,9 @@ def check_succession(current: Projection, later: Projection) -> None:
 
 def require_success(projection: Projection) -> Projection:
     status, problem = projection.publication.status, projection.publication.problem
-    if status == "succeeded":
-        return projection
+    if status == "succeeded" and not problem:
+        if not projection.settings or projection.settings.status == "verified":
+            return projection
+        problem = Problem("settings_unverified", "The settings have not been verified. Publish again.", True)
     problem = problem or Problem(status, f"The publication's status is {status}.", not projection.final)
-    raise (_Unverified if problem.retryable and not projection.final else _Rejected)(problem, projection)
+    raise (_Unverified if problem.retryable and not projection.closed else _Rejected)(problem, projection)

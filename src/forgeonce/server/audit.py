@@ -88,7 +88,7 @@ def report_publication(metrics: Metrics, repo: str, projection: Projection) -> N
     """A publication is counted only when it ends or comes to rest."""
     publication = projection.publication
     problem = publication.problem
-    if projection.final or problem:
+    if projection.at_rest:
         metrics.publications[publication.status].inc()
     log_event(
         "publication",
@@ -96,5 +96,6 @@ def report_publication(metrics: Metrics, repo: str, projection: Projection) -> N
         repo=repo,
         project=projection.project.id,
         status=publication.status,
+        settings=projection.settings and projection.settings.status,
         commit=publication.commit or projection.compilation.commit,
     )

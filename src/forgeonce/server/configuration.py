@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ from forgeonce.errors import InputError
 from forgeonce.forges.address import site_at
 from forgeonce.forges.records import Site
 from forgeonce.forges.registry import spec_of
+from forgeonce.server.permits import Permits
 from forgeonce.urls import check_url
 
 SWEEP_INTERVAL = 300
@@ -64,6 +65,7 @@ class Settings:
     repos: AllowList
     templates: tuple[str, ...] = ()
     trusted_templates: tuple[str, ...] = ()
+    permits: Permits = field(default_factory=Permits)
     listen: tuple[str, int] = (_LOOPBACK, 8080)
     """The host and the port, as `socket` takes them."""
     state: Path = Path(".forgeonce")

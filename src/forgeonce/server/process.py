@@ -31,7 +31,8 @@ from forgeonce.tasks import at_once
 def serve(settings: Settings, env: Mapping[str, str]) -> None:
     """Blocks until SIGTERM or SIGINT."""
     webhooks, secret = webhooks_of(spec_of(settings.site.kind)), webhook_secret(env)
-    mask, lock, metrics = masker(env), StateLock(settings.state), Metrics()
+    mask = masker(env, [env.get(name, "").strip() for name in settings.permits.secret_names])
+    lock, metrics = StateLock(settings.state), Metrics()
     chosen = ReviewSettings(channel=settings.channel, merge=settings.merge, policy_from=settings.policy_from)
     review = partial(reconcile, settings=chosen, context=Context(mask=mask))
     metrics.lock_held.set_function(lambda: lock.held)
@@ -53,6 +54,7 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
                 settings.templates,
                 published,
                 trusted_templates=settings.trusted_templates,
+                permits=settings.permits,
             )
             reconciler = Reconciler(settings, review, accounts, metrics, lock)
             health = Health(settings, accounts, lock, reconciler.queue)

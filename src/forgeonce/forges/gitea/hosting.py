@@ -1,6 +1,9 @@
 """Creating repositories."""
 
 import re
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.adapter import HostingPart
@@ -12,13 +15,29 @@ from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment, segments
 
+if TYPE_CHECKING:
+    from forgeonce.forges.settings import Configuring
+
 # Shown by test_names_are_judged_as_the_server_judges_them.
 _NAME = re.compile(r"(?!.*\.\.)(?![-.]$)[-.\w]{1,100}", re.ASCII)
 _RESERVED = (".git", ".wiki", ".rss", ".atom")
 
 
+class _Owner(Struct):
+    visibility: str = "public"
+
+
+class _Repo(Repo):
+    owner: _Owner | None = None
+
+
 class GiteaHosting(HostingPart[GiteaApi]):
     """Creates empty repositories, and reads what has been pushed to them."""
+
+    def configuring(self, path: str, *, private: bool) -> "Configuring":
+        from forgeonce.forges.gitea.settings import GiteaSettings
+
+        return GiteaSettings(self._api, path)
 
     def check_path(self, path: str) -> None:
         owner, _, name = path.partition("/")
@@ -36,9 +55,9 @@ class GiteaHosting(HostingPart[GiteaApi]):
         # Shown by test_a_renamed_repository_is_a_redirect.
         if reply.status in REDIRECTS:
             return Repository(id="", path=path, url="", description="", private=True, redirected=True)
-        return self._repository(reply.decode(Repo), path)
+        return self._repository(reply.decode(_Repo), path)
 
-    def _repository(self, repo: Repo, asked: str) -> Repository:
+    def _repository(self, repo: _Repo, asked: str) -> Repository:
         return Repository(
             id=str(repo.id),
             path=repo.full_name,
@@ -47,6 +66,8 @@ class GiteaHosting(HostingPart[GiteaApi]):
             private=repo.private,
             default_branch=repo.default_branch,
             redirected=repo.full_name.lower() != asked.lower(),
+            # Gitea has no such choice: a repository that is not private is as visible as its owner.
+            internal=not repo.private and repo.owner is not None and repo.owner.visibility != "public",
         )
 
     async def owner(self, path: str) -> str:
@@ -63,9 +84,11 @@ class GiteaHosting(HostingPart[GiteaApi]):
             )
         return handle
 
-    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+    async def create(
+        self, owner: str, path: str, *, description: str, private: bool, internal: bool = False
+    ) -> Write[Repository]:
         wanted = {"name": path.partition("/")[2], "description": description, "private": private}
-        write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=Repo)
+        write = await self._transport.write("POST", f"{owner}/repos", wanted, shape=_Repo)
         made = self._repository(write.value, path) if write.value else None
         # Shown by test_names_ignore_case.
         return write.giving(made).because(Cause.NAME_TAKEN if write.status == 409 else None)

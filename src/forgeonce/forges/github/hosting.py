@@ -1,6 +1,7 @@
 """Creating repositories."""
 
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,6 +14,13 @@ from forgeonce.forges.records import Repository
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
 
+if TYPE_CHECKING:
+    from forgeonce.forges.settings import Configuring
+
+
+class _Repo(Repo):
+    visibility: str = ""
+
 
 class _Commit(Struct):
     message: str
@@ -22,6 +30,11 @@ class GitHubHosting(HostingPart[GitHubApi]):
     """Creates empty repositories, and reads what has been pushed to them."""
 
     git_user = "x-access-token"
+
+    def configuring(self, path: str, *, private: bool) -> "Configuring":
+        from forgeonce.forges.github.settings import GitHubSettings
+
+        return GitHubSettings(self._api, path, private=private)
 
     def check_path(self, path: str) -> None:
         # https://github.com/dead-claudia/github-limits#repository-names
@@ -42,7 +55,7 @@ class GitHubHosting(HostingPart[GitHubApi]):
         reply = await self._transport.read(repo_path(path), accept=(301, 404))
         if reply.status == 301:
             return Repository(id="", path="", url="", description="", private=False, redirected=True)
-        return None if reply.status == 404 else _repository(reply.decode(Repo))
+        return None if reply.status == 404 else _repository(reply.decode(_Repo))
 
     async def owner(self, path: str) -> str:
         name = path.partition("/")[0]
@@ -58,10 +71,14 @@ class GitHubHosting(HostingPart[GitHubApi]):
             )
         return "user"
 
-    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+    async def create(
+        self, owner: str, path: str, *, description: str, private: bool, internal: bool = False
+    ) -> Write[Repository]:
         name = path.partition("/")[2]
         body = {"name": name, "description": description, "private": private, "auto_init": False}
-        write = await self._transport.write("POST", f"{owner}/repos", body, shape=Repo)
+        if internal:  # A server that ignored `visibility` would then make it private, and not public.
+            body |= {"visibility": "internal", "private": True}
+        write = await self._transport.write("POST", f"{owner}/repos", body, shape=_Repo)
         made = _repository(write.value) if write.value else None
         taken = says(write, 422, "name already exists")
         return write.giving(made).because(Cause.NAME_TAKEN if taken else None)
@@ -76,12 +93,13 @@ class GitHubHosting(HostingPart[GitHubApi]):
         return compared is not None and compared.status in ("ahead", "identical")
 
 
-def _repository(repo: Repo) -> Repository:
+def _repository(repo: _Repo) -> Repository:
     return Repository(
         id=str(repo.id),
         path=repo.full_name,
         url=repo.html_url,
         description=repo.description or "",
-        private=repo.private,
+        private=repo.private and repo.visibility != "internal",
+        internal=repo.visibility == "internal",
         default_branch=repo.default_branch,
     )

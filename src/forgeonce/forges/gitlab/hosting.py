@@ -1,6 +1,7 @@
 """Creating projects."""
 
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ from forgeonce.forges.gitlab.records import Commit, Grant, Role
 from forgeonce.forges.records import Repository
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
+
+if TYPE_CHECKING:
+    from forgeonce.forges.settings import Configuring
 
 _GROUP = r"[A-Za-z0-9_.][A-Za-z0-9_.-]*"
 _NAME = r"(?=.{1,255}$)[A-Za-z0-9]+(?:[_.-][A-Za-z0-9]+)*"
@@ -35,6 +39,7 @@ class _Project(Struct):
             url=self.web_url,
             description=self.description or "",
             private=self.visibility == "private",
+            internal=self.visibility == "internal",
             default_branch=self.default_branch or "",
             redirected=self.path_with_namespace.lower() != asked.lower(),
         )
@@ -72,6 +77,11 @@ class GitLabHosting(HostingPart[GitLabApi]):
     """Creates empty projects, and reads what has been pushed to them."""
 
     git_user = "oauth2"
+
+    def configuring(self, path: str, *, private: bool) -> "Configuring":
+        from forgeonce.forges.gitlab.settings import GitLabSettings
+
+        return GitLabSettings(self._api, path)
 
     def check_path(self, path: str) -> None:
         name = path.rpartition("/")[2]
@@ -121,14 +131,16 @@ class GitLabHosting(HostingPart[GitLabApi]):
         member = await self._api.membership(path) if found and found.bars_developers else None
         return member is not None and member.access_level == Role.DEVELOPER and not member.member_role
 
-    async def create(self, owner: str, path: str, *, description: str, private: bool) -> Write[Repository]:
+    async def create(
+        self, owner: str, path: str, *, description: str, private: bool, internal: bool = False
+    ) -> Write[Repository]:
         name = path.rpartition("/")[2]
         body = {
             "namespace_id": int(owner),
             "name": name,
             "path": name,
             "description": description,
-            "visibility": "private" if private else "public",
+            "visibility": "private" if private else "internal" if internal else "public",
             "initialize_with_readme": False,
         }
         write = await self._transport.write("POST", "projects", body, shape=_Project)

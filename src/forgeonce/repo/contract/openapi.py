@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from forgeonce import __version__
-from forgeonce.repo.projection import Head, Projection, Uuid
+from forgeonce.repo.projection import PAGE_SIZE, Head, Page, Projection, Uuid
 
 
 class StoredPlan(msgspec.Struct):
@@ -25,14 +25,14 @@ class ProblemDetails(msgspec.Struct):
 
 
 _FAILURES = {
-    400: "The project's id or the condition is malformed.",
+    400: "The project's id, the query or the condition is malformed.",
     401: "The bearer token is missing or wrong.",
-    403: "The repository or the template is not on the server's allow-list.",
+    403: "The repository, the template or a setting is not on the server's allow-lists.",
     404: "The project has no publication.",
     408: "The body did not arrive in time.",
     412: "The condition names another head. Nothing changed.",
     413: "The plan is too large.",
-    422: "The plan or its template is invalid. Nothing changed.",
+    422: "The plan or its template is invalid, or the forge cannot make a setting. Nothing changed.",
     424: "The forge refused the server's first reads. Nothing changed.",
     428: "A condition is required.",
     503: "The forge, the template or the ledger is unavailable.",
@@ -40,8 +40,8 @@ _FAILURES = {
 
 
 def describe() -> dict[str, Any]:
-    (projection, stored, problem), schemas = msgspec.json.schema_components(
-        [Projection, StoredPlan, ProblemDetails], ref_template="#/components/schemas/{name}"
+    (projection, page, stored, problem), schemas = msgspec.json.schema_components(
+        [Projection, Page, StoredPlan, ProblemDetails], ref_template="#/components/schemas/{name}"
     )
 
     def operation(name: str, text: str, schema: object, good: dict[int, str], *bad: int) -> dict[str, Any]:
@@ -67,7 +67,8 @@ def describe() -> dict[str, Any]:
         "Create the project's one publication, or replay it. After a 408, a 5xx or no answer, send one GET.",
         projection,
         {
-            200: "A replay: If-Match names the retained head. A publication that has not ended goes on.",
+            200: "A replay: If-Match names the retained head. A publication that has not ended goes on. "
+            "One that has succeeded has its repository and its settings looked at again.",
             201: "Created: If-Match names the live head.",
         },
         *(403, 412, 422, 424, 428),
@@ -75,7 +76,8 @@ def describe() -> dict[str, Any]:
     put_publication["parameters"] = [_header("If-Match", required=True)]
     get = operation(
         "getPublication",
-        "Read only. Poll until the status is final or `publication.problem` is set.",
+        "Read only. Poll until `publication.problem` is set or the status is final, and after `succeeded` "
+        "until `settings.status` is not `pending`. Success is `succeeded` with no problem.",
         projection,
         {200: "The publication, with its retained provenance."},
         404,
@@ -87,12 +89,21 @@ def describe() -> dict[str, Any]:
         {200: "The publication: cancelled, or as it had already ended."},
         404,
     )
+    listing = operation(
+        "listPublications", "Read only. The forge is not asked.", page, {200: "One page of publications."}
+    )
+    limit = {"type": "integer", "minimum": 1, "maximum": PAGE_SIZE, "default": PAGE_SIZE}
+    listing["parameters"] = [
+        {"name": "after", "in": "query", "schema": msgspec.json.schema(Uuid)},
+        {"name": "limit", "in": "query", "schema": limit},
+    ]
     project = [{"name": "id", "in": "path", "required": True, "schema": msgspec.json.schema(Uuid)}]
     return {
         "openapi": "3.1.0",
         "info": {"title": "forgeonce publications", "version": __version__},
         "security": [{"token": []}],
         "paths": {
+            "/v1/publications": {"get": listing},
             "/v1/projects/{id}/plan": {"parameters": project, "put": put_plan},
             "/v1/projects/{id}/publication": {"parameters": project, "put": put_publication, "get": get},
             "/v1/projects/{id}/publication/cancel": {"parameters": project, "post": cancel},

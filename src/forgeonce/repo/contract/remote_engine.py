@@ -7,7 +7,7 @@ import time
 from forgeonce.errors import ForgeonceError, InputError, RejectedError, UnverifiedError
 from forgeonce.repo.contract.openapi import ProblemDetails
 from forgeonce.repo.plan_file import PlanFile
-from forgeonce.repo.projection import Problem, Projection, check_succession
+from forgeonce.repo.projection import Page, Problem, Projection, check_succession
 from forgeonce.repo.publishing.engine import other_head
 from forgeonce.text import printable
 from forgeonce.transport.client import Transport
@@ -68,10 +68,16 @@ class RemoteEngine:
             raise UnverifiedError("bad_reply", f"{reply.request} answered for another project.")
         return projection
 
+    async def page(self, after: str = "") -> Page:
+        try:
+            return await self._transport.get("v1/publications", Page, {"after": after} if after else None)
+        except UnverifiedError as error:
+            raise UnverifiedError("server_unavailable", error.detail) from None
+
     async def cancel(self, project: str) -> Projection:
         write = await self._transport.write("POST", f"{_publication(project)}/cancel", shape=Projection)
         projection = await self._answer(project, write)
-        if not projection.final:
+        if projection.unfinished:
             raise _error(Write(Outcome.UNKNOWN, f"{write.detail} The publication has not ended.".lstrip()))
         return projection
 
@@ -94,7 +100,8 @@ class RemoteEngine:
         log.info("%s: %s", current.project.repository, current.publication.status)
         while not current.at_rest:
             if time.monotonic() >= end:
-                detail = f"Still {current.publication.status} after {self._timeout:g} s. The server goes on."
+                doing = "applying the settings" if current.final else current.publication.status
+                detail = f"Still {doing} after {self._timeout:g} s. The server goes on."
                 return current.having(problem=Problem("publication_timeout", detail, retryable=True))
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, 2.0)

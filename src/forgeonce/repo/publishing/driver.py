@@ -23,7 +23,8 @@ from forgeonce.repo.projection import Problem
 from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
-from forgeonce.repo.publishing.pushing import push_commit
+from forgeonce.repo.publishing.pushing import has_other_refs, push_commit
+from forgeonce.repo.settings.applying import SettingsRun, Target
 from forgeonce.repo.templates.earlier_run import RECIPE_TRAILER, first_commit_like
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Outcome, Write, failure
@@ -41,6 +42,9 @@ class Destination:
         self.forge, self.path, self.branch = forge, path, plan.branch
         self.hosting = needs(Hosts, forge).hosting()
         self.hosting.check_path(path)
+        asks_more = plan.visibility == "internal" or plan.settings.listed(plan.branch)
+        self.settings = Target(forge, self.hosting, path, plan) if asks_more else None
+        self.git_url = f"{forge.site.url}/{segments(path)}.git"
         self.owner = Once(lambda: self.hosting.owner(path))
         # The right to create a repository does not always cover its first push.
         need = f"The token and its account must be allowed to push the first commit to {plan.branch}"
@@ -56,6 +60,8 @@ class Destination:
         # To finish a repository that a plan has made takes no right to create one under its owner.
         if refusal and not (found and TAG_PREFIX in found.description):
             raise refusal
+        if self.settings and not found:
+            await self.settings.check()
         self._just_seen_vacant = found is None
 
     async def _refusal_to_create(self) -> RejectedError | None:
@@ -103,30 +109,52 @@ class Driver:
     def __init__(self, ledger: Ledger, record: Record, to: Destination, git_dir: Path, lag: float) -> None:
         self._ledger, self._record, self._to, self._git_dir, self._lag = ledger, record, to, git_dir, lag
         self._waits, self._patient_until = 0, time.monotonic() + lag
+        self._has_pushed = False
+
+    @property
+    def record(self) -> Record:
+        return self._record
 
     async def run(self, stopping: Callable[[], bool]) -> Record:
-        await self._settle(problem=None)
-        just_created = False
+        await self.change(lambda stored: next_step.resumed(next_step.settle(stored)))
         try:
-            while not (self._record.projection.at_rest or stopping()):
-                sight = await self._to.observe(self._record, just_created=just_created)
-                sight = await self._with_earlier_run(sight)
-                patient = time.monotonic() < self._patient_until
-                step = next_step.decide(
-                    self._record, sight, patient=patient, push_advice=self._to.push_advice
-                )
-                just_created = False
-                if step == "create":
-                    just_created = await self._create()
-                elif step == "push":
-                    await self._push()
-                elif step == "wait":
-                    await self._pause()
-                else:
-                    await self._store(step)
+            if self._record.projection.replayable:
+                found = await self._to.hosting.find(self._to.path)
+                await self._store(next_step.replayed(self._record, found))
+            else:
+                await self._publish(stopping)
+            projection, target = self._record.projection, self._to.settings
+            if target and projection.replayable and not (projection.at_rest or stopping()):
+                self._waits = 0
+                await SettingsRun(target, self, self._is_in_use, self._lag).run(stopping)
         except ForgeonceError as error:
-            await self._settle(problem=Problem.of(error))
+            problem = Problem.of(error)
+            await self.change(lambda stored: next_step.settle(stored).having(problem=problem))
         return self._record
+
+    async def _is_in_use(self) -> bool:
+        """Whether people have pushed. A run that has just made the first push need not ask."""
+        to, commit = self._to, self._record.projection.publication.commit or ""
+        if self._has_pushed:
+            return False
+        return await has_other_refs(to.git_url, to.branch, commit, await to.login(), to.forge.limits)
+
+    async def _publish(self, stopping: Callable[[], bool]) -> None:
+        just_created = False
+        while not (self._record.projection.final or self._record.projection.at_rest or stopping()):
+            sight = await self._to.observe(self._record, just_created=just_created)
+            sight = await self._with_earlier_run(sight)
+            patient = time.monotonic() < self._patient_until
+            step = next_step.decide(self._record, sight, patient=patient, push_advice=self._to.push_advice)
+            just_created = False
+            if step == "create":
+                just_created = await self._create()
+            elif step == "push":
+                await self._push()
+            elif step == "wait":
+                await self.pause()
+            else:
+                await self._store(step)
 
     async def _with_earlier_run(self, sight: Sight) -> Sight:
         """A commit that an earlier run made from the same recipe counts as landed."""
@@ -135,9 +163,9 @@ class Driver:
         if not (self._record.tagged(sight.repository.description) or RECIPE_TRAILER in sight.message):
             return sight
         to, login = self._to, await self._to.login()
-        url, commit = f"{login.root}/{segments(to.path)}.git", self._record.projection.compilation.commit
+        commit = self._record.projection.compilation.commit
         landed = await asyncio.to_thread(
-            first_commit_like, self._git_dir, commit, url, sight.tip, login, to.forge.limits
+            first_commit_like, self._git_dir, commit, to.git_url, sight.tip, login, to.forge.limits
         )
         return replace(sight, landed=landed)
 
@@ -149,7 +177,11 @@ class Driver:
             return False
         description = f"{plan.description} [{self._record.own_tag}]".lstrip()
         write = await to.hosting.create(
-            owner, to.path, description=description, private=plan.visibility == "private"
+            owner,
+            to.path,
+            description=description,
+            private=plan.visibility == "private",
+            internal=plan.visibility == "internal",
         )
         await self._answered(write)
         if self._record.write == "unsent" and not write.applied:
@@ -161,8 +193,8 @@ class Driver:
         login = await to.login()
         if not await self._intend():
             return
-        url = f"{login.root}/{segments(to.path)}.git"
-        write = await push_commit(self._git_dir, commit, url, to.branch, login, to.forge.limits)
+        write = await push_commit(self._git_dir, commit, to.git_url, to.branch, login, to.forge.limits)
+        self._has_pushed = write.applied
         await self._answered(write)
         if self._record.write == "unsent":
             if write.status in (401, 403):
@@ -171,7 +203,7 @@ class Driver:
             if time.monotonic() >= self._patient_until:
                 raise failure(write)
             log.info("%s Nothing was pushed. Trying again.", write.detail)
-            await self._pause()
+            await self.pause()
 
     async def _intend(self) -> bool:
         """False if the publication was cancelled meanwhile."""
@@ -183,17 +215,14 @@ class Driver:
         if write.outcome in (Outcome.APPLIED, Outcome.REJECTED):  # The forge's lag counts from its answer.
             self._waits, self._patient_until = 0, time.monotonic() + self._lag
 
-    async def _pause(self) -> None:
+    async def pause(self) -> None:
         await asyncio.sleep(self._to.forge.limits.backoff * min(2**self._waits, 8))
         self._waits += 1
 
-    async def _settle(self, problem: Problem | None) -> None:
-        await self._change(lambda stored: next_step.settle(stored).having(problem=problem))
-
     async def _store(self, record: Record) -> None:
-        await self._change(lambda _: record)
+        await self.change(lambda _: record)
 
-    async def _change(self, change: Callable[[Record], Record]) -> None:
+    async def change(self, change: Callable[[Record], Record]) -> None:
         before = self._record
         self._record = await asyncio.to_thread(self._ledger.change, before.plan.project, change)
         if self._record.status != before.status:

@@ -16,11 +16,12 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
 from forgeonce.repo.plan import Plan
-from forgeonce.repo.projection import Project, Projection, Publication
+from forgeonce.repo.projection import PAGE_SIZE, Page, Project, Projection, Publication
 from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.driver import Destination, Driver
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record
+from forgeonce.repo.settings.planner import unchecked
 from forgeonce.repo.templates.compiler import Compiled, compile_plan
 
 if TYPE_CHECKING:
@@ -105,7 +106,9 @@ class Engine:
             if failure:
                 raise failure
             project = Project(plan.project, head, plan.repository)
-            wanted = Record(Projection(project, compiled.compilation, publication), plan)
+            target = (await reach()).settings
+            settings = unchecked(target.wanted) if target else None
+            wanted = Record(Projection(project, compiled.compilation, publication, settings), plan)
             kept = True  # Until the ledger says otherwise: an interrupted transaction may yet commit.
             record = await asyncio.to_thread(self.ledger.begin, wanted)
             kept = record == wanted
@@ -148,6 +151,9 @@ class Engine:
             finally:
                 lock.release()
         return record.projection if record else None
+
+    async def page(self, after: str = "", most: int = PAGE_SIZE) -> Page:
+        return await asyncio.to_thread(self.ledger.page, after, most)
 
     async def cancel(self, project: str) -> Projection:
         """Waits for no lock: whoever drives finds the ending when it next commits an intent."""

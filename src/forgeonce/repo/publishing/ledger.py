@@ -9,7 +9,7 @@ import msgspec
 
 from forgeonce.digest import digest_bytes
 from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.repo.projection import check_succession
+from forgeonce.repo.projection import Page, check_succession
 from forgeonce.repo.publishing.next_step import Record
 
 SCHEMA_VERSION = 1
@@ -57,6 +57,13 @@ class Ledger:
         rows = self._select("SELECT record FROM publications WHERE NOT final")
         return [msgspec.json.decode(row, type=Record) for row in rows]
 
+    def page(self, after: str, most: int) -> Page:
+        query = "SELECT record FROM publications WHERE project > ? ORDER BY project LIMIT ?"
+        found = [
+            msgspec.json.decode(row, type=Record).projection for row in self._select(query, after, most + 1)
+        ]
+        return Page(tuple(found[:most]), found[most - 1].project.id if len(found) > most else None)
+
     def begin(self, record: Record) -> Record | None:
         """The project's one publication: an earlier one, or this if its head is still the live one."""
         project = record.projection.project
@@ -67,18 +74,21 @@ class Ledger:
             return _record(db, project.id)
 
     def change(self, project: str, change: Callable[[Record], Record]) -> Record:
-        """Move a publication on, by the table's rules. An ending stands, but may learn its repository."""
+        """Move a publication on, by the table's rules. An ending stands, but may learn its repository.
+
+        A success goes on to learn of its settings, and of its repository's deletion.
+        """
         with self._writing() as db:
             old = _record(db, project)
             if old is None:
                 raise UnverifiedError("ledger_unavailable", f"{self._path} was emptied while in use.")
             new = change(old)
-            if old.projection.final:
+            if old.projection.closed or (old.projection.final and new.status != old.status):
                 known = old.projection.publication.repository or new.projection.publication.repository
                 new = old.having(repository=known)
             check_succession(old.projection, new.projection)
             if new != old:
-                row = (new.projection.final, msgspec.json.encode(new), project)
+                row = (not new.projection.unfinished, msgspec.json.encode(new), project)
                 db.execute("UPDATE publications SET final = ?, record = ? WHERE project = ?", row)
         return new
 
@@ -90,7 +100,7 @@ class Ledger:
         with self._writing() as db:
             db.execute("REPLACE INTO pushes VALUES (?, ?, ?, ?)", (*key, msgspec.json.encode(pushes)))
 
-    def _select(self, query: str, *arguments: str) -> list[bytes]:
+    def _select(self, query: str, *arguments: str | int) -> list[bytes]:
         if not self._path.exists():
             return []
         with self._connected() as db:

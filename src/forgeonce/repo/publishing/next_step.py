@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from forgeonce.forges import records
 from forgeonce.repo.plan import TAG_PREFIX, Plan, request_of, tag_of
-from forgeonce.repo.projection import Problem, Projection, Repository
+from forgeonce.repo.projection import Problem, Projection, Repository, SettingsReport
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
@@ -30,6 +30,8 @@ class Record(Struct, frozen=True):
     """What became of the present stage's one write. `taken`: the name or the branch already existed."""
     answer: str = ""
     """What was heard in reply to it."""
+    creating: dict[str, float] = {}
+    """When each label or webhook was asked for that the forge has neither refused nor shown."""
 
     @property
     def status(self) -> Status:
@@ -45,6 +47,9 @@ class Record(Struct, frozen=True):
 
     def having(self, **fields: object) -> "Record":
         return replace(self, projection=self.projection.having(**fields))
+
+    def reporting(self, settings: SettingsReport) -> "Record":
+        return replace(self, projection=replace(self.projection, settings=settings))
 
     def tagged(self, text: str) -> bool:
         """Whether the text has the publication's own tag, a predecessor's, or one for the same request."""
@@ -115,9 +120,10 @@ def _publish(record: Record, sight: Sight, patient: bool, push_advice: str) -> R
     if record.status == "publication_unknown":
         return _still_unknown(record, "the commit was pushed")
     if record.write == "unsent":
-        if record.plan.visibility == "private" and not found.private:
+        visibility = record.plan.visibility
+        if not (found.private or visibility == "public" or (visibility == "internal" and found.internal)):
             return _failed(
-                record, "repository_not_private", "The repository is not private; nothing was pushed."
+                record, "repository_not_private", f"The repository is not {visibility}; nothing was pushed."
             )
         return "push"
     if record.write == "rejected":
@@ -154,8 +160,40 @@ def answered(record: Record, write: Write[object]) -> Record:
     return replace(record, write="unsent")
 
 
+def resumed(record: Record) -> Record:
+    """As a run begins. What the last one found is not to be taken for this one's result."""
+    if settings := record.projection.settings:
+        record = record.reporting(replace(settings, status="pending"))
+    return record.having(problem=None)
+
+
+def replayed(record: Record, found: records.Repository | None) -> Record:
+    """A publication that has succeeded, given what is at its address now."""
+    pinned, url = record.projection.publication.repository, record.plan.repository
+    if found and found.redirected:
+        if not record.projection.settings:
+            return record  # The old address still leads there.
+        detail = f"{url} was published, and has been renamed or moved. Its settings were not looked at."
+        return record.having(problem=Problem("repository_moved", detail))
+    if found and pinned and found.id == pinned.id:
+        return record
+    if found:
+        fate = "or moved, and another repository has its name. For a new one, name another in the plan, then"
+    else:
+        fate = "or hidden from this token. To publish it anew,"
+    detail = f"{url} was published, and has since been deleted {fate} {_RECOVER}."
+    return record.having(problem=Problem("repository_deleted", detail))
+
+
 def cancelled(record: Record) -> Record:
-    return _ended(record, "cancelled", f"The publication was cancelled. To start over, {_RECOVER}.")
+    if record.status != "succeeded":
+        return _ended(record, "cancelled", f"The publication was cancelled. To start over, {_RECOVER}.")
+    if not (settings := record.projection.settings) or settings.status == "verified":
+        return record
+    detail = f"{record.plan.repository} is published, and its settings were cancelled. To go on, {_RECOVER}."
+    return record.reporting(replace(settings, status="cancelled")).having(
+        problem=Problem("cancelled", detail)
+    )
 
 
 def _pinned(record: Record, found: records.Repository) -> Record:

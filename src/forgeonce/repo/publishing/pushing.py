@@ -1,10 +1,14 @@
-"""One `git push`, which creates a branch only if it is absent, sorted into the transport's outcomes."""
+"""One `git push`, which creates a branch only if it is absent, sorted into the transport's outcomes.
+
+Also whether anybody else has pushed since.
+"""
 
 import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from forgeonce.errors import UnverifiedError
 from forgeonce.repo import bare_git as git
 from forgeonce.transport.outcomes import Cause, Limits, Outcome, Reply, Write
 
@@ -18,6 +22,8 @@ _NO_ACCESS = re.compile(
 )
 # For git's verdict alone. The rest of its output relays a hook, which may say anything.
 _BRANCH_TAKEN = re.compile(rb"stale info|already exists|failed to (?:update|lock)|cannot lock ref")
+# These open branches within a minute of the first push, if the template configures them.
+_UPDATE_BOT = re.compile(rb"\trefs/heads/(?:dependabot|renovate)/")
 _pushes = ThreadPoolExecutor(8)  # Apart from the loop's own pool, where slow pushes would starve the ledger.
 
 
@@ -36,6 +42,21 @@ async def push_commit(
     reply = Reply(status, {}, b"", "git push") if status else None
     write: Write[object] = Write(outcome, f"git push: {said}.", reply)
     return write.because(Cause.NAME_TAKEN if _BRANCH_TAKEN.search(summary) else None)
+
+
+async def has_other_refs(url: str, branch: str, commit: str, login: git.Login, limits: Limits) -> bool:
+    """Whether the repository holds anything but the branch at that commit, in any branch or tag."""
+
+    def listing() -> bytes:
+        with git.scratch() as git_dir:
+            env = git.network_environment(git_dir, login, limits)
+            done = git.run(env, "ls-remote", "--heads", "--tags", "--", url, timeout=limits.run)
+        if done.returncode:
+            raise UnverifiedError("forge_unavailable", f"git ls-remote: {git.complaint(done.stderr, login)}.")
+        return done.stdout
+
+    refs = (await asyncio.wrap_future(_pushes.submit(listing))).splitlines()
+    return [ref for ref in refs if not _UPDATE_BOT.search(ref)] != [f"{commit}\trefs/heads/{branch}".encode()]
 
 
 def _sort(output: bytes, errors: bytes) -> tuple[Outcome, int | None]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from starlette.requests import ClientDisconnect, Request
@@ -24,12 +25,13 @@ from forgeonce.forges.records import Site
 from forgeonce.repo.contract.openapi import StoredPlan, describe
 from forgeonce.repo.plan import GitTemplate, Plan
 from forgeonce.repo.plan_file import MAX_PLAN_BYTES, parse_plan
-from forgeonce.repo.projection import Problem, Projection, Uuid
+from forgeonce.repo.projection import PAGE_SIZE, Problem, Projection, Uuid
 from forgeonce.repo.publishing.driver import LAG, Destination
 from forgeonce.repo.publishing.engine import Engine, no_publication, other_head
-from forgeonce.repo.publishing.next_step import Record
+from forgeonce.repo.publishing.next_step import Record, resumed
 from forgeonce.server.configuration import AllowList, allows_template
 from forgeonce.server.http.bodies import CRASHED, json_response, problem_response, read_body
+from forgeonce.server.permits import Permits
 from forgeonce.server.reviews.shares import working_on
 
 log = logging.getLogger("forgeonce")
@@ -39,12 +41,18 @@ _STATUSES = {
     "repository_not_allowed": 403,
     "template_not_allowed": 403,
     "template_not_trusted": 403,
+    "settings_not_allowed": 403,
     "no_publication": 404,
     "local_plan_changed": 412,
     "no_project": 412,
     "plan_too_large": 413,
     "precondition_required": 428,
 }
+
+
+class _Listing(msgspec.Struct, forbid_unknown_fields=True):
+    after: Uuid | None = None
+    limit: Annotated[int, msgspec.Meta(ge=1, le=PAGE_SIZE)] = PAGE_SIZE
 
 
 class Publications:
@@ -63,8 +71,9 @@ class Publications:
         report: Callable[[str, Projection], None] = lambda *_: None,
         lag: float = LAG,
         trusted_templates: Sequence[str] = (),
+        permits: Permits | None = None,
     ) -> None:
-        self._trusted_templates = trusted_templates
+        self._trusted_templates, self._permits = trusted_templates, permits or Permits()
         self._site, self._forge_for, self._engine, self._lag = site, forge_for, Engine(state), lag
         self._repositories, self._templates, self._report = repositories, templates, report
         self._compiling = asyncio.Semaphore(2)
@@ -75,6 +84,7 @@ class Publications:
             _project_route("plan", PUT=self._put_plan),
             _project_route("publication", PUT=self._put_publication, GET=self._get, HEAD=self._get),
             _project_route("publication/cancel", POST=self._cancel),
+            Route("/v1/publications", self._list),
             Route("/v1/openapi.json", lambda _: json_response(describe())),
         ]
 
@@ -119,13 +129,37 @@ class Publications:
         head = _if_match(request)
         if not (record := await self._engine.retained(project, head)):
             return await self._begin(project, head)
-        if not record.projection.final:
-            to = await self._destination(record.plan)
-            # Whoever polls next must not take the last run's problem for this one's.
-            await self._set_problem(project, None)
-            record = record.having(problem=None)
-            self._wake(record, to)
+        if record.projection.closed:
+            return json_response(record.projection)
+        if record.projection.final and not record.projection.settings:
+            return json_response(await self._look_again(record))
+        to = await self._destination(record.plan)
+        # Whoever polls next must not take the last run's result for this one's.
+        record = await asyncio.to_thread(self._engine.ledger.change, project, resumed)
+        self._wake(record, to)
         return json_response(record.projection)
+
+    async def _look_again(self, record: Record) -> Projection:
+        """Whether a finished repository is still there takes one read, so the answer waits for it."""
+        try:
+            to = await self._destination(record.plan)
+        except InputError:  # The operator has since closed the way to it.
+            return record.projection
+        with working_on(to.path):
+            projection = await self._engine.drive(record, to, lag=self._lag, timeout=60)
+        if projection.publication.problem:
+            self._report(to.path, projection)
+        return projection
+
+    async def _list(self, request: Request) -> Response:
+        try:
+            asked = msgspec.convert(dict(request.query_params), _Listing, strict=False)
+            return json_response(await self._engine.page(asked.after or "", asked.limit))
+        except msgspec.ValidationError:
+            detail = f"The query takes `after`, a project's id, and `limit`, from 1 to {PAGE_SIZE}."
+            return problem_response(400, "bad_request", detail)
+        except ForgeonceError as error:
+            return problem_response(_status_of(error), error.code, error.detail)
 
     async def _begin(self, project: str, head: str) -> Response:
         source = await asyncio.to_thread(self._engine.ledger.head, project)
@@ -151,7 +185,7 @@ class Publications:
     async def _cancel(self, _: Request, project: str) -> Response:
         before = await self._engine.retained(project)
         projection = await self._engine.cancel(project)
-        if before and not before.projection.final and project not in self._drivers:
+        if before and before.projection != projection and project not in self._drivers:
             await self._tell(project)
         return json_response(projection)
 
@@ -163,6 +197,7 @@ class Publications:
                 "template_not_allowed",
                 "This server compiles only the git templates that its --template allows.",
             )
+        self._permits.check(plan.settings)
         beneath = plan.repository.removeprefix(f"{site.url}/")
         if plan.forge == site.kind and beneath != plan.repository and "/" in beneath.strip("/"):
             found, path = await locate_repository(
@@ -191,7 +226,8 @@ class Publications:
         try:
             while not self._stopping and (wanted := self._wanted.pop(project, None)):
                 await self._drive_once(*wanted)
-                if (record := await self._tell(project)) and record.projection.final:
+                record = await self._tell(project)
+                if record and record.projection.final and not record.projection.settings:
                     self._wanted.pop(project, None)
         finally:
             del self._drivers[project]

@@ -1,0 +1,197 @@
+"""Reads a repository's settings, sends what `planner` finds due, and reads again, until nothing is.
+
+No write is sent twice in a run, unless the forge refused it as too early. A later run reads first, and sends
+what is still missing. Where a second create would make a twin, the ledger has the time of the first, and a
+later run gives that one `lag` seconds to show.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from forgeonce.errors import ForgeonceError, InputError, RejectedError
+from forgeonce.forges.protocols import Forge, Hosting
+from forgeonce.forges.settings import Change, Configures, Kind, Setting
+from forgeonce.forges.tokens import without_credentials
+from forgeonce.repo.plan import Plan
+from forgeonce.repo.projection import SettingsReport
+from forgeonce.repo.publishing.next_step import Record
+from forgeonce.repo.settings import planner
+from forgeonce.repo.settings.planner import Gap, key_of, title
+from forgeonce.tasks import together
+from forgeonce.transport.outcomes import Cause, Outcome, Write
+
+log = logging.getLogger("forgeonce")
+_OWN_WEBHOOK_SECRET = "FORGEONCE_WEBHOOK_SECRET"
+
+
+class Target:
+    """One plan's settings as its forge stores them, and the checks that come before any write."""
+
+    def __init__(self, forge: Forge, hosting: Hosting, path: str, plan: Plan) -> None:
+        if not isinstance(hosting, Configures):
+            raise InputError(
+                "unsupported", f"Settings and `internal` are not supported on {forge.site.kind}."
+            )
+        self.forge = hosting.configuring(path, private=plan.visibility != "public")
+        self.path, self._internal = path, plan.visibility == "internal"
+        asked = plan.settings.listed(plan.branch)
+        self._obstacles: dict[str, str | None] = {}
+        self.wanted = planner.in_order(each for setting in asked for each in self.forge.translate(setting))
+
+    async def obstacle(self, setting: Setting) -> str | None:
+        if (key := f"{setting.kind} {setting.name}") not in self._obstacles:
+            self._obstacles[key] = await self.forge.obstacle(setting)
+        return self._obstacles[key]
+
+    async def check(self) -> None:
+        """Raise, naming all that is known to be impossible."""
+        for setting in self.wanted:
+            secret_of(setting)
+        obstacles = await together(map(self.obstacle, self.wanted))
+        lines = [f"{title(each)}: {why}" for each, why in zip(self.wanted, obstacles, strict=True) if why]
+        if self._internal and (why := await self.forge.obstacle_to_internal()):
+            lines.insert(0, f"visibility internal: {why}")
+        if lines:
+            listing = "".join(f"\n  {line}" for line in lines)
+            raise InputError(
+                "settings_unsupported", f"Nothing was created, since this cannot be set:{listing}"
+            )
+
+
+def secret_of(setting: Setting) -> str:
+    """A webhook's secret, which is read only when it is about to be used, and is kept nowhere."""
+    if not (name := setting.secret_env):
+        return ""
+    secret = os.environ.get(name, "").strip()
+    if not (secret and secret.isprintable()):
+        raise InputError("no_secret", f"Set {name} to the secret of the {title(setting)}, on one line.")
+    others = {key: value for key, value in os.environ.items() if key != _OWN_WEBHOOK_SECRET}
+    if name in others and name not in without_credentials(others):
+        raise InputError("no_secret", f"{name} holds a token, which the {title(setting)} must not be given.")
+    return secret
+
+
+class Keeper(Protocol):
+    """What the publication's driver lends to its settings."""
+
+    @property
+    def record(self) -> Record: ...
+
+    async def change(self, change: Callable[[Record], Record]) -> None:
+        """One transaction of the ledger."""
+
+    async def pause(self) -> None: ...
+
+
+class SettingsRun:
+    """One run, by whoever holds the project's lock. `in_use` reads whether people have pushed."""
+
+    def __init__(
+        self, target: Target, keeper: Keeper, in_use: Callable[[], Awaitable[bool]], lag: float
+    ) -> None:
+        self._target, self._keeper, self._in_use, self._lag = target, keeper, in_use, lag
+        self._shown: dict[Kind, Sequence[Setting] | ForgeonceError] = {}
+        self._sent: dict[str, Write[object]] = {}
+        self._patient_until = 0.0
+
+    async def run(self, stopping: Callable[[], bool]) -> None:
+        gaps = await self._read(self._target.wanted)
+        in_use = any(gap.changes for gap in gaps) and await self._in_use()
+        reachable = True
+        while reachable and not in_use and (changes := [change for gap in gaps for change in gap.changes]):
+            unsent = [change for change in changes if key_of(change) not in self._sent]
+            if unsent and not any(map(self._may_yet_land, unsent)):
+                for change in unsent:
+                    if stopping() or self._keeper.record.projection.cancelled:
+                        return
+                    if not (reachable := await self._send(change)):
+                        break
+            elif unsent or self._expects_news(changes):
+                if stopping():
+                    return
+                await self._keeper.pause()
+                self._sent = {key: w for key, w in self._sent.items() if w.cause is not Cause.CHECKING}
+            else:
+                break
+            gaps = await self._read(change.setting for change in changes)
+        await self._conclude(gaps, in_use)
+
+    async def _read(self, settings: Iterable[Setting]) -> list[Gap]:
+        """Read these settings' kinds again. One kind that cannot be read does not hold up the others."""
+        wanted = self._target.wanted
+
+        async def read(kind: Kind) -> None:
+            names = [setting.name for setting in wanted if setting.kind == kind]
+            try:
+                self._shown[kind] = await self._target.forge.read(kind, names)
+            except ForgeonceError as error:
+                if error.code == "unauthorized":
+                    raise
+                self._shown[kind] = error
+
+        await together(map(read, dict.fromkeys(setting.kind for setting in settings)))
+        return planner.compare(wanted, self._shown)
+
+    def _may_yet_land(self, change: Change) -> bool:
+        sent_at = self._keeper.record.creating.get(key_of(change))
+        return sent_at is not None and 0 <= time.time() - sent_at < self._lag
+
+    def _expects_news(self, changes: Sequence[Change]) -> bool:
+        """Whether the forge has answered in a way that its reads have yet to catch up with."""
+        writes = (self._sent[key_of(change)] for change in changes)
+        return time.monotonic() < self._patient_until and any(
+            write.applied or write.cause for write in writes
+        )
+
+    async def _send(self, change: Change) -> bool:
+        """False if the forge takes no writes just now, or the publication was cancelled."""
+        setting, key = change.setting, key_of(change)
+        try:
+            secret = "" if change.action == "remove" else secret_of(setting)
+            if obstacle := await self._target.obstacle(setting):
+                raise InputError("settings_unsupported", obstacle)
+        except (InputError, RejectedError) as error:
+            self._sent[key] = Write(Outcome.REJECTED, error.detail)
+            return True
+        may_twin = change.action == "create" and setting.kind in planner.MAY_HAVE_TWINS
+        intent = {key: time.time()} if may_twin else {}
+        await self._keeper.change(lambda record: replace(record, creating=record.creating | intent))
+        if self._keeper.record.projection.cancelled:
+            return False
+        log.info("%s: %s %s", self._target.path, change.action, title(setting))
+        write = self._sent[key] = await self._target.forge.write(change, secret)
+        if may_twin and write.outcome not in (Outcome.APPLIED, Outcome.UNKNOWN):
+            await self._keeper.change(lambda record: _without_intents(record, [key]))
+        if change.action == "update" and write.applied:  # It may have cleared the way for a create.
+            create = key_of(Change("create", setting, {}))
+            if create in self._sent and self._sent[create].cause is Cause.NAME_TAKEN:
+                del self._sent[create]
+        if write.cause is not Cause.CHECKING or not self._patient_until:
+            self._patient_until = time.monotonic() + self._lag
+        return write.outcome not in (Outcome.NOT_SENT, Outcome.THROTTLED)
+
+    async def _conclude(self, gaps: Sequence[Gap], in_use: bool) -> None:
+        ending = planner.conclude(gaps, self._sent, in_use=in_use)
+        seen = [key_of(Change("create", gap.setting, {})) for gap in gaps if not (gap.changes or gap.unread)]
+
+        def concluded(record: Record) -> Record:
+            return _without_intents(record, seen).reporting(ending.report).having(problem=ending.problem)
+
+        await self._keeper.change(concluded)
+        _log(self._target.path, ending.report)
+
+
+def _without_intents(record: Record, keys: Sequence[str]) -> Record:
+    return replace(record, creating={key: at for key, at in record.creating.items() if key not in keys})
+
+
+def _log(path: str, report: SettingsReport) -> None:
+    for item in report.items:
+        if item.state == "verified" and item.detail:
+            log.warning("%s: %s: %s", path, title(item), item.detail)
+    log.info("%s: settings %s", path, report.status)
