@@ -85,23 +85,23 @@ def test_the_forge_is_told_which_teams_to_prove(world, monkeypatch):
 GUARD = rule("guard", pointers=["/acl"], obligation=None, require=False, otherwise="block")
 
 
-@pytest.mark.parametrize("path", ["a.yaml.j2", "a.jsonc", "a.tf", "Pipfile"])
+@pytest.mark.parametrize("path", ["a.yaml.j2", "a.jsonc", "a.ini", "Pipfile"])
 @pytest.mark.parametrize(("old", "new"), [(None, "acl: all"), ("acl: few", "acl: all"), ("acl: few", None)])
 def test_a_rule_with_pointers_is_not_passed_by_a_file_with_no_fields(path, old, new):
     sides = [{} if text is None else {path: text} for text in (old, new)]
     assert judged(policy(rule(), GUARD), *sides).missing == (
-        f"{path}: guard could not be evaluated, as only YAML, JSON and TOML files have fields.",
+        f"{path}: guard could not be evaluated, as neither it nor the file's suffix names a format.",
     )
     assert judged(policy(rule(), GUARD | {"paths": ["*.yaml"]}), *sides).decision == "APPROVE"
 
 
 def test_what_the_rule_would_not_have_judged_or_a_reviewer_has_is_approved():
-    assert judged(policy(rule(), GUARD | {"kinds": ["delete"]}), {}, {"a.tf": "1"}).decision == "APPROVE"
-    moved = judged(policy(rule(), GUARD), {"a.tf": "1"}, {"b.tf": "1"}, renames=[("a.tf", "b.tf")])
+    assert judged(policy(rule(), GUARD | {"kinds": ["delete"]}), {}, {"a.ini": "1"}).decision == "APPROVE"
+    moved = judged(policy(rule(), GUARD), {"a.ini": "1"}, {"b.ini": "1"}, renames=[("a.ini", "b.ini")])
     assert moved.decision == "APPROVE"
     text = policy(rule(), GUARD | {"otherwise": "require-review", "reviewers": ["reviewer"]})
-    assert judged(text, {}, {"a.tf": "1"}).decision == "REVIEW"
-    assert judged(text, {}, {"a.tf": "1"}, approved_by=["reviewer"]).decision == "APPROVE"
+    assert judged(text, {}, {"a.ini": "1"}).decision == "REVIEW"
+    assert judged(text, {}, {"a.ini": "1"}, approved_by=["reviewer"]).decision == "APPROVE"
 
 
 def test_an_error_withholds_approval_whatever_the_effect():

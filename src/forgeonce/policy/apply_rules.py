@@ -4,7 +4,7 @@ Every change must end in a `Check` for each obligation, or in an `Obstacle`: sil
 `/*` speaks for `/orders` and all below it. One at `/*/partitions` leaves a gap if `/orders/owner` changes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -12,39 +12,52 @@ from msgspec import Struct
 from forgeonce.documents import comments_in, format_of, parse
 from forgeonce.documents.tree import Node, Unreadable, scalar
 from forgeonce.forges.records import PathChange
-from forgeonce.policy.comment_changes import Version, changed_comments
+from forgeonce.policy.comment_changes import CommentChange, Comments, Version
 from forgeonce.policy.field_changes import Change, Differ
 from forgeonce.policy.language.expression import Evaluate, RequestFacts, Result
-from forgeonce.policy.language.policy_file import Kind
-from forgeonce.policy.language.rules import Policy, Rule
+from forgeonce.policy.language.policy_file import FileFormat, Kind
+from forgeonce.policy.language.rules import COMMENTS, Policy, Rule
+from forgeonce.policy.line_changes import Lines, changed_lines, read_lines
+
+_Views = Mapping[FileFormat | None, list[Rule]]
+
+
+class Reading(Struct, frozen=True):
+    """A changed file in one format. A side that does not exist is empty."""
+
+    old: Version | Lines = Version()
+    new: Version | Lines = Version()
+    flaw: str | None = None
+    """Why it cannot be read so."""
 
 
 class Contents(Struct, frozen=True):
-    """What is known of a changed file. Documents are there for each side that exists, or for neither."""
+    """What is known of a changed file."""
 
-    old: Version = Version()
-    new: Version = Version()
+    readings: Mapping[FileFormat | None, Reading] = {}
     same: bool = False
     """The bytes are known to be equal."""
     flaw: str | None = None
     """Why the file can never be approved."""
 
 
-def read_contents(change: PathChange, old: bytes | None, new: bytes | None) -> Contents:
-    formats = {format_of(path) for path in (change.old_path, change.new_path) if path}
-    if len(formats) > 1:
-        return Contents(flaw="is renamed to another format, so its fields cannot be compared")
-    parsed: list[Version] = []
-    format = formats.pop()
+def read_contents(formats: Iterable[FileFormat], old: bytes | None, new: bytes | None) -> Contents:
+    return Contents({format: _read(format, old, new) for format in formats}, same=old == new)
+
+
+def _read(format: FileFormat, old: bytes | None, new: bytes | None) -> Reading:
+    sides: list[Version | Lines] = []
     for data, where in ((old, "at the merge base"), (new, "at the head")):
         try:
-            if format and data is not None:
-                parsed.append(Version(parse(data, format), comments_in(data, format)))
+            if data is None:
+                sides.append(Version())
+            elif format == "lines":
+                sides.append(read_lines(data))
             else:
-                parsed.append(Version())
+                sides.append(Version(parse(data, format), comments_in(data, format)))
         except Unreadable as error:
-            return Contents(flaw=f"cannot be read {where}: {error}")
-    return Contents(old=parsed[0], new=parsed[1], same=old == new)
+            return Reading(flaw=f"cannot be read {where}: {error}")
+    return Reading(old=sides[0], new=sides[1])
 
 
 class Check(Struct, frozen=True, gc=False):
@@ -54,6 +67,12 @@ class Check(Struct, frozen=True, gc=False):
     path: str
     change: Change
     result: Result
+    comments: Mapping[str, str] | None = None
+    """Those beside the values, if the rule reads them."""
+
+    @property
+    def by_line(self) -> bool:
+        return self.rule.spec.format == "lines" and self.change.kind != "rename" and not self.opaque
 
     @property
     def line(self) -> int | None:
@@ -88,28 +107,67 @@ class Assessment(Struct):
 def assess(policy: Policy, file: PathChange, contents: Contents, mr: RequestFacts) -> Assessment:
     found = Assessment()
     path = file.new_path or file.old_path or ""
-    before, after = policy.rules_for(file.old_path), policy.rules_for(file.new_path)
-    edit = partial(_Edit, found, mr, needed=frozenset(policy.obligations))
-    if contents.flaw:
-        found.flaws.append(Obstacle(path, contents.flaw))
+    before, after = policy.views(file.old_path), policy.views(file.new_path)
+    needed = frozenset(policy.obligations)
+    edit = partial(_Edit, found, mr)
     renamed = file.old_path and file.new_path and file.old_path != file.new_path
+    if renamed and _changes_format(file, before, after):
+        contents = Contents(
+            flaw=contents.flaw or "is renamed to another format, so its fields cannot be compared"
+        )
+    flaws = [contents.flaw, *(contents.readings.get(format, Reading()).flaw for format in before | after)]
+    found.flaws += [Obstacle(path, flaw) for flaw in flaws if flaw]
     if renamed:
         # A rule that covers only one of the two paths can object to the move, and cannot vouch for it.
-        both = [rule for rule in before if rule in after]
-        only_one = [rule for rule in policy.rules if (rule in before) != (rule in after)]
+        from_rules, to_rules = policy.rules_for(file.old_path), policy.rules_for(file.new_path)
+        both = [rule for rule in from_rules if rule in to_rules]
+        only_one = [rule for rule in policy.rules if (rule in from_rules) != (rule in to_rules)]
         paths = scalar(file.old_path, 1), scalar(path, 1)
-        edit(path, "rename", both).judge_whole(*paths)
-        edit(path, "rename", only_one, needed=frozenset()).judge_whole(*paths)
+        edit(path, "rename", both, needed).judge_whole(*paths)
+        edit(path, "rename", only_one, frozenset()).judge_whole(*paths)
+
+    def judge(path: str, kind: Kind, views: _Views) -> None:
+        for format, share in _shares(views, kind, needed).items():
+            reading = contents.readings.get(format, Reading())
+            old, new = (
+                Version() if kind == "add" else reading.old,
+                Version() if kind == "delete" else reading.new,
+            )
+            # A further format in which rules only object gives nothing to approve.
+            one = edit(path, kind, views.get(format, []), share, vouches=bool(share) or len(views) < 2)
+            one.judge(old, new, same=contents.same and kind == "modify")
+
     # Fields that move to where other rules hold, or may hold, have not been judged by those.
-    alike = before == after and not any("file" in rule.expression.mentions for rule in after)
+    alike = before == after and not any(rule.uses_path for rules in after.values() for rule in rules)
     if file.old_path and file.new_path and (alike or not renamed):
-        edit(path, "modify", after).judge(contents.old, contents.new, same=contents.same)
+        judge(path, "modify", after)
     else:
         if file.old_path:
-            edit(file.old_path, "delete", before).judge(contents.old, Version())
+            judge(file.old_path, "delete", before)
         if file.new_path:
-            edit(file.new_path, "add", after).judge(Version(), contents.new)
+            judge(file.new_path, "add", after)
     return found
+
+
+def _changes_format(file: PathChange, before: _Views, after: _Views) -> bool:
+    """Whether rules go by a suffix that the rename changes, as from `.json` to `.yaml`."""
+    views = (*before.items(), *after.items())
+    by_suffix = any(format and not rule.spec.format for format, rules in views for rule in rules)
+    return by_suffix and format_of(file.old_path or "") != format_of(file.new_path or "")
+
+
+def _shares(views: _Views, kind: Kind, needed: frozenset[str]) -> dict[FileFormat | None, frozenset[str]]:
+    """The obligations to prove in each format. One is proved in every format whose rules name it.
+
+    An edit may be nothing in one format and a change in another, so no format speaks for another. Only a rule
+    that takes the file as one opaque change speaks for all of it.
+    """
+    whole = _proved_by(rule for rule in views.get(None, ()) if not rule.spec.pointers and rule.takes(kind))
+    shares: dict[FileFormat | None, frozenset[str]] = {
+        format: (needed & _proved_by(rules)) - whole for format, rules in views.items() if format
+    }
+    first = None if None in views else next(iter(views), None)
+    return shares | {first: shares.get(first, frozenset()) | needed.difference(*shares.values())}
 
 
 class _Edit(Struct, frozen=True):
@@ -122,22 +180,30 @@ class _Edit(Struct, frozen=True):
     rules: list[Rule]
     needed: frozenset[str]
     """The obligations to prove."""
+    vouches: bool = True
 
-    def judge(self, old: Version, new: Version, *, same: bool = False) -> None:
-        """Field by field if possible, and otherwise as one opaque change."""
-        if self.rules and (old.documents or new.documents):
-            try:
+    def judge(self, old: Version | Lines, new: Version | Lines, *, same: bool) -> None:
+        """Field by field or line by line if possible, and otherwise as one opaque change."""
+        try:
+            if isinstance(old, Lines) or isinstance(new, Lines):
+                if self._judge_lines(
+                    old if isinstance(old, Lines) else None, new if isinstance(new, Lines) else None
+                ):
+                    return
+            elif old.documents or new.documents:
                 self._judge_fields(old, new)
                 return
-            except Unreadable as error:
-                self.found.flaws.append(Obstacle(self.path, f"cannot be compared: {error}"))
+        except Unreadable as error:
+            self.found.flaws.append(Obstacle(self.path, f"cannot be compared: {error}"))
         if same:
             return
         self.judge_whole(None, None)
         for rule in self.rules:
             may_apply = self.kind == "modify" or rule.takes(self.kind)  # An edit may add or delete any field.
             if rule.spec.pointers and may_apply and not self.found.flaws:
-                why = f"{rule.name} could not be evaluated, as only YAML, JSON and TOML files have fields"
+                why = (
+                    f"{rule.name} could not be evaluated, as neither it nor the file's suffix names a format"
+                )
                 self.found.blind_spots.append(Obstacle(self.path, why, reviewers=rule.spec.reviewers))
 
     def judge_whole(self, old: Node | None, new: Node | None) -> None:
@@ -145,33 +211,58 @@ class _Edit(Struct, frozen=True):
         without_pointers = [rule for rule in self.rules if not rule.spec.pointers]
         _Walk(self, change).visit(change, without_pointers, self.needed)
 
+    def _judge_lines(self, old: Lines | None, new: Lines | None) -> bool:
+        """False for an empty file that comes or goes, which has no line to show for it."""
+        found = changed_lines(old or Lines(), new or Lines())
+        before, after = (None if side is None else side.document() for side in (old, new))
+        walk = _Walk(self, Change("", "", self.kind, before, after))
+        for change in found.changes:
+            walk.visit(change, self.rules, self.needed)
+        for what in dict.fromkeys(found.unseen):
+            self.found.blind_spots.append(Obstacle(self.path, f"{what}, which no rule can see"))
+        if not found.changes:
+            self.note_gap("", self.needed - _proved_by(self.rules))
+        return bool(found.changes) or self.kind == "modify"
+
     def _judge_fields(self, old: Version, new: Version) -> None:
         keys = [key for rule in self.rules for key in rule.keys]
         differ = Differ(keys)
-        changes = list(differ.documents(old.documents, new.documents))
-        for change in changes:
-            _Walk(self, change).visit(change, self.rules, self.needed)
+        changes = {change.label: change for change in differ.documents(old.documents, new.documents)}
+        comments = Comments(old, new, keys) if old.comments or new.comments else None
+        walks = {label: _Walk(self, change, comments) for label, change in changes.items()}
+        for label, change in changes.items():
+            walks[label].visit(change, self.rules, self.needed)
         self.found.flaws += [Obstacle(self.path, problem) for problem in differ.unkeyed]
-        if self.kind != "delete":  # A file that is gone leaves nothing for its comments to act on.
-            self._judge_comments(changed_comments(old, new, keys, self.kind))
+        if (
+            comments and self.kind != "delete"
+        ):  # A file that is gone leaves nothing for its comments to act on.
+            for pair in Differ(keys).pairs(old.documents, new.documents):
+                root = Change(pair.label, "", "modify", pair.old, pair.new)
+                walks.setdefault(pair.label, _Walk(self, root, comments))
+            self._judge_comments(comments.changes(self.kind), walks)
         if not changes:  # Layout is no change, but only in a file that the obligations are meant for.
             self.note_gap("", self.needed - _proved_by(self.rules))
 
-    def _judge_comments(self, changes: Iterable[Change]) -> None:
-        """No expression sees a comment, so only `comments: ignore` or a reviewer can vouch for one."""
+    def _judge_comments(self, changes: Iterable[CommentChange], walks: Mapping[str, "_Walk"]) -> None:
+        """Only a rule that reads a comment, one with `comments: ignore` or a reviewer can vouch for it."""
         watching = [rule for rule in self.rules if rule.spec.comments != "ignore" and rule.takes(self.kind)]
         needed = self.needed - _proved_by(rule for rule in self.rules if rule.spec.comments == "ignore")
-        walk = _Walk(self, Change("", "", self.kind, None, None))
-        for change in changes:
+        blind = _Walk(self, Change("", "", self.kind, None, None))
+        for each in changes:
+            change = each.texts
+            readers = walks[each.field.label].show_comment(each.field) if each.field else []
             concerned = [rule for rule in watching if rule.reaches(change.pointer)]
             for rule in concerned:
+                if rule in readers and each.only_beside:
+                    continue
                 why = f"a comment changes, and {rule.name} does not say comments: ignore"
                 self.found.blind_spots.append(Obstacle(self.path, why, change.where, rule.spec.reviewers))
                 # A rule that objects whatever the values are, as one that freezes a file does, objects here.
                 sees_values = rule.per_field or rule.expression.mentions & {"document", "old_document"}
-                if not sees_values and (result := walk.evaluate(rule, change)) is not True:
+                if not sees_values and (result := blind.evaluate(rule, change)) is not True:
                     self.found.checks.append(Check(rule, self.path, change, result))
-            if unproved := ", ".join(sorted(needed - _proved_by(concerned))):
+            vouching = [*concerned, *readers] if each.only_beside else concerned
+            if unproved := ", ".join(sorted(needed - _proved_by(vouching))):
                 why = f"a comment changes, and no rule for {unproved} says comments: ignore"
                 self.found.blind_spots.append(Obstacle(self.path, why, change.where))
 
@@ -188,8 +279,10 @@ def _proved_by(rules: Iterable[Rule]) -> set[str | None]:
 class _Walk:
     """Down the changes of one document, carrying the obligations that no rule above has taken on."""
 
-    def __init__(self, edit: _Edit, root: Change) -> None:
-        self._edit = edit
+    def __init__(self, edit: _Edit, root: Change, comments: Comments | None = None) -> None:
+        self._edit, self._comments = edit, comments
+        self._shown: set[tuple[Rule, str]] = set()
+        """The pointers at which each rule that reads comments has been evaluated."""
         self._documents = {} if root.kind == "rename" else {"old_document": root.old, "document": root.new}
         self._opaque = not (root.old or root.new)
         self._bound: dict[Rule, Evaluate] = {}
@@ -209,18 +302,42 @@ class _Walk:
                     continue
                 if alike:
                     settled.append(rule)
-            edit.found.checks.append(Check(rule, edit.path, change, self.evaluate(rule, change)))
+            self._check(rule, change)
             needed_here -= {rule.spec.obligation}
             if whole or rule in settled:
                 needed_below -= {rule.spec.obligation}
         if change.own:
-            edit.found.changed = True
+            edit.found.changed |= edit.vouches
             edit.note_gap(change.where, needed_here)
         onward = [rule for rule in rules if rule not in settled] if settled else rules
         for inner in change.below:
             self.visit(inner, onward, needed_below)
 
-    def evaluate(self, rule: Rule, change: Change) -> Result:
+    def show_comment(self, field: Change) -> list[Rule]:
+        """The rules that read this field's new comment. Each is asked, even if the value is as it was."""
+        edit = self._edit
+        readers = [
+            rule
+            for rule in edit.rules
+            if "comment" in rule.expression.mentions
+            and rule.takes(field.kind)
+            and rule.stands_at(field.pointer)
+        ]
+        for rule in readers:
+            edit.found.changed |= edit.vouches
+            if (rule, field.pointer) not in self._shown:
+                self._check(rule, field)
+        return readers
+
+    def _check(self, rule: Rule, change: Change) -> None:
+        comments = None
+        if rule.reads_comments:
+            comments = self._comments.beside(change) if self._comments else dict.fromkeys(COMMENTS, "")
+            self._shown.add((rule, change.pointer))
+        result = self.evaluate(rule, change, comments)
+        self._edit.found.checks.append(Check(rule, self._edit.path, change, result, comments))
+
+    def evaluate(self, rule: Rule, change: Change, comments: Mapping[str, str] | None = None) -> Result:
         if (known := self._constant.get((rule, change.kind))) is not None:
             return known
         mentions = rule.expression.mentions
@@ -228,14 +345,18 @@ class _Walk:
             if name in mentions and self._opaque:
                 return f"{name} is unknown, as the file is not compared by field"
             if name in mentions and node and not node.evaluable:
-                return f"{name} holds NUL or NaN"
-        if "\0" in change.pointer:
-            return "the pointer holds NUL"
+                return f"{name} holds NUL, NaN or an HCL expression that is not a literal"
+        if comments and self._opaque:
+            return "the comment is unknown, as the file is not compared by field"
+        for name, text in (("pointer", change.pointer), *(comments or {}).items()):
+            if "\0" in text:
+                return f"the {name} holds NUL"
         if rule not in self._bound:
             documents = {name: node and node.value for name, node in self._documents.items()}
             self._bound[rule] = rule.expression.bind(self._edit.mr, {"file": self._edit.path, **documents})
         old, new = change.old and change.old.value, change.new and change.new.value
-        result = self._bound[rule]({"old": old, "new": new, "pointer": change.pointer, "kind": change.kind})
+        place = {"old": old, "new": new, "pointer": change.pointer, "kind": change.kind}
+        result = self._bound[rule]({**place, **(comments or {})})
         if not rule.per_field:
             self._constant[rule, change.kind] = result
         return result

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from forgeonce.digest import digest, digest_bytes
-from forgeonce.documents import format_of
 from forgeonce.forges.records import PathChange
 from forgeonce.policy.apply_rules import Assessment, Contents, assess, read_contents
 from forgeonce.policy.decide import Evidence
@@ -21,7 +20,7 @@ _INLINE_BYTES = 32 * 1024
 def is_read(policies: Policies, file: PathChange) -> bool:
     """Whether assessing this change takes the file's contents."""
     paths = paths_of([file])
-    return file.regular and policies.cover(*paths) and (len(paths) > 1 or any(map(format_of, paths)))
+    return file.regular and policies.cover(*paths) and (len(paths) > 1 or any(map(policies.formats, paths)))
 
 
 async def assess_files(
@@ -36,10 +35,11 @@ async def assess_files(
             contents = Contents(flaw="is a symlink or a submodule, or its mode changes")
         elif is_read(policies, file):
             sides = await _read_sides(file, old, new)
+            formats = policies.formats(file.old_path) | policies.formats(file.new_path)
             if sum(len(side or b"") for side in sides) > _INLINE_BYTES:
-                contents = await asyncio.to_thread(read_contents, file, *sides)
+                contents = await asyncio.to_thread(read_contents, formats, *sides)
             else:
-                contents = read_contents(file, *sides)
+                contents = read_contents(formats, *sides)
         found = [assess(layer, file, contents, mr) for layer in policies.layers]
         if any(check.opaque and check.result is not True for each in found for check in each.checks):
             # Forges follow symlinks and have no bytes for a submodule, so there the commit stands in.

@@ -21,6 +21,7 @@ from forgeonce.policy.language.policy_file import Kind
 _Position = Literal["top", "above", "beside", "end"]
 # Such as #cloud-config, #!/bin/sh and Hydra's # @package, which are looked for in a file's first bytes.
 _SIGNATURE = re.compile(r"#(?:#*[^#\s]|# template:| @)")
+_SIGN = re.compile(r"^(?:#|//)[ \t]*")
 
 
 class Version(Struct, frozen=True):
@@ -50,17 +51,54 @@ class _Placed(Struct, frozen=True):
     indent: str
     """Kept only for a signature that opens the file."""
 
+    @property
+    def is_readable(self) -> bool:
+        """Whether it is on the line of its field's value, where a rule sees it as `comment`."""
+        return self.position == "beside" and self.distance == 0 and self.at_value
 
-def changed_comments(old: Version, new: Version, keys: Keys, kind: Kind) -> Iterator[Change]:
-    """For each place whose comments differ, their text on each side that has any."""
-    if not (old.comments or new.comments):
-        return
-    fields = _Fields(keys, old, new)
-    before, after = _by_place(old.comments, fields.old), _by_place(new.comments, fields.new)
-    for place in after | before:
-        one, other = before.get(place, {}), after.get(place, {})
-        if list(one.values()) != list(other.values()):
-            yield Change(place.label, place.pointer, kind, _as_text(one), _as_text(other))
+
+class CommentChange(Struct, frozen=True):
+    """A place whose comments differ."""
+
+    texts: Change
+    """Its comments on each side that has any."""
+    field: Change | None
+    """The place's values, if the comment beside them differs. A rule can read that one."""
+    only_beside: bool
+    """No other comment of the place differs."""
+
+
+class Comments:
+    """The comments of both sides of a file, each in its place."""
+
+    def __init__(self, old: Version, new: Version, keys: Keys) -> None:
+        self._fields = _Fields(keys, old, new)
+        self._before = _by_place(old.comments, self._fields.old)
+        self._after = _by_place(new.comments, self._fields.new)
+
+    def beside(self, change: Change) -> dict[str, str]:
+        """The variables `old_comment` and `comment` at this place."""
+        place = _Place(change.label, change.pointer)
+        return {
+            name: _SIGN.sub("", _readable(side.get(place, {})) or "")
+            for name, side in (("old_comment", self._before), ("comment", self._after))
+        }
+
+    def changes(self, kind: Kind) -> Iterator[CommentChange]:
+        for place in self._after | self._before:
+            one, other = self._before.get(place, {}), self._after.get(place, {})
+            if list(one.values()) != list(other.values()):
+                texts = Change(place.label, place.pointer, kind, _as_text(one), _as_text(other))
+                field = self._fields.values.get(place) if _readable(one) != _readable(other) else None
+                yield CommentChange(texts, field, only_beside=_others(one) == _others(other))
+
+
+def _readable(comments: dict[int, _Placed]) -> str | None:
+    return next((each.text for each in comments.values() if each.is_readable), None)
+
+
+def _others(comments: dict[int, _Placed]) -> list[_Placed]:
+    return [each for each in comments.values() if not each.is_readable]
 
 
 def _as_text(comments: dict[int, _Placed]) -> Node | None:
@@ -105,6 +143,7 @@ class _Fields:
     def __init__(self, keys: Keys, old: Version, new: Version) -> None:
         self.old: dict[int, _Place] = {}
         self.new: dict[int, _Place] = {}
+        self.values: dict[_Place, Change] = {}
         self._differ = Differ(keys)
         for pair in self._differ.pairs(old.documents, new.documents):
             self._visit(_Place(pair.label), pair.old, pair.new)
@@ -120,5 +159,7 @@ class _Fields:
                     found[child.line] = places[name] if on_line[child.line] == 1 else parent
         for name, place in places.items():
             one, other = before.get(name), after.get(name)
+            kind: Kind = "modify" if one and other else "add" if other else "delete"
+            self.values[place] = Change(place.label, place.pointer, kind, one, other)
             if (one and one.children) or (other and other.children):
                 self._visit(place, one, other)

@@ -134,9 +134,9 @@ def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) 
         spec = check.rule.spec
         if spec.otherwise != "comment" or spec.obligation in required:
             demand = _demand(spec.otherwise, spec.reviewers)
-            yield f"{place(check.path, check.change.where)} fails {check.rule.name}: {demand}."
+            yield f"{_place_of(check)} fails {check.rule.name}: {demand}."
         elif isinstance(check.result, str):
-            yield f"{place(check.path, check.change.where)}: {check.rule.name} could not be evaluated."
+            yield f"{_place_of(check)}: {check.rule.name} could not be evaluated."
     obstacles = [spot for found in evidence.assessments for spot in found.blind_spots]
     for found in evidence.assessments:
         obstacles += [replace(flaw, why=_short(flaw.why, 2 * MAX_SHOWN)) for flaw in found.flaws] + found.gaps
@@ -164,10 +164,11 @@ def _effects(policies: Policies, evidence: Evidence) -> dict[str, dict[Severity,
 
 
 def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple[RuleFinding, ...]:
-    found: dict[tuple[str, str, str], RuleFinding] = {}
+    found: dict[tuple[str, ...], RuleFinding] = {}
     for check in failed:
         change, spec = check.change, check.rule.spec
-        sides = [node and node.exact() for node in (change.old, change.new)]
+        sides: list[object] = [node and node.exact() for node in (change.old, change.new)]
+        sides += [check.comments] if check.comments else []
         finding = RuleFinding(
             rule=check.rule.name,
             effect=spec.otherwise,
@@ -178,8 +179,10 @@ def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple
             message=message(check),
             judged=digest("change", fingerprints[check.path] if check.opaque else sides),
         )
-        # A file that is renamed and edited can fail one rule twice at one place, which has one thread.
-        if first := found.get(slot := (finding.path, finding.pointer, finding.rule)):
+        # A line is known by its old and new text alone, so that its thread outlives a move.
+        slot = (finding.path, finding.pointer, finding.rule, finding.judged if check.by_line else "")
+        # A rule can fail twice at one place, which has one thread: on like lines, or in a renamed file.
+        if first := found.get(slot):
             finding = replace(first, judged=digest("change", [first.judged, finding.judged]))
         found[slot] = finding
     return tuple(found.values())
@@ -206,6 +209,12 @@ def _show(node: Node | None, quoted: bool) -> str:
     if isinstance(node.value, str) and node.value.isprintable() and node.value.strip() and not quoted:
         return _short(node.value)
     return _short(json.dumps(node.value, ensure_ascii=False))
+
+
+def _place_of(check: Check) -> str:
+    if check.by_line and check.line:
+        return f"{check.path} at line {check.line}"
+    return place(check.path, check.change.where)
 
 
 def place(path: str, pointer: str) -> str:

@@ -7,7 +7,6 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from forgeonce.documents import format_of
 from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.paging import Once, files_per_read, read_files
 from forgeonce.forges.protocols import Directory, Forge, History, Merges, needs
@@ -96,7 +95,7 @@ class _Files:
         `diff` is pinned to no commit, so it only suggests what to read.
         """
         paths = [file.new_path for file in diff.files if file.new_path]
-        likely = iter([path for path in paths if format_of(path) and policies.cover(path)])
+        likely = iter([path for path in paths if policies.formats(path)])
         compared: list[Comparison] = []
 
         async def compare() -> None:

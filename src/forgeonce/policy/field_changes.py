@@ -5,7 +5,7 @@ by position, or by a key that a rule gives: with `keys: {/members: login}`, `/me
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -82,6 +82,8 @@ class Differ:
         kind: Kind = "modify" if old and new else "add" if new else "delete"
         if old and new:
             own = own or old.form != new.form
+            if old.order != new.order:
+                own = own or _moved(dict.fromkeys(old.order), dict.fromkeys(new.order)) is not None
             if old.children is None and new.children is None:
                 return self._counted(Change(label, pointer, kind, old, new)) if own else None
         elif only := old or new:
@@ -151,7 +153,7 @@ def _field(item: Node, path: str) -> str | int | float | None:
     return value if isinstance(value, str | int | float) else None
 
 
-def _moved(before: Named, after: Named) -> str | None:
+def _moved(before: Collection[str], after: Collection[str]) -> str | None:
     """The first item that both sides have, but in another order."""
     order = (name for name in after if name in before)
     former_order = (name for name in before if name in after)

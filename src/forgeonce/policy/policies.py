@@ -12,7 +12,7 @@ from forgeonce.forges.records import PathChange
 from forgeonce.model import MergeMethod
 
 if TYPE_CHECKING:
-    from forgeonce.policy.language.policy_file import ReportSpec
+    from forgeonce.policy.language.policy_file import FileFormat, ReportSpec
     from forgeonce.policy.language.rules import Policy, Rule
 
 POLICY_PATH = ".forgeonce.yaml"
@@ -55,6 +55,12 @@ class Policies(Struct, frozen=True, kw_only=True):
     def method(self) -> MergeMethod:
         return next((layer.spec.merge.method for layer in self.layers if layer.spec.merge.method), "merge")
 
+    @property
+    def updates_branch(self) -> bool:
+        """The organisation's choice, or else the repository's."""
+        choices = (layer.spec.merge.update for layer in self.layers)
+        return next((choice for choice in choices if choice is not None), False)
+
     def ignores_check(self, name: str) -> bool:
         """Whether a merge need not wait for this check. A repository can only narrow the list above it."""
         lists = [layer.spec.merge.ignore_checks for layer in self.layers]
@@ -71,6 +77,10 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     def cover(self, *paths: str | None) -> bool:
         return any(layer.rules_for(path) for layer in self.layers for path in paths)
+
+    def formats(self, path: str | None) -> "set[FileFormat]":
+        """Each way in which some rule reads this file."""
+        return {format for layer in self.layers for format in layer.views(path) if format}
 
     def use(self, field: str) -> bool:
         """Whether any rule may see this field of `mr`."""

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from forgeonce.documents.shape import Section
 from forgeonce.extras import import_extra
+from forgeonce.policy.language.functions import environment
 from forgeonce.policy.language.syntax import uses_of
 
-_OF_CHANGE = ("old", "new", "pointer", "kind")
+_OF_CHANGE = ("old", "new", "pointer", "kind", "comment", "old_comment")
 _OF_DOCUMENT = ("file", "document", "old_document", "mr")
 
 Result = bool | str
@@ -38,14 +39,9 @@ class BadExpression(ValueError):
 def _library() -> tuple[Any, Any]:
     cel = import_extra("policy", "cel_expr_python.cel")
     types = dict.fromkeys(_OF_CHANGE + _OF_DOCUMENT, cel.Type.DYN)
-    types |= dict.fromkeys(("pointer", "kind", "file"), cel.Type.STRING)
-    extensions = [
-        import_extra("policy", "cel_expr_python.ext.ext_bindings").ExtBindings(),
-        import_extra("policy", "cel_expr_python.ext.ext_optional").ExtOptional(),
-        import_extra("policy", "cel_expr_python.ext.ext_strings").ExtStrings(),
-    ]
+    types |= dict.fromkeys(("pointer", "kind", "file", "comment", "old_comment"), cel.Type.STRING)
     read = cel.FunctionDecl("_read", [cel.Overload("_read_string", cel.Type.DYN, [cel.Type.STRING])])
-    return cel, cel.NewEnv(variables=types, extensions=extensions, functions=[read])
+    return cel, environment(cel, types, [read])
 
 
 class Expression:

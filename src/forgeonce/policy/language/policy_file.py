@@ -11,6 +11,7 @@ from forgeonce.model import Effect, MergeMethod, Severity
 from forgeonce.policy.language.source_settings import SourceSettings
 
 Kind = Literal["add", "modify", "delete", "rename"]
+FileFormat = Literal["yaml", "json", "json5", "toml", "hcl", "lines"]
 Name = Annotated[str, Meta(pattern=NAME, max_length=100)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Reviewers = Annotated[
@@ -23,6 +24,7 @@ class RuleSpec(Section, frozen=True, kw_only=True):
 
     name: Annotated[Name, Meta(description="Part of each thread's identity: renaming a rule asks again.")]
     paths: Annotated[list[Text], Meta(min_length=1, description="Globs, from the repository's root.")]
+    format: Annotated[FileFormat | None, Meta(description="Left out: by each file's suffix.")] = None
     pointers: Annotated[
         list[Annotated[str, Meta(pattern=POINTER, max_length=4096)]],
         Meta(min_length=1, description="JSON pointers, with * and **. Left out: every change."),
@@ -63,6 +65,9 @@ class MergeSpec(Section, frozen=True):
     method: Annotated[MergeMethod | None, Meta(description="Left out: merge.")] = None
     ignore_checks: Annotated[
         list[Text] | None, Meta(description="Checks that do not hold a merge, by name. * matches any text.")
+    ] = None
+    update: Annotated[
+        bool | None, Meta(description="Bring the branch up to date if the target changed a judged file.")
     ] = None
 
 

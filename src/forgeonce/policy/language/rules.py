@@ -6,18 +6,23 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 from msgspec import Struct
 
+from forgeonce.documents import format_of
 from forgeonce.documents.shape import InvalidFile, Problem, line_of, read_file
 from forgeonce.documents.tree import Node
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.language.expression import BadExpression, Expression
 from forgeonce.policy.language.globs import BadGlob, path_matcher
-from forgeonce.policy.language.policy_file import Kind, PolicySpec, ReportSpec, RuleSpec
+from forgeonce.policy.language.policy_file import FileFormat, Kind, PolicySpec, ReportSpec, RuleSpec
 from forgeonce.policy.language.source_settings import settings_problems
 
 DOCUMENTS = "---"
 """In `keys`, stands for the documents of a YAML stream."""
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDERS = ("old", "new", "pointer", "kind", "file")
+COMMENTS = frozenset(("comment", "old_comment"))
+_CONTENTS = COMMENTS | {"old", "new", "document", "old_document"}
+_READ_ON_DEMAND = ("hcl", "json5")
+"""Rules that judge such a file whole keep their meaning and their threads until one asks for its fields."""
 _REVIEWERS = "require-review needs reviewers, and no other effect takes them"
 
 
@@ -41,7 +46,13 @@ class Rule:
             self.expression = Expression(text)
         except BadExpression as error:
             raise BadRule("require", str(error)) from None
-        self.per_field = not self.expression.mentions.isdisjoint(("old", "new", "pointer"))
+        mentions = self.expression.mentions
+        self.reads_comments = bool(mentions & COMMENTS)
+        if self.reads_comments and spec.format == "lines":
+            raise BadRule("require", "with format: lines, a comment is part of old and new")
+        self.looks_inside = bool(spec.pointers or spec.keys or mentions & _CONTENTS)
+        self.uses_path = "file" in mentions
+        self.per_field = bool(mentions & {"old", "new", "pointer", *COMMENTS})
         """Whether the result can differ between changes of one kind in one document."""
         pointers = spec.pointers or ["/**"]
         self.at = _pattern(pointer for pointer in pointers if not pointer.endswith("/**"))
@@ -59,11 +70,17 @@ class Rule:
         holders = ("/".join(steps[: depth + 1]) for depth in range(len(steps)))
         return bool(self.within.fullmatch(pointer)) or any(map(self.at.fullmatch, holders))
 
+    def stands_at(self, pointer: str) -> bool:
+        """Whether the rule is evaluated at this very place."""
+        return bool(self.at.fullmatch(pointer) or self.within.fullmatch(pointer))
+
     def takes(self, kind: Kind) -> bool:
         return not self.spec.kinds or kind in self.spec.kinds
 
 
 def _check(spec: RuleSpec) -> None:
+    if spec.format == "lines" and (spec.pointers or spec.keys):
+        raise BadRule("format", "lines have no pointers or keys; test old and new in require")
     if spec.pointers and "rename" in spec.kinds:
         raise BadRule("kinds", "a rename is a change of a whole file, which a rule with pointers never sees")
     if any(place not in ("", DOCUMENTS) and place[0] != "/" for place in spec.keys):
@@ -97,6 +114,17 @@ class Policy(Struct, frozen=True):
 
     def rules_for(self, path: str | None) -> list[Rule]:
         return [rule for rule in self.rules if rule.covers(path)] if path else []
+
+    def views(self, path: str | None) -> dict[FileFormat | None, list[Rule]]:
+        """The rules for a file, by the format that they read it in. Under null, it is opaque."""
+        rules, usual = self.rules_for(path), format_of(path or "")
+        asking = (rule.spec.format == usual if rule.spec.format else rule.looks_inside for rule in rules)
+        if usual in _READ_ON_DEMAND and not any(asking):
+            usual = None
+        views: dict[FileFormat | None, list[Rule]] = {}
+        for rule in rules:
+            views.setdefault(rule.spec.format or usual, []).append(rule)
+        return views
 
     def reports_among(self, sources: Collection[str]) -> list[tuple[str, ReportSpec]]:
         """Each of these sources with each listed report that names it."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.forges.comparing import path_change
 from forgeonce.forges.records import PathChange
-from forgeonce.git import find_checkout
+from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Finding
 from forgeonce.policy.changed_files import assess_files
 from forgeonce.policy.decide import Evidence, reviewer_names
@@ -80,7 +80,7 @@ class Branch:
         self.name = self._ask("branch", "--show-current")
         remote = self._ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
         self.target = remote.split("/", 3)[3] if remote.startswith("refs/remotes/") else base
-        self.files = self._changes()
+        self.files = changes_between(checkout, self._merge_base, self._head)
 
     def policy(self) -> bytes | None:
         return self._checkout.files(self._tip, [POLICY_PATH]).get(POLICY_PATH)
@@ -96,13 +96,14 @@ class Branch:
     def _ask(self, *args: str) -> str:
         return self._checkout.run(*args).decode(errors="replace").removesuffix("\n")
 
-    def _changes(self) -> list[PathChange]:
-        fields = iter(self._ask("diff-tree", "-r", "-z", "-M", self._merge_base, self._head).split("\0")[:-1])
-        files = []
-        for header in fields:
-            old_mode, new_mode, _, _, status = header.removeprefix(":").split()
-            path = next(fields)
-            old_path = None if status == "A" else path
-            new_path = None if status == "D" else next(fields) if status[0] == "R" else path
-            files.append(path_change(old_path, new_path, old_mode, new_mode))
-        return files
+
+def changes_between(checkout: Checkout, old: str, new: str) -> list[PathChange]:
+    listed = checkout.run("diff-tree", "-r", "-z", "-M", old, new).decode(errors="replace")
+    fields, files = iter(listed.split("\0")[:-1]), []
+    for header in fields:
+        old_mode, new_mode, _, _, status = header.removeprefix(":").split()
+        path = next(fields)
+        old_path = None if status == "A" else path
+        new_path = None if status == "D" else next(fields) if status[0] == "R" else path
+        files.append(path_change(old_path, new_path, old_mode, new_mode))
+    return files
