@@ -23,6 +23,11 @@ class Drift:
         self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
         self._tip = policies.target
         self._collisions_at: dict[str, list[str]] = {}
+        self._behind: set[str] = set()
+
+    def is_only_behind(self, reasons: Sequence[str]) -> bool:
+        """Whether bringing the branch up to date would do away with all of these reasons."""
+        return bool(reasons) and set(reasons) <= self._behind
 
     async def of_target(self) -> list[str]:
         origin = Origin.parse(self._policies.origin) if self._policies.origin else None
@@ -69,11 +74,15 @@ class Drift:
             if again.merge_base != base or not again.complete:
                 return ["The merge base has changed since the decision."]
             if rebases and not again.rebases_as_shown:
-                return ["Replaying these commits could land changes that no rule saw. Rebase the branch."]
+                replayed = ["Replaying these commits could land changes that no rule saw. Rebase the branch."]
+                self._behind.update(replayed if tip != base else ())
+                return replayed
         if tip == base:
             return []
         clashes = (await self._changed_among(self._judgement.paths, base, tip))[:_MAX_CLASHES]
-        return [f"The target has also changed {path}. Bring the branch up to date." for path in clashes]
+        reasons = [f"The target has also changed {path}. Bring the branch up to date." for path in clashes]
+        self._behind.update(reasons)
+        return reasons
 
     async def _changed_among(self, paths: Sequence[str], base: str, tip: str) -> list[str]:
         forge, repo = self._forge, self._request.repo

@@ -75,6 +75,7 @@ class Pull(Posted):
     updated_at: str
     title: str
     body: str = ""
+    html_url: str = ""
     draft: bool = False
     labels: list[Named] | None = None
     merge_commit_sha: str | None = None
