@@ -16,7 +16,7 @@ READERS = {"committed_files", "coverage", "placement"}
 PURE = [
     *(
         f"forgeonce.review.{folder}.{path.stem}"
-        for folder in ("findings", "plan", "render")
+        for folder in ("findings", "tracking", "plan", "render")
         for path in sorted((ROOT / "review" / folder).glob("[a-z]*.py"))
         if path.stem not in READERS
     ),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -56,7 +57,8 @@ def test_silence_does_not_close_a_thread_that_records_no_line(world):
     case = Case(world, {PATH: source("a"), "old.py": source("b")})
     case.run()
     for thread in case.threads():
-        case.pull.edit("bot", thread.id, thread.body.partition("<!-- forgeonce:seen")[0])
+        untagged = thread.body.partition("<!-- forgeonce:seen")[0]
+        case.pull.edit("bot", thread.id, re.sub(r'"v2\.[^"]*"', f'"{"0" * 64}"', untagged))
     case.push({PATH: source(), "old.py": None})
     case.run([SILENT])
     assert case.open_names() == ["a"]

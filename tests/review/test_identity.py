@@ -59,7 +59,8 @@ def test_a_shift_posts_nothing(text, above, below):
 @pytest.mark.parametrize(
     ("before", "after", "fresh"),
     [
-        pytest.param(ONE, "def renamed():\n    bad(x)\n    return 9\n", [], id="both neighbours change"),
+        pytest.param(ONE, "def one():\n    y = 2\n    bad(x)\n", [], id="both neighbours change"),
+        pytest.param(ONE, TWO, [2], id="another function has the same line"),
         pytest.param(ONE, TWO + ONE, [2], id="a twin arrives above"),
         pytest.param(ONE, ONE + TWO, [5], id="a twin arrives below"),
         pytest.param(ONE + TWO, TWO, [], id="the dismissed twin leaves"),
@@ -121,12 +122,13 @@ def test_a_crash_between_two_doubtful_twins_gives_neither_the_resolution(survivo
         ("CVE-2019-{}", False),
     ],
 )
-def test_only_positions_in_a_message_are_ignored(message, same):
+def test_a_dismissal_outlasts_no_number_in_the_message_but_a_position(message, same):
     forge = MemoryForge({})
     first, second = (
         Report("lint", (Finding("lint", "R", PATH, 2, None, message.format(n)),)) for n in (11, 14)
     )
     publish(forge, ONE, first)
+    forge.update(2, resolved=True)
     assert publish(forge, None, second) == ([] if same else [2])
 
 
@@ -168,10 +170,10 @@ def test_a_line_that_moves_back_out_of_the_diff_is_filtered_and_not_fixed():
 
 
 def test_the_same_message_on_another_line_of_old_code_is_no_twin():
-    old = "bad(x, old)\n" + "pad = 0\n" * 9
+    old = "def one():\n    bad(x, old)\n" + "    pad = 0\n" * 9
     forge = MemoryForge({PATH: old})
-    assert publish(forge, old + ONE) == [12]
-    assert publish(forge, old + TWO) == []
+    assert publish(forge, old + "    bad(x)\n    y = 1\n") == [12]
+    assert publish(forge, old + "    z = 2\n    bad(x)\n") == []
 
 
 def test_a_formatters_thread_is_replaced_when_its_fix_changes():

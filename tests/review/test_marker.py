@@ -17,12 +17,13 @@ from forgeonce.review.context import Context
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Shown
-from forgeonce.review.plan.keying import _for_rule
 from forgeonce.review.render.decision_record import decision_record
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Settings
+from forgeonce.review.tracking.keying import _for_rule
 
 GOLDEN = Path(__file__).with_name("markers.v1alpha1.txt").read_text().splitlines()
+ANCHORS_V2 = Path(__file__).with_name("anchors.v2.txt").read_text().splitlines()
 FILES = {"shop/cart.py": "import os\nx = eval(é)\nx = eval(é)\n", ".ci/my file.js": "var a\n"}
 FINDINGS = (
     Finding("ruff", "F401", "shop/cart.py", 1, "error", "`os` imported on line 1 but unused"),
@@ -51,13 +52,14 @@ def written():
 
 
 def test_markers_are_written_as_they_were():
-    assert written() == GOLDEN[:-1]
+    assert written() == [*ANCHORS_V2, GOLDEN[-2]]
 
 
-def test_stored_markers_are_recognised():
+@pytest.mark.parametrize("threads", [GOLDEN[:-2], ANCHORS_V2], ids=["first anchors", "v2"])
+def test_stored_markers_are_recognised(threads):
     forge = MemoryForge({})
     forge.push(FILES)
-    for line in GOLDEN[:-2]:
+    for line in threads:
         forge.add(BOT.id, line + "\n\nAny text", "shop/cart.py", 1)
     forge.add(BOT.id, GOLDEN[-1] + "\n\nAny text")
     assert [operation.action for operation in review(forge).operations] == ["update_summary"]

@@ -63,11 +63,15 @@ def long_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest()) or 1
 
 
+def code_hash(line: str) -> int:
+    return long_hash(code_of(line))
+
+
 class Hasher:
     """Makes fingerprints. Messages and lines repeat, also between two versions, so it keeps their hashes."""
 
     def __init__(self) -> None:
-        self.code = cache(lambda line: long_hash(code_of(line)))
+        self.code = cache(code_hash)
         self.message = cache(self._message)
 
     @staticmethod

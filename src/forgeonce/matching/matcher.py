@@ -117,13 +117,16 @@ class Matcher:
     def _edited_around(self) -> None:
         """In its own scope, a finding is the one twin that has kept the most of its surroundings.
 
-        Twins that are paired already are rivals too. A tie pairs nothing.
+        Twins that are paired already are rivals too. A close call pairs nothing.
         """
         claims: dict[int, list[tuple[int, int]]] = defaultdict(list)
         everyone = dict(enumerate(self._today.prints)) if self._old and self._new else {}
         for old, rivals in self._candidates(everyone, attrgetter("path", "scope")):
             one = self._old[old]
-            scores = {new: self._score(one, new) for new in rivals if everyone[new].in_spot == one.in_spot}
+            # Of a row of twins as long as its own was, only the one that has its turn is a rival.
+            turns = {new: everyone[new].in_spot for new in rivals}
+            rivals = {new for new, turn in turns.items() if turn == one.in_spot or turn.of != one.in_spot.of}
+            scores = {new: self._score(one, new) for new in rivals}
             new = _only_best([(score, new) for new, score in scores.items()])
             if new is not None and new in self._new and self._is_enough_in_place(one, new):
                 claims[new].append((scores[new], old))
@@ -136,7 +139,7 @@ class Matcher:
         has_a_neighbour = one.above[:1] == other.above[:1] or one.below[:1] == other.below[:1]
         if one.in_scope == other.in_scope == ALONE:
             return has_a_neighbour or kept > 0 or not _lines(one)
-        return has_a_neighbour and 2 * kept >= len(_lines(one))
+        return has_a_neighbour and one.in_spot == other.in_spot and 2 * kept >= len(_lines(one))
 
     def _moved_and_edited(self) -> None:
         """Anywhere else, most of its surroundings must have come along."""
@@ -212,7 +215,7 @@ def _lines(one: Fingerprint) -> set[int]:
 
 
 def _only_best(scored: Sequence[tuple[int, int]]) -> int | None:
-    """Of pairs of a score and an index, the index with the highest score, unless it shares that."""
-    top = max((score for score, _ in scored), default=None)
-    best = [index for score, index in scored if score == top]
+    """Of pairs of a score and an index, the index whose score leads by more than a point."""
+    top = max((score for score, _ in scored), default=0)
+    best = [index for score, index in scored if score >= top - 1]
     return best[0] if len(best) == 1 else None

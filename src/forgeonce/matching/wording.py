@@ -1,6 +1,7 @@
 """What a message says, less what changes while the finding stays the same. Markers store hashes of this."""
 
 import re
+from zlib import crc32
 
 from forgeonce.model import Finding
 
@@ -30,7 +31,8 @@ def without_numbers(message: str) -> str:
 
 def statement(finding: Finding) -> str:
     """The message, less the name of its own file. A formatter has no rule, and speaks through its edits."""
-    message = finding.message.replace(finding.path, "") if finding.path else finding.message
+    message = finding.message.replace(finding.path, "this.file") if finding.path else finding.message
     if finding.rule or not finding.edits:
         return message
-    return message + "".join("".join(edit.text.split()) for edit in finding.edits)
+    fix = "".join("".join(edit.text for edit in finding.edits).split())
+    return f"{message} fix{crc32(fix.encode(errors='replace'))}"

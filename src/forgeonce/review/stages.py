@@ -1,27 +1,30 @@
 """The stages of a review that need reads. Each fetches what a pure function asks for, and then calls it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import MergeRequest
 from forgeonce.git import workspace
-from forgeonce.model import Finding, Judgement
+from forgeonce.model import Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
 from forgeonce.review.assessment import Assessment, assess
 from forgeonce.review.context import Run
+from forgeonce.review.findings.committed_files import Lines
 from forgeonce.review.findings.coverage import Tree
 from forgeonce.review.findings.evidence import approval_doubts
+from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.placement import place_reports
 from forgeonce.review.findings.selection import Placement, Selection, Sighting
 from forgeonce.review.first_reads import State, is_commit
 from forgeonce.review.plan.closing import paths_in_doubt, still_standing, thread_paths, weigh, why_open
 from forgeonce.review.plan.desired import Identified
-from forgeonce.review.plan.keying import Keying, Located, lookalikes, want
 from forgeonce.review.plan.provenance import job_digest
+from forgeonce.review.tracking.keying import Keying, Tracker
 
 
 def old_commit(run: Run, request: MergeRequest) -> str | None:
@@ -94,20 +97,30 @@ async def judge_change(run: Run, state: State, policies: Policies, selection: Se
 
 async def identify(run: Run, state: State, selection: Selection, judgement: Judgement) -> Identified:
     """Match the findings with the threads that are there. Only files that can sway a match are read."""
+    keying = Keying(judgement, state.observed, state.changes, run.context.mask)
+    aside = keying.bystanders(selection)
+    texts = await _texts(state, selection.linted, {f.path or "" for f in (*selection.inline, *aside)})
+    # The findings set aside have the line numbers of a merge commit, if that is what was linted.
+    on_head = (moved(f, to) if (to := texts.renumbered.get(f.path or "")) else f for f in aside)
+    return Tracker(keying, selection, list(filter(None, on_head)), texts.lines).identify()
 
-    async def located(aside: Sequence[Finding]) -> Located:
-        paths = {finding.path for finding in aside if finding.path}
-        return Located(list(dict.fromkeys(aside)), await state.files.lines(selection.linted, paths))
 
-    keying = Keying(judgement, state.observed, run.context.mask)
+class _Texts(Struct, frozen=True):
+    lines: Mapping[str, Lines]
+    """By the head's line numbers."""
+    renumbered: Mapping[str, Mapping[int, int]]
+    """From the linted commit's line numbers to the head's, for the files in which they differ."""
+
+
+async def _texts(state: State, linted: str, paths: set[str]) -> _Texts:
+    """The diff has all of a new file, and the checkout has the linted commit. The rest costs requests."""
     changed = state.changes.files
-    inline = Located(selection.inline, {f.path: changed[f.path].lines for f in selection.inline if f.path})
-    wanted = want(keying, inline, await located(lookalikes(selection)), state.changes)
-    unwanted = state.observed.threads.keys() - {item.key for item in wanted}
-    outside = set(keying.keys(await located(keying.suspects(unwanted, selection.aside)), inline).values())
-    return Identified(
-        selection, judgement, wanted, still_reported=unwanted & outside, gone=unwanted - outside
-    )
+    added = {file.new_path for file in state.diff.files if file.old_path is None and file.hunks}
+    new = {path: changed[path].lines for path in paths if path in added and linted == state.request.head}
+    texts = await state.files.lines(linted, paths - new.keys())
+    shifted = [p for p in texts.keys() & changed.keys() if not changed[p].lines.items() <= texts[p].items()]
+    at_head = await state.files.lines(state.request.head, shifted)
+    return _Texts(texts | at_head | new, {path: line_map(texts[path], at_head[path]) for path in at_head})
 
 
 async def plan(run: Run, state: State, identified: Identified) -> Assessment:

@@ -1,9 +1,12 @@
 """Which of the threads that are no longer wanted must stay open, because nothing shows them fixed. Pure."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache, partial
 
 from msgspec import Struct
 
+from forgeonce.matching.fingerprint import code_hash
 from forgeonce.model import Judgement
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.evidence import Absence, Proof
@@ -11,6 +14,7 @@ from forgeonce.review.plan.desired import Identified
 from forgeonce.review.plan.marker import POLICY, REQUEST, Key, name, rule_name, source_name
 from forgeonce.review.plan.observed import Observed, Posted
 from forgeonce.review.plan.provenance import Provenance, line_digest, provenance_in
+from forgeonce.review.tracking import anchor
 
 
 class Unwanted(Struct, frozen=True):
@@ -21,6 +25,8 @@ class Unwanted(Struct, frozen=True):
     path: str
     """Empty if it cannot be told."""
     seen: Provenance | None
+    code: int | None
+    """The hash of its line's code. Null for a whole file, and where the marker does not tell."""
     proof: Proof | None
     """Null for the policy's threads, and for a source that this run lacks."""
     absence: Absence
@@ -44,20 +50,45 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
     selection, paths = identified.selection, thread_paths(observed, changes)
     proofs = {source_name(proof.source): proof for proof in selection.proofs}
     syntax_rules = set(map(rule_name, selection.syntax_rules))
+    holders = cache(partial(_codes_in, changes))
+
+    def absence_in(path: str, key: Key, proof: Proof, seen: Provenance | None) -> Absence:
+        needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
+        if changes.unseen(path) or (path in proof.unparsed and needs_parsing):
+            return Absence.UNKNOWN
+        return proof.absence(path, seen, job)
+
     weighed = []
     for key in identified.gone:
         thread, proof = observed.canonical(key), proofs.get(key.slot.source)
         path, seen = paths.get(key, ""), provenance_in(thread.comment.body)
-        needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
+        stored = anchor.decode(key.slot.anchor or "", path)
+        code = (stored and stored.print.code) or None
         if key.slot.source == POLICY:
             judged = _was_judged(key, thread.comment.path, identified.judgement, changes)
             absence = Absence.FIXED if judged else Absence.UNKNOWN
-        elif proof is None or changes.unseen(path) or (path in proof.unparsed and needs_parsing):
-            absence = Absence.UNKNOWN
         else:
-            absence = proof.absence(path, seen, job)
-        weighed.append(Unwanted(key, thread, path, seen, proof, absence))
+            absence = absence_in(path, key, proof, seen) if proof else Absence.UNKNOWN
+        if proof and code and thread.open and absence is not Absence.UNKNOWN and _has_blind_spots(proof):
+            # Its line may have moved into a file of which this run proves less.
+            for other in filter(proof.was_given, holders().get(code, ())):
+                if (there := absence_in(other, key, proof, seen)) is not Absence.FIXED:
+                    path, absence = other, there
+        weighed.append(Unwanted(key, thread, path, seen, code, proof, absence))
     return weighed
+
+
+def _has_blind_spots(proof: Proof) -> bool:
+    return bool(proof.doubt or proof.unchecked or proof.untraced or proof.unparsed)
+
+
+def _codes_in(changes: Changes) -> Mapping[int, Collection[str]]:
+    """By the hash of its code, the files that each added line is in."""
+    holders: dict[int, dict[str, None]] = defaultdict(dict)
+    for path, file in changes.files.items():
+        for line in set(file.added.values()):
+            holders[code_hash(line)][path] = None
+    return holders
 
 
 def _was_judged(key: Key, commented: str | None, judgement: Judgement, changes: Changes) -> bool:
@@ -80,12 +111,15 @@ def paths_in_doubt(weighed: Iterable[Unwanted]) -> set[str]:
 
 def still_standing(weighed: Iterable[Unwanted], at_head: Mapping[str, Mapping[int, str]]) -> list[Unwanted]:
     """Those not shown to be fixed. A doubt is settled by the line's change, or else by the file's removal."""
-    digests = {path: set(map(line_digest, lines.values())) for path, lines in at_head.items()}
+    digests = cache(lambda path: set(map(line_digest, at_head[path].values())))
+    codes = cache(lambda path: set(map(code_hash, at_head[path].values())))
 
     def stands(one: Unwanted) -> bool:
-        if one.absence is Absence.UNKNOWN or one.path not in digests:
+        if one.absence is Absence.UNKNOWN or one.path not in at_head:
             return True
-        return one.seen.line in digests[one.path] if one.seen and one.seen.line else bool(digests[one.path])
+        if one.code:
+            return one.code in codes(one.path)
+        return one.seen.line in digests(one.path) if one.seen and one.seen.line else bool(at_head[one.path])
 
     return [one for one in weighed if one.absence is not Absence.FIXED and stands(one)]
 

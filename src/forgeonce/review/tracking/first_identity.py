@@ -1,4 +1,4 @@
-"""What makes a report's finding the same one after a push. This is a stored format.
+"""How the first version of the anchor tells a report's findings apart. A stored format that is only read.
 
 Line numbers are no part of it. Say that a linter reports "no print" on lines 2 and 5:
 
@@ -26,16 +26,9 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from forgeonce.digest import digest
+from forgeonce.matching.wording import without_positions
 from forgeonce.model import Finding
 
-_POSITION = re.compile(
-    r"\b(?:(?:line|ln|row|column|col)[ .:=#]{0,2}|lines )\d+(?:(?:[-:,–]|, | to | and | - )\d+)*"
-    r"|(?<=[A-Za-z_]):\d+:\d+\b"  # module:3:7
-    r"|(?P<file>\.[A-Za-z]\w{0,9})(?::\d+(?:[-:]\d+)*|\(\d+(?:, ?\d+)?\)|#L\d+(?:-L\d+)?)"  # app.py:3
-    r"|(?<=\bat )\d+:\d+\b|\(\d+:\d+\)|:\[\d+:\d+\]|(?-i:\bL\d+\b)",
-    re.I,
-)
-_HOST = re.compile(r"\.(?:com|org|net|io|dev|local|internal)", re.I)  # In `example.com:443` it is a port.
 _WORD = re.compile(r"\w")
 _WIDTH = 16
 
@@ -58,6 +51,11 @@ class Place(NamedTuple):
     def anchor(self) -> str:
         return "".join(self)
 
+    def borders_on(self, other: "Place") -> bool:
+        """Whether they share a neighbour. The end of a file is none."""
+        sides = zip(self.neighbours, other.neighbours, strict=True)
+        return self.neighbours == other.neighbours or any(a == b != _short("") for a, b in sides)
+
     @classmethod
     def parse(cls, anchor: str) -> Self:
         return cls(*(anchor[at : at + _WIDTH] for at in range(0, 4 * _WIDTH, _WIDTH)))
@@ -65,7 +63,7 @@ class Place(NamedTuple):
 
 def claim(finding: Finding) -> tuple[str | None, str]:
     """What a finding says, less any line numbers. A formatter says it through its edits."""
-    said = _without_positions(finding.message)
+    said = without_positions(finding.message)
     return finding.rule, said if finding.rule else said + "".join(edit.text for edit in finding.edits)
 
 
@@ -140,13 +138,6 @@ def _nearby(places: Iterable[Place]) -> Callable[[Place], list[Place]]:
             if line != _short(""):
                 index[side, line].append(place)
     return lambda place: [other for key in enumerate(place.neighbours) for other in index.get(key, ())]
-
-
-def _without_positions(message: str) -> str:
-    def blank(match: re.Match[str]) -> str:
-        return match[0] if _HOST.fullmatch(match["file"] or "") else f"{match['file'] or ''}#"
-
-    return _POSITION.sub(blank, message)
 
 
 def _neighbours(lines: Mapping[int, str], numbers: Iterable[int]) -> dict[int, str]:
