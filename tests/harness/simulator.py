@@ -5,8 +5,10 @@ import hashlib
 import os
 import re
 import subprocess
+import tempfile
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import unquote
 
 from harness.front import Response
@@ -108,12 +110,37 @@ class History:
         files = {path: entry for path, entry in files.items() if entry or path in self.trees[tip]}
         return self.commit(branch, files, [tip] if squash else [tip, head])
 
+    def update(self, branch, tip, rebase):
+        """Bring a branch up to `tip` line by line, and return its new head. None on a conflict."""
+        head = self.branches[branch]
+        base, ours, theirs = (self.trees[sha] for sha in (self.merge_base(tip, head), head, tip))
+        tree = {}
+        for path in ours.keys() | theirs.keys():
+            sides = [side.get(path) for side in (ours, base, theirs)]
+            if len(set(sides)) < 3:
+                tree[path] = sides[2] if sides[0] == sides[1] else sides[0]
+            elif None in sides or (content := _merge_lines(sides)) is None:
+                return None
+            else:
+                tree[path] = Special(sides[0].mode, content)
+        sha = self.commit(branch, {}, [tip] if rebase else [head, tip])
+        self.trees[sha] = {path: entry for path, entry in tree.items() if entry}
+        return sha
+
     def changes(self, base, head):
         """From the merge base to the head. A file that moves with its content intact is a rename."""
         key = (self.merge_base(base, head), head)
         if key not in self._changes:
             self._changes[key] = list(_compare(self.trees[key[0]], self.trees[head]))
         return self._changes[key]
+
+
+def _merge_lines(sides):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, side in zip("012", sides, strict=True):
+            Path(folder, name).write_bytes(side.content)
+        done = subprocess.run(["git", "merge-file", "-p", *"012"], cwd=folder, capture_output=True)
+    return None if done.returncode else done.stdout
 
 
 def _compare(old, new):

@@ -196,6 +196,15 @@ class Merging(Protocol):
     async def merge(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
         """Merge now, pinned to `request.head`. Its `cause` may be MOVED or CHECKING."""
 
+    async def update(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        """Bring the branch up to date, in a way that `method` can merge and that never loses a push.
+
+        It is pinned to `request.head` if the forge can do that, and may finish later. `cause` may be MOVED.
+        """
+
+    async def updated_from(self, request: MergeRequest, method: MergeMethod) -> str | None:
+        """The head before this one, if this one may be what an update made. RejectedError if that is hidden."""
+
 
 @runtime_checkable
 class Merges(Protocol):

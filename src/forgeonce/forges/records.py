@@ -161,6 +161,7 @@ class MergeState(Struct, frozen=True, kw_only=True):
     """The commit that the merge made, where the forge says."""
     missing_approvals: int = 0
     """When blocked by nothing else that can be seen: the fewest approvals to add, the bot's among them."""
+    conflicts: bool = False
 
     @classmethod
     def awaiting(cls, approvals: int) -> "MergeState":

@@ -106,6 +106,13 @@ class _Root:
         pull.change(comment, self._account, input["body"])
         return {"pullRequestReviewComment": self._comment(comment)}
 
+    def updatePullRequestBranch(self, _, input):
+        path, number = input["pullRequestId"].split("#")
+        pull = self._world.repo(*path.split("/")).pulls[int(number) - 1]
+        if problem := pull.update(input.get("expectedHeadOid"), input.get("updateMethod") == "REBASE"):
+            raise _Failure("UNPROCESSABLE", problem)
+        return {"pullRequest": {"id": input["pullRequestId"]}}
+
     def _resolve(self, thread, by):
         pull, comment = self._find(thread, "PRRT_")
         if not self._resolves:
@@ -165,6 +172,7 @@ class _Root:
             "requiresConversationResolution": self._world.requires_resolved_threads,
         }
         return {
+            "id": f"{repo.path}#{number}",
             "baseRef": {"refUpdateRule": rule if self._world.classic_protection else None},
             "latestOpinionatedReviews": opinions,
             "repository": {"isPrivate": repo.private},

@@ -159,6 +159,16 @@ class GitHubPull:
         self.merge_commit = self.history.merge(self.base, self.head, squash=method != "merge")
         self.merged_head, self.updated = self.head, self.world.now()
 
+    def update(self, pin, rebase):
+        """Why the branch is not updated, if it is not."""
+        before = self.head
+        if pin not in (None, before):
+            return "expected head sha didn’t match current head ref."
+        if not self.history.update(self.source.store.prefix + self.branch, self.tip, rebase):
+            return "merge conflict between base and head"
+        self.pushed(before, "force_push" if rebase else "push")
+        return None
+
     def pushed(self, before, kind):
         world = self.world
         self.updated, self.computing = world.now(), world.mergeable_lag

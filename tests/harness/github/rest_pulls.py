@@ -197,6 +197,15 @@ def merge(world, request, repo, number):
     return {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
 
 
+@route(f"PUT {PULL}/update-branch")
+def update_branch(world, request, repo, number):
+    world.writer(request, contents=True)
+    pull = _pull(repo, number)
+    if problem := pull.update(request.json.get("expected_head_sha"), rebase=False):
+        raise refuse(422, problem)
+    return Response(202, {"message": "Updating pull request branch.", "url": pull.url})
+
+
 @route(f"GET {REPO}/rules/branches/{{branch*}}")
 def branch_rules(world, request, repo, branch):
     parameters = {

@@ -278,3 +278,11 @@ def unapprove(mr, request):
 def merge(mr, request):
     mr.merge(request.user, _fields(request).get("sha"), _fields(request).get("squash"))
     return _detail(mr)
+
+
+@route("PUT", "/rebase")
+def rebase(mr, request):
+    """It takes no pin, and a failure shows only later."""
+    if mr.history.update(mr.source_branch, mr.history.branches[mr.target_branch], rebase=True):
+        mr.pushed()
+    return Response(202, {"rebase_in_progress": True})
