@@ -21,6 +21,26 @@ pr_option = click.option(
 )
 
 
+def _named_files(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for pair in pairs:
+        name, _sign, file = pair.partition("=")
+        if not (name and file) or name in files:
+            raise click.BadParameter(f"{pair!r}; give each fact once, as NAME=FILE.")
+        files[name] = file
+    return files
+
+
+fact_option = click.option(
+    "--fact",
+    "facts",
+    metavar="NAME=FILE",
+    multiple=True,
+    callback=_named_files,
+    help="A file for the policy's facts.NAME. Repeatable.",
+)
+
+
 def print_json(document: object) -> None:
     import msgspec
 
