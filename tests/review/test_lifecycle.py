@@ -49,6 +49,7 @@ def test_a_resolution_and_replies_survive_reruns_and_absence(world):
     (thread,) = case.threads("a")
     case.pull.reply(AUTHOR, thread.id, "That is on purpose.")
     case.pull.resolve(REVIEWER, thread.id)
+    assert [operation.action for operation in case.run().operations] == ["update_summary"]
     assert case.writes() == []
     for text in (source("b"), source("b", "a")):
         case.push(text)
@@ -75,7 +76,7 @@ def test_a_fixed_finding_closes_and_reopens_when_it_returns(world):
     head = case.push(source("b"))
     case.run()
     (closed,) = case.threads("a")
-    assert f"Outdated as of `{head[:7]}`" in closed.body
+    assert f"Fixed as of `{head[:7]}`" in closed.body
     assert closed.resolved_by == (BOT if world.can_resolve else None)
     assert case.writes() == []
 

@@ -94,7 +94,8 @@ def test_the_summary_keeps_to_the_forges_limit(limit, note):
     publish(forge, tuple(findings), note=note, max_threads=100)
     (summary,) = (comment.body for comment in forge.comments.values() if not comment.thread)
     assert len(summary.encode()) <= limit
-    assert summary.count("<details>") == summary.count("</details>") == 3
+    assert summary.count("<details>") == summary.count("</details>") == 2
+    assert "In open threads (100)" in summary and "Without a thread (300)" in summary
 
 
 @pytest.mark.parametrize("world", ["gitea"], indirect=True)

@@ -1,12 +1,16 @@
 """All that a review has found out, put together for the outputs."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from forgeonce.diff import FileDiff
 from forgeonce.digest import digest_canonical
 from forgeonce.errors import InputError
+from forgeonce.forges.protocols import HasPages, Review
+from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.review.context import Run
 from forgeonce.review.findings.evidence import Proof
@@ -14,7 +18,7 @@ from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.selection import Selection
 from forgeonce.review.first_reads import State
 from forgeonce.review.plan.closing import Unwanted
-from forgeonce.review.plan.desired import Desired, Identified, without_threads
+from forgeonce.review.plan.desired import Desired, Identified, Links, without_threads
 from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
 from forgeonce.review.receipt import Verdict
 from forgeonce.review.render.decision_record import decision_record
@@ -49,10 +53,16 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
         wanted=identified.wanted,
         listed=listed,
         filtered=selection.filtered,
+        notices=[mask(notice) for notice in getattr(selection, "notices", ())],
         sources={proof.source: Provenance(line="", run=run_digest(proof.runs), job=job) for proof in proofs},
         gaps=[mask(gap) for proof in proofs for gap in proof.gaps()],
         spared=identified.still_reported | {unwanted.key for unwanted in kept},
         held_open=len(held_open),
+        replaced=identified.replaced,
+        muted=identified.muted,
+        added_files={file.new_path for file in state.diff.files if file.new_path and not file.old_path},
+        unterminated={file.new_path for file in state.diff.files if file.new_path and _unterminated(file)},
+        links=_links(run.review, state.request),
         note=settings.note and mask(settings.note).rstrip(),
         max_threads=settings.max_threads,
         cannot_resolve=state.observed.cannot_resolve,
@@ -60,6 +70,19 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
     )
     verdict = apply_gate(settings.fail_on, judgement, shown, proofs, held_open)
     return Assessment(state, desired, verdict, record, proofs, held_open)
+
+
+def _links(review: Review, request: MergeRequest) -> Links:
+    if not isinstance(review, HasPages):
+        return Links()
+    return Links(partial(review.line_url, request), partial(review.comment_url, request))
+
+
+def _unterminated(file: FileDiff) -> bool:
+    """A suggestion would end the file with a bare line feed, so one with other endings is left out."""
+    lines = file.hunks[-1].lines if file.hunks else ()
+    signs = [line[0] for line in lines[-2:]]
+    return signs in (["+", "\\"], [" ", "\\"]) and not any(line.endswith("\r") for line in lines)
 
 
 def assess_invalid_policy(run: Run, state: State, error: InputError) -> Assessment:

@@ -19,7 +19,8 @@ from forgeonce.forges.adapter import REVIEW_BODY
 from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
-from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
+from forgeonce.forges.links import file_url
+from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Outcome, Write
@@ -48,13 +49,21 @@ def _folded_lines(notes: Sequence[Note]) -> frozenset[tuple[str, int]]:
     return frozenset((note.path, note.position) for note in deciding if note.resolver and note.position)
 
 
+class _Created(Row):
+    html_url: str = ""
+
+
 class _Settled(Struct):
     pull: Pull
     head: str
     waited: bool
 
 
-class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
+def _with_url(write: Write[_Created]) -> Write[str]:
+    return write.giving(write.value.html_url if write.value else None)
+
+
+class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
     """The `Review` of one pull request. From its last listing it knows which comments share a line."""
 
     def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
@@ -95,6 +104,8 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
             fork=pull.fork,
             author=pull.author,
             labels=tuple(label.name for label in pull.labels or ()),
+            title=pull.title,
+            description=pull.body,
             source_branch=pull.head.label,
             source_repo=pull.head.repo.full_name if pull.head.repo else None,
             target_branch=pull.base.label,
@@ -212,12 +223,24 @@ class GiteaReview(PullApi, Review, PostsInBatches, KeepsDrafts):
                 )
             self._may_have_leftovers = True
             self._joined.update((draft.anchor.path, draft.anchor.line) for draft in batch)
-            write = await self._transport.write("POST", f"{self._path}/reviews", review, shape=Row)
+            write = await self._transport.write("POST", f"{self._path}/reviews", review, shape=_Created)
             self._may_have_leftovers = not write.applied
-            return write
+            return _with_url(write)
 
     async def create_comment(self, body: str) -> Write[object]:
-        return await self._transport.write("POST", f"{self._issue}/comments", {"body": body}, shape=Row)
+        path = f"{self._issue}/comments"
+        return _with_url(await self._transport.write("POST", path, {"body": body}, shape=_Created))
+
+    def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:
+        tree = f"{self._page(request).rpartition('/pulls/')[0]}/src/commit/{request.head}"
+        return file_url(tree, path, line, as_source="display=source")
+
+    def comment_url(self, request: MergeRequest, comment: Comment) -> str:
+        return f"{self._page(request)}#issuecomment-{comment.id}"
+
+    def _page(self, request: MergeRequest) -> str:
+        """A runner may reach the server under a name that readers cannot."""
+        return request.url
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         path = f"{route(self._repo)}/issues/comments/{comment.id}"

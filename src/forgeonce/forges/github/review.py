@@ -5,29 +5,28 @@ from collections.abc import Sequence
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
-from forgeonce.forges.github.api import GitHubApi, needing, repo_path, says
+from forgeonce.forges.github.api import GitHubApi, Mutation, needing, repo_path, says
 from forgeonce.forges.github.listing import Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
-from forgeonce.forges.protocols import KeepsDrafts, PostsInBatches, Review
+from forgeonce.forges.github.updates import Updates
+from forgeonce.forges.links import file_url
+from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
 from forgeonce.transport.outcomes import Cause, Write
 
 # From about 30 comments, a review is stored but answered with 502, or taken for abuse:
 # https://github.com/reviewdog/reviewdog/blob/0346e9c56665/service/github/github.go
 BATCH = 25
-UPDATES = 10  # Threads edited or resolved at once. GitHub allows a token 100 requests at a time.
-
-_RESOLVE = "mutation($id: ID!) { done: %s(input: {threadId: $id}) { thread { id } } }"
 
 
-class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
+class GitHubReview(RequestPart[GitHubApi], Review, HasPages, PostsInBatches, KeepsDrafts):
     """`Review` on GitHub. Threads on lines are created in batches, each as one submitted review."""
 
     def __init__(self, api: GitHubApi, repo: str, number: int) -> None:
         super().__init__(api, repo, number)
         self._conversation = Conversation(api, repo, number)
         self._writing = asyncio.Lock()  # Overlapping creates trip GitHub's secondary rate limit.
-        self._updating = asyncio.Semaphore(UPDATES)
+        self._updates = Updates(api)
         self._reading = asyncio.Lock()
         self._latest: Pull | None = None
 
@@ -44,6 +43,8 @@ class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
             fork=pull.fork,
             author=pull.user.user if pull.user else User("", "ghost"),
             labels=tuple(label.name for label in pull.labels),
+            title=pull.title,
+            description=pull.body or "",
             source_branch=pull.head.ref,
             source_repo=pull.head.repo.full_name if pull.head.repo else None,
             target_branch=pull.base.ref,
@@ -86,10 +87,20 @@ class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
             (comment,) = comments
             body = {**comment, "commit_id": request.head, "subject_type": "file"}
             write = await self._create(f"{self._path}/comments", body, texts)
+            fragment = "discussion_r"
         else:
             body = {"commit_id": request.head, "event": "COMMENT", "body": REVIEW_BODY, "comments": comments}
             write = await self._create(f"{self._path}/reviews", body, texts)
-        return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
+            fragment = "pullrequestreview-"  # The reply has no ids of the review's comments.
+        url = f"{request.url}#{fragment}{write.value.id}" if isinstance(write.value, Created) else None
+        return write.giving(url).because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
+
+    def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:
+        tree = f"{request.url.rpartition('/pull/')[0]}/blob/{request.head}"
+        return file_url(tree, path, line, as_source="plain=1")
+
+    def comment_url(self, request: MergeRequest, comment: Comment) -> str:
+        return f"{request.url}#{'discussion_r' if comment.thread else 'issuecomment-'}{comment.id}"
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._create(
@@ -97,15 +108,18 @@ class GitHubReview(RequestPart[GitHubApi], Review, PostsInBatches, KeepsDrafts):
         )
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
-        kind, turn = ("pulls", self._updating) if comment.thread else ("issues", self._writing)
-        path = f"{repo_path(self._repo)}/{kind}/comments/{comment.id}"
-        async with turn:
+        if comment.thread:
+            change = {"pullRequestReviewCommentId": comment.handle, "body": body}
+            return await self._updates.send(
+                Mutation("updatePullRequestReviewComment", change, gives="pullRequestReviewComment")
+            )
+        path = f"{repo_path(self._repo)}/issues/comments/{comment.id}"
+        async with self._writing:
             return await self._transport.write("PATCH", path, {"body": body}, shape=Created)
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
-        mutation = _RESOLVE % ("resolveReviewThread" if resolved else "unresolveReviewThread")
-        async with self._updating:
-            write = await self._api.mutate(mutation, {"id": comment.thread}, gives="done.thread.id")
+        name = "resolveReviewThread" if resolved else "unresolveReviewThread"
+        write = await self._updates.send(Mutation(name, {"threadId": comment.thread or ""}, gives="thread"))
         # https://github.com/github/gh-aw/issues/35726
         return needing("`contents: write` besides `pull-requests: write`", write)
 

@@ -15,8 +15,9 @@ from forgeonce.forges.gitlab.predecessors import Predecessors
 from forgeonce.forges.gitlab.records import Account, DiffRefs, Identified, RequestDetail, Role
 from forgeonce.forges.gitlab.request_diff import read_diff
 from forgeonce.forges.gitlab.rights import read_role
+from forgeonce.forges.links import file_url
 from forgeonce.forges.paging import Once
-from forgeonce.forges.protocols import ResolvesOutdated, Review
+from forgeonce.forges.protocols import HasPages, ResolvesOutdated, Review
 from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Outcome, Write
@@ -51,12 +52,18 @@ class _Discussion(Struct, gc=False):
     notes: list[_Note]
 
 
+class _Created(Identified):
+    """A note, or a discussion with its first note."""
+
+    notes: tuple[Identified, ...] = ()
+
+
 class _Request(MergeRequest, frozen=True, kw_only=True):
     diff_refs: DiffRefs
     """What a thread's position must quote."""
 
 
-class GitLabReview(RequestPart[GitLabApi], Review, ResolvesOutdated):
+class GitLabReview(RequestPart[GitLabApi], Review, HasPages, ResolvesOutdated):
     """The `Review` of one merge request. The project's settings and the bot's role are read once."""
 
     def __init__(self, api: GitLabApi, repo: str, number: int) -> None:
@@ -81,6 +88,8 @@ class GitLabReview(RequestPart[GitLabApi], Review, ResolvesOutdated):
             fork=found.fork,
             author=found.author.user(),
             labels=found.labels,
+            title=found.title,
+            description=found.description or "",
             source_branch=found.source_branch,
             source_repo=(str(source) if source else None) if found.fork else self._repo,
             target_branch=found.target_branch,
@@ -121,11 +130,19 @@ class GitLabReview(RequestPart[GitLabApi], Review, ResolvesOutdated):
         if draft.anchor.line is not None and refs.base_sha and refs.start_sha:
             body["position"] = _position(draft.anchor, refs, request.head)
         write = await self._create("discussions", body)
-        return write.because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
+        url = _note_url(request, write.value.notes[0].id) if write.value and write.value.notes else None
+        return write.giving(url).because(Cause.BAD_ANCHOR if _bad_anchor(write) else None)
 
-    async def _create(self, kind: str, body: object) -> Write[object]:
+    def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:
+        project = request.url.rpartition("/merge_requests/")[0].removesuffix("/-")
+        return file_url(f"{project}/-/blob/{request.head}", path, line, as_source="plain=1")
+
+    def comment_url(self, request: MergeRequest, comment: Comment) -> str:
+        return _note_url(request, comment.id)
+
+    async def _create(self, kind: str, body: object) -> Write[_Created]:
         """Notes that the token cannot see count toward the cap too, so a refusal overrules the count."""
-        write = await self._transport.write("POST", f"{self._path}/{kind}", body, shape=Identified)
+        write = await self._transport.write("POST", f"{self._path}/{kind}", body, shape=_Created)
         if write.reply and write.status == 400 and b"Maximum number of comments" in write.reply.body:
             self._at_cap = True
         return write
@@ -142,6 +159,10 @@ class GitLabReview(RequestPart[GitLabApi], Review, ResolvesOutdated):
             return Write(Outcome.REJECTED, f"Comment {comment.id} is not a thread.")
         path = f"{self._path}/discussions/{segment(comment.thread)}"
         return await self._transport.write("PUT", path, {"resolved": resolved}, shape=Identified)
+
+
+def _note_url(request: MergeRequest, note: int | str) -> str:
+    return f"{request.url}#note_{note}"
 
 
 def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Comment:

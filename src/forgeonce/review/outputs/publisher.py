@@ -18,6 +18,7 @@ from forgeonce.review.first_reads import read_comments
 from forgeonce.review.outputs.delivery import Published, error_for
 from forgeonce.review.outputs.pending_reviews import check_pending, discard
 from forgeonce.review.plan.desired import Desired
+from forgeonce.review.plan.marker import Key
 from forgeonce.review.plan.observed import Observed
 from forgeonce.review.plan.planner import Change, Conditions, Create, Plan, Resolving, Step, Subject, plan
 from forgeonce.tasks import together
@@ -43,6 +44,7 @@ class Publisher:
         self._request, self._desired = request, desired
         self._conditions = conditions  # Kept up to date with what the forge's refusals show.
         self._sent: dict[_WriteId, Write[object]] = {}
+        self._created: dict[Key, str] = {}  # The addresses of the new threads.
 
     def rehearse(self, first: Plan, observed: Observed) -> None:
         """Note each write that `publish` would make."""
@@ -107,8 +109,11 @@ class Publisher:
         opening = [c for c in current.opening if c.subject in subjects]
         if creates and not await self._clear(observed):
             return
+        conditions = self._conditions
         done = await together([*map(self._change, opening), *map(self._create, self._batches(creates))])
         none_skipped = len(opening) == len(current.opening) and len(creates) == len(current.creates)
+        if creates and current.closing:  # A closing note links to the thread that takes its place.
+            current = plan(self._desired, observed, replace(conditions, created=self._created))
         if all(done) and none_skipped:
             await together(self._change(c) for c in current.closing if c.subject in subjects)
         elif self._only_rejections_remain([*opening, *creates]):
@@ -152,6 +157,8 @@ class Publisher:
             if batch[0].draft != batch[0].fallback:
                 return await self._create([replace(batch[0], draft=batch[0].fallback)])
         self._sent.update(dict.fromkeys(map(_first_write, batch), write))
+        if isinstance(write.value, str):
+            self._created.update((create.subject, write.value) for create in batch)
         return write.applied
 
     async def _change(self, change: Change) -> bool:

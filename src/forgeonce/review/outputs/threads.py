@@ -25,6 +25,7 @@ async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) 
     resolving = Resolving.REFUSED_EARLIER if observed.cannot_resolve else Resolving.ASSUMED
     conditions = Conditions(run.forge.abilities, resolves_outdated, resolving=resolving)
     first = plan(desired, observed, conditions)
+    conditions = replace(conditions, tally=first.tally)
     run.journal.totals = first.totals
     publisher = Publisher(run, request, desired, conditions)
     if run.settings.dry_run:

@@ -1,16 +1,17 @@
 """The review that the reports and the policy ask for. Pure."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from forgeonce.forges.records import Anchor
+from forgeonce.forges.records import Anchor, Comment
 from forgeonce.model import SEVERITIES, Effect, Finding, Judgement
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.masking import masked
 from forgeonce.review.findings.selection import Selection
 from forgeonce.review.plan.marker import Key, Scope
-from forgeonce.review.plan.provenance import Provenance
+from forgeonce.review.plan.provenance import Provenance, line_digest
 from forgeonce.secrets import Mask
 
 _URGENCY: Mapping[Effect, int] = {"block": 0, "require-review": 1, "challenge": 2, "comment": 3}
@@ -37,6 +38,9 @@ class Wanted(Struct, frozen=True):
     key: Key
     shown: Shown
     anchor: Anchor
+    """On no line if the diff does not show the finding's."""
+    text: str | None = None
+    """The finding's line."""
 
 
 class Identified(Struct, frozen=True):
@@ -51,6 +55,15 @@ class Identified(Struct, frozen=True):
     """The threads that match no finding."""
     replaced: Mapping[Key, Key] = {}
     """Those of `gone` whose line was edited and is still reported, each with the key of that finding."""
+    muted: Sequence[Finding] = ()
+    """Findings that the configuration has dropped."""
+
+
+class Links(Struct, frozen=True):
+    """Addresses of the forge's pages, where it has any."""
+
+    line: Callable[[str, int | None], str | None] = lambda path, line: None
+    comment: Callable[[Comment], str | None] = lambda comment: None
 
 
 class Desired(Struct, frozen=True, kw_only=True):
@@ -65,6 +78,8 @@ class Desired(Struct, frozen=True, kw_only=True):
     """Worst first."""
     listed: Sequence[Shown] = ()
     filtered: int = 0
+    notices: Sequence[str] = ()
+    """What a reader should know about how the findings were chosen."""
     sources: Mapping[str, Provenance] = {}
     """Each source of this run, with what its new threads record of it."""
     gaps: Sequence[str] = ()
@@ -73,7 +88,16 @@ class Desired(Struct, frozen=True, kw_only=True):
     """Threads that are not wanted, and that this run cannot show to be fixed."""
     held_open: int = 0
     """How many of those are open although this run does not report them."""
+    replaced: Mapping[Key, Key] = {}
+    muted: Sequence[Finding] = ()
+    added_files: Collection[str] = ()
+    unterminated: Collection[str] = ()
+    """The changed files whose last line has no line break."""
+    links: Links = Links()
+    digest_of: Callable[[str | None], str] = field(default_factory=lambda: cache(line_digest))
+    """Hashes each line once. A minified one may have every finding of the run."""
     note: str | None = None
+    """Empty if the run was given an empty note."""
     invalid_policy: str | None = None
     """What is wrong with the policy, if that kept the review from being made."""
     cannot_resolve: bool = False

@@ -1,7 +1,9 @@
 """What the bot has already published, read from the comments alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -15,7 +17,15 @@ REOPENED = "\n\n<!-- forgeonce:reopened -->"
 """Ends a thread that was reopened, on which a resolve may yet land. A stored format."""
 NO_RESOLVE = "<!-- forgeonce:no-resolve -->"
 """In the summary of a bot that may not resolve, to save later runs from trying. A stored format."""
+NEW_FILE = "<!-- forgeonce:new-file -->"
+"""In a thread about a file that the merge request adds, to tell its removal from a fix. A stored format."""
 
+Closure = Literal["fixed", "replaced", "duplicate", "removed", "muted", "cleared", "outdated"]
+"""Why the bot closed a thread. `cleared` is for a policy's thread, and `outdated` stands for not known."""
+CLOSURE = "<!-- forgeonce:because {} -->"
+"""The line after `CLOSED`. A stored format, which threads of the first release lack."""
+
+_CLOSURE = re.compile(re.escape(CLOSED) + "\n" + CLOSURE.format(r"(\w+)"))
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
 
@@ -37,6 +47,17 @@ class Posted(Struct, frozen=True):
     @property
     def open(self) -> bool:
         return not (self.closed or self.comment.resolved)
+
+    @property
+    def outcome(self) -> Closure | Literal["open", "dismissed"]:
+        """What became of it, as far as the comment tells. To resolve it by hand is to dismiss it."""
+        if not self.closed:
+            return "dismissed" if self.comment.resolved and not self.comment.resolved_by_push else "open"
+        stored = _CLOSURE.match(self.text)
+        closures: tuple[Closure, ...] = get_args(Closure)
+        if stored:
+            return next((closure for closure in closures if closure == stored[1]), "outdated")
+        return "duplicate" if self.text.startswith(f"{CLOSED}\n\n✅ **Duplicate of") else "outdated"
 
 
 class Observed(Struct, frozen=True):

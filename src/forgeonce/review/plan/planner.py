@@ -4,7 +4,7 @@ Closing is the note and then the resolution; reopening is the reverse. So a thre
 the note was resolved by a person, at whatever point a run was killed.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Literal
 
@@ -13,13 +13,15 @@ from msgspec import Struct
 from forgeonce.digest import digest
 from forgeonce.forges.records import Abilities, Comment, Draft
 from forgeonce.review.plan import marker
+from forgeonce.review.plan.anchoring import Anchoring, Spot
 from forgeonce.review.plan.desired import Desired, Wanted
+from forgeonce.review.plan.endings import Endings
 from forgeonce.review.plan.marker import Key
-from forgeonce.review.plan.observed import Observed, Posted
+from forgeonce.review.plan.observed import Closure, Observed, Posted
 from forgeonce.review.plan.sharing import in_fair_order
 from forgeonce.review.receipt import Repair, Totals
 from forgeonce.review.render import thread_text as threads
-from forgeonce.review.render.summary import POINTER, summary, without_merge_state
+from forgeonce.review.render.summary import POINTER, Standing, folded_note, summary, without_merge_state
 
 Verb = Literal[
     "create_summary", "update_summary", "retire_summary", "add_note", "remove_note", "resolve", "unresolve"
@@ -54,6 +56,14 @@ class Create(Struct, frozen=True):
     """For when the forge rejects the anchor."""
 
 
+class Tally(Struct, frozen=True):
+    """What has become of the threads, once the plan is carried out."""
+
+    dismissed: Collection[Key]
+    """The wanted threads that a person has resolved."""
+    fixed: int
+
+
 class Plan(Struct, frozen=True):
     creates: Sequence[Create]
     opening: Sequence[Change]
@@ -64,6 +74,7 @@ class Plan(Struct, frozen=True):
     warnings: Sequence[str]
     keeps_one_open: bool
     """A wanted thread is open already, so that closing others opens no gate."""
+    tally: Tally
 
     @property
     def actions(self) -> list[Create | Change]:
@@ -88,7 +99,7 @@ class Resolving(Enum):
 
 
 class Conditions(Struct, frozen=True):
-    """What the forge does, and what it lets this token do."""
+    """What the forge does, what it lets this token do, and what the run has learnt so far."""
 
     abilities: Abilities
     resolves_outdated: bool = False
@@ -96,6 +107,10 @@ class Conditions(Struct, frozen=True):
     frozen: Collection[int] = ()
     """A former bot's comments that turned out not to be editable."""
     resolving: Resolving = Resolving.ASSUMED
+    tally: Tally | None = None
+    """The run's first. It is kept, so that a person who resolves a thread meanwhile does not fail the run."""
+    created: Mapping[Key, str] = {}
+    """The addresses of threads that this run has created, and that no listing has shown yet."""
 
     def can_unresolve(self, comment: Comment) -> bool:
         return comment.can_resolve and not self.resolving.is_refused
@@ -105,8 +120,10 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     groups = {
         key: usable for key, group in observed.threads.items() if (usable := _usable(group, conditions))
     }
-    posted, overflow = _allot(desired, observed, groups)
+    endings = Endings(desired)
+    posted, overflow = _allot(desired, observed, groups, endings)
     placed = {item.key for item in posted}
+    anchoring = Anchoring(desired, observed.listing, conditions.abilities)
     creates: list[Create] = []
     opening: list[Change] = []
     closing: list[Change] = []
@@ -114,24 +131,41 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
         if item.key in groups:
             opening += _reopen(groups[item.key][0], conditions)
         elif not _said_by_reviewdog(item, observed):
-            creates.append(_create(item, desired, observed, conditions))
+            creates.append(_create(item, anchoring.spot(item), desired, conditions.abilities))
+
+    def url(key: Key) -> str | None:
+        return desired.links.comment(groups[key][0].comment) if key in groups else conditions.created.get(key)
+
     for key, (canonical, *duplicates) in groups.items():
         if key not in placed and (key not in desired.spared or canonical.closed):
-            reason = f"Outdated as of `{desired.head[:7]}`."
-            closing += _close(canonical, reason, conditions)
+            ending = endings.of(key, canonical)
+            newer = ending.successor.key if ending.successor else key
+            note = threads.closing_note(ending, desired, url(newer), has_thread=newer in placed)
+            closing += _close(canonical, ending.closure, note, conditions)
         for duplicate in duplicates:
             repair = Repair(str(duplicate.comment.id), str(canonical.comment.id), "close")
-            closing += _close(duplicate, f"Duplicate of comment {canonical.comment.id}.", conditions, repair)
+            note = threads.duplicate_note(canonical, desired)
+            closing += _close(duplicate, "duplicate", note, conditions, repair)
 
+    tally = conditions.tally or _tally(posted, observed, groups, endings, conditions)
     limit = conditions.abilities.body_limit - _MARKER_BYTES
-    text = summary(desired, [item.shown for item in posted], [item.shown for item in overflow], limit)
+    standing = Standing(
+        threaded=[item.shown for item in posted if item.key not in tally.dismissed],
+        overflow=[item.shown for item in overflow],
+        dismissed=[item.shown for item in posted if item.key in tally.dismissed],
+        fixed=tally.fixed,
+    )
+    if _only_empties_a_note(desired):
+        text = folded_note(observed.summaries[0].text, limit) if observed.summaries else ""
+    else:
+        text = summary(desired, standing, limit)
     update, extras = _summaries(desired, observed, conditions, text)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
     closing, warnings = _possible(closing, observed)
     if observed.listing.room == 0 and (overflow or not observed.summaries):
         warnings.append("The forge allows no more comments here, so some findings are not on the page.")
     keeps_one_open = any(groups[key][0].open for key in placed if key in groups)
-    return Plan(creates, update + opening, closing + extras, totals, text, warnings, keeps_one_open)
+    return Plan(creates, update + opening, closing + extras, totals, text, warnings, keeps_one_open, tally)
 
 
 def rests_on_a_resolution(desired: Desired, observed: Observed) -> bool:
@@ -157,9 +191,9 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
 
 
 def _allot(
-    desired: Desired, observed: Observed, groups: dict[Key, list[Posted]]
+    desired: Desired, observed: Observed, groups: dict[Key, list[Posted]], endings: Endings
 ) -> tuple[list[Wanted], list[Wanted]]:
-    """Which findings get a thread, and which do not. Existing threads keep their places.
+    """Which findings get a thread, and which do not. Existing threads keep their places, or pass them on.
 
     Only open threads use up `max_threads`, and the policy's challenges and blocks are not bound by it.
     """
@@ -169,7 +203,10 @@ def _allot(
     places = desired.max_threads - sum(groups[key][0].open for key in kept if key in groups)
     room = observed.listing.room
     creatable = len(desired.wanted) if room is None else room - (not observed.summaries)
-    for item in in_fair_order(desired.wanted, lambda item: item.shown):
+    heirs = (endings.of(key, group[0]).successor for key, group in groups.items() if group[0].open)
+    successors = {heir.key for heir in heirs if heir}
+    fair = in_fair_order(desired.wanted, lambda item: item.shown)
+    for item in sorted(fair, key=lambda item: (item.shown.weight, item.key not in successors)):
         is_new = item.key not in groups
         if item.key in standing or (is_new and creatable <= 0):
             continue
@@ -181,26 +218,48 @@ def _allot(
     return posted, [item for item in desired.wanted if item.key not in standing]
 
 
-def _create(item: Wanted, desired: Desired, observed: Observed, conditions: Conditions) -> Create:
-    """A thread that its own line would hide goes on the nearest free one, and names its true place."""
-    path, line, listing = item.anchor.path, item.anchor.line, observed.listing
-    finding, lineless = item.shown.finding, threads.lineless(item, desired)
+def _tally(
+    posted: Sequence[Wanted],
+    observed: Observed,
+    groups: dict[Key, list[Posted]],
+    endings: Endings,
+    conditions: Conditions,
+) -> Tally:
+    """It must come out the same before and after the plan's writes, or a rerun would edit the summary."""
+
+    def is_dismissed(item: Wanted) -> bool:
+        if item.key not in groups:
+            return bool((said := _said_by_reviewdog(item, observed)) and said.resolved)
+        thread = groups[item.key][0]
+        return thread.comment.resolved and not any(_reopen(thread, conditions))
+
+    def is_fixed(key: Key, thread: Posted) -> bool:
+        if endings.is_reported(key):
+            return False
+        if thread.noted:
+            return thread.outcome == "fixed"
+        # A thread that gets no note cannot remember that it was replaced.
+        gets_no_note = thread.comment.resolved and not conditions.resolves_outdated
+        if gets_no_note and not thread.closed and endings.may_have_a_successor(key):
+            return False
+        return endings.of(key, thread).closure == "fixed"
+
+    fixed = sum(is_fixed(key, groups.get(key, group)[0]) for key, group in observed.threads.items())
+    return Tally({item.key for item in posted if is_dismissed(item)}, fixed)
+
+
+def _create(item: Wanted, spot: Spot, desired: Desired, abilities: Abilities) -> Create:
+    finding = item.shown.finding
     label = f"{threads.location(finding)} {finding.rule or finding.source}"
-    if line is None or (path, line) not in listing.folded_lines:
-        return Create(item.key, label, threads.draft(item, desired, conditions.abilities), lineless)
-    file = desired.changes.files[path]
-    taken = {*listing.folded_lines, *((comment.path, comment.line) for comment in listing.comments)}
-    taken |= {(other.anchor.path, other.anchor.line) for other in desired.wanted}
-    free = (number for number in file.lines if (path, number) not in taken)
-    nearest = min(free, key=lambda number: (abs(number - line), -number), default=None)
-    return Create(item.key, label, Draft(lineless.body, file.anchor(nearest)), lineless)
+    draft, fallback = (threads.draft(item, at, desired, abilities) for at in (spot.anchor, spot.fallback))
+    return Create(item.key, label, draft, fallback)
 
 
-def _said_by_reviewdog(item: Wanted, observed: Observed) -> bool:
+def _said_by_reviewdog(item: Wanted, observed: Observed) -> Comment | None:
     finding = item.shown.finding
     comment = observed.reviewdog_said(finding.path, finding.line, finding.message)
     # Its resolution says nothing of the line's content, so it cannot answer a policy's challenge.
-    return comment is not None and (item.shown.effect == "comment" or not comment.resolved)
+    return comment if comment and (item.shown.effect == "comment" or not comment.resolved) else None
 
 
 def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
@@ -212,7 +271,7 @@ def _reopen(thread: Posted, conditions: Conditions) -> Iterator[Change]:
 
 
 def _close(
-    thread: Posted, reason: str, conditions: Conditions, repair: Repair | None = None
+    thread: Posted, closure: Closure, note: str, conditions: Conditions, repair: Repair | None = None
 ) -> Iterator[Change]:
     comment = thread.comment
     can_resolve = comment.can_resolve and conditions.resolving is not Resolving.REFUSED
@@ -223,7 +282,7 @@ def _close(
         return  # A person's dismissal, which holds if the finding comes back.
     steps = []
     if not thread.noted and comment.id not in conditions.frozen:
-        steps.append(Step("add_note", comment, threads.closed(thread, reason, conditions.abilities)))
+        steps.append(Step("add_note", comment, threads.closed(thread, closure, note, conditions.abilities)))
     if can_resolve and not comment.resolved:
         steps.append(Step("resolve", comment))
     yield _change(thread, steps, repair)
@@ -265,6 +324,10 @@ def _summaries(
         for extra in extras
     ]
     return ([] if shown == text.strip() else [update]), retirements
+
+
+def _only_empties_a_note(desired: Desired) -> bool:
+    return desired.note == "" and not desired.sources and not _has_something_to_say(desired)
 
 
 def _has_something_to_say(desired: Desired) -> bool:

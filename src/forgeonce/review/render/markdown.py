@@ -63,7 +63,12 @@ def code(text: str) -> str:
 
 def link(label: str, url: str | None) -> str:
     """`label` is Markdown already. A link to an issue or a commit would be a cross-reference."""
-    if not url or not re.match(r"https?://\w", url) or len(url) > 1000 or _REFERENCE.search(url):
+    return page_link(label, None if _REFERENCE.search(url or "") else url)
+
+
+def page_link(label: str, url: str | None) -> str:
+    """A link to a page that the forge's adapter has named, which may be a commit's or this request's."""
+    if not url or not re.match(r"https?://\w", url) or len(url) > 1000:
         return label
     return f"[{label}]({quote(url, safe=':/?#&=%+,;')})"
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 from forgeonce.model import Edit
 
 MAX_LINES = 1000
+MAX_WIDTH = 20_000
+"""A longer line would not fit in a comment."""
 
 _CODECS = {"characters": ("utf-32-le", 4), "utf-16": ("utf-16-le", 2), "utf-8": ("utf-8", 1)}
 
@@ -24,10 +26,16 @@ class _Unfit(Exception):
     """The edits cannot be placed in the text that is known."""
 
 
-def suggestion(edits: Sequence[Edit], line: Callable[[int], str | None]) -> Suggestion | None:
+def suggestion(
+    edits: Sequence[Edit], line: Callable[[int], str | None], *, unterminated: int | None = None
+) -> Suggestion | None:
     """The edits as one suggestion; null if they overlap, change nothing or do not fit the file.
 
     `line` gives a line's text without its line break, or null if that is unknown or past the end.
+    `unterminated` is the number of the file's last line, if that has no line break. A forge gives the last
+    suggested line the ending of the line that it replaces, so there an empty one adds the missing break:
+    https://github.com/gitlabhq/gitlabhq/blob/master/lib/gitlab/diff/suggestion.rb
+    https://github.com/reviewdog/reviewdog/pull/1975
     """
     # U+FFFD stands for bytes that were not UTF-8: applying it would corrupt the file.
     if not edits or any("\ufffd" in edit.text for edit in edits):
@@ -46,13 +54,14 @@ def suggestion(edits: Sequence[Edit], line: Callable[[int], str | None]) -> Sugg
             old = _lines(line, first, last - 1)
             *new, rest = _apply(edits, [*old, ""], first)
             if not rest:
-                return _changed(first, old, new)
+                ends_file = last - 1 == unterminated and new
+                return _changed(first, old, [*new, ""] if ends_file else new)
         old = _lines(line, first, last)
         new = _apply(edits, old, first)
     except _Unfit:
         return None
-    if len(new) > 1 and not new[-1] and old[-1] and line(last + 1) is None:
-        new.pop()  # This is the file's missing final line break, not a blank line.
+    if len(new) > 1 and not new[-1] and old[-1] and line(last + 1) is None and last != unterminated:
+        new.pop()  # This is a final line break that cannot be suggested, not a blank line.
     return _changed(first, old, new)
 
 
@@ -64,7 +73,7 @@ def _lines(line: Callable[[int], str | None], first: int, last: int) -> list[str
     lines = []
     for number in range(first, last + 1):
         text = line(number)
-        if text is None or "\ufffd" in text:
+        if text is None or len(text) > MAX_WIDTH or "\ufffd" in text:
             raise _Unfit
         lines.append(text.removesuffix("\r"))
     return lines

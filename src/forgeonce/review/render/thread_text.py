@@ -6,18 +6,34 @@ from msgspec.structs import replace
 
 from forgeonce.forges.records import Abilities, Anchor, Draft
 from forgeonce.model import Effect, Finding, Severity
-from forgeonce.review.findings.changed_lines import ChangedFile
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Desired, Wanted
-from forgeonce.review.plan.observed import CLOSED, REOPENED, Posted
-from forgeonce.review.plan.provenance import line_digest
-from forgeonce.review.render.markdown import clean, code, cut, fenced, folded, link, prose, without_commands
+from forgeonce.review.plan.endings import Ending
+from forgeonce.review.plan.observed import CLOSED, CLOSURE, NEW_FILE, REOPENED, Closure, Posted
+from forgeonce.review.render.markdown import (
+    clean,
+    code,
+    cut,
+    fenced,
+    folded,
+    link,
+    page_link,
+    prose,
+    without_commands,
+)
 
 ICONS: Mapping[Severity, str] = {"error": "🔴", "warning": "🟡", "info": "🔵"}
 _CONSEQUENCES: Mapping[Effect, str] = {
     "block": "**The policy forbids this.**",
     "challenge": "**Is this intended?** Resolve this thread to confirm it.",
     "require-review": "**The policy approves this only after a review** by one of the rule's reviewers.",
+}
+_CLOSING_NOTES: Mapping[Closure, str] = {
+    "fixed": "✅ **Fixed {}.**",
+    "removed": "🗑️ **Its file was removed {}.**",
+    "muted": "🔇 **Muted {}** by the configuration.",
+    "cleared": "✅ **Cleared {}.** The policy no longer raises this.",
+    "outdated": "**Outdated {}.**",
 }
 # In bytes. Escaped at its worst, a thread stays well under the smallest forge's limit.
 _MESSAGE, _SUGGESTION, _NAME = 4000, 20_000, 300
@@ -35,25 +51,52 @@ def origin(finding: Finding) -> str:
     return f"{source} {link(code(cut(finding.rule, _NAME)), finding.rule_url)}" if finding.rule else source
 
 
-def draft(wanted: Wanted, desired: Desired, abilities: Abilities) -> Draft:
-    if wanted.anchor.line is None:
-        return lineless(wanted, desired)
+def place(finding: Finding, desired: Desired) -> str:
+    """The finding's file and line, linked."""
+    if not finding.path:
+        return ""
+    label = code(cut(finding.path, 4 * _NAME) + (f":{finding.line}" if finding.line else ""))
+    return page_link(label, desired.links.line(finding.path, finding.line))
+
+
+def draft(wanted: Wanted, anchor: Anchor, desired: Desired, abilities: Abilities) -> Draft:
+    """A thread that is not on its finding's line of the diff names its true place, and suggests nothing."""
     finding = wanted.shown.finding
-    fix, anchor = _fix(finding, desired.changes.files[wanted.anchor.path], abilities) or ("", wanted.anchor)
+    if anchor.line is None or anchor != wanted.anchor:
+        return Draft(_body(wanted, desired, place(finding, desired), _off_the_diff(wanted, desired)), anchor)
+    fix, anchor = _fix(finding, desired, abilities) or ("", anchor)
     if len(fix.encode()) > _SUGGESTION:
         fix, anchor = "", wanted.anchor
     return Draft(_body(wanted, desired, "", fix), anchor)
 
 
-def lineless(wanted: Wanted, desired: Desired) -> Draft:
-    """The thread on no line, for an anchor that the forge lacks or rejects."""
-    where = code(cut(location(wanted.shown.finding), 4 * _NAME))
-    anchor = Anchor(path=wanted.anchor.path, old_path=wanted.anchor.old_path)
-    return Draft(_body(wanted, desired, where, ""), anchor)
+def _off_the_diff(wanted: Wanted, desired: Desired) -> str:
+    is_off = wanted.anchor.line is None and wanted.shown.finding.line
+    return (
+        "*This line is outside the diff.*"
+        if is_off and not desired.changes.unseen(wanted.anchor.path)
+        else ""
+    )
 
 
-def closed(thread: Posted, reason: str, abilities: Abilities) -> str:
-    head = f"{_marker_line(thread)}\n{CLOSED}\n\n✅ **{reason}**\n\n{_FOLD_START}"
+def closing_note(ending: Ending, desired: Desired, successor_url: str | None, has_thread: bool) -> str:
+    """`has_thread` is about the successor, which may be over the limit."""
+    as_of = f"as of `{desired.head[:7]}`"
+    if ending.closure != "replaced":
+        return _CLOSING_NOTES[ending.closure].format(as_of)
+    where = f" at {place(ending.successor.shown.finding, desired)}" if ending.successor else ""
+    if has_thread:
+        return f"🔁 **Replaced {as_of}** by {page_link('a newer thread', successor_url)}{where}."
+    return f"🔁 **Replaced {as_of}** by a newer finding{where}, which has no thread."
+
+
+def duplicate_note(canonical: Posted, desired: Desired) -> str:
+    original = page_link(f"comment {canonical.comment.id}", desired.links.comment(canonical.comment))
+    return f"🔁 **Duplicate of {original}.**"
+
+
+def closed(thread: Posted, closure: Closure, note: str, abilities: Abilities) -> str:
+    head = f"{_marker_line(thread)}\n{CLOSED}\n{CLOSURE.format(closure)}\n\n{note}\n\n{_FOLD_START}"
     room = abilities.body_limit - len(head.encode()) - len(_FOLD_END)
     # Any maintainer may have edited this text, and the bot is about to send it as its own.
     return head + _fitted(thread.text.removesuffix(REOPENED), room) + _FOLD_END
@@ -77,14 +120,14 @@ def _marker_line(thread: Posted) -> str:
     return thread.comment.body.partition("\n")[0].rstrip()
 
 
-def _body(wanted: Wanted, desired: Desired, where: str, fix: str) -> str:
+def _body(wanted: Wanted, desired: Desired, where: str, remark: str) -> str:
     shown, level = wanted.shown, wanted.shown.finding.level
     heading = f"{ICONS[level]} **{level.capitalize()}** · {origin(shown.finding)}"
     parts = [
         marker.encode(wanted.key, desired.decision, "finding-thread"),
         " · ".join(filter(None, [heading, where, shown.pointer and code(cut(shown.pointer, _NAME))])),
         *_message(shown.finding.message),
-        fix,
+        remark,
         _CONSEQUENCES.get(shown.effect, ""),
         _provenance(wanted, desired),
     ]
@@ -95,8 +138,10 @@ def _provenance(wanted: Wanted, desired: Desired) -> str:
     finding = wanted.shown.finding
     if wanted.key.slot.source == marker.POLICY:
         return ""
-    text = desired.changes.files[wanted.anchor.path].lines.get(finding.line or 0)
-    return replace(desired.sources[finding.source], line=line_digest(text)).tag()
+    file = desired.changes.files.get(wanted.anchor.path)
+    text = file.lines.get(finding.line or 0) if file and wanted.text is None else wanted.text
+    tag = replace(desired.sources[finding.source], line=desired.digest_of(text)).tag()
+    return f"{NEW_FILE}\n{tag}" if wanted.anchor.path in desired.added_files else tag
 
 
 def _message(message: str) -> list[str]:
@@ -104,13 +149,15 @@ def _message(message: str) -> list[str]:
     return [prose(first), fenced(rest.strip("\n").split("\n"), "text") if rest else ""]
 
 
-def _fix(finding: Finding, file: ChangedFile, abilities: Abilities) -> tuple[str, Anchor] | None:
+def _fix(finding: Finding, desired: Desired, abilities: Abilities) -> tuple[str, Anchor] | None:
     """The tool's fix as a suggestion block, and the anchor that the block needs."""
     if not finding.edits or finding.line is None:
         return None
     from forgeonce.review.render.suggestion import suggestion
 
-    fix = suggestion(finding.edits, file.lines.get)
+    file = desired.changes.files[finding.path or ""]
+    last_line = next(reversed(file.lines)) if file.path in desired.unterminated else None
+    fix = suggestion(finding.edits, file.lines.get, unterminated=last_line)
     if fix is None:
         return None
     # A suggestion replaces lines around its own anchor, so stretch it to the finding's line.
@@ -120,6 +167,8 @@ def _fix(finding: Finding, file: ChangedFile, abilities: Abilities) -> tuple[str
         return None
     old = [file.lines[line] for line in span]
     new = [*old[: fix.first - first], *fix.lines, *old[fix.last - first + 1 :]]
+    if sum(map(len, new)) > _SUGGESTION:
+        return None
     text = "\n".join(old + new)
     if any(unsafe in text for unsafe in "\r\0\ufffd"):
         return None  # A forge would not store these as they are, and applying it would damage the file.
@@ -128,4 +177,8 @@ def _fix(finding: Finding, file: ChangedFile, abilities: Abilities) -> tuple[str
         return fenced(new, f"suggestion:-{finding.line - first}+{last - finding.line}"), anchor
     if abilities.suggestions == "range":
         return fenced(new, "suggestion"), file.anchor(last, first if first < last else None)
-    return fenced([f"-{line}" for line in old] + [f"+{line}" for line in new], "diff"), anchor
+    removed = [f"-{line}" for line in old]
+    if last == last_line and new[-1:] == [""]:
+        removed.append("\\ No newline at end of file")
+        new.pop()
+    return fenced(removed + [f"+{line}" for line in new], "diff"), anchor
