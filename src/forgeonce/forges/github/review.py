@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
@@ -108,14 +109,14 @@ class GitHubReview(RequestPart[GitHubApi], Review, HasPages, PostsInBatches, Kee
         )
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
-        if comment.thread:
-            change = {"pullRequestReviewCommentId": comment.handle, "body": body}
-            return await self._updates.send(
-                Mutation("updatePullRequestReviewComment", change, gives="pullRequestReviewComment")
-            )
-        path = f"{repo_path(self._repo)}/issues/comments/{comment.id}"
-        async with self._writing:
-            return await self._transport.write("PATCH", path, {"body": body}, shape=Created)
+        path = f"{repo_path(self._repo)}/{'pulls' if comment.thread else 'issues'}/comments/{comment.id}"
+        patch = partial(self._transport.write, "PATCH", path, {"body": body}, shape=Created)
+        if not comment.thread:
+            async with self._writing:
+                return await patch()
+        change = {"pullRequestReviewCommentId": comment.handle, "body": body}
+        mutation = Mutation("updatePullRequestReviewComment", change, gives="pullRequestReviewComment")
+        return await self._updates.send(mutation, alone=patch)
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         name = "resolveReviewThread" if resolved else "unresolveReviewThread"

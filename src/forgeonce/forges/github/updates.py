@@ -7,9 +7,10 @@ outcome, and then it goes in a later request.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from forgeonce.forges.github.api import GitHubApi, Mutation
-from forgeonce.transport.outcomes import Write
+from forgeonce.transport.outcomes import Outcome, Write
 
 BATCH = 10
 """Mutations have run out of resources from the 15th on: https://github.com/Reviewable/Reviewable/issues/1275"""
@@ -19,7 +20,8 @@ AT_ONCE = 5
 class _Batch:
     def __init__(self) -> None:
         self.mutations: list[Mutation] = []
-        self.outcomes: asyncio.Future[list[Write[object]]] = asyncio.get_running_loop().create_future()
+        self.outcomes: list[Write[object]] = []
+        self.ended = asyncio.Event()
 
 
 class Updates:
@@ -30,7 +32,10 @@ class Updates:
         self._filling: _Batch | None = None
         self._sending = asyncio.Semaphore(AT_ONCE)
 
-    async def send(self, mutation: Mutation) -> Write[object]:
+    async def send(
+        self, mutation: Mutation, alone: Callable[[], Awaitable[Write[object]]] | None = None
+    ) -> Write[object]:
+        """`alone` makes the same write in REST, whose refusals are definite. It is used if nothing joins."""
         if self._filling is None or len(self._filling.mutations) == BATCH:
             self._filling = _Batch()
         batch, turn = self._filling, len(self._filling.mutations)
@@ -40,11 +45,16 @@ class Updates:
                 await asyncio.sleep(0)  # Every task that is ready runs first, and may join.
                 async with self._sending:
                     self._close(batch)
-                    batch.outcomes.set_result(await self._api.mutate_each(batch.mutations))
+                    if alone and len(batch.mutations) == 1:
+                        return await alone()
+                    batch.outcomes = await self._api.mutate_each(batch.mutations)
             finally:
                 self._close(batch)
-                batch.outcomes.cancel()  # If this caller was cancelled, the others must not wait for ever.
-        return (await asyncio.shield(batch.outcomes))[turn]
+                batch.ended.set()
+        await batch.ended.wait()
+        return (
+            batch.outcomes[turn] if batch.outcomes else Write(Outcome.UNKNOWN, "The request was broken off.")
+        )
 
     def _close(self, batch: _Batch) -> None:
         if self._filling is batch:

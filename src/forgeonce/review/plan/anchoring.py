@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
-from posixpath import dirname, splitext
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -71,5 +70,6 @@ class Anchoring:
 
 def _kinds(path: str) -> tuple[str, ...]:
     """Patterns that a path fits, the closest first."""
-    suffix = splitext(path)[1]
-    return f"{dirname(path)}/*{suffix}", f"**{suffix}", "**"
+    folder, _, name = path.rpartition("/")
+    suffix = name.rpartition(".")[2]
+    return f"{folder}/*.{suffix}", f"**.{suffix}", "**"
