@@ -115,7 +115,7 @@ class Matcher:
         return bool(best)
 
     def _edited_around(self) -> None:
-        """In its own scope, a finding is the one twin that has kept the most of its surroundings.
+        """In its own scope, a finding is the one twin that has kept the most of its surroundings and its turn.
 
         Twins that are paired already are rivals too. A close call pairs nothing.
         """
@@ -126,7 +126,9 @@ class Matcher:
             # Of a row of twins as long as its own was, only the one that has its turn is a rival.
             turns = {new: everyone[new].in_spot for new in rivals}
             rivals = {new for new, turn in turns.items() if turn == one.in_spot or turn.of != one.in_spot.of}
-            scores = {new: self._score(one, new) for new in rivals}
+            scores = {
+                new: self._score(one, new) + 2 * (everyone[new].in_scope == one.in_scope) for new in rivals
+            }
             new = _only_best([(score, new) for new, score in scores.items()])
             if new is not None and new in self._new and self._is_enough_in_place(one, new):
                 claims[new].append((scores[new], old))
