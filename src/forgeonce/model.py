@@ -96,6 +96,8 @@ class ToolRun(Struct, frozen=True, kw_only=True):
     """For a report that was saved inside the checkout: when it arrived there, by the file system's clock."""
     tool: str | None = None
     """The tool's name, if the report states it."""
+    file: str | None = None
+    """`[SOURCE=]PATH`, for a saved report that can be read again in the way that a policy asks."""
 
 
 class Report(Struct, frozen=True):
