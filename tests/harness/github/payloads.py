@@ -220,7 +220,7 @@ def git_commit(world, repo, sha):
         "committer": person,
         "message": repo.store.message(sha),
         "tree": {"sha": sha, "url": url},
-        "parents": [],
+        "parents": [{"sha": each, "url": url, "html_url": url} for each in repo.store.parents(sha)],
         "verification": unsigned,
     }
 
