@@ -109,7 +109,7 @@ def describe() -> dict[str, Any]:
             "/v1/projects/{id}/publication/cancel": {"parameters": project, "post": cancel},
         },
         "components": {
-            "schemas": schemas,
+            "schemas": msgspec.json.decode(msgspec.json.encode(schemas)),  # A default may be a tuple.
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
