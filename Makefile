@@ -20,8 +20,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# HISTORY names clones of Python or JavaScript projects, whose last commits are then linted and replayed.
 bench: .venv/.dev
 	set -e; for name in $(BENCHMARKS); do PYTHONPATH=tests $(BIN)/python bench/$$name.py; done
+	PYTHONPATH=tests $(BIN)/python bench/history.py $(HISTORY)
 
 chaos: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m chaos
