@@ -53,6 +53,8 @@ class Repo:
     pulls: list = field(default_factory=list)
     activity: list = field(default_factory=list)
     results: dict = field(default_factory=lambda: defaultdict(Results))  # By commit.
+    settings: dict = field(default_factory=dict)  # Shown as they are by `GET /repos/:owner/:repo`.
+    rows: dict = field(default_factory=lambda: defaultdict(list))  # Its labels, hooks and the like.
 
     @property
     def path(self):
@@ -138,6 +140,9 @@ class State:
     repeat_merge_status = 200
 
     new_repository_lag = 0  # How many requests find a new repository missing.
+    new_branch_lag = 0  # How many writes of a protection rule find the branch missing.
+    plan = "enterprise"  # Of every account.
+    shows_plan = True  # An organisation shows it only to its owners.
 
     def __init__(self, folder):
         self.folder = folder

@@ -1,6 +1,7 @@
 """Accounts, groups and projects, and the switches that turn GitLab's awkward habits on."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -48,6 +49,7 @@ class Namespace:
     # A group's default branch protection. On a new GitLab, neither is allowed.
     developers_push: bool = False
     developers_push_first: bool = True
+    labels: list = field(default_factory=list)
 
     def json(self):
         return {"id": self.id, "full_path": self.full_path, "kind": self.kind}
@@ -80,11 +82,15 @@ class Project:
     approvals_required: int = 0  # With `premium`.
     reset_approvals_on_push: bool = False  # With `premium`.
     unseen_for: int = 0  # API reads that will still answer 404.
+    rows: dict = field(default_factory=lambda: defaultdict(list))  # Its labels, hooks and the like.
 
 
 class Instance:
     version = "18.6.0"
     premium = False
+    enterprise = True  # The edition, which says nothing of a licence.
+    plan = "default"  # What a namespace shows. On gitlab.com it is "free", "premium" and so on.
+    protects_default_branch = True  # Whether the first push makes a rule by itself.
     totals = True  # Whether listings carry x-total and x-total-pages; never above 10,000 rows.
     diff_flags = True  # Whether diffs carry `too_large` and `collapsed`, as newer servers' do.
     approval_times = True  # Whether approvals carry `approved_at`, as newer servers' do.
