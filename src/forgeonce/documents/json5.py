@@ -16,6 +16,8 @@ _TOKEN = re.compile(
     r"""|[^\s\ufeff{}\[\]:,"'/]++""",
     re.S,
 )
+_ESCAPE = re.compile(r"\\(?:(U|0[0-9])|.)", re.S)
+"""Any escape. The group holds those that pyjson5 reads in its own way."""
 _NUMBER = re.compile(
     r"[-+]?(?:(?P<whole>0|[1-9][0-9]*|0[xX][0-9a-fA-F]+)|Infinity|NaN"
     r"|(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
@@ -41,7 +43,7 @@ def _check(text: str) -> None:
     except library.Json5Exception as error:
         place = re.search(r" near (\d+)", error.message)
         line = text.count("\n", 0, max(0, int(place[1]) - 1)) + 1 if place else None
-        raise Unreadable(re.sub(r" near \d+", "", error.message), line) from None
+        raise Unreadable("not valid JSON5", line) from None
 
 
 def _tokens(text: str) -> Iterator[str]:
@@ -50,12 +52,19 @@ def _tokens(text: str) -> Iterator[str]:
 
 
 def _key(token: str) -> str:
-    return _text(token if token[0] in "\"'" else f'"{token}"')
+    if token[0] in "\"'":
+        return _text(token)
+    name = _text(f'"{token}"')
+    if name != token and not name.replace("$", "_").isidentifier():
+        raise Unreadable(f"the key {token[:80]} needs quotes")
+    return name
 
 
 def _text(token: str) -> str:
     if "\\" not in token:
         return token[1:-1]
+    if odd := next(filter(None, _ESCAPE.findall(token)), None):
+        raise Unreadable(f"parsers disagree on the escape \\{odd}")
     text: str = import_extra("policy", "pyjson5").decode(token)
     text.encode()  # Raises for half of a surrogate pair.
     return text
