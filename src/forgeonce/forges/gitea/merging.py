@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 
 from forgeonce.forges.gitea.api import PAGE_SIZE, GiteaApi, PullApi, listed, route
-from forgeonce.forges.gitea.history import commits_beyond
+from forgeonce.forges.gitea.history import commits_beyond, find_commit
 from forgeonce.forges.gitea.records import Branch, Commit, Event, Protection, PullReview, Row
 from forgeonce.forges.gitea.statuses import required_pass
 from forgeonce.forges.paging import all_pages
@@ -17,7 +17,7 @@ from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.client import Params
-from forgeonce.transport.outcomes import Cause, Write
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segment
 
 # Shown by test_a_check_that_never_ends_is_a_conflict.
@@ -110,7 +110,7 @@ class GiteaMerging(PullApi):
         if time.monotonic() - since < CHECK_TIME:
             return MergeState(status="checking", reason="Gitea has not yet found the pull request mergeable.")
         reason = f"The pull request conflicts with {pull.base.label}, or Gitea's check for that is stuck."
-        return MergeState(status="blocked", reason=reason)
+        return MergeState(status="blocked", reason=reason, conflicts=True)
 
     async def _gate(self, target: Branch, head: str) -> MergeState:
         """`mergeable` speaks only of conflicts. Of the protection rule, a writer is shown these two parts."""
@@ -177,6 +177,20 @@ class GiteaMerging(PullApi):
             options["MergeMessageField"] = _trailer(request.head)
         write: Write[object] = await self._transport.write("POST", f"{self._path}/merge", options)
         return write.because(_cause(write))
+
+    async def update(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        """Gitea takes no pin. A merge only adds to the branch, but its rebase ends in a plain forced push.
+
+        https://github.com/go-gitea/gitea/blob/main/services/pull/update_rebase.go
+        """
+        if method == "rebase":
+            detail = "The method `rebase` needs a rebase, and Gitea's could overwrite a push made meanwhile."
+            return Write(Outcome.REJECTED, detail)
+        return await self._transport.write("POST", f"{self._path}/update?style=merge")
+
+    async def updated_from(self, request: MergeRequest, method: MergeMethod) -> str | None:
+        commit = await find_commit(self._api, self._repo, request.head)
+        return commit.parent_shas[0] if commit and len(commit.parent_shas) > 1 else None
 
 
 def _cause(write: Write[object]) -> Cause | None:

@@ -4,15 +4,17 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import RequestPart
-from forgeonce.forges.github.api import GitHubApi, repo_path, says, too_long
+from forgeonce.forges.github.api import GitHubApi, needing, repo_path, says, too_long
 from forgeonce.forges.github.checks.branch_rules import BranchRules
-from forgeonce.forges.github.records import Account, Actor, Created, Page, Pull, Sha
+from forgeonce.forges.github.records import Account, Actor, Commit, Created, Page, Pull, Sha
 from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Write
+from forgeonce.urls import segment
 
 # An account that may bypass branch rules could merge in these states. forgeonce does not try.
 _OBSTACLES = {
@@ -29,6 +31,16 @@ _OPINIONS = """repository { isPrivate }
     }
   }"""
 
+_REBASE = """mutation($pull: ID!, $head: GitObjectID!) {
+  updatePullRequestBranch(input: {pullRequestId: $pull, expectedHeadOid: $head, updateMethod: REBASE}) {
+    pullRequest { id }
+  }
+}"""
+
+
+class _Node(Struct):
+    id: str
+
 
 class _Review(Struct):
     id: int
@@ -39,6 +51,8 @@ class _Review(Struct):
 
 
 class _Push(Struct):
+    before: str
+    activity_type: str
     after: str
     timestamp: datetime
 
@@ -101,12 +115,17 @@ class GitHubMerging(RequestPart[GitHubApi]):
 
     async def _arrival(self, request: MergeRequest) -> datetime | None:
         """When the head was pushed, by GitHub's clock. A commit's own dates are its author's to choose."""
+        push = await self._push(request)
+        return push.timestamp if push else None
+
+    async def _push(self, request: MergeRequest) -> _Push | None:
+        """The push that brought the head, if GitHub shows it."""
         if request.source_repo is None:
             return None
         params = {"ref": f"refs/heads/{request.source_branch}", "direction": "desc", "per_page": "1"}
         path = f"{repo_path(request.source_repo)}/activity"
         pushes = await self._transport.find(path, list[_Push], params, absent=(403, 404))
-        return pushes[0].timestamp if pushes and pushes[0].after == request.head else None
+        return pushes[0] if pushes and pushes[0].after == request.head else None
 
     async def objectors(self, request: MergeRequest) -> tuple[User, ...]:
         """Anyone with an account can review in a public repository, so a stranger could hold up every merge.
@@ -144,7 +163,7 @@ class GitHubMerging(RequestPart[GitHubApi]):
         if state == "blocked":
             return await BranchRules(self._api, request).why_blocked()
         if state in _OBSTACLES:
-            return MergeState(status="blocked", reason=_OBSTACLES[state])
+            return MergeState(status="blocked", reason=_OBSTACLES[state], conflicts=state == "dirty")
         return MergeState(status="ready")
 
     async def approve(self, request: MergeRequest) -> Write[object]:
@@ -166,6 +185,31 @@ class GitHubMerging(RequestPart[GitHubApi]):
         body = {"sha": request.head, "merge_method": method}
         write = await self._transport.write("PUT", f"{self._path}/merge", body, shape=Sha)
         return write.because(_cause(write))
+
+    async def update(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        """REST only merges the target in, and a branch with a merge commit is never merged by `rebase`.
+
+        https://docs.github.com/rest/pulls/pulls#update-a-pull-request-branch
+        """
+        write: Write[object]
+        if method == "rebase":
+            pull = await self._api.query_pull(request.repo, request.number, "id", _Node)
+            variables = {"pull": pull.id, "head": request.head}
+            write = await self._api.mutate(_REBASE, variables, gives="updatePullRequestBranch.pullRequest.id")
+        else:
+            body = {"expected_head_sha": request.head}
+            write = await self._transport.write("PUT", f"{self._path}/update-branch", body)
+        moved = says(write, 422, "expected head sha")
+        return needing("`contents: write`", write).because(Cause.MOVED if moved else None)
+
+    async def updated_from(self, request: MergeRequest, method: MergeMethod) -> str | None:
+        if method != "rebase":
+            path = f"{repo_path(request.repo)}/git/commits/{segment(request.head)}"
+            parents = (await self._transport.get(path, Commit)).parents
+            return parents[0].sha if len(parents) > 1 else None
+        if (push := await self._push(request)) is None:
+            raise RejectedError("not_found", "GitHub does not show whether the head comes from an update.")
+        return push.before if push.activity_type == "force_push" else None
 
 
 def _cause(write: Write[object]) -> Cause | None:

@@ -1,6 +1,7 @@
 """Approvals and the merge. GitLab pins both to a head, but does not say which head an approval was for."""
 
 from datetime import datetime
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -149,7 +150,8 @@ class GitLabMerging(RequestPart[GitLabApi]):
             return MergeState(status="checking", reason="GitLab is still working out whether it can merge.")
         if status == "mergeable":
             return MergeState(status="ready")
-        return await self._unapproved(found) if status == "not_approved" else _blocked(status)
+        state = await self._unapproved(found) if status == "not_approved" else _blocked(status)
+        return replace(state, conflicts=found.has_conflicts or status == "conflict")
 
     async def _unapproved(self, found: RequestDetail) -> MergeState:
         """GitLab names only the first check that fails, and looks at the pipeline last.
@@ -196,6 +198,22 @@ class GitLabMerging(RequestPart[GitLabApi]):
             f"The bot may not merge into {request.target_branch}. Add it or its role to 'Allowed to merge'."
         )
         return await self._explain_401(write.because(Cause.MOVED if write.status == 409 else None), advice)
+
+    async def update(self, request: MergeRequest, method: MergeMethod) -> Write[object]:
+        """GitLab can only rebase, and takes no pin. It does so later, and only if the branch holds still.
+
+        https://docs.gitlab.com/api/merge_requests/#rebase-a-merge-request
+        """
+        return await self._transport.write("PUT", f"{self._path}/rebase")
+
+    async def updated_from(self, request: MergeRequest, method: MergeMethod) -> str | None:
+        """A push that moves the merge base has taken the target in."""
+        versions = await self._api.pages(f"{self._path}/versions", list[_Version])
+        newest_first = sorted(versions, key=lambda version: -version.id)
+        for version, earlier in pairwise(newest_first):
+            if version.head_commit_sha == request.head != earlier.head_commit_sha:
+                return earlier.head_commit_sha if earlier.base_commit_sha != version.base_commit_sha else None
+        return None
 
     async def _explain_401(self, write: Write[object], advice: str) -> Write[object]:
         """To an approval or a merge, GitLab answers 401 also for a good token that lacks the right.

@@ -1,10 +1,7 @@
 """`--merge`: whether this run may try to merge. A run that may not takes back the bot's approval."""
 
-from collections.abc import Sequence
-
 from forgeonce.ci.trust import arming_obstacles
 from forgeonce.errors import RejectedError
-from forgeonce.forges.records import Pending
 from forgeonce.model import FailOn
 from forgeonce.policy.judge import UNSEEN
 from forgeonce.policy.load import POLICY_PATH, Policies
@@ -13,6 +10,7 @@ from forgeonce.review.context import Run
 from forgeonce.review.outputs.approvals import Approver
 from forgeonce.review.outputs.delivery import Delivery
 from forgeonce.review.outputs.merge_holds import request_obstacles
+from forgeonce.review.plan.observed import Observed
 from forgeonce.review.receipt import Conclusion
 
 
@@ -21,7 +19,7 @@ async def merge(run: Run, assessment: Assessment, delivery: Delivery) -> None:
     if not (run.settings.merge and policies and delivery.threads):
         return
     try:
-        conclusion = await _conclude(run, assessment, policies, delivery.threads.observed.listing.pending)
+        conclusion = await _conclude(run, assessment, policies, delivery.threads.observed)
         run.journal.conclusion, reasons = conclusion, conclusion.reasons
     except RejectedError as error:
         delivery.refusal, reasons = error, (f"The forge refused the bot. {error.detail}",)
@@ -33,9 +31,7 @@ async def withdraw_approval(run: Run, assessment: Assessment, _: Delivery) -> No
         await Approver(run, assessment.state.request).withdraw()
 
 
-async def _conclude(
-    run: Run, assessment: Assessment, policies: Policies, pending: Sequence[Pending]
-) -> Conclusion:
+async def _conclude(run: Run, assessment: Assessment, policies: Policies, observed: Observed) -> Conclusion:
     from forgeonce.review.outputs.merge_attempt import Attempt
 
     request, judgement = assessment.state.request, assessment.desired.judgement
@@ -51,7 +47,9 @@ async def _conclude(
     elif holds := _own_holds(assessment, run.settings.fail_on):
         conclusion = Conclusion(reasons=tuple(holds))
     else:
-        return await Attempt(run, request, policies, judgement, pending).conclude()
+        return await Attempt(
+            run, request, policies, judgement, observed, assessment.state.observed
+        ).conclude()
     await Approver(run, request).withdraw()
     return conclusion
 

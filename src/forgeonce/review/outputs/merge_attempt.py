@@ -16,7 +16,7 @@ from msgspec import Struct
 from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import SetsStatuses, needs
-from forgeonce.forges.records import Approval, Check, MergeRequest, MergeState, Pending
+from forgeonce.forges.records import Approval, Check, MergeRequest, MergeState
 from forgeonce.model import Judgement
 from forgeonce.policy.drift import Drift
 from forgeonce.policy.load import Policies
@@ -24,7 +24,9 @@ from forgeonce.review.context import Run
 from forgeonce.review.outputs.approvals import Approver
 from forgeonce.review.outputs.merge_holds import objections, request_obstacles, unfinished_checks
 from forgeonce.review.outputs.merge_lock import Turn
+from forgeonce.review.outputs.merge_update import BranchUpdate
 from forgeonce.review.outputs.pending_reviews import check_pending, discard
+from forgeonce.review.plan.observed import Observed
 from forgeonce.review.receipt import Conclusion
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Cause, Outcome, failure
@@ -44,6 +46,12 @@ class _Look(Struct, frozen=True):
     holds: list[str]
 
 
+class _Behind(Struct, frozen=True):
+    """The branch must be brought up to date, and the policy lets the bot do that."""
+
+    reasons: list[str]
+
+
 class Attempt:
     """Looks, approves and merges, for a merge request that the policy has approved."""
 
@@ -53,15 +61,20 @@ class Attempt:
         request: MergeRequest,
         policies: Policies,
         judgement: Judgement,
-        pending: Sequence[Pending],
+        observed: Observed,
+        earlier: Observed,
     ) -> None:
+        """`observed` is the review as this run has left it, and `earlier` as the run found it."""
         self._run, self._journal, self._dry_run = run, run.journal, run.settings.dry_run
-        self._request, self._policies, self._judgement, self._pending = request, policies, judgement, pending
+        self._request, self._policies, self._judgement = request, policies, judgement
+        self._pending = observed.listing.pending
         self._approver = Approver(run, request)
         self._merging = self._approver.merging
         self._statuses = needs(SetsStatuses, run.forge).statuses(request.repo, request.number)
         self._turn = Turn(run.context.branches, request)
         self._drift = Drift(run.forge, request, policies, judgement)
+        self._update = BranchUpdate(run, self._merging, request, earlier.summaries)
+        self._former_head = Once(lambda: self._merging.updated_from(request, policies.method))
         self._resets = Once(lambda: self._merging.resets_approvals(request))
         self._subject = f"commit {request.head}"
 
@@ -86,14 +99,17 @@ class Attempt:
         end, pause, approval_settled = time.monotonic() + PATIENCE, 0.1, False
         while True:
             look = await self._look()
-            if ended := await self._ending(look):
+            ended = await self._ending(look)
+            if isinstance(ended, Conclusion):
                 return ended
             state, waiting = look.state, look.state.reason
             if state.status != "checking":
+                if isinstance(ended, _Behind):
+                    return await self._bring_up_to_date(look, ended.reasons)
                 if not approval_settled and await self._should_approve(state, look.approvals):
                     approval_settled = True
-                    if ended := await self._approve(await self._approver.own(look.approvals)):
-                        return ended
+                    if refused := await self._approve(await self._approver.own(look.approvals)):
+                        return refused
                     continue
                 # A dry run sends no approval, so the forge still lacks the one that would open its gate.
                 would_open = self._dry_run and approval_settled and state.missing_approvals == 1
@@ -118,13 +134,15 @@ class Attempt:
 
     async def _holds(self) -> list[str]:
         """People and checks outrank the bot."""
+        request, asker = self._request, self._run.context.job_identity
+        former_head = self._former_head if self._policies.updates_branch else None
         objectors, checks = await at_once(
-            self._merging.objectors(self._request),
-            unfinished_checks(self._statuses, self._request, self._run.context.job_identity, self._ignores),
+            self._merging.objectors(request),
+            unfinished_checks(self._statuses, request, asker, self._ignores, former_head),
         )
         return objections(objectors, await self._run.forge.me()) + checks
 
-    async def _ending(self, look: _Look) -> Conclusion | None:
+    async def _ending(self, look: _Look) -> Conclusion | _Behind | None:
         """How this look, and a last check of the request and its target, end the attempt, if they do."""
         if look.state.status == "merged":
             return self._merged(look.state)
@@ -137,11 +155,24 @@ class Attempt:
         moved = changed or look.target_moved
         if not set(self._judgement.reviewed_by) <= {one.user.id for one in look.approvals if one.current}:
             moved = [*moved, "An approval that the decision rests on no longer stands."]
-        if moved:
+        may_update = self._policies.updates_branch and fresh.state == "open" and not look.state.conflicts
+        if moved and not (may_update and self._drift.is_only_behind(moved)):
             return Conclusion("sha_moved", tuple(moved))
         if unarmed := request_obstacles(fresh):
             return Conclusion("arming_refused", tuple(unarmed))
-        return Conclusion(reasons=tuple(look.holds)) if look.holds else None
+        if look.holds:
+            return Conclusion("sha_moved" if moved else None, (*look.holds, *moved))
+        return _Behind(moved) if moved else None
+
+    async def _bring_up_to_date(self, look: _Look, reasons: list[str]) -> Conclusion:
+        self._turn.give_up()
+        if own := await self._approver.own(look.approvals):
+            # It must not count for the new head. Withdrawing takes time, so the head is checked again.
+            await self._approver.take_back(own)
+            _, moved = await self._drift.last_check()
+            if moved and not self._drift.is_only_behind(moved):
+                return Conclusion("sha_moved", tuple(moved))
+        return await self._update.send(self._policies.method, reasons, PATIENCE)
 
     def _ignores(self, check: Check) -> bool:
         """The bot's own status only says what this run has just decided."""
