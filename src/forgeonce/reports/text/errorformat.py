@@ -5,6 +5,7 @@ continues it and `Z` ends it. `G` is a general line. `D` and `X` enter and leave
 As fields, `f`, `l`, `c`, `t`, `n` and `m` are the file, line, column, severity, rule and message.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from forgeonce.reports.parsed import Failed, Parsed, collect, finding_at, severi
 from forgeonce.reports.text import messages, terminal
 from forgeonce.reports.text.vimpattern import Pattern, compile_patterns
 
-_LONGEST_LINE = 4096  # Patterns backtrack, so their cost grows faster than the line.
+_LONGEST_LINE = 4096
 
 
 class _Entry(Struct):
@@ -98,10 +99,10 @@ class _Scanner:
             nothing_to_continue = pattern.kind in ("C", "Z") and not self.continuing
             if nothing_to_continue or (kinds and pattern.kind not in kinds):
                 continue
-            match = pattern.regex.fullmatch(line)
-            if match and not (match.groupdict().get("f") or "")[:1].isspace():  # No file's name is indented.
+            fields = pattern.matcher.fields(line)
+            if fields is not None and not _is_prose(fields.get("f", "")):
                 self.start = at if pattern.sticky else 0
-                return pattern, _fields(match)
+                return pattern, _with_column(fields)
         return None
 
     def move(self, kind: str, fields: dict[str, str]) -> None:
@@ -126,8 +127,14 @@ class _Scanner:
         return fields | {"f": posixpath.join(folder, path)}
 
 
-def _fields(match: re.Match[str]) -> dict[str, str]:
-    fields = {name: value for name, value in match.groupdict().items() if value is not None}
+def _is_prose(path: str) -> bool:
+    """Whether `%f` took words, such as `Total time`, or indented text."""
+    if " " not in path:
+        return path[:1].isspace()
+    return path[0].isspace() or not (re.search(r"[/\\]|\.\w", path) or os.path.lexists(path))
+
+
+def _with_column(fields: dict[str, str]) -> dict[str, str]:
     if "p" in fields:
         fields["c"] = str(len(fields["p"].expandtabs()) + 1)
     elif "v" in fields:

@@ -6,6 +6,7 @@ import warnings
 from msgspec import Struct
 
 from forgeonce.errors import InputError
+from forgeonce.reports.text.matcher import Matcher
 
 _PREFIX = re.compile(r"%([-+]?)([AEWINCZGOPQDX])")  # `%E` or `%-G`
 # A comma is text, as in reviewdog, unless what follows can only start another pattern.
@@ -40,7 +41,7 @@ class Pattern(Struct, frozen=True):
     """The prefix's letter, if any. `errorformat` says what each means."""
     flag: str
     """`+` takes the whole line as the message; `-` drops the line."""
-    regex: re.Pattern[str]
+    matcher: Matcher
     sticky: bool
     """`%>`: the next line is matched from this pattern on."""
     drops_everything: bool
@@ -61,10 +62,11 @@ def _compile(source: str) -> Pattern:
     prefix = _PREFIX.match(source)
     flag, kind = prefix.groups() if prefix else ("", "")
     body = source[prefix.end() if prefix else 0 :]
-    # Two spellings from reviewdog's patterns, which Vim reads otherwise or not at all.
+    # Spellings from reviewdog's patterns, which Vim reads otherwise or not at all.
     if kind == "C" and body.endswith("%Z"):
         kind, body = "Z", body.removesuffix("%Z")
     body = re.sub("^%#", " %#", body)
+    body = re.sub(r"(%\\\w|%\.)\\\+", r"\1%+", body)  # `%\d\+`
     items = _ITEM.findall(body)
     fields, vim = {}, ""
     for item, following in zip(items, [*items[1:], ""], strict=False):
@@ -77,17 +79,17 @@ def _compile(source: str) -> Pattern:
             bounded = following[:1] not in ("", "%", "\\")
             fields[name] = _FIELDS.get(name) or (".+?" if bounded else f"(?:[A-Za-z]:)?{_FILE_CHARACTER}+")
             vim += f"\0{name}"
-        elif name == "+":  # In reviewdog, short for `%\+`.
-            vim += r"\+"
+        elif name in ("+", "?"):  # In reviewdog, short for `%\+` and `%\?`.
+            vim += f"\\{name}"
         elif len(name) > 1:
             vim += name[1:] + r"\+"
         elif name and name in "%\\.^$~[#":
             vim += "*" if name == "#" else name
         elif name != ">":
             raise ValueError(f"{item} is not an item")
-    regex = re.compile(_translate(vim, fields), 0 if r"\C" in vim else re.I)
+    matcher = Matcher(_translate(vim, fields), 0 if r"\C" in vim else re.I)
     return Pattern(
-        kind, flag, regex, "%>" in items, flag + kind == "-G" and body in ("%.%#", "%.%+", "%m", "%s")
+        kind, flag, matcher, "%>" in items, flag + kind == "-G" and body in ("%.%#", "%.%+", "%m", "%s")
     )
 
 
