@@ -34,7 +34,6 @@ if ANSWERS:
 
 
 MISREAD = CORPUS.with_name("misread")
-NOT_YET_READ = {"native-json.json", "pmd-xml.xml"}
 
 if MISREAD.is_dir():
     EXPECTED, OPTIONS = (
@@ -45,7 +44,7 @@ if MISREAD.is_dir():
     def test_a_report_that_is_easy_to_misread(name, capsys):
         status = main(["findings", str(MISREAD / name), *OPTIONS.get(name, ()), "--json"])
         printed, answer = json.loads(capsys.readouterr().out), EXPECTED[name]
-        if answer == "refuse" or name in NOT_YET_READ:
+        if answer == "refuse":
             assert (status, "error" in printed) == (2, True)
             return
         assert status == 0

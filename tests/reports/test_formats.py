@@ -136,6 +136,24 @@ def test_a_diff_cut_before_its_last_line_is_refused(read):
         ("::error::Too few tests", (None, None, None, "error", None, "Too few tests")),
         ("::Error file=a.py,line=3::no", ("a.py", 3, None, "error", None, "no")),
         (sarif({"level": "Error", "message": {"text": "m"}}), (None, None, None, "error", None, "m")),
+        ("× a.js:3:4: lint/style/noVar: no", ("a.js", 3, 4, "error", "lint/style/noVar", "no")),
+        ("! my a.js:3:4: lint/style/noVar: no", ("my a.js", 3, 4, "warning", "lint/style/noVar", "no")),
+        ("× a.js: format: no", ("a.js", None, None, "error", "format", "no")),
+        ("⚠️ a.js:3:4: no", ("a.js", 3, 4, "warning", None, "no")),
+        ("• a.js:3:4: no", ("a.js", 3, 4, None, None, "no")),
+        ("11% a.c:3:4: warning: no", ("a.c", 3, 4, "warning", None, "no")),
+        ("build [WARNING] A.java:[3,4] no", ("A.java", 3, 4, "warning", None, "no")),
+        ("17:4>a.cs(3,4): warning CS0168: no", ("a.cs", 3, 4, "warning", "CS0168", "no")),
+        ("a.go:3::warning: no", ("a.go", 3, None, "warning", None, "no")),
+        ("w: a.kt: (3, 4): no", ("a.kt", 3, 4, "warning", None, "no")),
+        ("[a.proto:3:4] no", ("a.proto", 3, 4, None, None, "no")),
+        ("a.ts[3, 4]: no", ("a.ts", 3, 4, None, None, "no")),
+        ("my\\old headers\\memory(3): error: no", ("my/old headers/memory", 3, None, "error", None, "no")),
+        ("CSC : warning SA0001: no", (None, None, None, "warning", "SA0001", "no")),
+        ("a.cs(3-5,4-6): warning CS1584: no", ("a.cs", 3, 4, "warning", "CS1584", "no")),
+        ("10:00:00 cl : Command line warning D9035 : no", (None, None, None, "warning", "D9035", "no")),
+        ("[ERROR] Exit code: 1 - A.java:3: error: no", ("A.java", 3, None, "error", None, "no")),
+        ("a.o: undefined reference to f", (None, None, None, "error", None, "a.o: undefined reference to f")),
         ("a.go:3:4:\tno", ("a.go", 3, 4, None, None, "no")),
         ("Makefile:3: teh ==> the", ("Makefile", 3, None, None, None, "teh ==> the")),
         ("a.js:3:4: No. [Warning/eslint(no-var)]", ("a.js", 3, 4, "warning", "eslint(no-var)", "No.")),
@@ -183,6 +201,7 @@ def test_one_finding(line, expected, read):
         "::group::a.yml\n::endgroup::\n::notice::Done\n",
         '{"source": {"name": "lint"}}',
         "<testsuites></testsuites>",
+        sarif({"level": "none", "message": {"text": "m"}}),
         '<testsuite name="bandit" tests="0"/>',
         '<checkstyle><file name="a"><error severity="ignore"/></file></checkstyle>',
     ],
@@ -195,6 +214,8 @@ def test_clean(text, read):
     "text",
     [
         "Checking 12 files\n",
+        'a.c:1:1: no\n"b.c",8  Warning[Pe177]: no\n',
+        "a.c:1:1: no\n10:00:00 LINK : fatal error LNK1104: cannot open\n",
         "0 errors, 2 warnings\n",
         "Checked 6 files in 9ms. No fixes applied.\nFound 8 warnings.\n",
         "a.js:1:1: no\nFound 1 error.\nFound 8 warnings.\n",
@@ -226,7 +247,7 @@ def test_clean(text, read):
         '{"error": "rate limited"}',
         '{"message": "Not Found"}',
         "{}",
-        '[{"filePath": "a.js", "messages": []}]',
+        '[{"filePath": "a.js"}]',
         '{"runs": []}',
         '{"runs": [{"tool": {"driver": {"name": "x"}}}]}',
         sarif(invocations=[{"executionSuccessful": False}]),
@@ -263,8 +284,8 @@ def test_rustfmts_fixes_add_no_blank_line_for_a_missing_line_break(read):
 
 
 def test_a_tools_own_json_is_not_blamed_on_another_format(read):
-    with pytest.raises(InputError, match="Ask the tool for one of those"):
-        read('[{"filePath": "a.js", "messages": []}]')
+    with pytest.raises(InputError, match="in no known format"):
+        read('[{"filePath": "a.js", "problems": []}]')
 
 
 def test_an_empty_file_is_clean_only_in_a_line_format(read):
@@ -329,3 +350,45 @@ def test_size_and_count_are_limited(tmp_path, read, monkeypatch):
     monkeypatch.setattr(parsed, "MAX_FINDINGS", 2)
     with pytest.raises(InputError, match="more than 2 findings"):
         read("a.c:1:1: x\n" * 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "place"),
+    [
+        ("src/a.py:3:7", "", ("src/a.py", 3)),
+        ("E501 src/a.py:3", "", ("src/a.py", 3)),
+        ("no-var (src/a.js:3:7)", "", ("src/a.js", 3)),
+        ("src/a.py", "", ("src/a.py", None)),
+        ("tests/a.py::test_b", "", ("tests/a.py", None)),
+        ("testJoin", "Tests/A.swift:23", ("Tests/A.swift", 23)),
+        ("reads config.yml", "", (None, None)),
+        ("/users", "", (None, None)),
+        ("connects to example.com:443", "", (None, None)),
+    ],
+)
+def test_a_junit_case_may_hold_its_place_in_its_name(name, body, place, read):
+    case = f'<testcase name="{name}"><failure message="no">{body}</failure></testcase>'
+    (f,) = read(f"<testsuite>{case}</testsuite>").findings
+    assert (f.path, f.line) == place
+    assert ":3" not in f.message
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("brakeman", "a.rb\t3\tRedirect\tGeneral\tno\tHigh", (3, None, "Redirect", "no")),
+        ("brakeman", "a.rb    3    no", (3, None, None, "no")),
+        ("dotenv-linter", ".env:3 LowercaseKey: no", (3, None, "LowercaseKey", "no")),
+        ("fasterer", "a.rb:3 no\n\n1 file inspected, 1 offense detected", (3, None, None, "no")),
+        ("flake8", "a.py:3:1: E501 no", (3, "error", "E501", "no")),
+        ("puppet-lint", "a.pp - WARNING: no on line 3 (check: tabs)", (3, "warning", "tabs", "no")),
+        ("pydocstyle", "a.py:3 in public function `f`:\n        D103: no", (3, None, "D103", "no")),
+        ("rubocop", "a.rb:3:1: W: no", (3, "warning", None, "W: no")),
+        ("sbt-scalastyle", "[error] A.scala: no", (None, "error", None, "no")),
+        ("scalastyle", "warning file=A.scala message=no line=3 column=1", (3, "warning", None, "no")),
+        ("eslint", '[{"filePath":"a","messages":[{"message":"no","line":3}]}]', (3, None, None, "no")),
+    ],
+)
+def test_a_tools_name_as_the_format(name, text, expected, read):
+    (f,) = read(text + "\n", format=name).findings
+    assert (f.line, f.severity, f.rule, f.message) == expected

@@ -24,6 +24,8 @@ _JSON_LINES = re.compile(rb"\s*(?P<first>\{.*\})[ \t\r]*\n\s*\{")  # `{…}`, an
 _SARIF_OPENING = re.compile(  # `{"version": "2.1.0", "runs"`
     rb'\s*\{\s*(?:"version"\s*:\s*"[^"]*"\s*,\s*)?"(?:runs"|\$schema"\s*:\s*"[^"]*sarif)'
 )
+_CARGO_OPENING = re.compile(rb'\s*\{(?:.*?,)?\s*"reason"\s*:\s*"(?:compiler|build)-')
+_LONGEST_CARGO_LINE = 2**20
 _XML = re.compile(rb"\s*<(?:[?!]|[a-z]*\Z)")  # `<?xml`, and not `<stdin>:1:1: …`
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF_HEADER = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
@@ -80,6 +82,28 @@ class Content:
     def is_code_quality(self) -> bool:
         return self._is_list and (b'"description"' in self.data or not decode(self.data, list[Raw], "JSON"))
 
+    def has_keys(self, *keys: str) -> bool:
+        return all(f'"{key}"'.encode() in self.data for key in keys) and self.first_keys >= set(keys)
+
+    def is_eslint(self) -> bool:
+        return self.has_keys("filePath", "messages") or (
+            b'"rulesMeta"' in self.data and self.has_keys("results", "metadata")
+        )
+
+    def is_stylelint(self) -> bool:
+        return self._is_list and self.has_keys("warnings", "source")
+
+    def is_pyright(self) -> bool:
+        return self.has_keys("generalDiagnostics")
+
+    def is_shellcheck(self) -> bool:
+        if self._is_list:
+            return self.has_keys("endColumn", "file", "level", "code")
+        return self.has_keys("comments") and len(self.first_keys) == 1
+
+    def is_cargo(self) -> bool:
+        return b'"reason"' in self.data and bool(_CARGO_OPENING.match(self.data, 0, _LONGEST_CARGO_LINE))
+
     def has_root(self, tag: str) -> bool:
         root = re.search(self._root, self.data)
         return bool(root and root[1].decode() == tag)
@@ -94,6 +118,15 @@ class Content:
     def is_rustfmt(self) -> bool:
         hinted = b"Diff in " in self._before_diff or b"newline style" in self._before_diff
         return bool(hinted and _RUSTFMT_HEADER.search(self._before_diff))
+
+    @cached_property
+    def first_keys(self) -> set[str]:
+        """Those of the JSON object, or of the first in a list or on several lines."""
+        lines = _JSON_LINES.match(self.data)
+        first = lines["first"] if lines else self.data
+        if self._is_list:
+            first = next(map(bytes, decode(self.data, list[Raw], "JSON")), b"")
+        return set(decode(first, dict[str, Raw], "JSON")) if first.lstrip().startswith(b"{") else set()
 
     @cached_property
     def _keys(self) -> _Keys:

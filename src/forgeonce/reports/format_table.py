@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.reports.content import Content
 from forgeonce.reports.formats.jsonfile import OTHER_JSON
 from forgeonce.reports.parsed import Parsed, Refused
+from forgeonce.reports.text.presets import PRESETS
 
 
 class Format(Struct, frozen=True):
@@ -28,12 +28,19 @@ class Format(Struct, frozen=True):
     """The tool's standard error holds no findings, only its own trouble."""
 
 
+_NATIVE = "formats.native.tools"
 _TABLE = (
+    Format("cargo-json", _NATIVE, "json", Content.is_cargo, never_empty=True),
     Format("sarif", "formats.sarif", "json", Content.is_sarif, never_empty=True),
+    Format("eslint-json", _NATIVE, "json", Content.is_eslint, never_empty=True),
+    Format("stylelint-json", _NATIVE, "json", Content.is_stylelint, never_empty=True),
+    Format("pyright-json", _NATIVE, "json", Content.is_pyright, never_empty=True),
+    Format("shellcheck-json", _NATIVE, "json", Content.is_shellcheck, never_empty=True),
     Format("rdjson", "formats.rdjson", "json", Content.is_rdjson, never_empty=True),
     Format("gitlab", "formats.code_quality", "json", Content.is_code_quality, never_empty=True),
     Format("checkstyle", "formats.checkstyle", "xml", "checkstyle", never_empty=True),
     Format("junit", "formats.junit", "xml", "testsuite", never_empty=True),
+    Format("pmd", _NATIVE, "xml", "pmd", never_empty=True),
     Format("rdjsonl", "formats.rdjsonl", "json", Content.is_rdjsonl),
     Format("github", "formats.workflow_commands", "text", Content.has_workflow_commands),
     Format("diff", "formats.formatter_diff", "text", Content.is_diff, from_formatter=True),
@@ -42,13 +49,9 @@ _TABLE = (
 )
 FORMATS = {format.name: format for format in _TABLE}
 _BY_PATTERNS = Format("efm", "text.errorformat", "text", lambda _: False)
-_OTHER_XML = "is XML, but is cut off or is neither Checkstyle nor JUnit."
+_OTHER_XML = "is XML, but is cut off or is not Checkstyle, JUnit or PMD."
 
-_TEXT_TOOLS = """
-    ansible-lint cargo-check clippy dotnet eslint eslint-compact flake8 golangci-lint golint gosec govet
-    luacheck misspell msbuild mypy pep8 phpstan pylint rubocop staticcheck stylelint tsc yamllint
-"""
-_ALIASES = {"code-quality": "gitlab", "github-actions": "github"} | dict.fromkeys(_TEXT_TOOLS.split(), "text")
+_ALIASES = {"code-quality": "gitlab", "github-actions": "github"} | dict.fromkeys(PRESETS, "text")
 # golangci-lint prints its totals after the document: `2 issues:`, then `* errcheck: 2`.
 _TALLY = re.compile(rb"(?<=[>\n])\d++ issues[.:](?:\s++\* [\w-]++: \d++)*+\s*+\Z")
 _DOCUMENT_SUFFIXES = {".sarif", ".json", ".rdjson", ".xml"}
@@ -64,19 +67,34 @@ class Reader:
         self.format = _BY_PATTERNS if patterns else FORMATS.get(_ALIASES.get(self.name, self.name))
         self.patterns = patterns
         if name and not self.format:
-            raise InputError("usage", f"Unknown format {name!r}. Use one of {', '.join(FORMATS)}; or --efm.")
+            known = f"{', '.join(FORMATS)}; a tool's name from reviewdog"
+            raise InputError("usage", f"Unknown format {name!r}. Use one of {known}; or --efm.")
         if patterns:
             self.parse(b"")  # A bad pattern is an error on a clean run too.
 
     def parse(self, data: bytes) -> list[Parsed]:
+        try:
+            return self._parse(data)
+        except Refused as refusal:
+            if type(refusal) is Refused and not refusal.findings and (advice := _advice(data)):
+                raise Refused(advice) from None
+            raise
+
+    def _parse(self, data: bytes) -> list[Parsed]:
+        # A tool's name stands for its JSON and XML as well as its text.
         format = self.format or detect(data)
+        if self.name in PRESETS and is_document(data):
+            format = detect(data)
         if format.never_empty and (tally := _TALLY.search(data, max(0, len(data) - 8192))):
             data = data[: tally.start()]
-        parser = import_module(f"forgeonce.reports.{format.module}")
-        runs: list[Parsed] = parser.parse(data, self.patterns) if self.patterns else parser.parse(data)
-        if self.name == "golangci-lint":  # Its text states no severity. In reviewdog, this name means errors.
-            runs[0].findings = [replace(f, severity=f.severity or "error") for f in runs[0].findings]
-        return runs
+        parse: Callable[..., list[Parsed]] = import_module(f"forgeonce.reports.{format.module}").parse
+        if self.patterns:
+            return parse(data, self.patterns)
+        if format.module == _NATIVE:
+            return parse(data, format.name)
+        return (
+            parse(data, PRESETS[self.name]) if self.name in PRESETS and format is self.format else parse(data)
+        )
 
     def check_may_be_empty(self, path: Path | None) -> None:
         named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
@@ -84,8 +102,27 @@ class Reader:
             raise Refused("is empty. A clean report of this kind has content, so the tool did not finish.")
 
 
+def _content(data: bytes) -> Content:
+    return Content(data, xml_roots=[format.fits for format in _TABLE if isinstance(format.fits, str)])
+
+
+def _advice(data: bytes) -> str | None:
+    """Which flag to use, if this is the JSON of a well-known tool."""
+    from forgeonce.reports.formats.native import others
+
+    content = _content(data)
+    try:
+        return (
+            others.advice(content.first_keys)
+            if content.syntax == "json" and not content.is_shellcheck()
+            else None
+        )
+    except Refused:
+        return None
+
+
 def detect(data: bytes) -> Format:
-    content = Content(data, xml_roots=[format.fits for format in _TABLE if isinstance(format.fits, str)])
+    content = _content(data)
     for format in (format for format in _TABLE if format.syntax == content.syntax):
         if content.has_root(format.fits) if isinstance(format.fits, str) else format.fits(content):
             return format

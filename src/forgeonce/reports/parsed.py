@@ -15,7 +15,7 @@ MAX_LINE_NUMBER = 2**31 - 1
 SILENT = "printed nothing and gave no exit status"
 
 _WORDS: dict[Severity, str] = {
-    "error": "error|err|severe|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×",
+    "error": "error|err|severe|fatal|fatal error|failure|blocker|critical|major|high|e|f|x|✖|×|✗|✘|❌",
     "warning": "warning|warn|minor|medium|w|⚠|‼|!",
     "info": "info|information|note|notice|hint|help|style|suggestion|remark|none|low|i|n|ℹ",
 }

@@ -1,1 +1,1 @@
-"""A parser for each row of `format_table` but plain text. `jsonfile` and `xmlfile` decode for them."""
+"""The parsers for `format_table`, but for plain text. `jsonfile` and `xmlfile` decode for them."""

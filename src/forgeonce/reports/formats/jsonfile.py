@@ -9,7 +9,7 @@ from forgeonce.reports.parsed import Refused, TooLarge
 
 T = TypeVar("T")
 
-OTHER_JSON = "is JSON, but not SARIF, rdjson or GitLab Code Quality. Ask the tool for one of those."
+OTHER_JSON = "is JSON in no known format. Ask the tool for SARIF, rdjson or GitLab Code Quality."
 
 
 class Position(Struct, gc=False):

@@ -15,11 +15,15 @@ _FILE = re.compile(
 )
 _PLACE_SUFFIX = re.compile(r"(?::\d{1,10}){1,2}$")  # `:3:7`
 # `line 3, col 7, Error - `
-_LINE_FIRST = re.compile(r"line (\d++), col(?:umn)? (\d++), (?:((?i:error|warning)) - )?")
+_LINE_FIRST = re.compile(r"(?:On )?line (\d++), col(?:umn)? (\d++)(?:, (?:((?i:error|warning)) - )?| in )")
 _PYTEST_FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)  # `tests/test_a.py:3: `
 # `    at f (/app/a.js:3:7)`
 _NODE_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
 _MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")  # `in src/a.ts:3:7`
+# `E501 src/a.py:3:7` or `a.cs(3,7)`. With no line, a file is all of the name or comes before `::`, because
+# a test such as `reads config.yml` is not in that file.
+_PLACE_IN_NAME = re.compile(r"(?:^|[\s(\[])((?:[A-Za-z]:)?[\w./\\@+-]++)[:(](\d++)(?:[:,](\d++))?")
+_FILE_AS_NAME = re.compile(r"((?:[A-Za-z]:)?[\w./\\@+-]++)(?:$|::|: | - | > )")
 # `org.eslint.no-undef` or `eslint(no-undef)`
 _RULE_IN_NAME = re.compile(r"org\.(?:biome|eslint|ruff|stylelint)\.(.+)|(eslint[\w-]*+\([\w/-]++\))")
 _RULE_IN_BODY = re.compile(r"Test ID: (\w++)|([A-Z]\d{4}):(.*)")  # `Test ID: B101` or `C0114:message`
@@ -73,9 +77,14 @@ def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     path, line = _place(body, case, suite)
     if not path and (mentioned := _MENTIONED.search(problem.get("message")[:2000])):
         path, line = mentioned[1], position(mentioned[2])
+    column: int | str | None = None
+    written = None if path and line else _place_in(name[:2000]) or _place_in(body[:2000], whole=True)
+    if written and path in (None, written.path):
+        path, line, column = written.path, written.line, written.column
+        name = re.sub(rf"{re.escape(path or '')}(?::\d+)+", lambda _: path or "", name)  # Lines move.
     message = problem.get("message") or body[:2000]
     level, url = severity(problem.get("type")), problem.get("more_info")
-    rule = column = None
+    rule = None
     if stated := _LINE_FIRST.match(body):
         line, column, level = position(stated[1]), stated[2], severity(stated[3]) or level
     if named := _RULE_IN_NAME.fullmatch(name):
@@ -106,6 +115,20 @@ def _place(body: str, case: Element, suite: Element) -> tuple[str | None, int | 
         rest = f"{owner}\n{body}".partition(f"{path}:")[2]
         line = position(number[0]) if (number := re.match(r"\d+", rest)) else None
     return path, line
+
+
+def _place_in(text: str, whole: bool = False) -> Finding | None:
+    """The place that a case's name holds, or that is the `whole` of a failure's text."""
+    for match in _PLACE_IN_NAME.finditer(text):
+        if _is_file(match[1]) and (not whole or match[0] == text):
+            return finding_at(match[1], match[2], match[3], message="")
+    alone = None if whole else _FILE_AS_NAME.match(text)
+    return finding_at(alone[1], message="") if alone and _is_file(alone[1]) else None
+
+
+def _is_file(name: str) -> bool:
+    """Unlike a suite, a case may be named after a route such as `/users`."""
+    return bool(_FILE.search(name.lstrip("/")))
 
 
 def _is_module(path: str, dotted: str) -> bool:

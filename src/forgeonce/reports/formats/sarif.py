@@ -228,6 +228,9 @@ class _Reader:
                 continue
             reference = result.rule or _NO_REFERENCE
             rule = self.rule(reference, result.rule_id, result.rule_index)
+            level = result.level or self.default_level(result, rule)
+            if level.lower() == "none":
+                continue
             place = (result.locations[0].physical_location if result.locations else None) or _NOWHERE
             region = place.region or _NO_REGION
             path = self.path(place.artifact_location or result.analysis_target)
@@ -235,7 +238,7 @@ class _Reader:
                 path,
                 region.start_line,
                 region.start_column,
-                level=result.level or self.default_level(result, rule),
+                level=level,
                 rule=result.rule_id or reference.id or rule.id,
                 message=self.message(result.message, rule),
                 url=rule.help_uri,
@@ -254,7 +257,7 @@ class _Reader:
     def default_level(self, result: _Result, rule: _Rule) -> str:
         """The level of a result that states none (3.27.10)."""
         if result.kind not in (None, "fail"):
-            return "none"
+            return "note"  # `open` and `review` ask a person to look.
         configured = rule.default_configuration.level if rule.default_configuration else None
         return (rule.id and self.levels.get(rule.id)) or configured or "warning"
 

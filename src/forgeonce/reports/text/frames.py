@@ -8,7 +8,7 @@ from forgeonce.model import Finding
 from forgeonce.reports.parsed import finding_at
 from forgeonce.reports.text import messages
 
-PATH = r"(?P<path>(?:file:/*+)?(?:[A-Za-z]:[\\/])?[^:]{1,1024}+)"
+PATH = r"(?P<path>(?:file:/*+)?(?:/?[A-Za-z]:[\\/])?[^:]{1,1024}+)"
 CARET = re.compile(r"[ \t~]*+\^[ ~^]*+$")  # `    ^~~~`
 NEARBY = 50
 """How many lines one finding is taken to span, which keeps reading linear."""

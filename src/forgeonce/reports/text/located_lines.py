@@ -2,22 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
+
+from msgspec.structs import replace
 
 from forgeonce.model import Finding
 from forgeonce.reports.parsed import Failed, Parsed, Refused, collect, finding_at, severity
 from forgeonce.reports.text import formatters, frames, messages, terminal, unread
 from forgeonce.reports.text.frames import CARET, NEARBY, PATH
+from forgeonce.reports.text.presets import Preset
 
-# What build tools and logs put before a line: `[ERROR] `, `[javac] `, `3>`, a time of day, `web-1  | `.
+# What build tools and logs put before a line: `[ERROR] `, `[javac] `, `3>`, a time of day, `web-1  | `,
+# or a symbol, as in Biome's concise form.
 _PREFIX = re.compile(
     r"""(?:[ \t]*+(?:
       \[(?P<tag>(?i:error|fatal|warn|warning|info|critical|high|medium|low))\]\ ++
     | (?P<letter>[ew]):\  | hadolint: | vet:[ ]
-    | \[[^\]\n]{1,80}+\]\ ++ | \d++> | (?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*+Z?\ ++
-    | (?P<label>[A-Za-z][\w/+-]{0,30}+(?::|\ ++\|))\ ++(?=[^\s:]++:\d)
+    | (?P<mark>[x!i]|[^\x00-\x7f\w\s\u2500-\u257f])\ufe0f?\ ++(?=[^:]++:(?:\d|\\)|\S+\.\w++:\ )
+    | \d++%\ ++ | Exit\ code:\ \d++\ -[ ] | \w++\ (?=\[(?:ERROR|WARNING)\]\ )
+    | \[(?![^\]\s]+\.\w++:\d++:\d++\])[^\]\n]{1,80}+\]\ ++ | (?:\d++:)?\d++>
+    | (?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*+Z?\ ++
+    | (?P<label>[A-Za-z][\w/+-]{0,30}+(?::|\ ++\|))\ ++(?=(?:[A-Za-z]:\\)?[^\s:]++:\d)
     )){0,6}(?P<indent>[ \t]*+)""",
     re.X,
 )
@@ -26,17 +33,31 @@ _RANGE_END = r"(?::\d++:\d++|-[\d:.]*\d)?+"  # `:4:9` or `-4.9`
 _LOCATED = [
     re.compile(place + r"(?P<text>\S.*)")
     for place in (
-        PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>:[ \t]*+| - | ++)",
+        PATH + r":(?P<line>\d++)(?:[:.](?P<column>\d++))?+" + _RANGE_END + r"(?P<gap>::?[ \t]*+| - | ++)",
         r"(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"
-        r" ?\((?P<line>\d++)(?:, ?(?P<column>\d++)[\d,]*+)?(?P<gap>\)) ?: ++",
+        r" ?\((?P<line>\d++)(?:-\d++)?(?:, ?(?P<column>\d++)[\d,-]*+)?(?P<gap>\)) ?: ++",
         PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
         PATH + r":\[(?P<line>\d++)(?:,(?P<column>\d++))?(?P<gap>\]) ",
+        PATH + r": \((?P<line>\d++), (?P<column>\d++)(?P<gap>\):?) ",  # Kotlin
+        r"\[" + PATH + r":(?P<line>\d++):(?P<column>\d++)(?P<gap>\]) ",  # protolint
+        r"(?:(?:ERROR|WARNING): )?(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"  # TSLint
+        r"\[(?P<line>\d++), (?P<column>\d++)(?P<gap>\]): ",
     )
 ]
 # `PHP Parse error:  syntax error in a.php on line 3`
 _PHP = re.compile(r"(?:PHP )?((?:Parse|Fatal) error|Warning|Deprecated): ++(.+) in (\S++) on line (\d++)$")
 # `a.py: warning: …`. An error on a whole file tends to mean that it was not checked, so is left unread.
-_FILE_WARNING = re.compile(r"(\[warn\] )?([\w./\\-]+\.[A-Za-z]\w*+) ?: ((?(1)|(?=(?i:warning)\b)).+)")
+_FILE_WARNING = re.compile(
+    r"(\[warn\] )?((?:[A-Za-z]:\\[^:]+|[\w./\\-]+)\.[A-Za-z]\w*+)"
+    r" ?: (?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
+)
+# `CSC : warning SA0001: …`, from a step of a build, with no file
+_TOOL_WARNING = re.compile(
+    r"(?:[A-Z]\w*+ |cl |cc1(?:plus)?|javadoc|<(?!std)\w++>:-?\d++): (?:Command line )?((?i:warning)\b.+)"
+)
+_LINKER_ERROR = re.compile(r"\S++ undefined reference to .|\S*\bld: cannot find -l")
+_BIOME_CATEGORY = re.compile(r"((?:lint|assist|suppressions)/[\w/]++|parse|format): (.+)")
+_BIOME_FILE = re.compile(r"([×!i]) ([^:]++): (.+)")  # `! a.js: format: …`
 _AZURE = re.compile(r"##vso\[task\.logissue ([^\]]*+)\](.*)")
 _AZURE_PROPERTY = re.compile(r"\b(\w++)=([^;]*+)")  # `linenumber=3`
 _unescape_azure = messages.unescaper(r"%(?:AZP)?(25|0A|0D|3B|5D)")
@@ -69,10 +90,16 @@ _TOTAL = re.compile(
 )
 
 
-def parse(data: bytes) -> list[Parsed]:
-    text = terminal.plain(data)
+def parse(data: bytes, preset: Preset | None = None) -> list[Parsed]:
+    text = rest = terminal.plain(data)
     left: list[str] = []
-    found = collect(chain(findings(text, left), formatters.findings(text)))
+    own: Iterable[Finding] = ()
+    if preset and preset.form:
+        form = re.compile(f"^(?:{preset.form})$", re.M)
+        own, rest = map(_in_own_form, form.finditer(text)), form.sub("", text)
+    found = collect(chain(own, findings(rest, left), formatters.findings(rest)))
+    if preset and preset.levels:
+        found = [_graded(finding, preset) for finding in found]
     stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
     refusal: Refused | None = terminal.crash(text) or _dead_hook(text)
     if not refusal and 0 < len(found) < stated:
@@ -83,6 +110,18 @@ def parse(data: bytes) -> list[Parsed]:
             "holds a JSON or XML report after other text. Have the tool print the report alone."
         )
     return terminal.completed(found, text, left, refusal)
+
+
+def _in_own_form(match: re.Match[str]) -> Finding:
+    get = match.groupdict().get
+    place = get("path"), get("line"), get("column")
+    return finding_at(*place, level=get("level"), rule=get("rule"), message=match["message"])
+
+
+def _graded(finding: Finding, preset: Preset) -> Finding:
+    name = finding.rule or finding.message
+    implied = next((level for start, level in preset.levels.items() if name.startswith(start)), None)
+    return replace(finding, severity=finding.severity or implied)
 
 
 def _dead_hook(text: str) -> Failed | None:
@@ -127,7 +166,7 @@ def findings(text: str, left: list[str]) -> Iterator[Finding]:
 def _is_path(text: str) -> bool:
     if _NOT_IN_A_PATH.search(text) or text != text.strip() or not any(map(str.isalpha, text)):
         return False
-    return " " not in text or bool(_EXTENSION.search(text)) or "/" in text.partition(" ")[0]
+    return " " not in text or bool(_EXTENSION.search(text)) or any(s in text.partition(" ")[0] for s in "/\\")
 
 
 def _on_one_line(lines: list[str], at: int) -> Finding | None:
@@ -147,7 +186,9 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
     parts = messages.split(text.rstrip())
     if parts.level and not parts.rule and path.endswith((".py", ".pyi")):
         parts = messages.split(_unwrapped(lines, at, text.rstrip()))
-    level = parts.level or severity(prefix["tag"] or prefix["letter"])
+    if prefix["mark"] and (category := _BIOME_CATEGORY.match(text)):
+        parts = messages.Parts(None, category[1], category[2].rstrip())
+    level = parts.level or severity(prefix["tag"] or prefix["letter"] or prefix["mark"])
     if not (level or parts.rule):
         if prefix["label"]:
             return None  # `Error: config.yml:3:1: bad indent` may be the tool's own trouble.
@@ -171,9 +212,20 @@ def _php(line: str) -> Finding | None:
 
 
 def _on_a_file(line: str) -> Finding | None:
-    if not (match := _FILE_WARNING.match(line[:4096])):
+    """A finding on a whole file, or on none."""
+    if (match := _BIOME_FILE.match(line)) and (category := _BIOME_CATEGORY.match(match[3])):
+        return finding_at(match[2], level=match[1], rule=category[1], message=category[2])
+    prefix = _PREFIX.match(line)
+    assert prefix
+    line, bare = line[:4096], line[prefix.end() :][:4096]
+    if match := _FILE_WARNING.match(line) or _FILE_WARNING.match(bare):
+        _, path, text = match.groups()
+    elif match := _TOOL_WARNING.match(bare):
+        path, text = None, match[1]
+    elif _LINKER_ERROR.match(bare):
+        return finding_at(None, level="error", message=bare.rstrip())
+    else:
         return None
-    _, path, text = match.groups()
     parts = messages.split(text.rstrip())
     return finding_at(path, level="warning", rule=parts.rule, message=parts.message)
 

@@ -26,7 +26,7 @@ _FILE = r"(?<![\w.-])(?P<file>[\w.-]*\.(?!(?:com|org|net|io|dev|local)\b)[A-Za-z
 _PLACE = re.compile(
     _FILE
     + r"""(?:
-      (?::\[?|\ ?\((?=\d++[,):])|\|)
+      (?::\[?|\ ?\((?=\d++[,):])|\||",(?=\d++\ ++(?:Warning|Error|Fatal)))
     | ["'`\]]?[,:;]?\ ?(?:on\ |at\ |\()?(?i:line(?:number)?)[ =:]\ ?["']?
     )(?P<line>\d{1,10}+)(?![\w]|\.\d++\.\d)(?:[:,.]\ ?(?P<column>\d++))?""",
     re.X,
@@ -38,7 +38,8 @@ _LINE_THEN_FILE = re.compile(
 _HALF_A_PLACE = re.compile(
     r"""
       \s*+\d++:\d++:?\s++(?i:error|warning)\b  # under a heading that was not understood
-    | [\w./\\-]+\.[A-Za-z]\w*+\ ?:\ (?i:error)\b | \[(?i:error)\]\ [\w./\\-]+\.[a-z]++:\ \S  # a whole file
+    | (?:.*[\s>])?[A-Z]\w*+\ :\ (?:fatal\ )?error\b | error:\ .*\[clang-diagnostic-error\]$  # no file
+    | (?:[A-Za-z]:)?[\w./\\-]+\.[A-Za-z]\w*+\ ?:\ (?i:error)\b | \[(?i:error)\]\ [\w./\\-]+\.[a-z]++:\ \S
     """,
     re.X,
 )
@@ -76,6 +77,8 @@ _NONE_OF_THEM = re.compile(r"\b(?:0|no) (?:error|warning)\b|\b(?:error|warning)\
 _TROUBLE = re.compile(
     r"^[^\w\n]*+(?:(?:error|fatal)(?:\]| ?:(?! *0\b))|warning: no \w+ files).*", re.I | re.M
 )
+_NOT_OPENED = re.compile(r"^[^:\n]++: [^:\n]++: (?:open|with)(?:Binary)?File: ", re.M)  # ShellCheck
+_CARGO_TOTAL = re.compile(r"^error: could not compile .* due to (?:\d+ )?previous error.*", re.M)
 
 
 def first(lines: Sequence[str], findings: Iterable[Finding]) -> Unread | None:
@@ -117,6 +120,9 @@ def check_only_chatter(text: str, errors: str) -> None:
 
 def trouble_beside_findings(errors: str) -> bool:
     """Whether standard error holds an error of the tool's own, as opposed to a compiler's findings."""
+    if _NOT_OPENED.search(errors):
+        return True
+    errors = _CARGO_TOTAL.sub("", errors)
     return bool(_TROUBLE.search(errors)) and not any(_suspects(errors.split("\n"), anywhere=True))
 
 
@@ -138,7 +144,7 @@ def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Ma
                 yield line, None
             continue
         before, rest = line[: place.start()], line[place.end() :].lstrip(":,) ")
-        in_a_string = sum(map(line[: place.end()].count, '"`')) % 2 and "line" not in place[0]
+        in_a_string = sum(map(line[: place.end()].count, '"`')) % 2 and not re.search('line|",', place[0])
         if in_a_string or ASIDE.match(rest):
             continue
         leads = (bool(rest) or line.endswith(":")) and not re.search(r"\s", before)
