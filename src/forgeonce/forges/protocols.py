@@ -203,7 +203,7 @@ class Merging(Protocol):
         """
 
     async def updated_from(self, request: MergeRequest, method: MergeMethod) -> str | None:
-        """The head before this one, if this one may be what an update made. RejectedError if that is hidden."""
+        """The head before this one, if an update may have made this one. Raises RejectedError if hidden."""
 
 
 @runtime_checkable
