@@ -26,7 +26,7 @@ class ReviewEpisode(Episode):
     def play(self):
         self.author = Author(cramped=self.rng.random() < 0.3)
         self.code = self.author.write(self.fork())
-        self.pull = self.world.open({"README.md": "# Shop\n"}, {PATH: self.code.text})
+        self.pull = self.world.open({"README.md": "# Shop\n"}, self.code.files)
         self.code.sha = self.pull.head
         self.world.head_lag = self.rng.choice((0, 0, 0, 2))  # Only the simulators have this switch.
         self.dismissed, self.contested = set(), set()  # Threads that a person resolved.
@@ -101,7 +101,7 @@ class ReviewEpisode(Episode):
     def push(self, rng):
         with self.people:
             code = self.author.write(rng)
-            code.sha, self.code = self.pull.push({PATH: code.text}), code
+            code.sha, self.code = self.pull.push(dict.fromkeys(self.code.files) | code.files), code
             self.story.append(f"the author makes {code}")
 
     def resolve(self, rng):
@@ -204,9 +204,8 @@ class ReviewEpisode(Episode):
                     self.violate("unprovoked", f"Comment {comment.id} duplicates {first[key].id}.")
 
     def plain(self, flaw):
-        """Whether the flaw's own neighbours tell it from every twin that it has ever had."""
-        twins = {other for code in self.author.pushes for other in code.flaws if other.text == flaw.text}
-        return len(twins) == 1 or not self.author.cramped
+        """Whether the flaw has never had a twin in its own function."""
+        return not any(flaw._replace(turn=1) in code.flaws for code in self.author.pushes)
 
     def check_success(self, code, comments):
         self.count("checked")
@@ -237,21 +236,10 @@ class ReviewEpisode(Episode):
     def check_cover(self, code, comments, opened, dismissed):
         """Every finding has an open thread, or a person has dismissed that very finding."""
         own = {_flaw(thread) for thread in opened + dismissed}
-        spare = [thread for thread in opened + dismissed if _flaw(thread) not in code.flaws]
         for flaw in (flaw for flaw in code.flaws if flaw not in own):
-            if heir := next((thread for thread in spare if self.may_have_moved(thread, flaw)), None):
-                spare.remove(heir)
-                if heir.resolved_by:
-                    self.notice("followed", heir.id)
-                continue
             resolved = (c for c in comments if c.resolved_by and not is_closed(c) and flaws_in(c.body))
             inherited = any(_flaw(comment).name == flaw.name for comment in resolved)
             self.violate("inherited" if inherited else "false_success", f"{flaw} has no thread of its own.")
-
-    def may_have_moved(self, thread, flaw):
-        """One line gone and an identical one new is a move, unless the thread's push had them both."""
-        origin, push = flaws_in(thread.body)[0]
-        return origin.text == flaw.text and (is_open(thread) or flaw not in self.author.pushes[push].flaws)
 
 
 def _describe(thread):

@@ -1,9 +1,10 @@
 """Random histories of pushes, people's actions, races and crashes."""
 
 import contextlib
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.reviewing import Case, is_closed, is_open, resent, source, subject
+from harness.reviewing import PATH, Case, is_closed, is_open, resent, source, subject
 from harness.world import AUTHOR, REVIEWER
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -21,12 +22,34 @@ class History(RuleBasedStateMachine):
         self.front.late.clear()
         self.case = Case(world, source("a", "b"))
         self.names, self.pushes, self.dismissed = ["a", "b"], 0, set()
+        self.edited, self.shift, self.homes, self.indent = set(), 0, {}, "    "
+        self.raced = False
 
     @rule(names=st.lists(NAMES, unique=True), edited=st.sets(NAMES), shift=st.integers(0, 3))
-    def push(self, names, edited, shift):
-        self.names, self.pushes = names, self.pushes + 1
-        text = source(*(f"{name}, edited" if name in edited else name for name in names))
-        self.case.push("# Padding\n" * shift + text + f"# Push {self.pushes}\n")
+    def edit(self, names, edited, shift):
+        self.names, self.edited, self.shift = names, edited, shift
+        self._push()
+
+    @rule(homes=st.dictionaries(NAMES, st.sampled_from([PATH, "shop/till.py"])))
+    def move(self, homes):
+        self.homes |= homes
+        self._push()
+
+    @rule(path=st.sampled_from(["shop/desk.py", "desk/till.py"]), indent=st.sampled_from(["  ", "\t"]))
+    def rename_and_indent(self, path, indent):
+        self.homes, self.indent = dict.fromkeys(self.names, path), indent
+        self._push()
+
+    def _push(self):
+        self.pushes += 1
+        files = dict.fromkeys(self.case.files.keys() - {"README.md"})
+        for path in {PATH, *(self.homes.get(name, PATH) for name in self.names)}:
+            here = [name for name in self.names if self.homes.get(name, PATH) == path]
+            text = source(*(f"{name}, edited" if name in self.edited else name for name in here))
+            files[path] = (
+                "# Padding\n" * self.shift + text.replace("    ", self.indent) + f"# Push {self.pushes}\n"
+            )
+        self.case.push({path: text for path, text in files.items() if text or self.case.files[path]})
 
     @rule(name=NAMES)
     def dismiss(self, name):
@@ -72,6 +95,7 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def race(self):
+        self.raced = True
         with ThreadPoolExecutor() as pool:
             for run in [pool.submit(self.case.run) for _ in range(2)]:
                 assert isinstance(run.exception(), ForgeonceError | None)
@@ -85,6 +109,9 @@ class History(RuleBasedStateMachine):
         assert set(opened) <= set(self.names)
         dismissed = {subject(t) for t in threads if t.id in self.dismissed and not is_closed(t)}
         assert set(self.names) <= set(opened) | dismissed
+        # However a line has moved, there is one thread for it as it was written, and one for it as edited.
+        lines = Counter(subject(thread) for thread in threads if "Duplicate of" not in thread.body)
+        assert self.raced or max(lines.values(), default=0) <= 2
         assert len(self.case.summaries()) <= 1
         assert self.case.writes() == []
 
