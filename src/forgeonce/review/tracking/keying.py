@@ -88,7 +88,7 @@ class Tracker:
                 key = key or self._new_key(shown[at], one)
                 fresh[key] = one
             where, text = keying.changes.anchor(path, finding.line), self._texts[path].get(finding.line or 0)
-            wanted.append(Wanted(key, Shown(shown[at], key.slot.effect), where))
+            wanted.append(Wanted(key, Shown(shown[at], key.slot.effect), where, text))
         wanted = sorted({item.key: item for item in wanted}.values(), key=lambda item: item.shown.rank)
 
         unwanted = self._observed.threads.keys() - {item.key for item in wanted}
