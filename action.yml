@@ -9,9 +9,12 @@ inputs:
     description: Report files, one a line, each as PATH or SOURCE=PATH.
   exec:
     description: Linters to run, one a line, each as SOURCE=COMMAND. They do not get the token.
+  baseline:
+    description: The merge base's report files, one a line, each as PATH or SOURCE=PATH. `exec` needs none.
   filter:
-    description: Which findings to publish (added, context, file or all).
-    default: added
+    description: >-
+      Which findings to publish (new, added, context, file or all). By default the new ones, or for a report
+      without a baseline, those on added lines.
   fail-on:
     description: The lowest severity that fails the job (none, info, warning or error).
     default: none
@@ -56,8 +59,10 @@ runs:
       shell: bash
       env:
         FORGEONCE_TOKEN: ${{ inputs.token }}
+        JOB_TOKEN: ${{ github.token }}
         INPUT_REPORTS: ${{ inputs.reports }}
         INPUT_EXEC: ${{ inputs.exec }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FILTER: ${{ inputs.filter }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_CHANNEL: ${{ inputs.channel }}
@@ -67,17 +72,29 @@ runs:
         INPUT_RETRY_DELAY: ${{ inputs.retry-delay }}
       run: |
         forgeonce="$RUNNER_TEMP/forgeonce/bin/forgeonce"
-        args=("--filter=$INPUT_FILTER" "--fail-on=$INPUT_FAIL_ON" "--channel=$INPUT_CHANNEL")
+        args=("--fail-on=$INPUT_FAIL_ON" "--channel=$INPUT_CHANNEL")
         add_lines() {
           while read -r line; do
             if [ -n "$line" ]; then args+=("$1$line"); fi
           done <<< "${2//$'\r'/}"
         }
         add_lines --exec= "$INPUT_EXEC"
+        add_lines --baseline= "$INPUT_BASELINE"
+        add_lines --filter= "$INPUT_FILTER"
         add_lines --note= "$INPUT_NOTE"
         add_lines "" "$INPUT_ARGS"
         args+=(--)
         add_lines "" "$INPUT_REPORTS"
+
+        # The job's own token differs in each run, and so cannot sign the cache. It need not: this folder
+        # is emptied for each job, and GitHub keeps each pull request's caches apart.
+        if [ -z "${FORGEONCE_CACHE_DIR:-}" ]; then
+          export FORGEONCE_CACHE_DIR="$RUNNER_TEMP/forgeonce-cache"
+          if [ "$FORGEONCE_TOKEN" = "$JOB_TOKEN" ] && [ -z "${GITEA_ACTIONS:-}" ]; then
+            export FORGEONCE_CACHE_SECRET="${FORGEONCE_CACHE_SECRET:-kept-apart-by-the-runner}"
+          fi
+        fi
+        unset JOB_TOKEN
 
         # The review that follows meets whatever stops doctor, and retries where that helps.
         if [ "$INPUT_DOCTOR" = true ]; then "$forgeonce" doctor "--channel=$INPUT_CHANNEL" || true; fi

@@ -1,7 +1,9 @@
 # Copy to .gitea/workflows/review.yml. Replace the URL below with that of your clone of forgeonce, and
 # keep the bot's token in the secret FORGEONCE_TOKEN. The runner's image needs Python 3.11 or later.
 name: review
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited] # An edit may change the title or the target branch.
 
 # One publisher at a time for each pull request. Gitea ignores this before 1.26.
 concurrency:
@@ -18,6 +20,12 @@ jobs:
         with:
           persist-credentials: false
       - run: pipx install ruff
+      # Optional: keeps what the linters found on the base, for the next push.
+      - uses: actions/cache@v4
+        with:
+          path: ${{ runner.temp }}/forgeonce-cache
+          key: forgeonce-${{ github.event.pull_request.number }}-${{ github.run_id }}
+          restore-keys: forgeonce-${{ github.event.pull_request.number }}-
       - uses: https://gitea.example.com/YOUR-ORG/forgeonce@main
         with:
           token: ${{ secrets.FORGEONCE_TOKEN }}

@@ -19,6 +19,7 @@ jobs:
         with:
           # The head, not the merge commit: the publisher has no checkout to map lines with.
           ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0 # To find the merge base.
           persist-credentials: false
       - run: pipx install ruff
       - run: ruff check --exit-zero --output-format sarif --output-file ruff.sarif
@@ -29,3 +30,13 @@ jobs:
           name: reports
           path: ruff.sarif
           if-no-files-found: error
+      # The same on the merge base. If this fails, the file is empty, and findings on added lines count.
+      - run: |
+          {
+            git checkout --quiet --detach "$(git merge-base HEAD "origin/$GITHUB_BASE_REF")" &&
+              ruff check --exit-zero --output-format sarif | sed "s|file://$PWD/||g"
+          } > base.sarif || true
+      - uses: actions/upload-artifact@v4
+        with:
+          name: baseline
+          path: base.sarif

@@ -27,7 +27,14 @@ jobs:
           path: ${{ runner.temp }}/reports
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
+      - uses: actions/download-artifact@v5
+        with:
+          name: baseline
+          path: ${{ runner.temp }}/baseline
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
       # forgeonce asks GitHub which pull request has that branch and commit. The artifact has no say.
       - uses: YOUR-ORG/forgeonce@main
         with:
           reports: ruff=${{ runner.temp }}/reports/ruff.sarif
+          baseline: ruff=${{ runner.temp }}/baseline/base.sarif

@@ -1,6 +1,8 @@
 # Copy to .github/workflows/review.yml, and replace YOUR-ORG with the owner of your clone of forgeonce.
 name: review
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited] # An edit may change the title or the target branch.
 
 permissions:
   pull-requests: write
@@ -19,6 +21,12 @@ jobs:
         with:
           persist-credentials: false
       - run: pipx install ruff
+      # Optional: keeps what the linters found on the base, for the next push.
+      - uses: actions/cache@v4
+        with:
+          path: ${{ runner.temp }}/forgeonce-cache
+          key: forgeonce-${{ github.event.pull_request.number }}-${{ github.run_id }}
+          restore-keys: forgeonce-${{ github.event.pull_request.number }}-
       - uses: YOUR-ORG/forgeonce@main
         with:
           exec: ruff=ruff check --output-format sarif

@@ -16,6 +16,13 @@ forgeonce:
   retry:
     max: 2
     exit_codes: 75
+  # Keeps what the linters found on the base, for the next push.
+  variables:
+    FORGEONCE_CACHE_DIR: $CI_PROJECT_DIR/.forgeonce-cache
+  cache:
+    key: forgeonce-$CI_COMMIT_REF_SLUG
+    paths: [.forgeonce-cache]
+    when: always
   before_script:
     - pip install --quiet ruff "forgeonce[policy] @ git+${FORGEONCE_GIT_URL:?}"
   script:

@@ -28,15 +28,50 @@ class Checkout(Struct, frozen=True):
         """The paths in the index."""
         return self.run("ls-files", "-z").decode(errors="replace").split("\0")[:-1]
 
-    def is_merge_of(self, commit: str) -> bool:
-        """Whether HEAD merges that commit with another. Its object names them even in a shallow clone."""
+    def untracked(self, *options: str) -> list[str]:
+        """The paths that are neither in the index nor ignored. `options` are those of `git ls-files`."""
+        return os.fsdecode(self.run("ls-files", "-z", "--others", "--exclude-standard", *options)).split(
+            "\0"
+        )[:-1]
+
+    def submodules(self) -> list["Checkout"]:
+        """Those that are checked out."""
+        rows = os.fsdecode(self.run("ls-files", "-z", "--stage")).split("\0")
+        folders = (self.root / row.partition("\t")[2] for row in rows if row.startswith("160000 "))
+        return [Checkout(folder, None) for folder in folders if (folder / ".git").exists()]
+
+    def git_path(self, name: str) -> Path:
+        """Where one of git's own files is, such as `objects`."""
+        return self.root / os.fsdecode(self.run("rev-parse", "--git-path", name)).removesuffix("\n")
+
+    def commit(self, ref: str) -> str | None:
+        found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return found.decode().strip() or None
+
+    def merge_base(self, *commits: str) -> str | None:
+        """Of the first commit, and a merge of the others."""
+        return self.run("merge-base", *commits).decode().strip() or None
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def parents(self) -> list[str]:
+        """HEAD's. Its object names them even in a shallow clone."""
         header = self.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
-        parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+        return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+    def is_merge_of(self, commit: str) -> bool:
+        """Whether HEAD merges that commit with another."""
+        parents = self.parents()
         return len(parents) > 1 and commit in parents
 
     def modified(self) -> list[str]:
-        """The tracked paths whose content is not HEAD's, once git's own filters are undone."""
-        return self.run("diff", "--name-only", "-z", "HEAD").decode(errors="replace").split("\0")[:-1]
+        """The tracked paths that may differ from HEAD. `git diff` would be sure, but rewrites the index."""
+        return (
+            self.run("diff-index", "--name-only", "-z", "HEAD", "--")
+            .decode(errors="replace")
+            .split("\0")[:-1]
+        )
 
     def unaltered(self, commit: str, paths: Sequence[str]) -> set[str]:
         """Those of these files that are proved to be as in `commit`, once git's own filters are undone.

@@ -74,7 +74,7 @@ class Runner:
                 shutil.copy(self.workspace / given["path"], self.store / given["name"])
             elif uses.startswith("actions/download-artifact@"):
                 shutil.copytree(self.store / given["name"], self.fill(given["path"]))
-            elif step.get("run") != "pipx install ruff":
+            elif step.get("run") != "pipx install ruff" and not uses.startswith("actions/cache@"):
                 done = self.action(given) if "/forgeonce@" in uses else self.shell(step["run"])
                 assert done.returncode == 0, done.stderr
         return done

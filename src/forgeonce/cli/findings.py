@@ -1,6 +1,6 @@
 """`forgeonce findings`, and the options of every command that reads reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
@@ -27,9 +27,13 @@ class _Row(Struct, gc=False):
 
 
 def report_options(function: F) -> F:
-    """Adds the parameters of `read_reports`: `reports`, `commands`, `format`, `patterns` and `root`."""
+    """Adds `reports`, and the rest of the parameters of `read_reports`."""
+    return click.argument("reports", nargs=-1, metavar="[[SOURCE=]REPORT]...")(linter_options(function))
+
+
+def linter_options(function: F) -> F:
+    """Adds `commands`, `format`, `patterns` and `root`."""
     options = [
-        click.argument("reports", nargs=-1, metavar="[[SOURCE=]REPORT]..."),
         click.option(
             "--exec",
             "commands",
@@ -66,7 +70,7 @@ def command(as_json: bool, **given: Any) -> int:
     findings = [finding for report in read for finding in report.findings]
     if not as_json:
         if findings:
-            click.echo("\n".join(map(_line, findings)))
+            click.echo("\n".join(map(finding_line, findings)))
         for report in read:
             if count := len(report.findings):
                 click.echo(f"{report.source}: {count} finding{'' if count == 1 else 's'}", err=True)
@@ -75,11 +79,15 @@ def command(as_json: bool, **given: Any) -> int:
     if error := crash_error(read):
         raise error
     if as_json:
-        print_json([_Row(f.source, f.rule, f.path, f.line, f.severity, f.message) for f in findings])
+        print_rows(findings)
     return 0
 
 
-def _line(finding: Finding) -> str:
+def print_rows(findings: Iterable[Finding]) -> None:
+    print_json([_Row(f.source, f.rule, f.path, f.line, f.severity, f.message) for f in findings])
+
+
+def finding_line(finding: Finding) -> str:
     place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
     rule = f"{finding.source}/{finding.rule}" if finding.rule else finding.source
     line = f"{place if finding.path else '-'}: {finding.level}: {finding.message} [{rule}]"

@@ -6,6 +6,7 @@ import click
 
 from forgeonce.cli.common import (
     allow_http_option,
+    fact_option,
     forge_option,
     json_option,
     pr_option,
@@ -35,8 +36,15 @@ _NOTE_BYTES = 16 * 2**20
 @click.option(
     "--filter",
     type=click.Choice(get_args(Filter)),
-    default=DEFAULTS.filter,
-    help="Which findings count: on added lines, near them, in changed files, or all.",
+    help="Which findings count: those that the base did not have, on added lines, near them, in changed "
+    "files, or all.  [default: new; added for a saved report without a baseline]",
+)
+@click.option(
+    "--baseline",
+    "baselines",
+    multiple=True,
+    metavar="[SOURCE=]REPORT",
+    help="The merge base's report, to tell which findings are new. May be repeated.",
 )
 @click.option(
     "--fail-on",
@@ -58,6 +66,7 @@ _NOTE_BYTES = 16 * 2**20
 @click.option(
     "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
 )
+@fact_option
 @click.option("--record", metavar="FILE", help="Write the DecisionRecord here.")
 @click.option(
     "--former-bot", "former_bots", metavar="USER", multiple=True, help="An earlier account of the bot's."
@@ -68,6 +77,7 @@ _NOTE_BYTES = 16 * 2**20
 def command(
     reports: tuple[str, ...],
     commands: tuple[str, ...],
+    baselines: tuple[str, ...],
     format: str | None,
     patterns: tuple[str, ...],
     root: str | None,
@@ -85,11 +95,17 @@ def command(
     Anywhere:   forgeonce review --pr URL --exec 'mypy=mypy .'
     """
     show_progress()
-    if note == "-" and any(report.rpartition("=")[2] == "-" for report in reports):
+    if note == "-" and any(report.rpartition("=")[2] == "-" for report in (*reports, *baselines)):
         raise InputError("usage", "Standard input can be a report or the note, not both.")
     text = None if note is None else _read_note(note)
     read = read_reports(
-        reports, commands=commands, format=format, patterns=patterns, root=root, keep_going=True
+        reports,
+        commands=commands,
+        baselines=baselines,
+        format=format,
+        patterns=patterns,
+        root=root,
+        keep_going=True,
     )
     try:
         receipt = publish_review(read, note=text, **options)

@@ -2,12 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from forgeonce.errors import InputError
-from forgeonce.model import Failure, Finding, Report, ToolRun, crash_error
+from forgeonce.git import find_checkout
+from forgeonce.model import Failure, Finding, Linter, Report, ToolRun, crash_error
 from forgeonce.reports.content import load
 from forgeonce.reports.format_table import Reader
 from forgeonce.reports.parsed import SILENT, Failed, Parsed, attempt
@@ -29,6 +32,8 @@ def read_reports(
     reports: Sequence[str | Path] = (),
     *,
     commands: Sequence[str] = (),
+    linters: Sequence[Linter] = (),
+    baselines: Sequence[str | Path] = (),
     format: str | None = None,
     patterns: Sequence[str] = (),
     root: str | Path | None = None,
@@ -37,23 +42,33 @@ def read_reports(
     """One report for each source, clean ones included.
 
     `reports` are `[SOURCE=]PATH`, with `-` for standard input; `commands` are `SOURCE=COMMAND`;
-    `patterns` are Vim errorformats. Anything that is not a completed run raises `InputError`, or with
+    `patterns` are Vim errorformats. `linters` are commands that each have their own `format`, `patterns` and
+    `root`. `baselines` are the base's reports, written as `reports` are.
+
+    Anything that is not a completed run raises `InputError`, or with
     `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
     """
     reader = Reader(format, patterns)
-    files, jobs = [_file(report) for report in reports], [_job(command) for command in commands]
-    if sum(path is None for _, path in files) > 1:
+    files, on_base = [_file(report) for report in reports], [_file(report) for report in baselines]
+    shared = Linter("", "", format, tuple(patterns), None if root is None else str(root))
+    linters = [*linters, *(_linter(command, shared) for command in commands)]
+    if sum(path is None for _, path in (*files, *on_base)) > 1:
         raise InputError("usage", "Standard input can be read only once.")
-    if not files and not jobs:
+    if {path.resolve() for _, path in files if path} & {path.resolve() for _, path in on_base if path}:
+        raise InputError("usage", "A report cannot be its own baseline: every finding would be old.")
+    if not (files or linters or on_base):
         return []
     workspace = Workspace(root, os.environ)
-    found = list(_executed(jobs, reader, workspace)) if jobs else []
+    found = list(_executed(linters, {shared.root: workspace})) if linters else []
     for name, path in files:
         found += _saved(name, path, reader, workspace)
     for report in found:
         if not keep_going and (error := crash_error([report])):
             raise error
-    return _by_source(found)
+    heads = {report.source: report for report in by_source(found)}
+    bases = [base for name, path in on_base for base in _baseline(name, path, reader, workspace, heads)]
+    heads |= {base.source: replace(heads[base.source], baseline=base) for base in by_source(bases)}
+    return list(heads.values())
 
 
 def _file(report: str | Path) -> tuple[str | None, Path | None]:
@@ -65,34 +80,76 @@ def _file(report: str | Path) -> tuple[str | None, Path | None]:
     return source, None if path == "-" else Path(path)
 
 
-def _job(command: str) -> tuple[str, str]:
+def _linter(command: str, shared: Linter) -> Linter:
     named = _WITH_SOURCE.fullmatch(command)
     if not named or not named["rest"].strip() or "\0" in command:
         raise InputError("usage", "--exec takes SOURCE=COMMAND, as in --exec 'mypy=mypy src'.")
-    return named["source"], named["rest"]
+    return replace(shared, source=named["source"], command=named["rest"])
 
 
-def _executed(jobs: list[tuple[str, str]], reader: Reader, workspace: Workspace) -> Iterator[Report]:
-    from forgeonce.reports.running import linters, targets
+def _executed(jobs: Sequence[Linter], workspaces: dict[str | None, Workspace]) -> Iterator[Report]:
+    """`workspaces` are those that are known already, by root."""
+    from forgeonce.reports.running import linters, steps, targets
 
-    for (source, _), output in zip(jobs, linters.run_all([command for _, command in jobs]), strict=True):
+    readers = [Reader(job.format, job.patterns) for job in jobs]
+    workspaces |= {
+        root: Workspace(root, os.environ) for root in {job.root for job in jobs} - workspaces.keys()
+    }
+    for job, reader, output in zip(
+        jobs, readers, linters.run_all([job.command for job in jobs]), strict=True
+    ):
+        workspace = workspaces[job.root]
         origin = targets.origin(output.script, workspace)
         [parsed] = attempt(partial(linters.judge, output, reader, workspace.is_tracked))
-        yield _report(source, f"The command for {source}", parsed, origin, workspace)
+        report = _report(job.source, f"The command for {job.source}", parsed, origin, workspace)
+        # `cat lint.txt` and `git diff` show the work of an earlier step, which the base has not been through.
+        lints = any(step.program != "git" or "grep" in step.words for step in steps.tools(output.script))
+        yield replace(report, linters=(job,) if lints else ())
+
+
+def _baseline(
+    name: str | None, path: Path | None, reader: Reader, workspace: Workspace, heads: Collection[str]
+) -> Iterator[Report]:
+    """The base's reports in a file, each under the source that it is for."""
+    if name is None and len(heads) == 1:
+        [only] = heads
+        bases = list(_saved(None, path, reader, workspace))
+        bases = [base for base in bases if base.source == only] or bases[:1]
+        yield from (_adopted(base, only, workspace) for base in bases)
+        return
+    bases = list(_saved(name, path, reader, workspace))
+    if not any(base.source in heads for base in bases):
+        raise InputError(
+            "usage",
+            f"The baseline {path or '-'} is for none of this run's sources ({', '.join(heads)}). "
+            "Name its source, as in --baseline ruff=base.sarif.",
+        )
+    yield from (_adopted(base, base.source, workspace) for base in bases if base.source in heads)
+
+
+def _adopted(base: Report, source: str, workspace: Workspace) -> Report:
+    """Under that source. If it was made in a second work tree, its paths lose that tree's name."""
+    prefix, first = "", next((finding.path for finding in base.findings if finding.path), None)
+    if workspace.checkout and first and not workspace.is_tracked(file := workspace.checkout.root / first):
+        other = find_checkout(file.parent) if os.path.isfile(file) else None  # noqa: PTH113
+        if other and other.root != workspace.checkout.root and not workspace.is_tracked(other.root):
+            prefix = first.removesuffix(os.path.relpath(file.resolve(), other.root))
+    findings = (replace(f, source=source, path=f.path and f.path.removeprefix(prefix)) for f in base.findings)
+    return replace(base, source=source, findings=tuple(findings))
 
 
 def _saved(name: str | None, path: Path | None, reader: Reader, workspace: Workspace) -> Iterator[Report]:
     """One report for each source in a file."""
-    by_source: dict[str, Parsed] = {}
+    sources: dict[str, Parsed] = {}
     for parsed in attempt(partial(_parse, path, reader)):
-        first = by_source.setdefault(name or parsed.tool or (path.stem if path else "stdin"), parsed)
+        first = sources.setdefault(name or parsed.tool or (path.stem if path else "stdin"), parsed)
         if first is not parsed:
             first.findings += parsed.findings
             first.refusal = first.refusal or parsed.refusal
     folder = (workspace.name(path.parent) if path else None) or ""
     named = [folder] if folder and workspace.suffixes([folder]) - _NOT_CODE else []
     origin = Origin(saved_in=folder, named=named, saved_at=_arrival(path, workspace) if path else None)
-    for source, parsed in by_source.items():
+    for source, parsed in sources.items():
         yield _report(_encodable(source), str(path or "Standard input"), parsed, origin, workspace)
 
 
@@ -129,6 +186,7 @@ def _report(source: str, title: str, parsed: Parsed, origin: Origin, workspace: 
         named=tuple(named),
         suffixes=tuple(sorted(suffixes - {""})),
         saved_at=origin.saved_at,
+        tool=_encodable(parsed.tool) if parsed.tool else None,
     )
     warnings = (mask(f"{source}: {warning}") for warning in (*parsed.warnings, *mapped.warnings))
     return Report(source, tuple(findings), tuple(warnings), runs=(run,))
@@ -161,7 +219,8 @@ def _part_checked(origin: Origin, folder: str) -> list[str]:
     return sorted({name for name in origin.named if origin.executed or is_within(name, folder)})
 
 
-def _by_source(reports: list[Report]) -> list[Report]:
+def by_source(reports: Sequence[Report]) -> list[Report]:
+    """Joins the reports that have the same source."""
     groups: dict[str, list[Report]] = {}
     for report in reports:
         groups.setdefault(report.source, []).append(report)
@@ -171,6 +230,7 @@ def _by_source(reports: list[Report]) -> list[Report]:
             tuple(finding for report in group for finding in report.findings),
             tuple(dict.fromkeys(warning for report in group for warning in report.warnings)),
             runs=tuple(run for report in group for run in report.runs),
+            linters=tuple(linter for report in group for linter in report.linters),
         )
         for source, group in groups.items()
     ]

@@ -23,6 +23,8 @@ class Context(Struct, frozen=True, kw_only=True):
     """The CI job's variables. Empty outside CI."""
     mask: Mask = field(default_factory=Mask)
     """Blanks secrets out of text that is about to be published."""
+    cache_seal: str = ""
+    """Signs the base's cached reports. It is derived from a secret that linters are not given."""
     branches: Branches = field(default_factory=Branches)
     """Runs that share a context take turns to merge."""
 

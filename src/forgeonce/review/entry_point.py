@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from forgeonce.ci import Job, open_target
+from forgeonce.digest import digest
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Report, crash_error
@@ -62,7 +63,10 @@ def publish_review(
             if not settings.sha and target.job and checkout and checkout.head:
                 _check_checkout(target.job, checkout, reports)
             mask = masker(env, [target.token.strip()])
-            context = Context(reports=reports, checkout=checkout, job=target.job, env=env, mask=mask)
+            seal = digest("cache-seal", env.get("FORGEONCE_CACHE_SECRET") or target.token.strip())
+            context = Context(
+                reports=reports, checkout=checkout, job=target.job, env=env, mask=mask, cache_seal=seal
+            )
             chosen = replace(settings, sha=judged)
             return await reconcile(target.forge, target.repo, target.number, chosen, context)
 
@@ -85,9 +89,16 @@ def _checked(reports: Iterable[Report]) -> list[Report]:
     except (TypeError, UnicodeError, msgspec.MsgspecError) as error:
         raise InputError("bad_report", f"`reports` must be a list of well-formed Reports: {error}") from None
     for report in checked:
+        if report.baseline and not report.baseline.runs:
+            raise InputError("bad_report", f"The baseline of {report.source} has no run.")
         if not report.runs:
             raise InputError("bad_report", f"The report of {report.source} has no run.")
-        if any(finding.source != report.source for finding in report.findings):
+        if any(
+            finding.source != report.source
+            for side in (report, report.baseline)
+            if side
+            for finding in side.findings
+        ):
             raise InputError("bad_report", f"A finding in the report of {report.source} has another source.")
     return checked
 

@@ -6,7 +6,7 @@ until they agree with each other and with the branch.
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -47,8 +47,16 @@ class _Settled(Struct, frozen=True):
     """That took a wait, so whatever was read meanwhile may be out of date."""
 
 
-async def read(run: Run) -> State:
-    settling = asyncio.ensure_future(_settle(run))
+async def read(run: Run, meanwhile: Callable[[MergeRequest], None] | None = None) -> State:
+    """`meanwhile` is called as soon as the merge request is known, to start whatever needs no more."""
+
+    async def settle() -> _Settled:
+        settled = await _settle(run)
+        if meanwhile:
+            meanwhile(settled.request)
+        return settled
+
+    settling = asyncio.ensure_future(settle())
 
     async def policies() -> Policies | None:
         request = (await settling).request
@@ -79,7 +87,7 @@ async def read(run: Run) -> State:
             break
         await asyncio.sleep(pause * run.forge.limits.backoff)
         if (await run.review.request()).head != request.head:
-            return await read(run)
+            return await read(run, meanwhile)
         current = await run.review.diff()
     else:
         raise UnverifiedError("head_lagging", f"{request.url} shows the diff of another commit.")

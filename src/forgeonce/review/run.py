@@ -1,6 +1,9 @@
 """One review, from the first read to the receipt: read, place, select, judge, identify, plan, publish."""
 
+import time
 from collections.abc import Sequence
+from contextlib import aclosing, nullcontext
+from typing import TYPE_CHECKING
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.protocols import Forge
@@ -10,8 +13,8 @@ from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Context, Run
 from forgeonce.review.findings.coverage import coverage_warnings
 from forgeonce.review.findings.gate import apply_gate
-from forgeonce.review.findings.selection import Selection, select
-from forgeonce.review.first_reads import read
+from forgeonce.review.findings.selection import Placement, Selection, select, wants_new
+from forgeonce.review.first_reads import State, read
 from forgeonce.review.outputs.commit_status import set_failing_status, set_passing_status
 from forgeonce.review.outputs.delivery import Delivery, Output
 from forgeonce.review.outputs.merge import merge, withdraw_approval
@@ -21,6 +24,12 @@ from forgeonce.review.plan.desired import without_threads
 from forgeonce.review.receipt import Conclusion, Journal, Receipt
 from forgeonce.review.settings import Settings
 from forgeonce.transport.client import deadline
+
+if TYPE_CHECKING:
+    from forgeonce.review.baselines import Base
+
+_STAYS_FRESH = 10
+"""After a longer wait for the base, in seconds, the forge is read again: someone may have pushed."""
 
 # The threads come after a failing status and before a passing one, so the forge's gate never opens midway.
 OUTPUTS: Sequence[Output] = (
@@ -40,8 +49,12 @@ async def reconcile(forge: Forge, repo: str, number: int, settings: Settings, co
     """
     journal = Journal(warnings={warning for report in context.reports for warning in report.warnings})
     try:
+        run = Run(forge, forge.review(repo, number), settings, context, journal)
         with deadline(forge.limits.run):
-            unmet = await _review(Run(forge, forge.review(repo, number), settings, context, journal))
+            state, base = await _read(run)
+            # The time that the base took is not the forge's.
+            with deadline(forge.limits.run) if base else nullcontext():
+                unmet = await _review(run, state, base)
         if error := crash_error(context.reports) or unmet:
             raise error
     except Exception as error:  # Even a crash must not lose the record of an approval or a merge.
@@ -50,9 +63,30 @@ async def reconcile(forge: Forge, repo: str, number: int, settings: Settings, co
     return journal.receipt(context.mask)
 
 
-async def _review(run: Run) -> InputError | None:
+async def _read(run: Run) -> tuple[State, "Base | None"]:
+    """The base is linted during the reads, and only for the sources that have findings to compare."""
+    reports = [r for r in run.context.reports if r.findings and wants_new(r, run.settings.filter)]
+    if not reports:
+        return await read(run), None
+    from forgeonce.review.baselines import Base
+
+    async with aclosing(Base(run, reports)) as base:
+        state = await read(run, base.begin)
+        read_at = time.monotonic()
+        await base.wait()
+    if time.monotonic() - read_at > _STAYS_FRESH:
+        with deadline(run.forge.limits.run):
+            state = await read(run)
+    return state, base
+
+
+async def _review(run: Run, state: State, base: "Base | None") -> InputError | None:
     """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
-    state = await read(run)
+
+    async def selected(placement: Placement) -> Selection:
+        placement = await base.compare(state, placement) if base else placement
+        return select(placement, state.changes, run.settings.filter)
+
     request, journal = state.request, run.journal
 
     # An old commit publishes nothing, since the head has a run of its own.
@@ -61,7 +95,7 @@ async def _review(run: Run) -> InputError | None:
         journal.conclusion = Conclusion("sha_moved", (reason,))
         effects = stages.effects_alone(run, state)
         placement = await stages.place_old_commit(run, state, old, effects)
-        selection = select(placement, state.changes, run.settings.filter)
+        selection = await selected(placement)
         return _gate_alone(run, selection, effects) or state.policy_error
     journal.commit = request.head
 
@@ -71,7 +105,7 @@ async def _review(run: Run) -> InputError | None:
 
     placement = await stages.place(run, state, stages.linted_commit(run, request))
     journal.warnings.update(*map(coverage_warnings, placement.proofs))
-    selection = select(placement, state.changes, run.settings.filter)
+    selection = await selected(placement)
 
     # A closed request publishes nothing, and has no policy.
     if state.policies is None:

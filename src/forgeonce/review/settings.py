@@ -1,7 +1,7 @@
 """What the user chose for a review. The command's options and `publish_review`'s keywords both end here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict, get_args
 
@@ -16,20 +16,23 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     sha: str | None = None
     """The judged commit. Null judges the current head."""
-    filter: Filter = "added"
+    filter: Filter | None = None
+    """Null is `new` for each source that has a base to compare with, and `added` for the others."""
     fail_on: FailOn = "none"
     max_threads: int = 50
     channel: str = "forgeonce"
     note: str | None = None
     merge: bool = False
     policy_from: str | None = None
+    facts: Mapping[str, str | Path] = {}
+    """By name, the file of each fact that the policy takes from the job."""
     record: str | Path | None = None
     former_bots: Sequence[str] = ()
     dry_run: bool = False
 
     def __post_init__(self) -> None:
         for flag, value, allowed in (("filter", self.filter, Filter), ("fail-on", self.fail_on, FailOn)):
-            if value not in get_args(allowed):
+            if value not in get_args(allowed) and (flag, value) != ("filter", None):
                 raise InputError(
                     "usage", f"--{flag} is {value!r}; use one of {', '.join(get_args(allowed))}."
                 )
@@ -39,6 +42,10 @@ class Settings(Struct, frozen=True, kw_only=True):
             raise InputError("usage", "--max-threads cannot be negative.")
         if isinstance(self.former_bots, str):
             raise InputError("usage", "`former_bots` is a list of names.")
+        if not isinstance(self.facts, Mapping) or not all(
+            isinstance(f, str | Path) for f in self.facts.values()
+        ):
+            raise InputError("usage", "`facts` maps each name to the path of a file.")
         names = [("channel", self.channel), ("policy-from", self.policy_from)]
         for flag, text in (*names, *(("former-bot", name) for name in self.former_bots)):
             if text is not None and not (text.strip() and text.isprintable()):
@@ -51,13 +58,14 @@ class Choices(TypedDict, total=False):
     """The fields of `Settings`, as keywords that a caller may leave out."""
 
     sha: str | None
-    filter: Filter
+    filter: Filter | None
     fail_on: FailOn
     max_threads: int
     channel: str
     note: str | None
     merge: bool
     policy_from: str | None
+    facts: Mapping[str, str | Path]
     record: str | Path | None
     former_bots: Sequence[str]
     dry_run: bool

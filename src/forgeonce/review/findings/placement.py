@@ -5,6 +5,7 @@ tied to a line of the head still counts.
 """
 
 from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -17,13 +18,32 @@ from forgeonce.tasks import together
 
 
 async def place_reports(
-    reports: Sequence[Report], tree: Tree, threaded: Collection[str], *, whole: bool
+    reports: Sequence[Report],
+    tree: Tree,
+    threaded: Collection[str],
+    *,
+    whole: bool,
+    compared: Collection[str] = (),
 ) -> Placement:
-    """`threaded` are the files that have open threads. With `whole`, unchanged files count too."""
+    """`threaded` are the files that have open threads.
+
+    Unchanged files count too with `whole`, and for the sources that are `compared` with the base.
+    """
     watched = {*tree.changes.at_head, *threaded}
-    if tree.checkout and tree.is_checked_out and (whole or not tree.changes.all_listed):
-        watched.update(tree.checkout.modified())
-    proofs = await together(prove(tree, report, watched) for report in reports)
+    whole = whole or not tree.changes.all_listed
+    modified = (
+        tree.checkout.modified() if tree.checkout and tree.is_checked_out and (whole or compared) else []
+    )
+
+    def off_the_diff(report: Report) -> list[str]:
+        if whole or report.source not in compared:
+            return modified if whole else []
+        # A lock file that an install has rewritten says nothing about a linter of code.
+        seen = {finding.path for finding in report.findings if finding.path} or tree.changes.at_head
+        kinds = {PurePath(path).suffix for path in seen}
+        return [path for path in modified if PurePath(path).suffix in kinds]
+
+    proofs = await together(prove(tree, report, {*watched, *off_the_diff(report)}) for report in reports)
 
     placeable: list[Finding] = []
     adrift: list[Finding] = []

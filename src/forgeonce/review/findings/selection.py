@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from forgeonce.model import Filter, Finding
+from forgeonce.model import Filter, Finding, Report
 from forgeonce.review.findings.changed_lines import Changes, Reach
 from forgeonce.review.findings.evidence import Proof
 from forgeonce.review.findings.syntax_errors import is_compiler_error, is_syntax_error
@@ -19,6 +19,14 @@ class Sighting(Struct, frozen=True, gc=False):
     """With the head's line number. Null if its line is the target branch's alone."""
 
 
+class Novelty(Struct):
+    """What a comparison with the base has shown."""
+
+    is_new: dict[Finding, bool] = {}
+    """By the finding as it was reported. One that could not be compared is not here."""
+    notices: list[str] = []
+
+
 class Placement(Struct, frozen=True):
     """The reports' findings as far as they can be tied to the head, and what each source has proved."""
 
@@ -28,6 +36,7 @@ class Placement(Struct, frozen=True):
     adrift: Sequence[Finding] = ()
     """Their lines may not be the head's, so nothing shows that they lie outside the change."""
     proofs: Sequence[Proof] = ()
+    novelty: Novelty = field(default_factory=Novelty)
 
 
 class Selection(Struct):
@@ -35,6 +44,7 @@ class Selection(Struct):
 
     linted: str = ""
     inline: list[Finding] = []
+    """They can have a thread, and have the head's line numbers. A new one may be off the diff."""
     listed: list[Finding] = []
     """They count, but have no place in the diff."""
     filtered: int = 0
@@ -43,14 +53,28 @@ class Selection(Struct):
     proofs: list[Proof] = []
     syntax_rules: set[str | None] = set()
     """The rules under which syntax errors were reported. They ran even in a file that did not parse."""
+    notices: list[str] = []
+    """Sentences for the summary, on the sources whose findings could not be compared with the base's."""
 
     @property
     def counted(self) -> list[Finding]:
         return self.inline + self.listed
 
 
-def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
-    selection, farthest = Selection(placement.linted), Reach[filter.upper()]
+def can_be_rerun(report: Report) -> bool:
+    """Whether all of it came from commands."""
+    return len(report.linters) == len(report.runs)
+
+
+def wants_new(report: Report, filter: Filter | None) -> bool:
+    return filter == "new" or (filter is None and (report.baseline is not None or can_be_rerun(report)))
+
+
+def select(placement: Placement, changes: Changes, filter: Filter | None) -> Selection:
+    """A finding that was compared with the base counts if it is new. For any other, the diff decides."""
+    selection = Selection(placement.linted, notices=placement.novelty.notices)
+    farthest = Reach[filter.upper()] if filter and filter != "new" else Reach.ADDED
+    compared = placement.novelty.is_new
     unparsed = defaultdict(set)
     for sighting in placement.sightings:
         original, finding = sighting.reported, sighting.on_head
@@ -58,10 +82,18 @@ def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
         if file and finding and finding.edits:
             finding = file.onto_the_change(finding)
         reach = file.reach(finding.line) if file and finding else Reach.ALL
-        if file and is_syntax_error(original):
-            unparsed[original.source].add(file.path)
+        is_new = compared.get(original)
+        if original.path and (file or is_new) and is_syntax_error(original):
+            unparsed[original.source].add(original.path)
             selection.syntax_rules.add(original.rule)
             reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
+        elif is_new is False:
+            selection.aside.append(original)
+            selection.filtered += 1
+            continue
+        elif is_new:
+            has_text = original.path and not changes.unseen(original.path) and not (file and file.opaque)
+            reach = Reach.ADDED if has_text else Reach.ALL
         elif file and finding and is_compiler_error(finding) and file.follows_a_change(finding.line):
             reach = Reach.ADDED  # In whatever words, that is where a parser meets what the change left open.
         if finding and reach <= min(farthest, Reach.CONTEXT):
@@ -70,12 +102,14 @@ def select(placement: Placement, changes: Changes, filter: Filter) -> Selection:
         selection.aside.append(original)
         # With no path, or no text in the diff, nothing shows that it lies outside the change.
         blind = original.path is None or changes.unseen(original.path) or (file and file.opaque)
-        if reach <= farthest or blind:
+        if reach <= farthest or blind or is_new:
             selection.listed.append(finding or original)
         else:
             selection.filtered += 1
     # A tool may report the very same finding twice.
     selection.inline = list(dict.fromkeys(selection.inline))
-    selection.listed = list(dict.fromkeys([*selection.listed, *placement.adrift]))
+    adrift = [found for found in placement.adrift if compared.get(found, True) or is_syntax_error(found)]
+    selection.filtered += len(placement.adrift) - len(adrift)
+    selection.listed = list(dict.fromkeys([*selection.listed, *adrift]))
     selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
     return selection

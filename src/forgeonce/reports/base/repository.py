@@ -1,0 +1,129 @@
+"""A throwaway git repository at the base. It reads the checkout's objects, and writes nothing there."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from forgeonce.git import Checkout
+from forgeonce.reports.base.order import Remote
+from forgeonce.text import one_line
+
+_QUIET = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "submodule.recurse": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+_FETCHING = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60", "credential.interactive": "false"}
+
+
+class Entry(NamedTuple):
+    mode: str
+    kind: str
+    name: str
+
+
+class Unavailable(Exception):
+    """The base's files cannot be had."""
+
+
+class BaseRepository:
+    """It is a real repository, so that a command such as `git ls-files | xargs lint` works in it."""
+
+    def __init__(self, checkout: Checkout, tree: Path, commit: str, remote: Remote | None = None) -> None:
+        self._checkout, self._tree, self._commit = checkout, tree, commit
+        tree.mkdir(parents=True, exist_ok=True)
+        self._git("init", "--quiet", "--template=", f"--object-format={_hash_name(commit)}")
+        # A partial clone's objects have gaps, which a fetch would take for filled.
+        is_partial = checkout.run("config", "--get-regexp", r"remote\..*\.promisor")
+        self._share("info/exclude", "info/attributes", "shallow")
+        alternates = tree / ".git/objects/info/alternates"
+        alternates.write_bytes(os.fsencode(checkout.git_path("objects")) + b"\n")
+        try:
+            self._git("rev-list", "--objects", "--quiet", "--no-walk", commit)
+        except Unavailable:
+            if is_partial:
+                alternates.unlink()
+                (tree / ".git/shallow").unlink(missing_ok=True)
+            self._fetch(remote)
+        (tree / ".git/HEAD").write_text(f"{commit}\n")
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        """The commit's files and submodules, by path."""
+        rows = os.fsdecode(self._git("ls-tree", "-rz", self._commit)).split("\0")[:-1]
+        return {row.partition("\t")[2]: Entry(*row.partition("\t")[0].split()) for row in rows}
+
+    def files(self, paths: Sequence[str]) -> dict[str, bytes]:
+        return Checkout(self._tree, self._commit).files(self._commit, paths)
+
+    def check_out(self) -> None:
+        """With the submodules that the checkout has too. Large files stay pointers, as linters skip them."""
+        self._git("read-tree", "--reset", "-u", self._commit)
+        for inner in self._checkout.submodules():
+            path = inner.root.relative_to(self._checkout.root).as_posix()
+            if (entry := self.entries.get(path)) and entry.kind == "commit":
+                BaseRepository(inner, self._tree / path, entry.name).check_out()
+
+    def _share(self, *names: str) -> None:
+        for name in names:
+            if (file := self._checkout.git_path(name)).is_file():
+                (self._tree / ".git" / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, self._tree / ".git" / name)
+
+    def _fetch(self, forge: Remote | None) -> None:
+        """From the forge, or else from the clone's own origin, which is not given the token."""
+        origin = os.fsdecode(self._checkout.run("config", "remote.origin.url")).strip()
+        causes = []
+        for remote in filter(None, (forge, Remote(origin) if origin else None)):
+            try:
+                args = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "base", self._commit)
+                self._git("fetch", *args, settings=self._reaching(remote))
+                return
+            except Unavailable as error:
+                causes.append(f" {error}")
+        raise Unavailable(f"Commit {self._commit[:12]} is not here, and cannot be fetched.{''.join(causes)}")
+
+    def _reaching(self, remote: Remote) -> dict[str, str]:
+        settings = {**_FETCHING, "remote.base.url": remote.url}
+        if remote.authorization:
+            from forgeonce.transport import tls
+
+            settings["http.followRedirects"] = "false"
+            settings["credential.helper"] = ""
+            settings[f"http.{remote.url}.extraHeader"] = f"Authorization: {remote.authorization}"
+            if authorities := tls.named_authorities(os.environ):
+                bundle = self._tree / ".git/authorities.pem"
+                bundle.write_bytes(tls.joined_bundle(authorities))
+                settings["http.sslCAInfo"] = str(bundle)
+        return settings
+
+    def _git(self, *args: str, settings: Mapping[str, str] | None = None) -> bytes:
+        env = _environment(settings or {})
+        done = subprocess.run(
+            ["git", *args], cwd=self._tree, env=env, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        if done.returncode:
+            raise Unavailable(f"git {args[0]} said: {one_line(done.stderr.decode(errors='replace')[:300])}")
+        return done.stdout
+
+
+def _environment(settings: Mapping[str, str]) -> dict[str, str]:
+    """Settings travel in the environment, so that a token among them is in no argument or file."""
+    env = dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for index, (key, value) in enumerate({**_QUIET, **settings}.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        env["GIT_CONFIG_COUNT"] = str(index + 1)
+    return env
+
+
+def _hash_name(commit: str) -> str:
+    return "sha256" if len(commit) == 64 else "sha1"

@@ -1,0 +1,33 @@
+"""From reports on the checkout to an order for the base, and from its outcome to each source's baseline."""
+
+from collections.abc import Sequence
+
+from forgeonce.model import Report
+from forgeonce.reports.base.order import Order, Outcome
+from forgeonce.reports.reading import by_source
+from forgeonce.review.findings.novelty import Baseline, Unusable, flaw
+
+
+def order_for(reports: Sequence[Report], commit: str) -> Order:
+    paths = {finding.path for report in reports for finding in report.findings if finding.path}
+    linters = [linter for report in reports for linter in report.linters]
+    return Order(commit=commit, linters=linters, reported=sorted(paths))
+
+
+def baselines_in(outcome: Outcome, reports: Sequence[Report]) -> dict[str, Baseline | Unusable]:
+    if outcome.problem:
+        return {
+            report.source: Unusable("the base could not be linted", outcome.problem) for report in reports
+        }
+    bases = {base.source: base for base in by_source(outcome.reports)}
+    lacking = set(outcome.lacking)
+
+    def baseline(head: Report) -> Baseline | Unusable:
+        base = bases[head.source]
+        if unusable := flaw(base, head):
+            return unusable
+        if any(finding.path in lacking for finding in base.findings):
+            return Unusable("on the base it reported a file that is not there")
+        return Baseline(base.findings, outcome.before, outcome.after, outcome.settings)
+
+    return {head.source: baseline(head) for head in reports}

@@ -1,0 +1,138 @@
+"""What the work tree introduces, found with git alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from forgeonce.diff import FileDiff, parse_diff
+from forgeonce.errors import InputError
+from forgeonce.forges.records import Diff
+from forgeonce.git import Checkout, find_checkout
+from forgeonce.model import Finding, Linter, Report, crash_error
+from forgeonce.reports import read_reports
+from forgeonce.reports.base.order import started
+from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.findings.novelty import Unusable, compare
+from forgeonce.review.findings.selection import Placement, Sighting, can_be_rerun, select
+from forgeonce.review.linted_base import baselines_in, order_for
+
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+class Checked(Struct, frozen=True, kw_only=True):
+    """The outcome of `check`."""
+
+    findings: tuple[Finding, ...]
+    """The new ones, in the order of their files and lines."""
+    old: int
+    """How many others there are."""
+    ref: str
+    """The branch that the work tree was compared with."""
+    base: str
+    """The commit that the two have in common."""
+    root: Path
+    warnings: tuple[str, ...] = ()
+    failure: InputError | None = None
+    """With `keep_going`: the error for the linters that did not complete."""
+
+
+def check(
+    commands: Sequence[str] = (),
+    *,
+    linters: Sequence[Linter] = (),
+    base: str | None = None,
+    format: str | None = None,
+    patterns: Sequence[str] = (),
+    root: str | Path | None = None,
+    keep_going: bool = False,
+) -> Checked:
+    """Run linters here and on the merge base with `base`, which is the default branch unless it is given.
+
+    The other arguments are those of `read_reports`. Raises InputError if there is nothing to compare with.
+    """
+    if isinstance(commands, str) or not (commands or linters):
+        raise InputError("usage", "Name the linters to run, as in --exec 'ruff=ruff check'.")
+    checkout = _checkout()
+    ref = _default_branch(checkout) if base is None else base
+    commit = _merge_base(checkout, ref)
+    reports = read_reports(
+        commands=commands, linters=linters, format=format, patterns=patterns, root=root, keep_going=keep_going
+    )
+    findings = [finding for report in reports for finding in report.findings]
+    new, warnings = _new(checkout, commit, [r for r in reports if r.findings]) if findings else ([], [])
+    warnings += [warning for report in reports for warning in report.warnings]
+    warnings += [f"{report.source} {run.doubt}." for report in reports for run in report.runs if run.doubt]
+    return Checked(
+        findings=tuple(sorted(new, key=lambda f: (f.path or "", f.line or 0, f.column or 0))),
+        old=len(set(findings)) - len(new),
+        ref=ref,
+        base=commit,
+        root=checkout.root,
+        warnings=tuple(warnings),
+        failure=crash_error(reports),
+    )
+
+
+def _new(checkout: Checkout, commit: str, reports: Sequence[Report]) -> tuple[list[Finding], list[str]]:
+    """The findings that count, by the review's own rules, and warnings."""
+    again = list(filter(can_be_rerun, reports))
+    with started(order_for(again, commit)) as worker:
+        baselines = baselines_in(worker.outcome(), again)
+    for report in reports:
+        baselines.setdefault(report.source, Unusable("its command runs no linter"))
+    findings = [finding for report in reports for finding in report.findings]
+    novelty = compare(findings, baselines)
+    placement = Placement("", [Sighting(finding, finding) for finding in findings], novelty=novelty)
+    details = [base.detail for base in baselines.values() if isinstance(base, Unusable) and base.detail]
+    warnings = [*novelty.notices, *(f"On the base: {detail}" for detail in dict.fromkeys(details))]
+    return select(placement, _changes(checkout, commit), "new").counted, warnings
+
+
+def _changes(checkout: Checkout, commit: str) -> Changes:
+    # Unlike `git diff`, this obeys none of the user's settings, and never refreshes the index.
+    patch = checkout.run("diff-index", "--patch", "--find-renames", commit, "--")
+    untracked = (FileDiff(None, path, ()) for path in checkout.untracked())
+    return Changes(Diff((*parse_diff(patch.decode(errors="replace")), *untracked)))
+
+
+def _checkout() -> Checkout:
+    checkout = find_checkout(Path())
+    if checkout is None:
+        raise InputError(
+            "no_base", "This folder is not in a git repository, so it has no base to compare with."
+        )
+    if checkout.problem:
+        raise InputError("no_base", f"The base cannot be read: {checkout.problem}")
+    if not checkout.head:
+        raise InputError(
+            "no_base",
+            "This branch has no commit to compare with yet. `forgeonce findings` lists every finding.",
+        )
+    return checkout
+
+
+def _default_branch(checkout: Checkout) -> str:
+    """A remote's comes first, so that commits on the local one count until they are pushed."""
+    remotes = checkout.run("remote").decode(errors="replace").split()
+    remotes.sort(key=lambda name: (name != "upstream", name != "origin"))
+    usual = [*_USUAL_BRANCHES, *checkout.run("config", "init.defaultBranch").decode(errors="replace").split()]
+    names = [f"refs/remotes/{remote}/{name}" for remote in remotes for name in ("HEAD", *usual)]
+    for name in (*names, *(f"refs/heads/{name}" for name in usual)):
+        if found := checkout.run("rev-parse", "--verify", "--quiet", "--abbrev-ref", name).strip():
+            return found.decode(errors="replace")
+    raise InputError(
+        "no_base",
+        "No default branch was found. Name it with --base, or record it with `git remote set-head origin "
+        "--auto`. For uncommitted changes alone, use --base HEAD.",
+    )
+
+
+def _merge_base(checkout: Checkout, ref: str) -> str:
+    if not (tip := checkout.commit(ref)):
+        raise InputError("no_base", f"--base {ref!r} names no commit in this clone. Fetch it first.")
+    # In the middle of a merge, the work tree holds the other side's commits too.
+    if base := checkout.merge_base(tip, "HEAD", *filter(None, [checkout.commit("MERGE_HEAD")])):
+        return base
+    advice = " This clone is shallow: run `git fetch --unshallow`." if checkout.is_shallow() else ""
+    raise InputError("no_base", f"HEAD and {ref} have no commit in common.{advice}")
