@@ -35,6 +35,7 @@ SLOW = (
     "review/test_faults.py::test_a_kill_at_every_write_then_a_rerun",
     "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-408",
     "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-drop",
+    "review/test_base_tree.py",
     "review/test_state_machine.py",
     "server/test_github_app.py",
     "server/test_operating.py",
@@ -67,10 +68,11 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True)
-def outside_any_job(monkeypatch):
-    """No test sees the variables of the CI job that runs the tests."""
+def outside_any_job(monkeypatch, tmp_path_factory):
+    """No test sees the variables of the CI job that runs the tests, or the user's cache."""
     for name in list(filter(_AMBIENT.match, os.environ)):
         monkeypatch.delenv(name)
+    monkeypatch.setenv("FORGEONCE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 class _GiteaHasCrashed:

@@ -7,9 +7,10 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "errors": ("ForgeonceError", "InputError", "RejectedError", "UnverifiedError"),
-    "model": ("Edit", "Finding", "Report"),
+    "model": ("Edit", "Finding", "Linter", "Report"),
     "reports": ("read_reports",),
     "review.entry_point": ("publish_review",),
+    "review.local_check": ("Checked", "check"),
     "doctor.diagnosis": ("Diagnosis", "diagnose"),
     "review.receipt": ("Receipt",),
     "transport.outcomes": ("Limits",),
@@ -24,9 +25,12 @@ if TYPE_CHECKING:
     from forgeonce.errors import UnverifiedError as UnverifiedError
     from forgeonce.model import Edit as Edit
     from forgeonce.model import Finding as Finding
+    from forgeonce.model import Linter as Linter
     from forgeonce.model import Report as Report
     from forgeonce.reports import read_reports as read_reports
     from forgeonce.review.entry_point import publish_review as publish_review
+    from forgeonce.review.local_check import Checked as Checked
+    from forgeonce.review.local_check import check as check
     from forgeonce.review.receipt import Receipt as Receipt
     from forgeonce.transport.outcomes import Limits as Limits
 else:

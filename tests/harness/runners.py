@@ -24,6 +24,7 @@ _FOR_PIP = re.compile(r"PIP_|SSL_CERT_|.*_CA_BUNDLE$|(?i:(https?|all|no)_proxy$)
 # GitHub's own actions cannot be fetched, so shell steps stand in. act itself does a plain checkout.
 _STAND_INS = {
     "actions/checkout@v5": 'git clone -q "$ORIGIN" . && git checkout -q "${{ inputs.ref }}"',
+    "actions/cache@v4": "true",
     "actions/upload-artifact@v4": 'mkdir "$STORE/${{ inputs.name }}" && cp "${{ inputs.path }}" "$_"',
     "actions/download-artifact@v5": 'cp -R "$STORE/${{ inputs.name }}" "${{ inputs.path }}"',
 }
@@ -107,7 +108,7 @@ class Machine:
     def _actions(self):
         """The folder of each action that a template uses."""
         folders = {"YOUR-ORG/forgeonce@main": self.source}
-        inputs = {name: {"description": name} for name in ("ref", "name", "path")}
+        inputs = {name: {"description": name} for name in ("ref", "name", "path", "key", "restore-keys")}
         for uses, script in _STAND_INS.items():
             folders[uses] = folder = self.folder / uses
             folder.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from forgeonce.review.findings.coverage import Tree
 from forgeonce.review.findings.evidence import approval_doubts
 from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.placement import place_reports
-from forgeonce.review.findings.selection import Placement, Selection, Sighting
+from forgeonce.review.findings.selection import Placement, Selection, Sighting, wants_new
 from forgeonce.review.first_reads import State, is_commit
 from forgeonce.review.plan.closing import paths_in_doubt, still_standing, thread_paths, weigh, why_open
 from forgeonce.review.plan.desired import Identified
@@ -50,7 +50,9 @@ async def place(run: Run, state: State, linted: str) -> Placement:
     threaded = {path for key, path in paths.items() if path and observed.canonical(key).open}
     root = workspace(context.checkout, context.env)
     tree = Tree(linted, state.request.head, state.changes, state.files, context.checkout, root)
-    return await place_reports(context.reports, tree, threaded, whole=run.settings.filter == "all")
+    filter = run.settings.filter
+    compared = {report.source for report in context.reports if wants_new(report, filter)}
+    return await place_reports(context.reports, tree, threaded, whole=filter == "all", compared=compared)
 
 
 async def place_old_commit(run: Run, state: State, sha: str, judgement: Judgement) -> Placement:
@@ -99,7 +101,9 @@ async def identify(run: Run, state: State, selection: Selection, judgement: Judg
     """Match the findings with the threads that are there. Only files that can sway a match are read."""
     keying = Keying(judgement, state.observed, state.changes, run.context.mask)
     aside = keying.bystanders(selection)
-    texts = await _texts(state, selection.linted, {f.path or "" for f in (*selection.inline, *aside)})
+    changed, paths = state.changes.files, {f.path or "" for f in (*selection.inline, *aside)}
+    off = {f.path for f in selection.inline if f.path not in changed or f.line not in changed[f.path].lines}
+    texts = await _texts(state, selection.linted, paths, off)
     # The findings set aside have the line numbers of a merge commit, if that is what was linted.
     on_head = (moved(f, to) if (to := texts.renumbered.get(f.path or "")) else f for f in aside)
     return Tracker(keying, selection, list(filter(None, on_head)), texts.lines).identify()
@@ -112,13 +116,15 @@ class _Texts(Struct, frozen=True):
     """From the linted commit's line numbers to the head's, for the files in which they differ."""
 
 
-async def _texts(state: State, linted: str, paths: set[str]) -> _Texts:
+async def _texts(state: State, linted: str, paths: set[str], off_the_diff: set[str | None]) -> _Texts:
     """The diff has all of a new file, and the checkout has the linted commit. The rest costs requests."""
     changed = state.changes.files
     added = {file.new_path for file in state.diff.files if file.old_path is None and file.hunks}
     new = {path: changed[path].lines for path in paths if path in added and linted == state.request.head}
     texts = await state.files.lines(linted, paths - new.keys())
     shifted = [p for p in texts.keys() & changed.keys() if not changed[p].lines.items() <= texts[p].items()]
+    if linted != state.request.head:  # The diff cannot show that these lines stand where they did.
+        shifted = list({*shifted, *(path for path in texts if path in off_the_diff)})
     at_head = await state.files.lines(state.request.head, shifted)
     return _Texts(texts | at_head | new, {path: line_map(texts[path], at_head[path]) for path in at_head})
 
