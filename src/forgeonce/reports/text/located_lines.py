@@ -39,21 +39,27 @@ _LOCATED = [
         PATH + r": line (?P<line>\d++), col (?P<column>\d++)(?P<gap>,) ",
         PATH + r":\[(?P<line>\d++)(?:,(?P<column>\d++))?(?P<gap>\]) ",
         PATH + r": \((?P<line>\d++), (?P<column>\d++)(?P<gap>\):?) ",  # Kotlin
+        # cpplint and Sphinx, where they know no line of the file
+        PATH + r":(?:None|docstring of [\w.]++:\d++)(?P<line>)(?P<column>)(?P<gap>:[ \t]++)",
+        r"(?P<path>[^:]{1,1024}\.py):[A-Za-z_][\w.]*+:(?P<line>\d++)(?P<column>)(?P<gap>: )",  # Pylint
         r"\[" + PATH + r":(?P<line>\d++):(?P<column>\d++)(?P<gap>\]) ",  # protolint
         r"(?:(?:ERROR|WARNING): )?(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"  # TSLint
         r"\[(?P<line>\d++), (?P<column>\d++)(?P<gap>\]): ",
     )
 ]
 # `PHP Parse error:  syntax error in a.php on line 3`
-_PHP = re.compile(r"(?:PHP )?((?:Parse|Fatal) error|Warning|Deprecated): ++(.+) in (\S++) on line (\d++)$")
+_PHP = re.compile(
+    r"(?:PHP )?((?:Parse|Fatal) error|Warning|Notice|Deprecated): ++(.+) in (\S++) on line (\d++)$"
+)
 # `a.py: warning: …`. An error on a whole file tends to mean that it was not checked, so is left unread.
 _FILE_WARNING = re.compile(
     r"(\[warn\] )?((?:[A-Za-z]:\\[^:]+|[\w./\\-]+)\.[A-Za-z]\w*+)"
-    r" ?: (?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
+    r" ?::? (?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
 )
 # `CSC : warning SA0001: …`, from a step of a build, with no file
 _TOOL_WARNING = re.compile(
-    r"(?:[A-Z]\w*+ |cl |cc1(?:plus)?|javadoc|<(?!std)\w++>:-?\d++): (?:Command line )?((?i:warning)\b.+)"
+    r"(?:[A-Z]\w*+ |cl |cc1(?:plus)?|javadoc|<(?!stdin)\w++>[:(]-?\d++\)?)"
+    r": (?:Command line )?((?i:warning)\b.+)"
 )
 _LINKER_ERROR = re.compile(r"\S++ undefined reference to .|\S*\bld: cannot find -l")
 _BIOME_CATEGORY = re.compile(r"((?:lint|assist|suppressions)/[\w/]++|parse|format): (.+)")
@@ -205,7 +211,8 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
 
 
 def _php(line: str) -> Finding | None:
-    if " on line " not in line or not (match := _PHP.match(line[:4096])):
+    prefix = _PREFIX.match(line) if " on line " in line else None
+    if not prefix or not (match := _PHP.match(line[:4096], prefix.end() if line[0] == "[" else 0)):
         return None
     kind, message, path, number = match.groups()
     return finding_at(path, number, level="error" if "error" in kind else "warning", message=message)

@@ -24,6 +24,7 @@ _OPENINGS = [
         rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
         rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?: ?: ?| - )",
         r"(?P<level>(?i:error|warning)) (?P<rule>[A-Z][\w-]*+) ?: ",  # MSBuild's codes of any shape
+        rf"(?P<level>{_LEVEL}) #?(?P<rule>\d{{1,6}}): ",  # PC-lint and Intel, in MSBuild's form
         r"\[(?P<level>[CRWEF])\] (?:(?P<rule>\w++): )?",  # slim-lint, haml-lint
         rf"(?:(?P<level>{_LEVEL}) )?(?P<rule>MD\d+)/\S+ ",  # markdownlint
         rf"\[(?:(?P<level>{_LEVEL})|(?P<rule>{_CODE})[^\]]*+)\] ",  # yamllint
