@@ -91,7 +91,9 @@ class Spec(Struct, frozen=True, kw_only=True):
     """How to make a failed commit status stop a person's merge: a sentence, less its full stop."""
 
     codeowners: str | None = None
-    """The module that implements `codeowners.Dialect`."""
+    """The module that implements `codeowners.Syntax`."""
+    codeowners_paths: tuple[str, ...] = ()
+    """Where CODEOWNERS is looked for, in turn."""
     webhooks: str | None = None
     """The module that implements `webhooks.Webhooks`. Without one, `serve` does not start."""
     app: Callable[[ServerContext], Accounts | None] = lambda context: None

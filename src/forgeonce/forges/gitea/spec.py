@@ -22,6 +22,7 @@ SPEC = Spec(
     request_path=r"/(.+/[^/]+)/pulls/([0-9]{1,10})(?:/.*)?",
     request_ending="/pulls/N",
     require_status_advice="Add it to the status checks of the target branch's protection rule",
-    codeowners="forgeonce.forges.gitea.codeowners",
+    codeowners="forgeonce.forges.codeowners.expressions",
+    codeowners_paths=("CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"),
     webhooks="forgeonce.forges.gitea.webhooks",
 )

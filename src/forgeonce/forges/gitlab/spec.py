@@ -24,7 +24,8 @@ SPEC = Spec(
     first_push_advice=", which on GitLab takes the Maintainer role unless the group lets Developers do it",
     root_probe="/api/v4/version",
     require_status_advice='Turn on "Pipelines must succeed" in the merge request settings',
-    codeowners="forgeonce.forges.gitlab.codeowners",
+    codeowners="forgeonce.forges.codeowners.sections",
+    codeowners_paths=("CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"),
     webhooks="forgeonce.forges.gitlab.webhooks",
     status_per_pipeline=True,
 )
