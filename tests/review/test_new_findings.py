@@ -41,6 +41,8 @@ def shallow(case, folder):
 def test_a_shallow_clone_gets_its_base_from_the_forge_and_stays_as_it_was(world, tmp_path):
     case = Case(world, HEAD, base=BASE)
     case.pull.push_target({PATH: "print(1)\n" + BASE[PATH].replace("import sys\n", "")})
+    world.server.api("PATCH", f"repos/{case.pull.repo}", {"private": True})
+    assert world.repository(case.pull.repo)["private"]
     folder = shallow(case, tmp_path)
     before = {file: file.read_bytes() for file in (folder / ".git").rglob("*") if file.is_file()}
     code, found, receipt = review(case, folder)
@@ -141,3 +143,19 @@ def test_a_baseline_from_a_second_work_tree_has_the_repositorys_paths(tmp_path, 
     for wrong in ("typo=base.sarif", "./head.sarif"):
         with pytest.raises(InputError, match="baseline"):
             read_reports(["head.sarif"], baselines=[wrong])
+
+
+@gitea
+@pytest.mark.parametrize("how", ["--depth=1", "--filter=blob:none"])
+def test_a_head_that_merged_its_target_is_compared_with_the_merge_base(world, tmp_path, how):
+    case = Case(world, HEAD, base=BASE)
+    case.pull.push_target({"theirs.py": "import re\n"})
+    full = clone(case, tmp_path)
+    git(full, "merge", "--no-ff", "origin/main")
+    git(world.repository(case.pull.repo)["git_dir"], "fetch", full, "HEAD")
+    case.pull.force_push(git(full, "rev-parse", "HEAD"))
+    git(full, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", how, f"file://{full}", "thin")
+    git(tmp_path / "thin", "remote", "set-url", "origin", tmp_path / "gone")
+    code, found, receipt = review(case, tmp_path / "thin")
+    assert (code, found, receipt.get("warnings")) == (1, [(PATH, 1)], None)
