@@ -23,6 +23,7 @@ NEEDS_A_DOWNLOAD = (
     "forges/test_github_",  # They hold each exchange against GitHub's published descriptions.
     "forges/test_gitlab_recorded.py",
     "policy/test_gates.py::test_classic_protection_is_foreseen",
+    "policy/test_hcl_and_json5.py::test_no_json5_edit",
     "server/test_events.py::test_every_published_github_example",
 )
 SLOW = (
