@@ -155,7 +155,6 @@ def test_a_plan_whose_commit_had_an_ignored_file_writes_nothing_more(world, tmp_
 @pytest.mark.parametrize(
     ("tool", "path", "content"),
     [
-        ("cookiecutter", "cookiecutter.json", "{}"),
         ("cookiecutter", "src/{{cookiecutter.slug}}/a.py", ""),
         ("cookiecutter", "README.md", "# {{ cookiecutter.name }}"),
         ("cookiecutter", "a.py", "{%- if not cookiecutter['cli'] %}"),
@@ -164,16 +163,25 @@ def test_a_plan_whose_commit_had_an_ignored_file_writes_nothing_more(world, tmp_
         ("cookiecutter", "a.json", "{{ cookiecutter | jsonify }}"),
         ("Backstage", "a.txt", "${{ 'a-' + values.name }}"),
         ("Backstage", "a/template.yaml", "apiVersion: scaffolder.backstage.io/v1beta3\nkind: Template\n"),
-        ("Copier", "copier.yml", "name: {type: str}"),
         ("Copier", "{{_copier_conf.answers_file}}.jinja", ""),
-        ("Backstage", "any.yaml", "apiVersion: scaffolder.backstage.io/v1beta3\r\nkind: Template\r\n"),
+        ("Backstage", "a/any.yaml", "apiVersion: scaffolder.backstage.io/v1beta3\r\nkind: Template\r\n"),
         ("Backstage", "catalog-info.yaml", "name: ${{values.name | dump}}"),
         ("Backstage", "src/${{ values.package }}/A.java", ""),
     ],
 )
-def test_another_tools_template_is_refused(published, tool, path, content):
+def test_a_part_of_another_tools_template_is_refused(published, tool, path, content):
     with pytest.raises(InputError, match=f"{re.escape(repr(path))}.*of a {tool} template"):
         published({path: content, "plain.txt": "x"})
+
+
+def test_every_missing_value_is_named_at_once(published):
+    files = {
+        "a.jinja": "{{ one }} {{ two | upper }} {{ optional | default(1) }}",
+        "{{ three }}/b.jinja": "{{ four }}",
+        "{% if false %}left-out{% endif %}.jinja": "{{ five }}",
+    }
+    with pytest.raises(InputError, match=r"Missing in all: four, one, three, two\.$"):
+        published(files)
 
 
 def test_braces_of_other_kinds_are_published(published):

@@ -1,7 +1,10 @@
 """`forgeonce repo`: publish a new repository from a template."""
 
+import os
 import re
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -15,9 +18,12 @@ from forgeonce.cli.common import (
     print_warnings,
     show_progress,
 )
+from forgeonce.repo import wording
 from forgeonce.repo.local_engine import Settings
 from forgeonce.repo.plan import DEFAULT_VISIBILITY, Visibility
-from forgeonce.repo.plan_file import PLAN_FILE
+from forgeonce.repo.plan_file import PLAN_FILE, read_settings
+from forgeonce.repo.templates.tools.job import Wanted
+from forgeonce.text import one_line
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
 _plan_option = click.option(
@@ -36,6 +42,13 @@ _timeout_option = click.option(
     metavar="SECONDS",
     help="How long to wait for the server, or for another publisher of this plan.",
 )
+_trust_option = click.option(
+    "--trust",
+    is_flag=True,
+    envvar="FORGEONCE_TRUST",
+    show_envvar=True,
+    help="Run the template's hooks, tasks and extensions here. They are given no token.",
+)
 
 
 def _project_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -53,7 +66,10 @@ def command() -> None:
 
 @command.command()
 @click.argument("url")
-@click.option("--template", required=True, metavar="DIR", help="A folder or, with --commit, a git URL.")
+@click.option(
+    "--template", required=True, metavar="DIR", help="A folder or, with --ref or --commit, a git URL."
+)
+@click.option("--ref", metavar="NAME", help="The template's branch or tag. The plan pins its commit.")
 @click.option("--commit", metavar="SHA", help="The template's commit, in full.")
 @click.option("--path", metavar="DIR", help="The template's folder within that commit.")
 @click.option(
@@ -66,6 +82,10 @@ def command() -> None:
 @click.option(
     "--visibility", type=click.Choice(get_args(Visibility)), default=DEFAULT_VISIBILITY, show_default=True
 )
+@click.option("--settings", metavar="FILE", help="A YAML file with what the plan gets under `settings`.")
+@click.option("--author", metavar='"NAME <EMAIL>"', help="The commit's author.")
+@click.option("--message", metavar="TEXT", help="The commit's message.")
+@_trust_option
 @forge_option
 @_plan_option
 @allow_http_option
@@ -73,23 +93,38 @@ def command() -> None:
 def init(
     url: str,
     template: str,
+    ref: str | None,
     commit: str | None,
     path: str | None,
     pairs: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Write a plan for a new repository at URL. Nothing is sent."""
-    if path and not commit:
-        raise click.UsageError("--path needs --commit.")
+    """Write a plan for a new repository at URL. Nothing is written to the forge."""
+    if ref and commit:
+        raise click.UsageError("Pass --ref or --commit, not both.")
+    if path and not (ref or commit):
+        raise click.UsageError("--path needs --ref or --commit.")
     if commit and not re.fullmatch("[0-9a-f]{40}", commit):
-        raise click.UsageError("--commit takes all 40 digits of a SHA, as `git rev-parse` prints them.")
+        raise click.UsageError("--commit takes all 40 digits of a SHA. For a branch or tag, pass --ref.")
     if not all(pair.find("=") > 0 for pair in pairs):
         raise click.UsageError("--value takes NAME=TEXT.")
-    source = repo.GitTemplate(template, commit, path or ".") if commit else template
     values = {name: _TRUTHS.get(text, text) for name, text in (pair.split("=", 1) for pair in pairs)}
-    plan = repo.init(url, source, values=values, **options)
-    _print(as_json, plan, f"Wrote {options['plan']}. Edit it, then run `forgeonce repo publish`.")
+    if options["settings"]:
+        options["settings"] = read_settings(Path(options["settings"]))
+    at_terminal = sys.stdin is not None and sys.stdin.isatty() and not os.environ.get("CI")
+    ask, existed = _ask if at_terminal else None, Path(options["plan"]).exists()
+    plan = repo.init(url, template, ref=ref or commit, path=path or ".", values=values, ask=ask, **options)
+    done = "Kept" if existed else "Wrote"
+    _print(as_json, plan, f"{done} {options['plan']}. Edit it, then run `forgeonce repo publish`.")
+
+
+def _ask(wanted: Wanted) -> object:
+    if wanted.refusal:
+        click.echo(one_line(str(wanted)), err=True)
+    question = f"{wanted.name} ({wanted.help})" if wanted.help else wanted.name
+    answer = click.prompt(one_line(question), default="", show_default=False, err=True)
+    return _TRUTHS.get(answer, answer)
 
 
 @command.command()
@@ -104,6 +139,7 @@ def push(as_json: bool, **options: Any) -> None:
 @click.option(
     "--dry-run", is_flag=True, help="Compile here and list the files. Nothing is stored or written."
 )
+@_trust_option
 @_timeout_option
 @_project_options
 def publish(dry_run: bool, as_json: bool, **options: Any) -> None:
@@ -126,17 +162,26 @@ def status(as_json: bool, **options: Any) -> None:
     _print_status(repo.status(**options), as_json)
 
 
+@command.command("list")
+@_project_options
+def list_(as_json: bool, **options: Any) -> None:
+    """List the publications of the server, or of the ledger beside the plan."""
+    found = repo.publications(**options)
+    _print(as_json, {"publications": found}, wording.listing(found))
+
+
 @command.command()
 @_project_options
 def cancel(as_json: bool, **options: Any) -> None:
     """Stop further side effects. Nothing is undone or deleted."""
     projection = repo.cancel(**options)
-    if projection.publication.status != "cancelled":
+    if not projection.cancelled:
         print_warnings(["The publication had already ended, so nothing was cancelled."])
     _print_status(projection, as_json)
 
 
 @command.command()
+@_trust_option
 @_timeout_option
 @_project_options
 def recover(as_json: bool, **options: Any) -> None:
@@ -160,13 +205,4 @@ def _print_success(projection: repo.Projection, as_json: bool) -> None:
 
 
 def _print_status(projection: repo.Projection, as_json: bool) -> None:
-    publication = projection.publication
-    lines = {
-        "status": publication.status,
-        "project": projection.project.id,
-        "head": projection.project.head,
-        "commit": publication.commit or projection.compilation.commit,
-        "repository": publication.repository.url if publication.repository else "none confirmed",
-        "problem": publication.problem and f"{publication.problem.code}: {publication.problem.detail}",
-    }
-    _print(as_json, projection, "\n".join(f"{name}: {value}" for name, value in lines.items() if value))
+    _print(as_json, projection, wording.status(projection))

@@ -1,11 +1,13 @@
 """Writes plans: a new project's, and its successor's."""
 
+import asyncio
 import hashlib
+import logging
 import os
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,12 +17,16 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from forgeonce.errors import InputError
+from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import kind_of_host
+from forgeonce.repo.local_engine import LocalEngine, Settings
 from forgeonce.repo.plan import DEFAULT_VISIBILITY, GitTemplate, Plan, Predecessor, Visibility
-from forgeonce.repo.plan_file import PLAN_FILE, PlanFile, parse_plan
+from forgeonce.repo.plan_file import PLAN_FILE, STATE_FOLDER, PlanFile, parse_plan, read_plan
+from forgeonce.repo.templates import questions, sources
 
+log = logging.getLogger("forgeonce")
+_UNPINNED = "0" * 40
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
 
 
@@ -35,37 +41,123 @@ def init(
     repository: str,
     template: str | Path | GitTemplate,
     *,
+    ref: str | None = None,
+    path: str = ".",
     plan: str | Path = PLAN_FILE,
     forge: str | None = None,
     values: Mapping[str, object] | None = None,
     visibility: Visibility = DEFAULT_VISIBILITY,
+    settings: Mapping[str, object] | None = None,
+    author: str | None = None,
+    message: str | None = None,
+    ask: questions.Ask | None = None,
+    trust: bool = False,
+    token: str | None = None,
     allow_http: bool = False,
 ) -> Plan:
-    """Write the plan of a new project. `values` are added to `name`, the repository's name."""
+    """Write the plan of a new project, or keep the one that the same call wrote.
+
+    With `ref`, a branch, tag or commit, `template` is a git URL, and `path` a folder of it. A `GitTemplate`
+    is taken as it is, and not fetched. `ask` is called for each value that is missing or not accepted.
+    """
     _, names = split_repository(repository, allow_http=allow_http)
     if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
         raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
-    path = Path(plan)
-    if isinstance(template, GitTemplate):
-        if Path(template.git).is_dir():
-            template = replace(template, git=_seen_from(path, template.git))
-    elif Path(template).is_dir():
-        template = _seen_from(path, template)
-    else:
-        raise InputError("bad_template", f"{template} is not a folder. A git URL needs --commit as well.")
-    project = _uuid7((time.time_ns() // 10**6).to_bytes(6), os.urandom(10))
-    values = {"name": names[-1], **(values or {})}
-    fields = {"version": 1, "project": project, "repository": repository, "forge": kind}
-    source = _dump(fields | {"template": template, "values": values, "visibility": visibility})
-    checked = parse_plan(source, str(path))
+    file, given = Path(plan), dict(values or {})
+    if ref:
+        is_commit = re.fullmatch("[0-9a-f]{40}", ref)
+        template = GitTemplate(
+            str(template), ref if is_commit else _UNPINNED, path, None if is_commit else ref
+        )
+    commit = {key: text for key, text in (("author", author), ("message", message)) if text is not None}
+    fields: dict[str, object] = {
+        "version": 1,
+        "project": _uuid7((time.time_ns() // 10**6).to_bytes(6), os.urandom(10)),
+        "repository": repository,
+        "forge": kind,
+        "template": _as_in_plan(file, template),
+        "values": given,
+        "visibility": visibility,
+        "repeatable": True,
+    }
+    fields |= {key: section for key, section in (("commit", commit), ("settings", settings)) if section}
+    draft = parse_plan(_dump(fields), str(file))
+    if kept := _written_before(file, draft, fields.keys(), names[-1]):
+        return kept
+    fields["values"] = {"name": names[-1], **given}
+    if ref or (isinstance(draft.template, str) and (ask or questions.is_another_tools(Path(str(template))))):
+        options = Settings(token=token, allow_http=allow_http, trust=trust)
+        fields |= _from_template(file, draft, names[-1], ask, options)
+    source = _dump(fields)
+    checked = parse_plan(source, str(file))
     try:
-        with path.open("xb") as file:
-            file.write(source)
+        with file.open("xb") as output:
+            output.write(source)
     except FileExistsError:
-        raise InputError("plan_exists", f"{path} exists. Name another file with --plan.") from None
+        raise _plan_exists(file) from None
     except OSError as error:
-        raise InputError("bad_plan", f"Cannot write {path}: {error.strerror}.") from None
+        raise InputError("bad_plan", f"Cannot write {file}: {error.strerror}.") from None
     return checked
+
+
+def _as_in_plan(file: Path, template: str | Path | GitTemplate) -> str | GitTemplate:
+    if isinstance(template, GitTemplate):
+        return (
+            replace(template, git=_seen_from(file, template.git)) if Path(template.git).is_dir() else template
+        )
+    if not Path(template).is_dir():
+        raise InputError(
+            "bad_template", f"{template} is not a folder. A git URL needs --ref or --commit as well."
+        )
+    return _seen_from(file, template)
+
+
+def _written_before(file: Path, draft: Plan, keys: Collection[str], name: str) -> Plan | None:
+    """A retried job may find its plan in its workspace. That says what the draft says, and maybe more."""
+    if not file.exists():
+        return None
+    try:
+        old = read_plan(file).plan
+    except InputError:
+        raise _plan_exists(file) from None
+    if (
+        isinstance(old.template, GitTemplate)
+        and isinstance(draft.template, GitTemplate)
+        and draft.template.ref
+    ):
+        draft = replace(draft, template=replace(draft.template, commit=old.template.commit))
+    if "name" in old.values:
+        draft = replace(draft, values={"name": name, **draft.values})
+    if any(getattr(old, key) != getattr(draft, key) for key in keys if key != "project"):
+        raise _plan_exists(file)
+    return old
+
+
+def _plan_exists(file: Path) -> InputError:
+    return InputError("plan_exists", f"{file} exists, and is another plan. Name another file with --plan.")
+
+
+def _from_template(
+    file: Path, draft: Plan, name: str, ask: questions.Ask | None, options: Settings
+) -> dict[str, object]:
+    """The keys of the plan that take a look at the template: its pinned commit, and the values."""
+    template, login = draft.template, None
+    if isinstance(template, GitTemplate):
+        login = asyncio.run(LocalEngine(file.parent / STATE_FOLDER, options).template_login(draft))
+        if template.ref:
+            remote = sources.Remote(template.git, file.parent, login, options.limits)
+            template = replace(template, commit=remote.commit_of(template.ref))
+    with sources.reading(), sources.opened(template, file.parent, [file], login, options.limits) as opened:
+        try:
+            _ = opened.files
+        except ForgeonceError as error:
+            if draft.template != template or isinstance(template, str):
+                raise
+            # A commit that was given needs no fetch, and perhaps only a server can reach it.
+            log.warning("The values were not checked. %s", error.detail)
+            return {}
+        values = questions.completed(opened, draft, name, ask, trusted=options.trust)
+    return {"template": template, "values": values}
 
 
 def write_successor(file: PlanFile, ended: Predecessor) -> PlanFile:

@@ -1,18 +1,19 @@
 """A plan and its template become one commit, with the same SHA on any machine.
 
-Nothing of the machine goes in: no clock, user, configuration or attributes. `COMPILER` rises whenever the
-same plan and files would give another commit.
+Nothing of the machine goes in, unless a trusted template's code fetches it: no clock, user, configuration or
+attributes. `COMPILER` rises whenever the same plan and files would give another commit.
 """
 
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, suppress
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
@@ -20,17 +21,14 @@ from forgeonce.forges.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import Plan, commit_header
 from forgeonce.repo.projection import Compilation
-from forgeonce.repo.templates import foreign, sources
+from forgeonce.repo.templates import earlier_run, foreign, generating, sources
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
 from forgeonce.repo.templates.rendering import Renderer
-from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, MAX_FILES, SYMLINK, Source, template_error
+from forgeonce.repo.templates.sources import JINJA, SYMLINK, FolderTemplate, Source, Template, template_error
 from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
 COMPILER = 1
-# Names that are `.git` on some file system: macOS ignores these code points, Windows these endings.
-_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-_DOT_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.I | re.S)
 _TO_QUOTE = re.compile(rb'["\\\n]')
 
 
@@ -55,26 +53,47 @@ def compile_plan(
     limits: Limits | None = None,
     trusted: bool = False,
 ) -> Compiled:
-    """Write the commit to a new bare repository. The template is found from `base`, less `private` files."""
+    """Write the commit to a new bare repository. The template is found from `base`, less `private` files.
+
+    `trusted`: the operator lets the template's own code run.
+    """
     git.create_bare(git_dir)
-    try:
-        with ExitStack() as stack:
+    with sources.reading(), ExitStack() as stack:
+        opened = sources.opened(plan.template, base, (*private, git_dir), login, limits or Limits())
+        template = stack.enter_context(opened)
+        unpinned = template.files if isinstance(template, FolderTemplate) else ()
+        if manifest := foreign.manifest_among(template.files):
+            made = stack.enter_context(generating.generated(template, manifest, plan, trusted=trusted))
+            placed = {source.path: source for source in made.files}
+            sources.check_tree(placed)
+            header = commit_header(plan, head, earlier_run.trailer(plan, head, unpinned, made.skipped))
+            compilation = replace(
+                _import(git_dir, header, placed, lambda source: source.read()), skipped=made.skipped
+            )
+        else:
             renderer = stack.enter_context(Renderer(plan.values))
-            if isinstance(plan.template, str):
-                root = base / plan.template
-                placed = _place(sources.folder_sources(root, (*private, git_dir)), renderer, plan.values)
-                placed = _without_ignored(placed, renderer, root)
-            else:
-                fetched = sources.git_sources(plan.template, base, login, limits or Limits())
-                placed = _place(stack.enter_context(fetched), renderer, plan.values)
-            if not placed:
-                raise InputError("bad_template", "The template has no files.")
-            expecting: dict[str, str] = {}
-            compilation = _import(git_dir, _stream(plan, head, placed, renderer, expecting))
+            # A plan of the first release is not repeatable, and keeps its SHA.
+            trailer = earlier_run.trailer(plan, head, unpinned) if plan.repeatable else ""
+            header = commit_header(plan, head, trailer)
+            with _naming_all_missing(template, renderer):
+                placed = _place(template.files, renderer, plan.values)
+                if isinstance(template, FolderTemplate):
+                    placed = _without_ignored(placed, renderer, template.root)
+                expecting: dict[str, str] = {}
+                compilation = _import(git_dir, header, placed, partial(_content, plan, renderer, expecting))
             _name_unused(plan, renderer.used, expecting)
-    except (OSError, ValueError) as error:
-        raise InputError("bad_template", f"Cannot read the template: {error}.") from None
     return Compiled(compilation, tuple(File(path, source.mode) for path, source in sorted(placed.items())))
+
+
+@contextmanager
+def _naming_all_missing(template: Template, renderer: Renderer) -> Iterator[None]:
+    """Rendering stops at the first value that is missing. Add the others to its error."""
+    try:
+        yield
+    except InputError as error:
+        if renderer.missing and len(missing := renderer.missing_in(template.files)) > 1:
+            raise InputError(error.code, f"{error.detail} Missing in all: {', '.join(missing)}.") from None
+        raise
 
 
 def _name_unused(plan: Plan, used: set[str], expecting: dict[str, str]) -> None:
@@ -91,27 +110,17 @@ def _name_unused(plan: Plan, used: set[str], expecting: dict[str, str]) -> None:
             log.warning("Nothing uses the value %r. Only paths and .jinja files are rendered.", name)
 
 
-def _place(files: Iterable[Source], renderer: Renderer, values: Collection[str]) -> dict[str, Source]:
+def _place(files: list[Source], renderer: Renderer, values: Collection[str]) -> dict[str, Source]:
     """Each file under the path that it gets in the commit."""
-    listed = []
-    for source in islice(files, MAX_FILES + 1):
-        listed.append(source)
-        if source.is_jinja:
-            renderer.start()
-    if len(listed) > MAX_FILES:
-        raise InputError("bad_template", f"The template has more than {MAX_FILES} files.")
-    listed.sort(key=lambda source: source.path)
-    foreign.check_paths(listed, values)
+    if any(source.is_jinja for source in files):
+        renderer.start()
+    foreign.check_paths(files, values)
     placed: dict[str, Source] = {}
-    for source in listed:
-        if (path := renderer.render_path(source)) is not None:
-            _check_path(path, source)
-            if (other := placed.setdefault(path, source)) is not source:
-                raise template_error(source.path, f"it and {other.path!r} would both become {path!r}")
-    for path, source in placed.items():
-        while path := path.rpartition("/")[0]:
-            if path in placed:
-                raise template_error(source.path, f"its folder {path!r} is also a file")
+    for source in files:
+        path = renderer.render_path(source)
+        if path is not None and (other := placed.setdefault(path, source)) is not source:
+            raise template_error(source.path, f"it and {other.path!r} would both become {path!r}")
+    sources.check_tree(placed)
     return placed
 
 
@@ -138,36 +147,26 @@ def _without_ignored(placed: dict[str, Source], renderer: Renderer, root: Path) 
     return {path: source for path, source in placed.items() if names[path] not in ignored}
 
 
-def _check_path(path: str, source: Source) -> None:
-    names = re.split(r"[/\\]", _INVISIBLE.sub("", path))
-    if "\0" in path or not {"", ".", ".."}.isdisjoint(names):
-        raise template_error(source.path, f"its path {path!r} leaves the tree or has an empty name")
-    if any(map(_DOT_GIT.fullmatch, names)):
-        raise template_error(source.path, f"its path {path!r} enters .git")
-    if source.mode == SYMLINK and names[-1].lower() == ".gitmodules":
-        raise template_error(source.path, "git refuses a symlink of that name")
-    if source.size > MAX_FILE_BYTES:
-        raise template_error(source.path, f"it has more than {MAX_FILE_BYTES} bytes")
+def _content(plan: Plan, renderer: Renderer, expecting: dict[str, str], source: Source) -> bytes:
+    """`expecting` receives, for each value, the first copied file that has a placeholder for it."""
+    content = source.read()
+    if source.is_jinja:
+        return renderer.render(content, source.path)
+    foreign.check_content(source.path, content)
+    for value in foreign.expected_values(content, plan.values.keys() - expecting.keys()):
+        expecting[value] = source.path
+    return content
 
 
 def _stream(
-    plan: Plan, head: str, placed: dict[str, Source], renderer: Renderer, expecting: dict[str, str]
+    header: bytes, placed: dict[str, Source], content_of: Callable[[Source], bytes]
 ) -> Iterator[bytes]:
-    """The input of `git fast-import`, with one file in memory at a time.
-
-    `expecting` receives, for each value, the first copied file that has a placeholder for it.
-    """
-    yield b"commit refs/heads/main\nmark :1\n" + commit_header(plan, head)
+    """The input of `git fast-import`, with one file in memory at a time."""
+    yield b"commit refs/heads/main\nmark :1\n" + header
     # Plain files go first, while the renderer loads.
     for path, source in sorted(placed.items(), key=lambda item: item[1].is_jinja):
         name = _TO_QUOTE.sub(lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
-        content = source.read()
-        if source.is_jinja:
-            content = renderer.render(content, source.path)
-        else:
-            foreign.check_content(source.path, content)
-            for value in foreign.expected_values(content, plan.values.keys() - expecting.keys()):
-                expecting[value] = source.path
+        content = content_of(source)
         if source.mode == SUBMODULE:
             yield b'M 160000 %s "%s"\n' % (content, name)
         else:
@@ -176,14 +175,18 @@ def _stream(
     yield b'\nget-mark :1\nls :1 ""\ndone\n'
 
 
-def _import(git_dir: Path, stream: Iterable[bytes]) -> Compilation:
+def _import(
+    git_dir: Path, header: bytes, placed: dict[str, Source], content_of: Callable[[Source], bytes]
+) -> Compilation:
+    if not placed:
+        raise InputError("bad_template", "The template has no files.")
     env = git.environment(git_dir, {"fastimport.unpackLimit": "0", "core.bigFileThreshold": "1m"})
     # glibc would otherwise return zlib's buffers to the kernel after every file.
     env["MALLOC_TRIM_THRESHOLD_"] = str(2**22)
     with git.running(env, "fast-import", "--quiet", "--done") as process:
         assert process.stdin
         with suppress(BrokenPipeError):  # git has died, and says why below.
-            process.stdin.writelines(stream)
+            process.stdin.writelines(_stream(header, placed, content_of))
         output, errors = process.communicate()
     if process.returncode:
         raise InputError("bad_template", f"git cannot store the template: {git.complaint(errors)}.")

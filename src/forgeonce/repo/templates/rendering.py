@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
+from forgeonce.errors import InputError
 from forgeonce.repo.bare_git import child
 from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, Source, template_error
 
@@ -17,6 +18,13 @@ MAX_MEMORY = 2**30
 MAX_SECONDS = 10.0
 """Of processor time, for one file."""
 _INHERITED = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
+
+
+def python_environment() -> dict[str, str]:
+    """What another Python needs in order to import the same modules."""
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # With one seed, a set has the same order in every run.
+    return env | {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
 
 
 class Renderer(ExitStack):
@@ -28,14 +36,15 @@ class Renderer(ExitStack):
         self._names: dict[str, str] = {}
         self.used: set[str] = set()
         """The variables that whatever was rendered so far refers to."""
+        self.missing: set[str] = set()
+        """The variables for want of which something could not be rendered."""
 
     @cached_property
     def _process(self) -> subprocess.Popen[bytes]:
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        # With one seed, a set has the same order in every run.
-        env |= {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
         program = str(Path(__file__).with_name("sandbox.py"))
-        return self.enter_context(child([sys.executable, "-S", "-P", "-W", "ignore", program], env))
+        return self.enter_context(
+            child([sys.executable, "-S", "-P", "-W", "ignore", program], python_environment())
+        )
 
     def start(self) -> None:
         """Let it load while the caller does something else."""
@@ -52,6 +61,17 @@ class Renderer(ExitStack):
             parts.append(self._names.get(name, name))
         return "/".join(parts)
 
+    def missing_in(self, files: Iterable[Source]) -> list[str]:
+        """Every value that the files and their names need, and that was not given."""
+        for source in files:
+            with suppress(InputError):
+                if self.render_path(source) is None:
+                    continue
+            with suppress(InputError):
+                if source.is_jinja and source.size <= MAX_FILE_BYTES:
+                    self.render(source.read(), source.path)
+        return sorted(self.missing)
+
     def render(self, source: bytes, path: str) -> bytes:
         """Render a file's content, or a name in its path. `path` is for messages."""
         process, request, self._unsent = self._process, self._unsent + marshal.dumps(source), b""
@@ -59,8 +79,9 @@ class Renderer(ExitStack):
         with suppress(BrokenPipeError, EOFError):
             process.stdin.write(request)
             process.stdin.flush()
-            answer, variables = marshal.load(process.stdout)
+            answer, variables, missing = marshal.load(process.stdout)
             self.used.update(variables)
+            self.missing.update(missing)
             if isinstance(answer, bytes):
                 return answer
             raise template_error(path, answer.rstrip("."))

@@ -2,7 +2,7 @@
 
 It is a process of its own because that sandbox bounds neither memory nor time. It imports nothing of
 forgeonce, for a fast start. It reads its limits and values, then answers each source with bytes or a cause,
-and with the variables that the source refers to.
+with the variables that the source refers to, and with those that it needs and lacks.
 """
 
 import marshal
@@ -17,6 +17,7 @@ from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, Undefined,
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 _ADDRESS = re.compile(r"<(?:generator|function|built-in|bound|[\w.]+ object) [^<>]*at 0x[0-9a-fA-F]+>")
+_UNDEFINED = re.compile(r"(?:line \d+: )?'(\w+)' is undefined")
 
 
 class _Null:
@@ -102,6 +103,17 @@ def _render(
         return place + (str(error)[:300] or type(error).__name__)
 
 
+def _missing(jinja: Environment, source: bytes, values: Mapping[str, object]) -> set[str]:
+    """Render again with a stand-in for each missing value, so that one with a `default` is not named."""
+    stand_ins: dict[str, object] = {}
+    while True:
+        cause = _render(jinja, source, {**values, **stand_ins}, 2**20, set())
+        found = _UNDEFINED.fullmatch(cause) if isinstance(cause, str) else None
+        if not found or found[1] in stand_ins:
+            return set(stand_ins)
+        stand_ins[found[1]] = "0"
+
+
 def _main() -> None:
     max_bytes, memory, seconds, values = marshal.load(sys.stdin.buffer)
     values, lf = _guarded(values), _environment()
@@ -117,7 +129,12 @@ def _main() -> None:
             signal.setitimer(signal.ITIMER_PROF, seconds)  # Its signal ends the process, even within C code.
         used: set[str] = set()
         answer = _render(crlf if b"\r\n" in source else lf, source, values, max_bytes, used)
-        marshal.dump((answer, used), sys.stdout.buffer)
+        missing = (
+            _missing(lf, source, values)
+            if isinstance(answer, str) and _UNDEFINED.fullmatch(answer)
+            else set()
+        )
+        marshal.dump((answer, used, missing), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 

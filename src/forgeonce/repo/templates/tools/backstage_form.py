@@ -1,0 +1,93 @@
+"""Fills in a Backstage template's `parameters`, which are pages of JSON Schema, as its form would."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from jsonschema import Draft7Validator
+
+from forgeonce.repo.templates.tools.job import Job, Report, Wanted, as_text
+
+Schema = dict[str, Any]
+
+
+def parameters_of(pages: list[Schema], job: Job, report: Report) -> dict[str, Any]:
+    """The plan's values with the defaults added. What is missing or not accepted goes in the report."""
+    values, known = dict(job.values), set()
+    problems: dict[str, Wanted] = {}
+    for page in pages:
+        for part in _parts(page, values):
+            for name, field in part.get("properties", {}).items():
+                known.add(name)
+                _fill(values, name, field, job.repository)
+        for part in _parts(page, values):
+            for wanted in _problems(part, values):
+                problems.setdefault(wanted.name, wanted)
+    report.wanted, report.unused = list(problems.values()), sorted(values.keys() - known - {"user"})
+    return values
+
+
+def _parts(schema: Schema, values: dict[str, Any]) -> Iterator[Schema]:
+    """The schema, then its conditional parts that apply. Each is chosen only once the last was used."""
+    yield schema
+    for part in schema.get("allOf", ()):
+        yield from _parts(part, values)
+    if "if" in schema:
+        yield from _parts(schema.get("then" if _fits(schema["if"], values) else "else", {}), values)
+    for name, dependent in schema.get("dependencies", {}).items():
+        if name not in values:
+            continue
+        if isinstance(dependent, list):
+            yield {"required": dependent}
+            continue
+        yield from _parts(dependent, values)
+        for branch in dependent.get("oneOf", ()):
+            if _fits(branch.get("properties", {}).get(name, False), values[name]):
+                yield from _parts(branch, values)
+
+
+def _fits(schema: Schema, value: object) -> bool:
+    return bool(Draft7Validator(schema).is_valid(value))
+
+
+def _fill(values: dict[str, Any], name: str, field: Schema, repository: str) -> None:
+    kind = field.get("type")
+    if name not in values:
+        if field.get("ui:field") == "RepoUrlPicker":
+            address = urlsplit(repository)
+            owner, _, repo = address.path.strip("/").removesuffix(".git").rpartition("/")
+            values[name] = f"{address.netloc}?{urlencode({'owner': owner, 'repo': repo})}"
+        elif "default" in field:
+            values[name] = field["default"]
+        elif kind == "object" and any("default" in inner for inner in field.get("properties", {}).values()):
+            values[name] = {}
+    elif kind == "string":
+        values[name] = as_text(values[name])
+    elif kind and isinstance(values[name], str):  # From the command line, every value is text.
+        with suppress(ValueError):
+            values[name] = json.loads(values[name])
+    if isinstance(values.get(name), dict):
+        for inner_name, inner in field.get("properties", {}).items():
+            _fill(values[name], inner_name, inner, repository)
+
+
+def _problems(part: Schema, values: dict[str, Any]) -> Iterator[Wanted]:
+    fields = part.get("properties", {})
+    for name in part.get("required", ()):
+        if name not in values:
+            field = fields.get(name, {})
+            choices = f"one of {', '.join(map(str, field['enum']))}" if "enum" in field else ""
+            yield Wanted(
+                name, "; ".join(filter(None, (field.get("description") or field.get("title"), choices)))
+            )
+    for name, field in fields.items():
+        if name in values:
+            for error in Draft7Validator(_without_form_habits(field)).iter_errors(values[name]):
+                yield Wanted(name, refusal=error.message)
+
+
+def _without_form_habits(field: Schema) -> Schema:
+    """Templates often put `required: true` on a field, which is no JSON Schema."""
+    return {key: rule for key, rule in field.items() if not (key == "required" and isinstance(rule, bool))}
