@@ -126,3 +126,44 @@ def explain_branch(
     for sentence in account.missing:
         click.echo(f"  - {sentence}")
     return account.decision == "BLOCK"
+
+
+@command.command("replay", short_help="Show what the policy would have approved in a branch's history.")
+@click.argument("ref", default="HEAD")
+@click.option(
+    "--last",
+    type=click.IntRange(1, 10**9),
+    default=200,
+    metavar="N",
+    help="How many commits. 200 by default.",
+)
+@click.option("--policy", "own", type=_FILE, default=POLICY_PATH, metavar="FILE", help="The policy to try.")
+@_shared_option
+@click.option("--author", metavar="LOGIN", help="For mr.author, in place of each commit's author's name.")
+@click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
+@click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@json_option
+def replay_history(
+    ref: str,
+    last: int,
+    own: Path,
+    shared: Path | None,
+    author: str | None,
+    teams: tuple[str, ...],
+    labels: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Judge each of REF's last commits as a merge request, and show the share approved.
+
+    REF is HEAD by default, and the policy is .forgeonce.yaml as it is on disk.
+    """
+    from forgeonce.cli.common import show_progress
+    from forgeonce.policy.offline.replay import replay
+
+    show_progress()
+    mr = RequestFacts(teams=list(teams), labels=list(labels))
+    found = replay(local_policies(own, shared), ref, last, mr, author=author)
+    if as_json:
+        print_json(found)
+        return
+    click.echo(found.account())

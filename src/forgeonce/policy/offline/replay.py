@@ -1,0 +1,160 @@
+"""What a policy would have made of a branch's history, with each commit taken for a merge request.
+
+Only first parents are followed, so a merge commit stands for all that it brought in.
+"""
+
+import logging
+import re
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.errors import InputError
+from forgeonce.git import Checkout, find_checkout
+from forgeonce.model import Decision, Judgement
+from forgeonce.policy.decide import Evidence, decide
+from forgeonce.policy.language.expression import RequestFacts
+from forgeonce.policy.offline.local import changes_between, local_evidence
+from forgeonce.policy.policies import Policies
+from forgeonce.text import printable
+
+_PROGRESS_SECONDS = 1.0
+_REASONS_SHOWN = 10
+
+log = logging.getLogger("forgeonce")
+
+
+class _Commit(Struct, frozen=True):
+    sha: str
+    parent: str
+    author: str
+    subject: str
+    body: str
+
+
+class Replayed(Struct, frozen=True):
+    """The decision on one commit."""
+
+    commit: str
+    author: str
+    subject: str
+    decision: Decision
+    reasons: list[str]
+    """Why it is not approved, in words that name no place, so that commits can be counted by them."""
+    missing: tuple[str, ...]
+
+
+class Reason(Struct, frozen=True):
+    reason: str
+    commits: int
+    example: str
+    """The newest commit that has it."""
+
+
+class Replay(Struct, frozen=True):
+    total: int
+    approved: int
+    blocked: int
+    reasons: list[Reason]
+    """The commonest first. A commit can have several."""
+    commits: list[Replayed]
+    """The newest first."""
+
+    def account(self) -> str:
+        share = 100 * self.approved // self.total
+        blocked = f", and blocked {self.blocked}" if self.blocked else ""
+        lines = [f"Approved {self.approved} of {self.total} ({share}%){blocked}."]
+        if self.reasons:
+            lines.append("The commonest reasons for the rest, with a commit that shows each:")
+        for each in self.reasons[:_REASONS_SHOWN]:
+            lines.append(f"{each.commits:6}  {each.example[:10]}  {printable(each.reason)}")
+        return "\n".join(lines)
+
+
+def replay(policies: Policies, ref: str, last: int, mr: RequestFacts, *, author: str | None) -> Replay:
+    """Each commit gives `mr` its title and description, and its author's name if no `author` is given."""
+    checkout = find_checkout(Path())
+    if checkout is None or checkout.head is None:
+        raise InputError("no_checkout", "Run this in a git clone that has a commit.")
+    commits, replayed, shown = _history(checkout, ref, last), [], time.monotonic()
+    target = _branch_name(checkout, ref) or mr.target_branch
+    log.info("Replaying %d commit%s of %s.", len(commits), "s" * (len(commits) != 1), ref)
+    for commit in commits:
+        about = replace(mr, author=author or commit.author, target_branch=target)
+        replayed.append(_replay_one(checkout, policies, commit, about))
+        if time.monotonic() - shown >= _PROGRESS_SECONDS:
+            log.info("%d of %d", len(replayed), len(commits))
+            shown = time.monotonic()
+    decisions = [each.decision for each in replayed]
+    return Replay(
+        len(replayed), decisions.count("APPROVE"), decisions.count("BLOCK"), _commonest(replayed), replayed
+    )
+
+
+def _branch_name(checkout: Checkout, ref: str) -> str | None:
+    name = checkout.run("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref)
+    found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)\n", name.decode(errors="replace"))
+    return found[1] if found else None
+
+
+def _history(checkout: Checkout, ref: str, last: int) -> list[_Commit]:
+    """A commit with no parent here is left out: it is the first, or the end of a shallow clone."""
+    tip = checkout.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    if not tip:
+        raise InputError("bad_ref", f"{ref!r} names no commit in this clone.")
+    options = ["-z", "--first-parent", f"--max-count={last}", "--no-show-signature", "--encoding=UTF-8"]
+    listed = checkout.run("log", *options, "--format=%H%n%P%n%an%n%s%n%b", tip, "--")
+    rows = (row.split("\n", 4) for row in listed.decode(errors="replace").split("\0")[:-1])
+    commits = [
+        _Commit(sha, parents.split()[0], author, subject, body.strip())
+        for sha, parents, author, subject, body in rows
+        if parents
+    ]
+    if not commits:
+        raise InputError("bad_ref", f"{ref} has no earlier commit to compare with. Is the clone shallow?")
+    return commits
+
+
+def _replay_one(checkout: Checkout, policies: Policies, commit: _Commit, mr: RequestFacts) -> Replayed:
+    parent = commit.parent
+    files = changes_between(checkout, parent, commit.sha)
+    ruled = [file for file in files if policies.cover(file.old_path, file.new_path)]
+    old = checkout.files(parent, [file.old_path for file in ruled if file.old_path])
+    new = checkout.files(commit.sha, [file.new_path for file in ruled if file.new_path])
+    evidence = local_evidence(policies, files, old, new, mr=mr)
+    judgement = decide(policies, evidence)
+    reasons = [] if judgement.decision == "APPROVE" else _reasons(policies, evidence, judgement)
+    return Replayed(commit.sha, commit.author, commit.subject, judgement.decision, reasons, judgement.missing)
+
+
+def _reasons(policies: Policies, evidence: Evidence, judgement: Judgement) -> list[str]:
+    def of_changes() -> Iterator[str]:
+        for check in evidence.failures():
+            spec = check.rule.spec
+            if isinstance(check.result, str):
+                yield f"{check.rule.name} could not be evaluated"
+            elif spec.otherwise != "comment" or spec.obligation in policies.obligations:
+                yield f"fails {check.rule.name}"
+        for found in evidence.assessments:
+            yield from (f"{gap.why} in {_kind_of(gap.path)}" for gap in found.gaps)
+            yield from (spot.why for spot in found.blind_spots)
+            yield from (f"{_kind_of(flaw.path)} cannot be compared" for flaw in found.flaws)
+
+    return list(dict.fromkeys(of_changes())) or list(judgement.missing)
+
+
+def _kind_of(path: str) -> str:
+    """Files of one name tend to need one rule, whichever folder they are in."""
+    return path.rpartition("/")[2]
+
+
+def _commonest(replayed: Sequence[Replayed]) -> list[Reason]:
+    having: dict[str, list[str]] = {}
+    for each in replayed:
+        for reason in each.reasons:
+            having.setdefault(reason, []).append(each.commit)
+    found = [Reason(reason, len(commits), commits[0]) for reason, commits in having.items()]
+    return sorted(found, key=lambda each: (-each.commits, each.reason))
