@@ -4,20 +4,22 @@ from pathlib import Path
 
 import click
 
-from forgeonce.cli.common import json_option, print_json, print_warnings
+from forgeonce.cli.common import fact_option, json_option, print_json, print_warnings
 from forgeonce.documents.shape import InvalidFile
 from forgeonce.errors import InputError
+from forgeonce.forges.registry import KINDS
 from forgeonce.policy.decide import place
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.load import POLICY_PATH, PolicyFiles
 from forgeonce.policy.offline.cases import run_cases
 from forgeonce.policy.offline.explain import explain
-from forgeonce.policy.offline.local import Branch, local_evidence, local_policies, read_local
+from forgeonce.policy.offline.local import Branch, LocalFacts, local_evidence, local_policies, read_local
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(
     "--policy-from", "shared", type=_FILE, metavar="FILE", help="A local copy of the organisation's policy."
 )
+_forge_option = click.option("--forge", type=click.Choice(KINDS), help="Whose syntax CODEOWNERS is in.")
 
 
 @click.group("policy")
@@ -49,13 +51,16 @@ def check(file: Path, shared: Path | None, as_json: bool) -> None:
 
 @command.command("test")
 @click.argument("files", metavar="[CASES]...", type=_FILE, nargs=-1)
+@fact_option
 @json_option
-def test(files: tuple[Path, ...], as_json: bool) -> int:
+def test(files: tuple[Path, ...], facts: dict[str, str], as_json: bool) -> int:
     """Run cases of base, head and expected decision.
 
     CASES is .forgeonce.cases.yaml by default. Exits with 1 if a case fails.
     """
-    results = [result for file in files or [Path(".forgeonce.cases.yaml")] for result in run_cases(file)]
+    results = [
+        result for file in files or [Path(".forgeonce.cases.yaml")] for result in run_cases(file, facts)
+    ]
     failed = [result for result in results if not result.passed]
     if as_json:
         print_json({"passed": len(results) - len(failed), "failed": len(failed), "cases": results})
@@ -84,6 +89,10 @@ def _verdict(decision: str, fails: list[str] | None) -> str:
 @click.option("--author", default=RequestFacts().author, metavar="LOGIN", help="For mr.author.")
 @click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
 @click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@click.option("--title", default=RequestFacts().title, help="For mr.title.")
+@click.option("--description", default="", help="For mr.description.")
+@fact_option
+@_forge_option
 @click.option("--approved-by", multiple=True, metavar="NAME", help="A login or team that has approved.")
 @json_option
 def explain_branch(
@@ -93,6 +102,10 @@ def explain_branch(
     author: str,
     teams: tuple[str, ...],
     labels: tuple[str, ...],
+    title: str,
+    description: str,
+    facts: dict[str, str],
+    forge: str | None,
     approved_by: tuple[str, ...],
     as_json: bool,
 ) -> int:
@@ -105,8 +118,11 @@ def explain_branch(
     policies = files.compile(own_name=str(own or f"{base}:{POLICY_PATH}"), shared_name=str(shared))
     if not policies.layers:
         raise InputError("policy_not_found", f"{base} has no {POLICY_PATH}. To try one, pass --policy FILE.")
-    mr = RequestFacts(author, list(teams), branch.name, branch.target, list(labels))
-    evidence = local_evidence(policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by)
+    mr = RequestFacts(author, list(teams), branch.name, branch.target, list(labels), title, description)
+    local = LocalFacts(target=branch.at_target, given=facts, forge=forge)
+    evidence = local_evidence(
+        policies, branch.files, *branch.sides(policies), mr=mr, approved_by=approved_by, facts=local
+    )
     if not branch.files:
         print_warnings([f"No commit here changes anything since {base}. Uncommitted edits are not judged."])
     account = explain(policies, evidence)
@@ -119,7 +135,8 @@ def explain_branch(
         for change in rule.changes:
             where = place(f"{change.path}:{change.line}" if change.line else change.path, change.pointer)
             why = f": {change.message}" if change.message else ""
-            click.echo(f"  {change.result}  {change.kind} {where}{why}")
+            what = f"{change.kind} {where}" if change.path else "the request"
+            click.echo(f"  {change.result}  {what}{why}")
     if account.assumed_clean:
         click.echo(f"Assumed to be clean: {', '.join(account.assumed_clean)}")
     click.echo(f"Decision: {account.decision}")

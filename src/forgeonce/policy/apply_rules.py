@@ -8,16 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.documents import comments_in, format_of, parse
 from forgeonce.documents.tree import Node, Unreadable, scalar
 from forgeonce.forges.records import PathChange
+from forgeonce.policy.checks import Assessment, Check, Evaluator, Obstacle, Situation
 from forgeonce.policy.comment_changes import CommentChange, Comments, Version
 from forgeonce.policy.field_changes import Change, Differ
-from forgeonce.policy.language.expression import Evaluate, RequestFacts, Result
+from forgeonce.policy.language.expression import Expression, Result
 from forgeonce.policy.language.policy_file import FileFormat, Kind
 from forgeonce.policy.language.rules import COMMENTS, Policy, Rule
 from forgeonce.policy.line_changes import Lines, changed_lines, read_lines
+from forgeonce.policy.reviewers import NOBODY, Reviewers
 
 _Views = Mapping[FileFormat | None, list[Rule]]
 
@@ -60,56 +63,14 @@ def _read(format: FileFormat, old: bytes | None, new: bytes | None) -> Reading:
     return Reading(old=sides[0], new=sides[1])
 
 
-class Check(Struct, frozen=True, gc=False):
-    """One rule, evaluated at one place."""
-
-    rule: Rule
-    path: str
-    change: Change
-    result: Result
-    comments: Mapping[str, str] | None = None
-    """Those beside the values, if the rule reads them."""
-
-    @property
-    def by_line(self) -> bool:
-        return self.rule.spec.format == "lines" and self.change.kind != "rename" and not self.opaque
-
-    @property
-    def line(self) -> int | None:
-        return self.change.new.line if self.change.new and self.change.kind != "rename" else None
-
-    @property
-    def opaque(self) -> bool:
-        return not (self.change.old or self.change.new)
-
-
-class Obstacle(Struct, frozen=True, gc=False):
-    """Something other than a failed check that withholds approval."""
-
-    path: str
-    why: str
-    pointer: str = ""
-    reviewers: Sequence[str] = ()
-    """Whose approval would remove it."""
-
-
-class Assessment(Struct):
-    checks: list[Check] = []
-    gaps: list[Obstacle] = []
-    """Changes for which no rule stands to prove some obligation."""
-    blind_spots: list[Obstacle] = []
-    """Changes that a rule has a say in and cannot see."""
-    flaws: list[Obstacle] = []
-    """Why the file's fields could not be judged."""
-    changed: bool = False
-
-
-def assess(policy: Policy, file: PathChange, contents: Contents, mr: RequestFacts) -> Assessment:
+def assess(policy: Policy, file: PathChange, contents: Contents, situation: Situation) -> Assessment:
     found = Assessment()
     path = file.new_path or file.old_path or ""
     before, after = policy.views(file.old_path), policy.views(file.new_path)
-    needed = frozenset(policy.obligations)
-    edit = partial(_Edit, found, mr)
+    sides = [side for side in (file.old_path, file.new_path) if side]
+    of_the_request = _proved_by(rule for rule in policy.request_rules if all(map(rule.covers, sides)))
+    needed = frozenset(policy.obligations) - of_the_request
+    edit = partial(_Edit, found, situation)
     renamed = file.old_path and file.new_path and file.old_path != file.new_path
     if renamed and _changes_format(file, before, after):
         contents = Contents(
@@ -134,7 +95,7 @@ def assess(policy: Policy, file: PathChange, contents: Contents, mr: RequestFact
                 Version() if kind == "delete" else reading.new,
             )
             # A further format in which rules only object gives nothing to approve.
-            one = edit(path, kind, views.get(format, []), share, vouches=bool(share) or len(views) < 2)
+            one = edit(path, kind, views.get(format, []), share, vouches=bool(share) or not needed)
             one.judge(old, new, same=contents.same and kind == "modify")
 
     # Fields that move to where other rules hold, or may hold, have not been judged by those.
@@ -174,7 +135,7 @@ class _Edit(Struct, frozen=True):
     """One thing that happens to a file, and the rules that have a say in it. Their answers go to `found`."""
 
     found: Assessment
-    mr: RequestFacts
+    situation: Situation
     path: str
     kind: Kind
     rules: list[Rule]
@@ -204,7 +165,12 @@ class _Edit(Struct, frozen=True):
                 why = (
                     f"{rule.name} could not be evaluated, as neither it nor the file's suffix names a format"
                 )
-                self.found.blind_spots.append(Obstacle(self.path, why, reviewers=rule.spec.reviewers))
+                self.found.blind_spots.append(Obstacle(self.path, why, reviewers=self._blind_reviewers(rule)))
+
+    def _blind_reviewers(self, rule: Rule) -> Reviewers:
+        """Who stands in for a rule where it sees no values."""
+        change = Change("", "", self.kind, None, None)
+        return _Walk(self, change).reviewers(rule, change)
 
     def judge_whole(self, old: Node | None, new: Node | None) -> None:
         change = Change("", "", self.kind, old, new)
@@ -255,12 +221,13 @@ class _Edit(Struct, frozen=True):
             for rule in concerned:
                 if rule in readers and each.only_beside:
                     continue
+                reviewers = (walks.get(change.label) or blind).reviewers(rule, _values_at(each))
                 why = f"a comment changes, and {rule.name} does not say comments: ignore"
-                self.found.blind_spots.append(Obstacle(self.path, why, change.where, rule.spec.reviewers))
+                self.found.blind_spots.append(Obstacle(self.path, why, change.where, reviewers))
                 # A rule that objects whatever the values are, as one that freezes a file does, objects here.
                 sees_values = rule.per_field or rule.expression.mentions & {"document", "old_document"}
                 if not sees_values and (result := blind.evaluate(rule, change)) is not True:
-                    self.found.checks.append(Check(rule, self.path, change, result))
+                    self.found.checks.append(Check(rule, self.path, change, result, reviewers=reviewers))
             vouching = [*concerned, *readers] if each.only_beside else concerned
             if unproved := ", ".join(sorted(needed - _proved_by(vouching))):
                 why = f"a comment changes, and no rule for {unproved} says comments: ignore"
@@ -270,6 +237,11 @@ class _Edit(Struct, frozen=True):
         if unproved:
             why = f"no rule proves {', '.join(sorted(unproved))}"
             self.found.gaps.append(Obstacle(self.path, why, where))
+
+
+def _values_at(comment: CommentChange) -> Change:
+    """The comments' text must not pass for the values."""
+    return comment.field or replace(comment.texts, old=None, new=None)
 
 
 def _proved_by(rules: Iterable[Rule]) -> set[str | None]:
@@ -285,7 +257,8 @@ class _Walk:
         """The pointers at which each rule that reads comments has been evaluated."""
         self._documents = {} if root.kind == "rename" else {"old_document": root.old, "document": root.new}
         self._opaque = not (root.old or root.new)
-        self._bound: dict[Rule, Evaluate] = {}
+        documents = {name: node and node.value for name, node in self._documents.items()}
+        self._evaluator = Evaluator(edit.found, edit.situation, edit.path, documents)
         self._constant: dict[tuple[Rule, Kind], Result] = {}
 
     def visit(self, change: Change, rules: Sequence[Rule], needed: frozenset[str]) -> None:
@@ -335,28 +308,37 @@ class _Walk:
             comments = self._comments.beside(change) if self._comments else dict.fromkeys(COMMENTS, "")
             self._shown.add((rule, change.pointer))
         result = self.evaluate(rule, change, comments)
-        self._edit.found.checks.append(Check(rule, self._edit.path, change, result, comments))
+        reviewers = NOBODY if result is True else self.reviewers(rule, change, comments)
+        self._edit.found.checks.append(Check(rule, self._edit.path, change, result, comments, reviewers))
 
     def evaluate(self, rule: Rule, change: Change, comments: Mapping[str, str] | None = None) -> Result:
         if (known := self._constant.get((rule, change.kind))) is not None:
             return known
-        mentions = rule.expression.mentions
+        variables = self._variables(rule.expression, change, comments)
+        result = variables if isinstance(variables, str) else self._evaluator.result(rule, variables)
+        if not rule.per_field:
+            self._constant[rule, change.kind] = result
+        return result
+
+    def reviewers(self, rule: Rule, change: Change, comments: Mapping[str, str] | None = None) -> Reviewers:
+        variables = self._variables(rule.reviewers_from, change, comments) if rule.reviewers_from else {}
+        if isinstance(variables, str):
+            return Reviewers(tuple(rule.spec.reviewers), unknown=variables)
+        return self._evaluator.reviewers(rule, variables, [self._edit.path])
+
+    def _variables(
+        self, expression: Expression, change: Change, comments: Mapping[str, str] | None
+    ) -> dict[str, object] | str:
+        """Those that describe the place, or why the expression cannot be shown them."""
         for name, node in (("old", change.old), ("new", change.new), *self._documents.items()):
-            if name in mentions and self._opaque:
+            if name in expression.mentions and self._opaque:
                 return f"{name} is unknown, as the file is not compared by field"
-            if name in mentions and node and not node.evaluable:
+            if name in expression.mentions and node and not node.evaluable:
                 return f"{name} holds NUL, NaN or an HCL expression that is not a literal"
-        if comments and self._opaque:
+        if expression.mentions & COMMENTS and (self._opaque or comments is None):
             return "the comment is unknown, as the file is not compared by field"
         for name, text in (("pointer", change.pointer), *(comments or {}).items()):
             if "\0" in text:
                 return f"the {name} holds NUL"
-        if rule not in self._bound:
-            documents = {name: node and node.value for name, node in self._documents.items()}
-            self._bound[rule] = rule.expression.bind(self._edit.mr, {"file": self._edit.path, **documents})
         old, new = change.old and change.old.value, change.new and change.new.value
-        place = {"old": old, "new": new, "pointer": change.pointer, "kind": change.kind}
-        result = self._bound[rule]({**place, **(comments or {})})
-        if not rule.per_field:
-            self._constant[rule, change.kind] = result
-        return result
+        return {"old": old, "new": new, "pointer": change.pointer, "kind": change.kind, **(comments or {})}

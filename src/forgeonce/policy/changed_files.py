@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.forges.records import PathChange
-from forgeonce.policy.apply_rules import Assessment, Contents, assess, read_contents
+from forgeonce.policy.apply_rules import Contents, assess, read_contents
+from forgeonce.policy.checks import Assessment, Situation
 from forgeonce.policy.decide import Evidence
-from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.policies import Policies, paths_of
+from forgeonce.policy.request_rules import assess_request
 from forgeonce.tasks import together
 
 Read = Callable[[str], Awaitable[bytes]]
@@ -24,7 +25,7 @@ def is_read(policies: Policies, file: PathChange) -> bool:
 
 
 async def assess_files(
-    policies: Policies, files: Sequence[PathChange], old: Read, new: Read, mr: RequestFacts, head: str
+    policies: Policies, files: Sequence[PathChange], old: Read, new: Read, situation: Situation, head: str
 ) -> Evidence:
     """Each file is assessed as soon as it arrives, and is read only if that can change the outcome."""
     fingerprints: dict[str, str] = {}
@@ -40,7 +41,7 @@ async def assess_files(
                 contents = await asyncio.to_thread(read_contents, formats, *sides)
             else:
                 contents = read_contents(formats, *sides)
-        found = [assess(layer, file, contents, mr) for layer in policies.layers]
+        found = [assess(layer, file, contents, situation) for layer in policies.layers]
         if any(check.opaque and check.result is not True for each in found for check in each.checks):
             # Forges follow symlinks and have no bytes for a submodule, so there the commit stands in.
             sides = (sides or await _read_sides(file, old, new)) if file.regular else [head.encode()]
@@ -50,7 +51,13 @@ async def assess_files(
 
     ordered = sorted(files, key=lambda file: file.new_path or file.old_path or "")
     assessments = [each for found in await together(map(assess_file, ordered)) for each in found]
-    return Evidence(files=ordered, assessments=assessments, fingerprints=fingerprints)
+    of_request = [assess_request(layer, paths_of(ordered), situation) for layer in policies.layers]
+    return Evidence(
+        files=ordered,
+        assessments=of_request + assessments,
+        fingerprints=fingerprints,
+        facts=situation.facts.pins,
+    )
 
 
 async def _read_sides(file: PathChange, old: Read, new: Read) -> list[bytes | None]:

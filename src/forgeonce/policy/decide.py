@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from forgeonce.digest import digest
 from forgeonce.documents.tree import Node
 from forgeonce.forges.records import PathChange
-from forgeonce.model import Effect, Finding, Judgement, RuleFinding, Severity
-from forgeonce.policy.apply_rules import Assessment, Check
+from forgeonce.model import Effect, FactPin, Finding, Judgement, RuleFinding, Severity
+from forgeonce.policy.checks import Assessment, Check
+from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.policies import Policies, paths_of
+from forgeonce.policy.reviewers import Approvals, Reviewers
 
 MAX_SHOWN = 120
 MAX_MISSING = 100
@@ -34,8 +36,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     assessments: Sequence[Assessment] = ()
     findings: Sequence[Finding] = ()
     sources: Collection[str] = ()
-    approvals: Mapping[str, Collection[str]] = {}
-    """By the id of each user whose approval counts, the user's login and teams as `reviewer_names`."""
+    approvals: Approvals = {}
+    facts: tuple[FactPin, ...] = ()
     fingerprints: Mapping[str, str] = {}
     """By path, a digest of both sides of each opaque file that fails a rule."""
 
@@ -51,23 +53,18 @@ class Evidence(Struct, frozen=True, kw_only=True):
     def awaited_reviewers(self, policies: Policies) -> set[str]:
         """Those whose approval could change the decision."""
         reports = policies.reports_among({finding.source for finding in self.findings})
-        named = [name for _, report in reports for name in report.reviewers]
-        named += [name for check in self.failures() for name in check.rule.spec.reviewers]
-        named += [name for found in self.assessments for spot in found.blind_spots for name in spot.reviewers]
-        return reviewer_names(named)
+        asked = {Reviewers(tuple(report.reviewers)) for _, report in reports}
+        asked |= {check.reviewers for check in self.failures()}
+        asked |= {spot.reviewers for found in self.assessments for spot in found.blind_spots}
+        return {name for reviewers in asked for name in reviewers.everyone()}
 
-    def meets(self, reviewers: Sequence[str]) -> bool:
-        return any(reviewer_names(reviewers).intersection(names) for names in self.approvals.values())
-
-
-def reviewer_names(written: Iterable[str]) -> set[str]:
-    """Logins and teams, in the form in which they are compared."""
-    return {name.removeprefix("@").lower() for name in written}
+    def meets(self, reviewers: Reviewers) -> bool:
+        return bool(self.approvals) and reviewers.are_among(self.approvals)
 
 
 def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -> Judgement:
     """`doubts` are reasons to think that the evidence is not all there is."""
-    failed = [check for check in evidence.failures() if not evidence.meets(check.rule.spec.reviewers)]
+    failed = [check for check in evidence.failures() if not evidence.meets(check.reviewers)]
     reported = list(_reported(policies, evidence))
     missing = [*doubts, *_general(policies, evidence), *(sentence for _, sentence in reported)]
     missing = list(dict.fromkeys([*missing, *_by_change(policies, evidence, failed)]))
@@ -91,6 +88,7 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
         base=evidence.base,
         paths=tuple(sorted(paths_of(evidence.files))),
         reviewed_by=tuple(sorted(evidence.approvals)),
+        facts=evidence.facts,
     )
 
 
@@ -121,11 +119,12 @@ def _reported(policies: Policies, evidence: Evidence) -> Iterator[tuple[Effect, 
     """Each effect of the reports' findings that withholds approval, with its sentence."""
     counts = Counter((finding.source, finding.level) for finding in evidence.findings)
     for source, report in policies.reports_among({source for source, _ in counts}):
+        reviewers = Reviewers(tuple(report.reviewers))
         for severity, effect in effects_of(report).items():
-            met = effect == "comment" or (effect == "require-review" and evidence.meets(report.reviewers))
+            met = effect == "comment" or (effect == "require-review" and evidence.meets(reviewers))
             if (count := counts[source, severity]) and not met:
                 what = f"{count} {severity} finding{'s' * (count > 1)} from {source}"
-                yield effect, f"{what}: {_demand(effect, report.reviewers)}."
+                yield effect, f"{what}: {_demand(effect, reviewers)}."
 
 
 def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) -> Iterator[str]:
@@ -133,7 +132,7 @@ def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) 
     for check in failed:
         spec = check.rule.spec
         if spec.otherwise != "comment" or spec.obligation in required:
-            demand = _demand(spec.otherwise, spec.reviewers)
+            demand = _demand(spec.otherwise, check.reviewers)
             yield f"{_place_of(check)} fails {check.rule.name}: {demand}."
         elif isinstance(check.result, str):
             yield f"{_place_of(check)}: {check.rule.name} could not be evaluated."
@@ -146,9 +145,9 @@ def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) 
             yield f"{place(obstacle.path, obstacle.pointer)}: {obstacle.why}{remedy}."
 
 
-def _demand(effect: Effect, reviewers: Sequence[str]) -> str:
+def _demand(effect: Effect, reviewers: Reviewers) -> str:
     if effect == "require-review":
-        return f"needs an approval of this commit from {' or '.join(n.removeprefix('@') for n in reviewers)}"
+        return reviewers.demand()
     return "blocked" if effect == "block" else "a person must merge"
 
 
@@ -166,9 +165,7 @@ def _effects(policies: Policies, evidence: Evidence) -> dict[str, dict[Severity,
 def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple[RuleFinding, ...]:
     found: dict[tuple[str, ...], RuleFinding] = {}
     for check in failed:
-        change, spec = check.change, check.rule.spec
-        sides: list[object] = [node and node.exact() for node in (change.old, change.new)]
-        sides += [check.comments] if check.comments else []
+        spec = check.rule.spec
         finding = RuleFinding(
             rule=check.rule.name,
             effect=spec.otherwise,
@@ -177,7 +174,7 @@ def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple
             pointer=check.change.where,
             line=check.line,
             message=message(check),
-            judged=digest("change", fingerprints[check.path] if check.opaque else sides),
+            judged=digest("change", _judged(check, fingerprints)),
         )
         # A line is known by its old and new text alone, so that its thread outlives a move.
         slot = (finding.path, finding.pointer, finding.rule, finding.judged if check.by_line else "")
@@ -188,18 +185,43 @@ def _findings(failed: Sequence[Check], fingerprints: Mapping[str, str]) -> tuple
     return tuple(found.values())
 
 
-def message(check: Check) -> str:
+def _judged(check: Check, fingerprints: Mapping[str, str]) -> object:
+    """What the thread is about, so that anything else is asked again. No fact is part of it."""
+    if check.request:
+        # One thread lasts through pushes and edits, unless its words or a person's answer would be outdated.
+        seen = check.rule.expression.selects if check.rule.spec.otherwise == "challenge" else ()
+        shown = PLACEHOLDER.findall(check.rule.spec.message or "")
+        return {name: getattr(check.request, name) for name in (*seen, *shown)}
+    if check.opaque:
+        return fingerprints[check.path]
+    sides: list[object] = [node and node.exact() for node in (check.change.old, check.change.new)]
+    return [*sides, check.comments] if check.comments else sides
+
+
+def _request_words(check: Check, mr: RequestFacts) -> str:
+    def value(name: str) -> str:
+        return "an unknown number of" if getattr(mr, name) is None else _short(str(getattr(mr, name)))
+
+    text = check.rule.spec.message or "This request does not meet the rule."
+    return PLACEHOLDER.sub(lambda name: value(name[1]), text)
+
+
+def _change_words(check: Check) -> str:
     change, spec = check.change, check.rule.spec
     quoted = bool(change.old and change.new and type(change.old.value) is not type(change.new.value))
     values = {"pointer": _short(check.change.where), "kind": change.kind, "file": _short(check.path)}
     for name, node, absent in (("old", change.old, "add"), ("new", change.new, "delete")):
         values[name] = "(the file)" if check.opaque and change.kind != absent else _show(node, quoted)
     default = "This change of {file}" if check.opaque else "The change from {old} to {new}"
-    text = PLACEHOLDER.sub(lambda name: values[name[1]], spec.message or f"{default} does not meet the rule.")
+    return PLACEHOLDER.sub(lambda name: values[name[1]], spec.message or f"{default} does not meet the rule.")
+
+
+def message(check: Check) -> str:
+    text = _request_words(check, check.request) if check.request else _change_words(check)
     if isinstance(check.result, str):
         text += f" (The rule could not be evaluated: {check.result}.)"
-    if spec.reviewers:
-        text += f" It {_demand(spec.otherwise, spec.reviewers)}."
+    if check.reviewers:
+        text += f" It {check.reviewers.demand()}."
     return text
 
 
@@ -218,7 +240,7 @@ def _place_of(check: Check) -> str:
 
 
 def place(path: str, pointer: str) -> str:
-    return f"{path} at {_short(pointer)}" if pointer else path
+    return f"{path} at {_short(pointer)}" if pointer else path or "The request"
 
 
 def _short(text: str, limit: int = MAX_SHOWN) -> str:

@@ -6,6 +6,7 @@ from itertools import compress
 from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
+from forgeonce.policy.facts.reading import changed_facts
 from forgeonce.policy.load import Origin, read_policy_files
 from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
@@ -35,6 +36,9 @@ class Drift:
         self._tip = files.target
         if files.digest != self._policies.digest:
             return ["The policy has changed since the decision."]
+        moved_to = self._tip if self._tip != self._policies.target else None
+        if names := await changed_facts(self._forge, self._request.repo, self._judgement.facts, moved_to):
+            return [f"The fact {name} has changed since the decision." for name in names]
         if self._tip not in self._collisions_at:
             self._collisions_at[self._tip] = await self._collisions(self._tip)
         return self._collisions_at[self._tip]
@@ -60,6 +64,9 @@ class Drift:
             return [f"The target changed from {judged.target_branch} to {fresh.target_branch}."]
         if set(fresh.labels) != set(judged.labels) and self._policies.use("labels"):
             return ["The labels have changed since the decision."]
+        for field in ("title", "description"):
+            if getattr(fresh, field) != getattr(judged, field) and self._policies.use(field):
+                return [f"The {field} has changed since the decision."]
         return []
 
     async def _collisions(self, tip: str) -> list[str]:

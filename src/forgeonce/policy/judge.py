@@ -1,6 +1,7 @@
 """Judging a merge request on a forge: fetch what the rules need, then decide."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -23,25 +24,29 @@ async def judge(
     sources: Collection[str],
     diff: Diff,
     doubts: Sequence[str] = (),
+    facts: Mapping[str, str | Path] | None = None,
 ) -> Judgement:
     """`findings` are those of the reports that passed the filter; `sources` names every report given.
 
     `doubts` are the caller's reasons to withhold approval. With no policy, nothing is approved anyway.
+    `facts` are the files that the job supplies, by name.
     """
     if not policies.decides:
         errors = await _policy_errors(forge, request, policies, paths_of(diff.files))
         return Judgement(missing=errors, policy_errors=errors)
     from forgeonce.policy.decide import decide
-    from forgeonce.policy.facts import fetch_approvals, fetch_changes
+    from forgeonce.policy.fetching import fetch_approvals, fetch_changes
+    from forgeonce.policy.request_rules import with_hosts
 
-    changes = await fetch_changes(forge, request, policies, diff)
+    changes = await fetch_changes(forge, request, policies, diff, facts or {})
     diff_paths = paths_of(diff.files) if diff.all_listed else None
     evidence = replace(changes, findings=findings, sources=sources, diff_paths=diff_paths)
     approvals = await fetch_approvals(forge, request, evidence.awaited_reviewers(policies))
     errors = await _policy_errors(forge, request, policies, paths_of([*evidence.files, *diff.files]))
     unseen = [] if evidence.complete and diff.complete else [UNSEEN]
     judgement = decide(policies, replace(evidence, approvals=approvals), [*errors, *doubts, *unseen])
-    return replace(judgement, policy_errors=errors)
+    placed = with_hosts(judgement.findings, diff, on_lines=forge.abilities.threads_need_a_line)
+    return replace(judgement, findings=placed, policy_errors=errors)
 
 
 async def _policy_errors(

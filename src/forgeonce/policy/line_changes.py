@@ -101,6 +101,23 @@ def changed_lines(old: Lines, new: Lines) -> LineChanges:
     return found
 
 
+class Count(NamedTuple):
+    added: int
+    deleted: int
+
+
+def count_changes(old: bytes, new: bytes) -> Count:
+    """Lines as `git diff --patience` counts them, which is none in a binary file."""
+    if b"\0" in old[:8000] + new[:8000]:
+        return Count(0, 0)
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", side.decode("latin-1")) for side in (old, new))
+    kept = sum(
+        one is not None and other is not None and before[one] == after[other]
+        for one, other in aligned(before, after)
+    )
+    return Count(len(after) - kept, len(before) - kept)
+
+
 def aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
     """Every line of both sides once, in order. Unlike lines are paired by their first word, or in turn."""
     for block in _blocks(old, new, _Block(range(len(old)), range(len(new))), _MAX_ROUNDS):

@@ -84,12 +84,17 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     def use(self, field: str) -> bool:
         """Whether any rule may see this field of `mr`."""
-        return any(field in rule.expression.selects for rule in self.rules)
+        return any(field in each.selects for rule in self.rules for each in rule.expressions)
+
+    @property
+    def job_facts(self) -> set[str]:
+        """The names of the facts that the job may supply."""
+        return {name for layer in self.layers for name, fact in layer.spec.facts.items() if fact.job}
 
     @property
     def author_teams(self) -> set[str] | None:
         """The teams, in lower case, that rules look for in `mr.teams`. None if any team may matter."""
-        asked = [rule.expression.teams for rule in self.rules]
+        asked = [each.teams for rule in self.rules for each in rule.expressions]
         return None if None in asked else {team.lower() for teams in asked for team in teams or ()}
 
 

@@ -14,11 +14,12 @@ from forgeonce.policy.language.functions import environment
 from forgeonce.policy.language.syntax import uses_of
 
 _OF_CHANGE = ("old", "new", "pointer", "kind", "comment", "old_comment")
-_OF_DOCUMENT = ("file", "document", "old_document", "mr")
+_OF_DOCUMENT = ("file", "document", "old_document", "mr", "facts")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""
-Evaluate = Callable[[Mapping[str, object]], Result]
+Evaluate = Callable[[Mapping[str, object]], Result | tuple[str, ...]]
+"""Gives names only for an expression that was compiled to give them."""
 
 
 class RequestFacts(Section, frozen=True):
@@ -29,6 +30,12 @@ class RequestFacts(Section, frozen=True):
     source_branch: str = "feature"
     target_branch: str = "main"
     labels: list[str] = []
+    title: str = "Change"
+    description: str = ""
+    files: list[str] | None = None
+    additions: int | None = None
+    deletions: int | None = None
+    """Each of these three is null where it is not known."""
 
 
 class BadExpression(ValueError):
@@ -45,14 +52,16 @@ def _library() -> tuple[Any, Any]:
 
 
 class Expression:
-    """One `require`, compiled. Raises BadExpression."""
+    """One `require`, or with `gives_names` one `reviewers_from`, compiled. Raises BadExpression."""
 
-    def __init__(self, text: str) -> None:
-        cel, env = _library()
+    def __init__(self, text: str, *, gives_names: bool = False) -> None:
+        _, env = _library()
+        self._gives_names = gives_names
         try:
             result = env.compile(text).return_type()
-            if result not in (cel.Type.BOOL, cel.Type.DYN):
-                raise BadExpression(f"gives {result.name().lower()}, not true or false")
+            fitting = ("STRING", "LIST", "DYN") if gives_names else ("BOOL", "DYN")
+            if not result.name().startswith(fitting):
+                raise BadExpression(f"gives {result.name().lower()}, not {self._wanted}")
             self._uses = uses_of(env.compile(text, disable_check=True).serialize())
             varying = [name for name in _OF_CHANGE if name in self._uses.variables]
             for name in varying:  # See `bind` for why these are fetched through a function.
@@ -67,8 +76,14 @@ class Expression:
         """The variables that it uses as a whole."""
         self.selects = frozenset(known if "mr" in self.mentions else self._uses.fields)
         """The fields of `mr` that it may see. No other need be looked up."""
+        self.facts = frozenset(self._uses.facts)
+        """The facts that it selects by name."""
         self.teams = None if self._uses.any_team else frozenset(self._uses.teams)
         """The teams that it asks about. None if its result may hinge on any team."""
+
+    @property
+    def _wanted(self) -> str:
+        return "a name or a list of names" if self._gives_names else "true or false"
 
     def _spell(self, teams: Iterable[str]) -> list[str]:
         """`teams` in the case that the expression writes them in, since no forge tells teams apart by it."""
@@ -87,23 +102,37 @@ class Expression:
         current: dict[str, object] = {}
         read = cel.Function("_read", [cel.Type.STRING], False, current.__getitem__, cel.Type.DYN)
         mr = replace(mr, teams=self._spell(sorted(mr.teams)), labels=sorted(mr.labels))
-        data = {name: value for name, value in constants.items() if name in self.mentions}
-        data["mr"] = {name: getattr(mr, name) for name in self.selects}
+        data = {name: value for name, value in constants.items() if name in self.mentions or name == "facts"}
+        fields = {name: getattr(mr, name) for name in self.selects}
+        data["mr"] = known = {name: value for name, value in fields.items() if _is_usable(value)}
+        if lacking := sorted(self._uses.fields - known.keys()):
+            why = (
+                "holds NUL" if fields[lacking[0]] else "is unknown, as the forge did not show the whole diff"
+            )
+            return lambda _: f"mr.{lacking[0]} {why}"
         activation = env.Activation(data, [read])
 
-        def evaluate(change: Mapping[str, object]) -> Result:
+        def evaluate(change: Mapping[str, object]) -> Result | tuple[str, ...]:
             current.update(change)
             try:
                 result = self._program.eval(activation)
-                if result.type() == cel.Type.BOOL:
-                    return result.value() is True
                 if result.type() == cel.Type.ERROR:
                     return _plainly(result.value())
+                if self._gives_names:
+                    names = value if isinstance(value := result.plain_value(), list) else [value]
+                    if all(isinstance(name, str) for name in names):
+                        return tuple(names)
+                elif result.type() == cel.Type.BOOL:
+                    return result.value() is True
             except RuntimeError as error:
                 return _plainly(error)
-            return "the result is not true or false"
+            return f"the result is not {self._wanted}"
 
         return evaluate
+
+
+def _is_usable(value: object) -> bool:
+    return value is not None and not (isinstance(value, str) and "\0" in value)
 
 
 def _plainly(error: object) -> str:

@@ -23,7 +23,14 @@ class RuleSpec(Section, frozen=True, kw_only=True):
     """What changes to some files, or to some fields in them, must satisfy."""
 
     name: Annotated[Name, Meta(description="Part of each thread's identity: renaming a rule asks again.")]
-    paths: Annotated[list[Text], Meta(min_length=1, description="Globs, from the repository's root.")]
+    scope: Annotated[
+        Literal["change", "request"],
+        Meta(description="request: evaluated once, for the whole merge request."),
+    ] = "change"
+    paths: Annotated[
+        list[Text],
+        Meta(min_length=1, description="Globs, from the repository's root. Optional with scope: request."),
+    ] = []
     format: Annotated[FileFormat | None, Meta(description="Left out: by each file's suffix.")] = None
     pointers: Annotated[
         list[Annotated[str, Meta(pattern=POINTER, max_length=4096)]],
@@ -44,9 +51,32 @@ class RuleSpec(Section, frozen=True, kw_only=True):
     require: Annotated[Text | bool, Meta(description="A CEL expression that must be true.")]
     otherwise: Annotated[Effect, Meta(description="The effect if it is not.")] = "comment"
     reviewers: Reviewers = []
-    message: Annotated[
-        Text | None, Meta(description="May hold {old}, {new}, {pointer}, {kind} and {file}.")
+    reviewers_from: Annotated[
+        Text | None, Meta(description="codeowners, or a CEL expression that gives further reviewers.")
     ] = None
+    message: Annotated[
+        Text | None,
+        Meta(
+            description="May hold {old}, {new}, {pointer}, {kind} and {file}; or with scope: request, "
+            "{title}, {additions} and {deletions}."
+        ),
+    ] = None
+
+
+class FactSpec(Section, frozen=True, kw_only=True):
+    """A file that rules read as facts.NAME. It has one of file, beside, nearest and job."""
+
+    file: Annotated[Text | None, Meta(description="On the target branch, or in repo, from the root.")] = None
+    repo: Annotated[Text | None, Meta(description="Another repository, as OWNER/REPO.")] = None
+    ref: Annotated[Text | None, Meta(description="The branch, tag or commit of repo.")] = None
+    beside: Annotated[
+        Text | None, Meta(description="On the target branch, from the changed file's folder.")
+    ] = None
+    nearest: Annotated[Text | None, Meta(description="As beside, or else in the nearest folder above.")] = (
+        None
+    )
+    job: Annotated[bool, Meta(description="The job supplies it, with --fact NAME=FILE.")] = False
+    format: Annotated[FileFormat | None, Meta(description="Left out: by the file's suffix.")] = None
 
 
 class ReportSpec(SourceSettings, frozen=True, kw_only=True):
@@ -76,6 +106,7 @@ class PolicySpec(Section, frozen=True, kw_only=True):
 
     version: Annotated[Literal[1], Meta(description="A file with only reports may leave it out.")] = 1
     reports: Annotated[dict[str, ReportSpec], Meta(description="By source.")] = {}
+    facts: Annotated[dict[Name, FactSpec], Meta(description="By name.")] = {}
     rules: list[RuleSpec] = []
     merge: MergeSpec = MergeSpec()
 
@@ -83,4 +114,7 @@ class PolicySpec(Section, frozen=True, kw_only=True):
 def json_schema() -> dict[str, Any]:
     versioned = {"anyOf": [{"required": ["version"]}, {"required": ["reports"], "maxProperties": 1}]}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | msgspec.json.schema(PolicySpec) | versioned
+    schema = msgspec.json.schema(PolicySpec)
+    of_the_request = {"required": ["scope"], "properties": {"scope": {"const": "request"}}}
+    schema["$defs"]["RuleSpec"]["anyOf"] = [{"required": ["paths"]}, of_the_request]
+    return dialect | schema | versioned

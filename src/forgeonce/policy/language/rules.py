@@ -1,16 +1,18 @@
 """A policy, checked and compiled."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
-from forgeonce.documents import format_of
+from forgeonce.documents import format_of, parse
 from forgeonce.documents.shape import InvalidFile, Problem, line_of, read_file
-from forgeonce.documents.tree import Node
+from forgeonce.documents.tree import Node, Unreadable
 from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.language.expression import BadExpression, Expression
+from forgeonce.policy.language.fact_settings import Fact
 from forgeonce.policy.language.globs import BadGlob, path_matcher
 from forgeonce.policy.language.policy_file import FileFormat, Kind, PolicySpec, ReportSpec, RuleSpec
 from forgeonce.policy.language.source_settings import settings_problems
@@ -18,7 +20,11 @@ from forgeonce.policy.language.source_settings import settings_problems
 DOCUMENTS = "---"
 """In `keys`, stands for the documents of a YAML stream."""
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_PLACEHOLDERS = ("old", "new", "pointer", "kind", "file")
+_PLACEHOLDERS = {
+    "change": ("old", "new", "pointer", "kind", "file"),
+    "request": ("title", "additions", "deletions"),
+}
+_CODEOWNERS = "codeowners"
 COMMENTS = frozenset(("comment", "old_comment"))
 _CONTENTS = COMMENTS | {"old", "new", "document", "old_document"}
 _READ_ON_DEMAND = ("hcl", "json5")
@@ -33,25 +39,33 @@ class BadRule(ValueError):
 
 
 class Rule:
-    def __init__(self, spec: RuleSpec, prefix: str) -> None:
+    """One rule, compiled. Raises BadRule."""
+
+    def __init__(self, spec: RuleSpec, prefix: str, facts: Mapping[str, Fact]) -> None:
         _check(spec)
         self.spec = spec
         self.name = prefix + spec.name
         try:
-            self.covers = path_matcher(spec.paths)
+            self.covers = path_matcher(spec.paths or ["**"])
         except BadGlob as error:
             raise BadRule("paths", str(error)) from None
-        try:
-            text = spec.require if isinstance(spec.require, str) else str(spec.require).lower()
-            self.expression = Expression(text)
-        except BadExpression as error:
-            raise BadRule("require", str(error)) from None
-        mentions = self.expression.mentions
+        text = spec.require if isinstance(spec.require, str) else str(spec.require).lower()
+        self.expression = _compile(spec, "require", text, facts)
+        self.asks_codeowners = spec.reviewers_from == _CODEOWNERS
+        self.reviewers_from = None
+        if spec.reviewers_from and not self.asks_codeowners:
+            self.reviewers_from = _compile(spec, "reviewers_from", spec.reviewers_from, facts)
+        self.expressions = [each for each in (self.expression, self.reviewers_from) if each]
+        self._declared = facts
+        self.facts = [fact for each in self.expressions for fact in self.facts_of(each)]
+        mentions = frozenset(name for each in self.expressions for name in each.mentions)
         self.reads_comments = bool(mentions & COMMENTS)
         if self.reads_comments and spec.format == "lines":
             raise BadRule("require", "with format: lines, a comment is part of old and new")
         self.looks_inside = bool(spec.pointers or spec.keys or mentions & _CONTENTS)
-        self.uses_path = "file" in mentions
+        self.uses_path = (
+            self.asks_codeowners or "file" in mentions or any(fact.is_relative for fact in self.facts)
+        )
         self.per_field = bool(mentions & {"old", "new", "pointer", *COMMENTS})
         """Whether the result can differ between changes of one kind in one document."""
         pointers = spec.pointers or ["/**"]
@@ -63,6 +77,9 @@ class Rule:
             (_pattern([place]), (key,) if isinstance(key, str) else tuple(key))
             for place, key in spec.keys.items()
         ]
+
+    def facts_of(self, expression: Expression) -> list[Fact]:
+        return _facts_of(expression, self._declared)
 
     def reaches(self, pointer: str) -> bool:
         """Whether the rule names this place, or one that holds it."""
@@ -78,18 +95,43 @@ class Rule:
         return not self.spec.kinds or kind in self.spec.kinds
 
 
+def _compile(spec: RuleSpec, key: str, text: str, facts: Mapping[str, Fact]) -> Expression:
+    try:
+        expression = Expression(text, gives_names=key == "reviewers_from")
+    except BadExpression as error:
+        raise BadRule(key, str(error)) from None
+    if unknown := expression.facts.difference(facts):
+        name = min(unknown)
+        raise BadRule(key, f"declare {name!r} under facts, with its file, or with job: true for --fact")
+    if spec.scope == "request":
+        relative = [f"facts.{fact.name}" for fact in _facts_of(expression, facts) if fact.is_relative]
+        if of_a_file := sorted(expression.mentions & {*_CONTENTS, *_PLACEHOLDERS["change"]}) + relative:
+            raise BadRule(key, f"{of_a_file[0]} is about one file, and this rule has scope: request")
+    return expression
+
+
+def _facts_of(expression: Expression, declared: Mapping[str, Fact]) -> list[Fact]:
+    """Those that it may see."""
+    return [
+        fact for name, fact in declared.items() if name in expression.facts or "facts" in expression.mentions
+    ]
+
+
 def _check(spec: RuleSpec) -> None:
+    for key in ("format", "pointers", "kinds", "keys"):
+        if spec.scope == "request" and getattr(spec, key):
+            raise BadRule(key, "a rule with scope: request looks into no file")
     if spec.format == "lines" and (spec.pointers or spec.keys):
         raise BadRule("format", "lines have no pointers or keys; test old and new in require")
     if spec.pointers and "rename" in spec.kinds:
         raise BadRule("kinds", "a rename is a change of a whole file, which a rule with pointers never sees")
     if any(place not in ("", DOCUMENTS) and place[0] != "/" for place in spec.keys):
         raise BadRule("keys", f"name each list by its pointer, such as /members, or documents by {DOCUMENTS}")
-    if (spec.otherwise == "require-review") != bool(spec.reviewers):
-        raise BadRule("reviewers", _REVIEWERS)
+    if (spec.otherwise == "require-review") != bool(spec.reviewers or spec.reviewers_from):
+        raise BadRule("reviewers_from" if spec.reviewers_from else "reviewers", _REVIEWERS)
     for name in PLACEHOLDER.findall(spec.message or ""):
-        if name not in _PLACEHOLDERS:
-            raise BadRule("message", f"{{{name}}} is not one of {', '.join(_PLACEHOLDERS)}")
+        if name not in _PLACEHOLDERS[spec.scope]:
+            raise BadRule("message", f"{{{name}}} is not one of {', '.join(_PLACEHOLDERS[spec.scope])}")
 
 
 def _pattern(pointers: Iterable[str]) -> re.Pattern[str]:
@@ -112,8 +154,15 @@ class Policy(Struct, frozen=True):
     decides: bool
     """False for a file that only sets linters up."""
 
+    @property
+    def request_rules(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.spec.scope == "request"]
+
     def rules_for(self, path: str | None) -> list[Rule]:
-        return [rule for rule in self.rules if rule.covers(path)] if path else []
+        """Those that judge this file's changes."""
+        return (
+            [rule for rule in self.rules if rule.spec.scope == "change" and rule.covers(path)] if path else []
+        )
 
     def views(self, path: str | None) -> dict[FileFormat | None, list[Rule]]:
         """The rules for a file, by the format that they read it in. Under null, it is opaque."""
@@ -141,12 +190,15 @@ def names(listed: str, source: str) -> bool:
 
 def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[Policy] = ()) -> Policy:
     """Raises InvalidFile. Obligations that a policy `above` lists are left to that one to prove."""
-    root = read_file(name, data, PolicySpec)
+    root = _read(name, data)
     spec = msgspec.convert(root.value, PolicySpec)
     rules, problems = [], list(_conflicts(spec, root))
+    facts = {name: Fact(name, prefix + name, each) for name, each in spec.facts.items()}
+    for key, fact in facts.items():
+        problems += [Problem(line_of(root, "facts", key), f"{key}: {text}") for text in fact.problems()]
     for at, rule in enumerate(spec.rules):
         try:
-            rules.append(Rule(rule, prefix))
+            rules.append(Rule(rule, prefix, facts))
         except BadRule as error:
             problems.append(Problem(line_of(root, "rules", at, error.key), str(error)))
     if problems:
@@ -162,10 +214,36 @@ def compile_policy(name: str, data: bytes, *, prefix: str = "", above: Sequence[
     return Policy(spec, tuple(rules), own, tuple(unproved), _decides(spec, root))
 
 
+def _read(name: str, data: bytes) -> Node:
+    """Only a rule's scope tells whether it needs `paths`. Their lack counts as an error of shape."""
+    try:
+        root = read_file(name, data, PolicySpec)
+    except InvalidFile as error:
+        with suppress(Unreadable):
+            raise InvalidFile(name, [*error.problems, *_pathless(parse(data, "yaml")[0])]) from None
+        raise
+    if problems := _pathless(root):
+        raise InvalidFile(name, problems)
+    return root
+
+
+def _pathless(root: Node) -> list[Problem]:
+    rules = (
+        root.children["rules"].children
+        if isinstance(root.children, dict) and "rules" in root.children
+        else None
+    )
+    return [
+        Problem(rule.line, "missing key 'paths'")
+        for rule in (rules if isinstance(rules, list) else ())
+        if isinstance(rule.value, dict) and "paths" not in rule.value and rule.value.get("scope") != "request"
+    ]
+
+
 def _decides(spec: PolicySpec, root: Node) -> bool:
     """A file with a version that only names reports is a policy: a branch rule may require its status."""
     reports, keys = spec.reports.values(), _keys(root)
-    if spec.rules or "merge" in keys or any(report.effects for report in reports):
+    if spec.rules or spec.facts or "merge" in keys or any(report.effects for report in reports):
         return True
     return "version" in keys and not any(report.has_settings for report in reports)
 
@@ -177,11 +255,14 @@ def _keys(root: Node) -> list[str]:
 def _conflicts(spec: PolicySpec, root: Node) -> Iterable[Problem]:
     if "version" not in _keys(root) and _keys(root) != ["reports"]:
         yield Problem(root.line, "missing key 'version'")
-    taken = set()
+    taken, of_changes = set(), {rule.obligation for rule in spec.rules if rule.scope == "change"} - {None}
     for at, rule in enumerate(spec.rules):
         if rule.name in taken:
             yield Problem(line_of(root, "rules", at, "name"), f"another rule is named {rule.name!r}")
         taken.add(rule.name)
+        if rule.scope == "request" and rule.obligation in of_changes:
+            why = "this rule would prove it of every change, whatever the other rules say; give it its own"
+            yield Problem(line_of(root, "rules", at, "obligation"), f"obligation: {why}")
     for source, report in spec.reports.items():
         yield from settings_problems(source, report, root)
         if ("require-review" in report.effects.values()) != bool(report.reviewers):

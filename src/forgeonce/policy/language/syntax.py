@@ -15,9 +15,11 @@ _INDEXING = ("_[_]", "_[?_]", "_?._")
 
 class Uses(Struct):
     variables: set[str] = set()
-    """The names that no macro binds. `mr` is among them only if it is used other than to select a field."""
+    """The names that no macro binds. `mr` and `facts` count only if used other than to select a field."""
     fields: set[str] = set()
     """The fields of `mr` that are selected by name."""
+    facts: set[str] = set()
+    """Likewise those of `facts`."""
     teams: set[str] = set()
     """Each TEAM of a `'TEAM' in mr.teams`."""
     any_team: bool = False
@@ -33,9 +35,8 @@ class _Expr(Struct):
     function: str = ""
     operands: "list[_Expr]" = []
 
-    @property
-    def request_field(self) -> str | None:
-        selects = self.function in _INDEXING and self.operands[0].variable == "mr"
+    def field_of(self, variable: str) -> str | None:
+        selects = self.function in _INDEXING and self.operands[0].variable == variable
         return self.operands[1].text if selects else None
 
 
@@ -44,12 +45,14 @@ def uses_of(serialized: bytes) -> Uses:
     uses, waiting = Uses(), [_decode(_Message(serialized).child(2).child(2), frozenset())]
     while waiting:
         node = waiting.pop()
-        if node.function == "@in" and node.operands[1].request_field == "teams" and node.operands[0].text:
+        if node.function == "@in" and node.operands[1].field_of("mr") == "teams" and node.operands[0].text:
             uses.fields.add("teams")
             uses.teams.add(node.operands[0].text)
-        elif (name := node.request_field) is not None:
+        elif (name := node.field_of("mr")) is not None:
             uses.fields.add(name)
             uses.any_team |= name == "teams"
+        elif (name := node.field_of("facts")) is not None:
+            uses.facts.add(name)
         elif node.variable:
             uses.variables.add(node.variable)
         else:

@@ -2,17 +2,19 @@
 # ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
 from forgeonce.documents.shape import InvalidFile, Problem, Section, line_of, read_file
 from forgeonce.forges.records import PathChange
+from forgeonce.forges.registry import spec_of
 from forgeonce.model import Decision, Finding, Severity
 from forgeonce.policy.decide import decide
+from forgeonce.policy.facts.reading import Given
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local import local_evidence, local_policies, read_local
+from forgeonce.policy.offline.local import LocalFacts, local_evidence, local_policies, read_local
 from forgeonce.policy.policies import POLICY_PATH, Policies
 
 
@@ -22,6 +24,7 @@ class _Case(Section, frozen=True, kw_only=True):
     renames: dict[str, str] = {}
     head: dict[str, str | None] = {}
     mr: RequestFacts = RequestFacts()
+    facts: dict[str, Any] = {}
     approved_by: list[str] = []
     reports: dict[str, list[Severity]] | None = None
     decision: Decision
@@ -32,6 +35,8 @@ class _Cases(Section, frozen=True, kw_only=True):
     policy: str = POLICY_PATH
     policy_from: str | None = None
     base: dict[str, str] = {}
+    facts: dict[str, Any] = {}
+    forge: str | None = None
     cases: Annotated[list[_Case], Meta(min_length=1)]
 
 
@@ -47,18 +52,32 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     missing: tuple[str, ...]
 
 
-def run_cases(path: Path) -> list[CaseResult]:
+def run_cases(path: Path, given: Given | None = None) -> list[CaseResult]:
+    """A fact in `given` outranks one at the top of the file, and one in a case outranks both."""
     root = read_file(str(path), read_local(path), _Cases)
     suite = msgspec.convert(root.value, _Cases)
     shared = path.parent / suite.policy_from if suite.policy_from else None
     policies = local_policies(path.parent / suite.policy, shared)
+    kind = suite.forge and spec_of(suite.forge).kind
+
+    def facts(case: _Case) -> LocalFacts:
+        return LocalFacts(
+            given={**_as_json(suite.facts), **(given or {}), **_as_json(case.facts)}, forge=kind
+        )
+
     return [
-        _run(policies, case, suite.base | case.base, str(path), line_of(root, "cases", at))
+        _run(policies, case, suite.base | case.base, facts(case), str(path), line_of(root, "cases", at))
         for at, case in enumerate(suite.cases)
     ]
 
 
-def _run(policies: Policies, case: _Case, base: dict[str, str], file: str, line: int) -> CaseResult:
+def _as_json(values: dict[str, Any]) -> dict[str, bytes]:
+    return {name: msgspec.json.encode(value) for name, value in values.items()}
+
+
+def _run(
+    policies: Policies, case: _Case, base: dict[str, str], facts: LocalFacts, file: str, line: int
+) -> CaseResult:
     deleted = [path for path, text in case.head.items() if text is None]
     if absent := [path for path in (*case.renames, *deleted) if path not in base]:
         raise InvalidFile(file, [Problem(line, f"{path} is not in base") for path in absent])
@@ -81,6 +100,7 @@ def _run(policies: Policies, case: _Case, base: dict[str, str], file: str, line:
             for severity in severities
         ],
         sources=case.reports,
+        facts=facts,
     )
     judgement = decide(policies, evidence)
     fails = sorted({finding.rule for finding in judgement.findings})

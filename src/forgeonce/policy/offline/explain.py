@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.model import Decision, Effect
-from forgeonce.policy.apply_rules import Check
+from forgeonce.policy.checks import Check
 from forgeonce.policy.decide import Evidence, decide, message
 from forgeonce.policy.language.policy_file import Kind
 from forgeonce.policy.policies import Policies
@@ -51,6 +51,6 @@ def _evaluation(check: Check, evidence: Evidence) -> Evaluation:
     where = check.path, check.change.where, check.line, check.change.kind
     if check.result is True:
         return Evaluation(*where, "pass", None)
-    if evidence.meets(check.rule.spec.reviewers):
+    if evidence.meets(check.reviewers):
         return Evaluation(*where, "reviewed", None)
     return Evaluation(*where, "fail", message(check))

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 import msgspec
 
 from forgeonce.forges.records import MergeRequest
-from forgeonce.model import Judgement
+from forgeonce.model import FactPin, Judgement
 from forgeonce.review.plan.desired import Shown
+
+
+def _pinned(pin: FactPin) -> dict[str, str | None]:
+    """The name of a job's file is left out, since it differs between machines."""
+    path = None if pin.from_job else pin.path
+    return {"name": pin.name, "repo": pin.repo, "ref": pin.ref, "path": path, "digest": pin.digest}
 
 
 def decision_record(request: MergeRequest, judgement: Judgement, findings: Sequence[Shown]) -> bytes:
     """In canonical JSON. With only these ASCII keys and small integers, sorted keys are RFC 8785."""
+    facts = [_pinned(pin) for pin in judgement.facts]
     return msgspec.json.encode(
         {
+            **({"facts": facts} if facts else {}),
             "kind": "DecisionRecord",
             "schemaVersion": "v1alpha1",
             "project": request.project,

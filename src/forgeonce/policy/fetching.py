@@ -1,5 +1,6 @@
 """Fetching what the compiled rules need, and no more. Whatever can lead to APPROVE is read by commit SHA."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,9 +13,11 @@ from forgeonce.forges.paging import Once, files_per_read, read_files
 from forgeonce.forges.protocols import Directory, Forge, History, Merges, needs
 from forgeonce.forges.records import Comparison, Diff, MergeRequest, User
 from forgeonce.policy.changed_files import assess_files, is_read
+from forgeonce.policy.checks import Situation
 from forgeonce.policy.decide import Evidence
+from forgeonce.policy.facts.reading import Given, on_forge, read_facts
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.policies import Policies
+from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
 
 _KEPT_FREE = 2
@@ -23,7 +26,9 @@ _KEPT_FREE = 2
 _Batch = Once[dict[str, bytes | None]]
 
 
-async def fetch_changes(forge: Forge, request: MergeRequest, policies: Policies, diff: Diff) -> Evidence:
+async def fetch_changes(
+    forge: Forge, request: MergeRequest, policies: Policies, diff: Diff, given: Given
+) -> Evidence:
     """The changed files, with what the rules make of each."""
     if not (request.head and (policies.rules or policies.obligations)):
         return Evidence(complete=bool(request.head))
@@ -34,7 +39,10 @@ async def fetch_changes(forge: Forge, request: MergeRequest, policies: Policies,
     files.expect(base, [file.old_path for file in needed if file.old_path])
     files.expect(head, [file.new_path for file in needed if file.new_path])
     old, new = partial(files.read, base), partial(files.read, head)
-    evidence = await assess_files(policies, comparison.changes, old, new, mr, head)
+    sources = on_forge(forge, request, policies.target, given)
+    facts = await read_facts(policies, paths_of(comparison.changes), sources)
+    situation = Situation(_with_size(mr, comparison, diff), facts)
+    evidence = await assess_files(policies, comparison.changes, old, new, situation, head)
     return replace(evidence, base=base, complete=comparison.complete)
 
 
@@ -44,8 +52,25 @@ async def _about(forge: Forge, request: MergeRequest, policies: Policies) -> Req
     if policies.use("teams"):
         teams = await needs(Directory, forge).teams(request.repo, request.author, policies.author_teams)
     return RequestFacts(
-        request.author.login, list(teams), request.source_branch, request.target_branch, list(request.labels)
+        author=request.author.login,
+        teams=list(teams),
+        source_branch=request.source_branch,
+        target_branch=request.target_branch,
+        labels=list(request.labels),
+        title=request.title,
+        description=request.description.replace("\r\n", "\n"),  # As a browser sends it.
     )
+
+
+def _with_size(mr: RequestFacts, comparison: Comparison, diff: Diff) -> RequestFacts:
+    """What the forge cut short stays unknown, so that a large change never passes for a small one."""
+    if not comparison.complete:
+        return mr
+    files = sorted(paths_of(comparison.changes))
+    if not (diff.complete and set(files) <= set(paths_of(diff.files))):
+        return replace(mr, files=files)
+    signs = Counter(line[0] for file in diff.files for hunk in file.hunks or () for line in hunk.lines)
+    return replace(mr, files=files, additions=signs["+"], deletions=signs["-"])
 
 
 async def fetch_approvals(
