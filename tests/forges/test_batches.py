@@ -8,8 +8,6 @@ from harness.policies import POLICY, policy, review, rule
 
 from forgeonce.forges.paging import read_files
 
-batching = pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
-
 FILES = {
     "plain.yaml": b"a: 1\n",
     'a folder/été #1 ?&%2F+:"$f0.yaml': b"\xef\xbb\xbfa: \xc3\xa9\r\n",
@@ -21,11 +19,11 @@ FILES = {
 
 
 def is_batch(request):
-    return request.path.endswith("/file-contents") or b"on Blob" in request.body
+    return request.path.endswith("/file-contents") or b"on Blob" in request.body or b"blobs(" in request.body
 
 
 def single_reads(world):
-    return [r for r in world.front.log if "/raw/" in r.path or "/contents/" in r.path]
+    return [r for r in world.front.log if "/raw" in r.path or "/contents/" in r.path]
 
 
 @drive
@@ -33,14 +31,12 @@ async def test_every_file_is_exact_and_pinned(world, forge):
     pull = world.open(FILES, {"plain.yaml": "a: 2\n", "new": ""})
     found = await read_files(forge, pull.repo, pull.target_log()[0], ["new", *FILES])
     assert found == [None, *FILES.values()]
-    # What is missing is asked for again; on GitHub also what is binary, recoded or cut.
-    if world.site.kind != "gitlab":
-        assert len(single_reads(world)) == {"github": 4, "gitea": 1}[world.site.kind]
+    # What is missing is asked for again; with GraphQL also what is binary, recoded or cut.
+    assert len(single_reads(world)) == {"gitlab": 3, "github": 4, "gitea": 1}[world.site.kind]
     if world.site.kind == "github":
         assert published.query_problems(world.front.log[0].json["query"]) == []
 
 
-@batching
 @pytest.mark.parametrize("answer", [404, 502, Response(200, b"<html>"), Response(200, [])])
 @drive
 async def test_without_a_batch_files_are_read_singly(world, forge, answer):
@@ -60,7 +56,6 @@ async def test_an_answer_that_stops_short_is_filled_in(world, forge):
     assert len(single_reads(world)) == 5
 
 
-@batching
 def test_a_policy_reads_its_files_in_batches(world):
     paths = [f"topics/{n}.yaml" for n in range(60)]
     text = policy(
@@ -69,4 +64,4 @@ def test_a_policy_reads_its_files_in_batches(world):
     base, head = ({p: f"name: {p}\nn: {n * 2 + more}\n" for n, p in enumerate(paths)} for more in (0, 1))
     assert review(world, world.open({POLICY: text, **base}, head), merge=False).decision == "APPROVE"
     assert len(list(filter(is_batch, world.front.log))) == 4
-    assert all(request.path.endswith(POLICY) for request in single_reads(world))
+    assert all(request.path.removesuffix("/raw").endswith(POLICY) for request in single_reads(world))

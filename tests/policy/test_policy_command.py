@@ -17,7 +17,14 @@ from forgeonce.policy.load import Origin
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
-    ROOT / "examples/policies" / name for name in ("kafka-topics", "team-membership", "dependency-bumps")
+    ROOT / "examples/policies" / name
+    for name in (
+        "kafka-topics",
+        "team-membership",
+        "dependency-bumps",
+        "request-hygiene",
+        "owners-and-quotas",
+    )
 ]
 
 

@@ -1,7 +1,7 @@
 """CODEOWNERS files. Each module here reads one syntax, and a forge's `Spec` says which is its own."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 from forgeonce.forges.records import Owners

@@ -125,6 +125,9 @@ async def _read_apart(fact: Fact, sources: Sources, changed: Collection[str]) ->
     spec, live = fact.spec, sources.live
     if not (live and spec.repo and spec.ref):
         return _read_given(fact, sources.given.get(fact.name), changed)
+    # A server's token may serve many owners, and a rule's messages could give a file away.
+    if not fact.is_shared and _owner(spec.repo) != _owner(live.request.repo):
+        return _Read("is in a repository of another owner, which only an organisation's policy may read")
     here = spec.repo.casefold() == live.request.repo.casefold()
     if here and spec.ref != live.request.target_branch and fact.path in changed:
         return _Read(_SELF_MADE)
@@ -134,6 +137,10 @@ async def _read_apart(fact: Fact, sources: Sources, changed: Collection[str]) ->
         where = f"{spec.repo}:{fact.path}@{spec.ref}"
         return _Read(f"is missing: {where} does not exist, or the token may not read it", [pin])
     return _Read(_parse(data, fact.format), [pin])
+
+
+def _owner(repo: str) -> str:
+    return repo.partition("/")[0].casefold()
 
 
 async def _read_elsewhere(forge: Forge, repo: str, ref: str, path: str) -> bytes | None:

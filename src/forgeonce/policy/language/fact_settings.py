@@ -20,6 +20,11 @@ class Fact(Struct, frozen=True):
         return self.spec.file or self.spec.beside or self.spec.nearest or ""
 
     @property
+    def is_shared(self) -> bool:
+        """Whether an organisation's policy declares it."""
+        return self.label != self.name
+
+    @property
     def is_relative(self) -> bool:
         return bool(self.spec.beside or self.spec.nearest)
 
