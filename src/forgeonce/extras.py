@@ -6,7 +6,7 @@ from types import ModuleType
 
 from forgeonce.errors import InputError
 
-_NEEDED_BY = {"policy": "A policy with rules", "repo": "Publishing", "server": "serve"}
+_NEEDED_BY = {"policy": "A policy with rules", "repo": "Publishing", "server": "serve", "templates": "A Copier, cookiecutter or Backstage template"}
 
 
 class MissingExtra(InputError):
