@@ -149,6 +149,8 @@ class Reconciler:
         else:
             run = Run(repo, number, receipt)
             self._tracker.note(repo, number, settled=not self._awaits_checks(receipt))
+            if any(each.action == "update_branch" for each in receipt.operations) and not receipt.refusal:
+                self._put(job)  # The push is the bot's own, so its event brings no run for the new head.
         run.report(self._metrics, waited, time.monotonic() - start)
         if not run.error:
             return "done"
