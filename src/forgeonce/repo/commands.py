@@ -22,6 +22,7 @@ from forgeonce.repo.projection import Projection, require_success
 from forgeonce.repo.publishing.engine import no_publication
 from forgeonce.repo.publishing.ledger import Ledger, Pushes
 from forgeonce.repo.publishing.lifecycle import UNKNOWN
+from forgeonce.repo.settings.planner import title
 from forgeonce.repo.templates.compiler import Compiled
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Limits
@@ -167,6 +168,9 @@ async def _publish(file: PlanFile, engine: AnyEngine) -> Projection:
             "plan or the template are not in it.",
             landed,
         )
+    for item in projection.settings.items if projection.settings else ():
+        if item.state == "verified" and item.detail:
+            log.warning("%s: %s", title(item), item.detail)
     return require_success(projection)
 
 

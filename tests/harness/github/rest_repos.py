@@ -6,7 +6,7 @@ import posixpath
 import re
 
 from harness.front import Response
-from harness.github import payloads
+from harness.github import payloads, rest_settings
 from harness.github.rest import REPO, paged, route
 from harness.github.state import NOT_ACCESSIBLE, invalid, missing, refuse
 from harness.github.stores import Bare, object_id
@@ -42,7 +42,7 @@ def _encoded(content):
 
 @route("GET /user")
 def get_self(world, request):
-    return payloads.profile(world, _person(world, request))
+    return payloads.profile(world, _person(world, request)) | rest_settings.plan(world)
 
 
 @route("GET /users/{login}")
@@ -103,6 +103,10 @@ def _create(world, request, owner):
         raise invalid("Repository", "description", "description cannot be more than 350 characters")
     if re.search(r"[\x00-\x1f]", description):
         raise invalid("Repository", "description", "description control characters are not allowed")
+    if fields.get("visibility") == "internal" and world.plan != "enterprise":
+        raise invalid(
+            "Repository", "visibility", "Only organizations of an enterprise can set it to internal"
+        )
     repo = world.add_repo(
         path,
         Bare(world.folder / f"{next(world.ids)}.git"),
@@ -110,7 +114,10 @@ def _create(world, request, owner):
         private=fields.get("private", False),
         hidden_for=world.new_repository_lag,
     )
-    return Response(201, payloads.repository(world, repo))
+    if fields.get("visibility") == "internal":
+        repo.private, repo.settings["visibility"] = True, "internal"
+    rest_settings.furnish(world, repo)
+    return Response(201, rest_settings.shown(world, repo))
 
 
 @route(f"GET {REPO}")
@@ -118,7 +125,7 @@ def get_repository(world, request, repo):
     viewer = world.caller(request)
     person = viewer.type != "Bot"  # An installation has no role, whatever it may do.
     role = {"admin": False, "pull": person, "push": person and (viewer.name != BOT or world.bot_role_pushes)}
-    return {**payloads.repository(world, repo), "permissions": role}
+    return {**rest_settings.shown(world, repo), "permissions": role}
 
 
 @route(f"GET {REPO}/git/ref/heads/{{branch*}}")

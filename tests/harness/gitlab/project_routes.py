@@ -5,6 +5,7 @@ from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
 from harness.front import Response
+from harness.gitlab import settings_routes
 from harness.gitlab.diffs import change_json, shown
 from harness.gitlab.paging import paged
 from harness.gitlab.state import DEVELOPER, MAINTAINER, refuse
@@ -15,6 +16,7 @@ _ROUTES = []
 def install(routes, instance):
     for spec, function in _ROUTES:
         routes.add(spec, partial(function, instance))
+    settings_routes.install(routes, instance)
 
 
 def route(spec):
@@ -56,6 +58,7 @@ def _project(instance, user, project):
             "project_access": None,
             "group_access": {"access_level": user.listed_role or user.role},
         },
+        **settings_routes.shown(instance, project),
         **project.settings,
     }
 
@@ -66,7 +69,7 @@ def _commit(store, sha):
 
 @route("GET /version")
 def version(instance, request):
-    return {"version": instance.version, "revision": "0000000"}
+    return {"version": instance.version, "revision": "0000000", "enterprise": instance.enterprise}
 
 
 @route("GET /user")
@@ -92,7 +95,7 @@ def users(instance, request):
 
 @route("GET /namespaces/{key}")
 def namespace(instance, request, key):
-    return _namespace(instance, key).json()
+    return {**_namespace(instance, key).json(), "plan": instance.plan}
 
 
 @route("GET /groups/{key}")
@@ -102,7 +105,12 @@ def group(instance, request, key):
         "allowed_to_push": [{"access_level": DEVELOPER if found.developers_push else MAINTAINER}],
         "developer_can_initial_push": found.developers_push_first,
     }
-    return {**found.json(), "default_branch_protection_defaults": protection}
+    return {**found.json(), "visibility": found.visibility, "default_branch_protection_defaults": protection}
+
+
+@route("GET /groups/{key}/labels")
+def group_labels(instance, request, key):
+    return paged(instance, request, _group(instance, request, key).labels, dict)
 
 
 @route("GET /groups/{key}/descendant_groups")
@@ -144,8 +152,9 @@ def inherited_member(instance, request, key, user):
 
 @route("GET /projects/{project}/members/all/{user}")
 def project_member(instance, request, project, user):
-    instance.find_project(request, project)
-    return _member(_account(instance, user))
+    found, account = instance.find_project(request, project), _account(instance, user)
+    direct = settings_routes.row_of(found.rows["members"], "id", user)
+    return direct or (_member(account) if account.role else refuse(404, "404 Not found"))
 
 
 @route("GET /projects")
@@ -193,15 +202,6 @@ def show_project(instance, request, project):
 def approval_settings(instance, request, project):
     found = instance.find_project(request, project)
     return {"reset_approvals_on_push": found.reset_approvals_on_push}
-
-
-@route("GET /projects/{project}/protected_branches/{name}")
-def protection(instance, request, project, name):
-    found = instance.find_project(request, project)
-    if name != "main":
-        refuse(404, "404 Not found")
-    grant = {"access_level": found.merge_role, "user_id": None, "group_id": None}
-    return {"name": name, "merge_access_levels": [grant]}
 
 
 @route("GET /projects/{project}/repository/branches/{name}")

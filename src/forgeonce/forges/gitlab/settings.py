@@ -17,7 +17,6 @@ from forgeonce.forges.settings_adapter import (
     events_of,
     row_request,
     shown,
-    topics_obstacle,
 )
 from forgeonce.tasks import together
 from forgeonce.urls import segment
@@ -134,6 +133,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         super().__init__(api, path, project_path(path), _Project)
         self._top = path.partition("/")[0]
         self._ids: dict[str, int | None] = {}
+        self._membership = Once(lambda: api.membership(group_path(self._owner)))
         self._inherited_labels = Once(self._read_inherited_labels)
 
     def translate(self, setting: Setting) -> list[Setting]:
@@ -156,9 +156,16 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         return [replace(setting, value=value or asked)]
 
     async def obstacle(self, setting: Setting) -> str | None:
+        if setting.kind != "label" and (bot := await self._membership()) and not bot.member_role:
+            # Whoever creates a project in a group has only their role in that group.
+            needed = max(Role.MAINTAIN, setting.value.get("role", Role.MAINTAIN))
+            if bot.access_level < _LEVELS[needed]:
+                title = "Owner" if needed is Role.ADMIN else "Maintainer"
+                return f"Give the bot the {title} role in {self._owner}."
         match setting.kind:
             case "topics":
-                return topics_obstacle(setting, 100, r"[ -~]+", "only ASCII characters")
+                commas = any("," in topic for topic in setting.value["topics"])
+                return "GitLab would split a topic at its comma." if commas else None
             case "label":
                 return await self._label_obstacle(setting)
             case "user":

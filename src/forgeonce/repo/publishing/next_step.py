@@ -116,6 +116,9 @@ def _publish(record: Record, sight: Sight, patient: bool, push_advice: str) -> R
         cause = f"The repository is at {sight.tip}, a commit that "
         if record.tagged(sight.message):
             return _conflict(record, f"{cause}this plan made from another template. For that one, {_RESTORE}")
+        if TAG_PREFIX in sight.message:
+            edited = f"another plan made. If that is this one before an edit, {_RESTORE}"
+            return _conflict(record, cause + edited)
         return _conflict(record, f"{cause}is not ours")
     if record.status == "publication_unknown":
         return _still_unknown(record, "the commit was pushed")

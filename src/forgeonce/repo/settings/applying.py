@@ -18,10 +18,9 @@ from forgeonce.forges.protocols import Forge, Hosting
 from forgeonce.forges.settings import Change, Configures, Kind, Setting
 from forgeonce.forges.tokens import without_credentials
 from forgeonce.repo.plan import Plan
-from forgeonce.repo.projection import SettingsReport
 from forgeonce.repo.publishing.next_step import Record
 from forgeonce.repo.settings import planner
-from forgeonce.repo.settings.planner import Gap, key_of, title
+from forgeonce.repo.settings.planner import key_of, title
 from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
@@ -100,29 +99,38 @@ class SettingsRun:
         self._patient_until = 0.0
 
     async def run(self, stopping: Callable[[], bool]) -> None:
-        gaps = await self._read(self._target.wanted)
-        in_use = any(gap.changes for gap in gaps) and await self._in_use()
+        changes, in_use, error = await self._read(self._target.wanted), False, None
+        try:
+            in_use = bool(changes) and await self._in_use()
+            if not (in_use or await self._apply(changes, stopping)):
+                return
+        except ForgeonceError as caught:
+            error = caught
+        await self._conclude(in_use, error)
+
+    async def _apply(self, changes: list[Change], stopping: Callable[[], bool]) -> bool:
+        """Go as far as this run can. False if it was stopped, or the publication cancelled."""
         reachable = True
-        while reachable and not in_use and (changes := [change for gap in gaps for change in gap.changes]):
+        while changes and reachable:
             unsent = [change for change in changes if key_of(change) not in self._sent]
             if unsent and not any(map(self._may_yet_land, unsent)):
                 for change in unsent:
                     if stopping() or self._keeper.record.projection.cancelled:
-                        return
+                        return False
                     if not (reachable := await self._send(change)):
                         break
             elif unsent or self._expects_news(changes):
                 if stopping():
-                    return
+                    return False
                 await self._keeper.pause()
                 self._sent = {key: w for key, w in self._sent.items() if w.cause is not Cause.CHECKING}
             else:
                 break
-            gaps = await self._read(change.setting for change in changes)
-        await self._conclude(gaps, in_use)
+            changes = await self._read(change.setting for change in changes)
+        return True
 
-    async def _read(self, settings: Iterable[Setting]) -> list[Gap]:
-        """Read these settings' kinds again. One kind that cannot be read does not hold up the others."""
+    async def _read(self, settings: Iterable[Setting]) -> list[Change]:
+        """All that is due, after reading these settings' kinds. One that fails holds up no other."""
         wanted = self._target.wanted
 
         async def read(kind: Kind) -> None:
@@ -135,7 +143,7 @@ class SettingsRun:
                 self._shown[kind] = error
 
         await together(map(read, dict.fromkeys(setting.kind for setting in settings)))
-        return planner.compare(wanted, self._shown)
+        return [change for gap in planner.compare(wanted, self._shown) for change in gap.changes]
 
     def _may_yet_land(self, change: Change) -> bool:
         sent_at = self._keeper.record.creating.get(key_of(change))
@@ -175,23 +183,17 @@ class SettingsRun:
             self._patient_until = time.monotonic() + self._lag
         return write.outcome not in (Outcome.NOT_SENT, Outcome.THROTTLED)
 
-    async def _conclude(self, gaps: Sequence[Gap], in_use: bool) -> None:
-        ending = planner.conclude(gaps, self._sent, in_use=in_use)
+    async def _conclude(self, in_use: bool, error: ForgeonceError | None) -> None:
+        gaps = planner.compare(self._target.wanted, self._shown)
+        ending = planner.conclude(gaps, self._sent, in_use=in_use, error=error)
         seen = [key_of(Change("create", gap.setting, {})) for gap in gaps if not (gap.changes or gap.unread)]
 
         def concluded(record: Record) -> Record:
             return _without_intents(record, seen).reporting(ending.report).having(problem=ending.problem)
 
         await self._keeper.change(concluded)
-        _log(self._target.path, ending.report)
+        log.info("%s: settings %s", self._target.path, ending.report.status)
 
 
 def _without_intents(record: Record, keys: Sequence[str]) -> Record:
     return replace(record, creating={key: at for key, at in record.creating.items() if key not in keys})
-
-
-def _log(path: str, report: SettingsReport) -> None:
-    for item in report.items:
-        if item.state == "verified" and item.detail:
-            log.warning("%s: %s: %s", path, title(item), item.detail)
-    log.info("%s: settings %s", path, report.status)

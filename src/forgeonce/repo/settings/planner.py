@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.settings import Change, Kind, Role, Setting
@@ -127,8 +128,13 @@ class Ending(Struct, frozen=True):
     problem: Problem | None
 
 
-def conclude(gaps: Sequence[Gap], sent: Mapping[str, Write[object]], *, in_use: bool) -> Ending:
-    """What a run leaves. `sent` has its writes by `key_of`. `in_use`: people have pushed, so none was due."""
+def conclude(
+    gaps: Sequence[Gap], sent: Mapping[str, Write[object]], *, in_use: bool, error: ForgeonceError | None
+) -> Ending:
+    """What a run leaves.
+
+    `sent` has its writes by `key_of`. `in_use`: people have pushed, so none was due. `error` cut it short.
+    """
     items = tuple(_item(gap, sent) for gap in gaps)
     left = [item for item in items if item.state != "verified"]
     if not left:
@@ -138,7 +144,9 @@ def conclude(gaps: Sequence[Gap], sent: Mapping[str, Write[object]], *, in_use: 
     if in_use and "unchecked" not in states:
         detail = f"People have pushed to the repository, so nothing was written. It departs from {count}:"
         return Ending(SettingsReport("differs", items), Problem("settings_differ", detail + listing))
-    if states == {"refused"}:
+    if error:
+        problem = replace(Problem.of(error), detail=f"{error.detail} That leaves {count}:{listing}")
+    elif states == {"refused"}:
         detail = f"The repository is published, without {count}. Mend the cause, then publish again:"
         problem = Problem("settings_rejected", detail + listing)
     else:

@@ -95,7 +95,7 @@ class Publications:
         for record in await asyncio.to_thread(self._engine.ledger.unfinished):
             if not record.projection.publication.problem:
                 try:
-                    self._wake(record, await self._destination(record.plan))
+                    self._wake(record, await self._destination(record.plan, pushed=record.projection.final))
                 except ForgeonceError as error:
                     await self._set_problem(record.plan.project, Problem.of(error))
                     await self._tell(record.plan.project)
@@ -133,7 +133,7 @@ class Publications:
             return json_response(record.projection)
         if record.projection.final and not record.projection.settings:
             return json_response(await self._look_again(record))
-        to = await self._destination(record.plan)
+        to = await self._destination(record.plan, pushed=record.projection.final)
         # Whoever polls next must not take the last run's result for this one's.
         record = await asyncio.to_thread(self._engine.ledger.change, project, resumed)
         self._wake(record, to)
@@ -141,10 +141,7 @@ class Publications:
 
     async def _look_again(self, record: Record) -> Projection:
         """Whether a finished repository is still there takes one read, so the answer waits for it."""
-        try:
-            to = await self._destination(record.plan)
-        except InputError:  # The operator has since closed the way to it.
-            return record.projection
+        to = await self._destination(record.plan, pushed=True)
         with working_on(to.path):
             projection = await self._engine.drive(record, to, lag=self._lag, timeout=60)
         if projection.publication.problem:
@@ -189,10 +186,11 @@ class Publications:
             await self._tell(project)
         return json_response(projection)
 
-    async def _destination(self, plan: Plan) -> Destination:
-        """Where the plan publishes, if this server may compile it and write there."""
+    async def _destination(self, plan: Plan, *, pushed: bool = False) -> Destination:
+        """Where the plan publishes, if this server may write there and, until it is `pushed`, compile it."""
         site, template = self._site, plan.template
-        if not (isinstance(template, GitTemplate) and allows_template(self._templates, template.git)):
+        allowed = isinstance(template, GitTemplate) and allows_template(self._templates, template.git)
+        if not (allowed or pushed):
             raise InputError(
                 "template_not_allowed",
                 "This server compiles only the git templates that its --template allows.",
