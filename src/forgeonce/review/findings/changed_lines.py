@@ -1,5 +1,6 @@
 """Where a line of the head stands in relation to the merge request's diff. Pure."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -62,9 +63,14 @@ class ChangedFile:
             return finding
         for edit in finding.edits:
             block = range(edit.line, edit.end_line + (edit.end_column != 1))
-            if finding.line in block and (line := next((n for n in self.added if n in block), None)):
-                return replace(finding, line=line)
+            at = bisect_left(self._added_numbers, block.start)
+            if finding.line in block and at < len(self.added) and self._added_numbers[at] in block:
+                return replace(finding, line=self._added_numbers[at])
         return finding
+
+    @cached_property
+    def _added_numbers(self) -> list[int]:
+        return list(self.added)
 
     def reach(self, line: int | None) -> Reach:
         if line is None or self._diff.old_path is None or line in self.added:
