@@ -60,9 +60,17 @@ def test_a_merge_is_one_request(commits, replay, tmp_path):
 
 def test_a_rule_sees_the_commit_as_the_request(commits, replay, tmp_path):
     require = "mr.author == 'test' && mr.target_branch == 'main' && 'x' in mr.labels"
+    require += " && mr.title == 'Change' && mr.additions == 1"
     (tmp_path / POLICY).write_text(policy(rule(require=require)))
     assert replay("--json", "--label", "x")[1]["approved"] == 5
     assert replay("--json", "--label", "x", "--author", "other")[1]["approved"] == 0
+
+
+def test_facts_are_those_of_each_commits_parent(commits, replay, tmp_path):
+    shrunk = rule(require="facts.topics.orders.partitions < 10")
+    (tmp_path / POLICY).write_text(policy(shrunk, facts={"topics": {"file": TOPICS}}))
+    approved = [each["commit"] for each in replay("--json")[1]["commits"] if each["decision"] == "APPROVE"]
+    assert approved == [commits[4], commits[3]]
 
 
 @pytest.mark.parametrize(

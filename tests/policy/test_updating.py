@@ -4,11 +4,13 @@ import json
 
 import pytest
 from harness.front import Response
+from harness.jobs import actions_env, pipeline_env
 from harness.policies import GROWTH, POLICY, TOPICS, actions, is_merge, policy, review, routine, rule, topic
 from harness.served import Served, eventually
 from harness.simulator import git
 from harness.world import BOT, REVIEWER
 
+from forgeonce.cli import main
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.gitea import merging as gitea_merging
 from forgeonce.review.outputs import merge_attempt
@@ -74,6 +76,26 @@ def test_the_new_head_is_judged_with_what_the_target_changed(world):
     pull = behind(world, updating(within))
     assert review(world, pull).decision == "APPROVE"
     assert (review(world, pull).decision, pull.merged(), updates(world)) == ("REVIEW", None, 1)
+
+
+@simulated
+def test_in_ci_only_a_trusted_job_updates_and_the_new_heads_job_merges(world, monkeypatch, tmp_path, capsys):
+    pull = behind(world)
+
+    def job(*, trusted):
+        if world.site.kind == "gitlab":
+            pull.project.settings["ci_config_path"] = "review.yml@acme/ci" if trusted else ""
+            env = pipeline_env(world, pull)
+        else:
+            env = actions_env(world, pull, tmp_path, "pull_request_target" if trusted else "pull_request")
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        assert main(["review", "--merge", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    assert (job(trusted=False)["refusal"], updates(world)) == ("arming_refused", 0)
+    assert "was updated" in job(trusted=True)["reasons"][0]
+    assert job(trusted=True)["merged"]
 
 
 HOLDS = {

@@ -9,9 +9,8 @@ rules:
   # No rule can tell whether a digest, checksum or commit belongs to its version, so only the bot may change
   # them. Name your bot's account here, and let nobody else push to its branches.
   - name: from-the-bot
-    paths: ["**"]
+    scope: request
     obligation: trusted
-    comments: ignore # The rules below see to comments.
     require: mr.author.endsWith('[bot]')
     message: "Only a dependency bot's requests are merged automatically."
 

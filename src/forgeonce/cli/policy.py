@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from forgeonce.cli.common import fact_option, json_option, print_json, print_warnings
+from forgeonce.cli.common import fact_option, json_option, print_json, print_warnings, show_progress
 from forgeonce.documents.shape import InvalidFile
 from forgeonce.errors import InputError
 from forgeonce.forges.registry import KINDS
@@ -14,6 +14,7 @@ from forgeonce.policy.load import POLICY_PATH, PolicyFiles
 from forgeonce.policy.offline.cases import run_cases
 from forgeonce.policy.offline.explain import explain
 from forgeonce.policy.offline.local import Branch, LocalFacts, local_evidence, local_policies, read_local
+from forgeonce.policy.offline.replay import replay
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(
@@ -24,7 +25,7 @@ _forge_option = click.option("--forge", type=click.Choice(KINDS), help="Whose sy
 
 @click.group("policy")
 def command() -> None:
-    """Check, test and explain a policy locally."""
+    """Check, test, explain and replay a policy locally."""
 
 
 @command.command("check", short_help="Report a policy's errors by line.")
@@ -159,6 +160,8 @@ def explain_branch(
 @click.option("--author", metavar="LOGIN", help="For mr.author, in place of each commit's author's name.")
 @click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
 @click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@fact_option
+@_forge_option
 @json_option
 def replay_history(
     ref: str,
@@ -168,18 +171,19 @@ def replay_history(
     author: str | None,
     teams: tuple[str, ...],
     labels: tuple[str, ...],
+    facts: dict[str, str],
+    forge: str | None,
     as_json: bool,
 ) -> None:
     """Judge each of REF's last commits as a merge request, and show the share approved.
 
     REF is HEAD by default, and the policy is .forgeonce.yaml as it is on disk.
     """
-    from forgeonce.cli.common import show_progress
-    from forgeonce.policy.offline.replay import replay
-
     show_progress()
     mr = RequestFacts(teams=list(teams), labels=list(labels))
-    found = replay(local_policies(own, shared), ref, last, mr, author=author)
+    found = replay(
+        local_policies(own, shared), ref, last, mr, LocalFacts(given=facts, forge=forge), author=author
+    )
     if as_json:
         print_json(found)
         return

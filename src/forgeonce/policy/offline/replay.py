@@ -7,6 +7,7 @@ import logging
 import re
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Decision, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local import changes_between, local_evidence
+from forgeonce.policy.offline.local import LocalFacts, changes_between, counts_lines, local_evidence
 from forgeonce.policy.policies import Policies
 from forgeonce.text import printable
 
@@ -74,7 +75,9 @@ class Replay(Struct, frozen=True):
         return "\n".join(lines)
 
 
-def replay(policies: Policies, ref: str, last: int, mr: RequestFacts, *, author: str | None) -> Replay:
+def replay(
+    policies: Policies, ref: str, last: int, mr: RequestFacts, facts: LocalFacts, *, author: str | None
+) -> Replay:
     """Each commit gives `mr` its title and description, and its author's name if no `author` is given."""
     checkout = find_checkout(Path())
     if checkout is None or checkout.head is None:
@@ -84,7 +87,8 @@ def replay(policies: Policies, ref: str, last: int, mr: RequestFacts, *, author:
     log.info("Replaying %d commit%s of %s.", len(commits), "s" * (len(commits) != 1), ref)
     for commit in commits:
         about = replace(mr, author=author or commit.author, target_branch=target)
-        replayed.append(_replay_one(checkout, policies, commit, about))
+        about = replace(about, title=commit.subject, description=commit.body)
+        replayed.append(_replay_one(checkout, policies, commit, about, facts))
         if time.monotonic() - shown >= _PROGRESS_SECONDS:
             log.info("%d of %d", len(replayed), len(commits))
             shown = time.monotonic()
@@ -118,13 +122,17 @@ def _history(checkout: Checkout, ref: str, last: int) -> list[_Commit]:
     return commits
 
 
-def _replay_one(checkout: Checkout, policies: Policies, commit: _Commit, mr: RequestFacts) -> Replayed:
+def _replay_one(
+    checkout: Checkout, policies: Policies, commit: _Commit, mr: RequestFacts, facts: LocalFacts
+) -> Replayed:
     parent = commit.parent
     files = changes_between(checkout, parent, commit.sha)
-    ruled = [file for file in files if policies.cover(file.old_path, file.new_path)]
+    every = counts_lines(policies)
+    ruled = [file for file in files if every or policies.cover(file.old_path, file.new_path)]
     old = checkout.files(parent, [file.old_path for file in ruled if file.old_path])
     new = checkout.files(commit.sha, [file.new_path for file in ruled if file.new_path])
-    evidence = local_evidence(policies, files, old, new, mr=mr)
+    facts = replace(facts, target=partial(checkout.files, parent))
+    evidence = local_evidence(policies, files, old, new, mr=mr, facts=facts)
     judgement = decide(policies, evidence)
     reasons = [] if judgement.decision == "APPROVE" else _reasons(policies, evidence, judgement)
     return Replayed(commit.sha, commit.author, commit.subject, judgement.decision, reasons, judgement.missing)
@@ -139,14 +147,14 @@ def _reasons(policies: Policies, evidence: Evidence, judgement: Judgement) -> li
             elif spec.otherwise != "comment" or spec.obligation in policies.obligations:
                 yield f"fails {check.rule.name}"
         for found in evidence.assessments:
-            yield from (f"{gap.why} in {_kind_of(gap.path)}" for gap in found.gaps)
+            yield from (f"{gap.why} in {_file_name(gap.path)}" for gap in found.gaps)
             yield from (spot.why for spot in found.blind_spots)
-            yield from (f"{_kind_of(flaw.path)} cannot be compared" for flaw in found.flaws)
+            yield from (f"{_file_name(flaw.path)} cannot be compared" for flaw in found.flaws)
 
     return list(dict.fromkeys(of_changes())) or list(judgement.missing)
 
 
-def _kind_of(path: str) -> str:
+def _file_name(path: str) -> str:
     """Files of one name tend to need one rule, whichever folder they are in."""
     return path.rpartition("/")[2]
 

@@ -161,7 +161,7 @@ class Attempt:
         if unarmed := request_obstacles(fresh):
             return Conclusion("arming_refused", tuple(unarmed))
         if look.holds:
-            return Conclusion("sha_moved" if moved else None, (*look.holds, *moved))
+            return Conclusion(reasons=tuple(look.holds))
         return _Behind(moved) if moved else None
 
     async def _bring_up_to_date(self, look: _Look, reasons: list[str]) -> Conclusion:
