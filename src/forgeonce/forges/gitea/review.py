@@ -240,7 +240,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
 
     def _page(self, request: MergeRequest) -> str:
         """A runner may reach the server under a name that readers cannot."""
-        return request.url
+        return (self._latest and self._latest.pull.html_url) or request.url
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         path = f"{route(self._repo)}/issues/comments/{comment.id}"
