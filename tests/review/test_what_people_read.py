@@ -31,12 +31,18 @@ def links(body):
     return dict(re.findall(r"\[`?([^\]`]+)`?\]\((http[^)]+)\)", body))
 
 
-def outcome(thread):
-    """As `Posted` tells it from the comment alone."""
-    comment = Comment(id=thread.id, author="1", body=thread.body, resolved=bool(thread.resolved_by))
+def posted(thread):
+    """As it is read from the comment alone."""
+    comment = Comment(
+        id=thread.id, author="1", body=thread.body, resolved=bool(thread.resolved_by), path=thread.path
+    )
     scope = Scope(*re.search(r'"project":"(\w+)","mr":"(\w+)"', thread.body).groups(), "forgeonce")
-    ((posted,),) = observe(Listing((comment,)), scope, memory.BOT, (), author=memory.AUTHOR).threads.values()
-    return posted.outcome
+    ((found,),) = observe(Listing((comment,)), scope, memory.BOT, (), author=memory.AUTHOR).threads.values()
+    return found
+
+
+def outcome(thread):
+    return posted(thread).outcome
 
 
 def totals(case):
@@ -93,6 +99,7 @@ def test_a_finding_off_the_diff_gets_a_thread_that_can_be_resolved(world, identi
     assert links(far.body)[f"{PATH}:15"].endswith(f"{root}/{PATH}#L15")
     url = urlsplit(links(other.body)[f"{caller}:7"])
     assert (unquote(url.path), url.query, url.fragment) == (f"{root}/{caller}", query, "L7")
+    assert posted(other).path == caller
     assert provenance_in(other.body).line == line_digest("its text")
     assert case.writes() == []
     case.pull.resolve(REVIEWER, other.id)
@@ -211,8 +218,8 @@ def test_the_summary_counts_by_rule_and_says_what_it_leaves_out(count):
     context = Context(reports=[Report("lint", tuple(found))])
     asyncio.run(review_run.reconcile(forge, memory.REPO, memory.NUMBER, Settings(), context))
     (summary,) = (comment.body for comment in forge.comments.values() if not comment.thread)
-    rows = re.findall(r"^\| 🔴 lint `R\d` \| ([\d,]+) \|(?: Use `a ¦ b` \|)?$", summary, re.M)
-    assert rows == [f"{count // 5:,}"] * 5
+    counts = re.findall(r"lint `R\d` (?:× (\d+)|\| ([\d,]+) \| Use `a ¦ b` \|\n)", summary)
+    assert list(map("".join, counts)) == [f"{count // 5:,}"] * 5
     left_out = sum(int(n.replace(",", "")) for n in re.findall(r"… and ([\d,]+) more", summary))
     assert summary.count("`a.py:") + left_out == count
     assert (bool(left_out), "<details>" in summary) == (count == 5000, count > 5)
@@ -240,3 +247,21 @@ def test_an_emptied_note_leaves_the_findings_in_view(world):
     assert "Coverage" not in case.summaries()[0].body
     assert totals(case) == (1, 0, 0)
     assert is_open(case.threads()[0])
+
+
+@on_gitlab
+def test_a_place_that_the_head_cannot_have_is_no_link(world):
+    case = Case(world, source())
+    case.run([lint(dict.fromkeys(("/etc/a.py", "../../b.py"), "bad(a)"))], filter="all")
+    body = case.summaries()[0].body
+    assert ("`/etc/a.py:1`" in body, "`../../b.py:1`" in body, links(body)) == (True, True, {})
+
+
+@on_gitlab
+def test_the_summary_has_the_notices_and_the_filtered_count(world, identified_as):
+    notice = "lint could not lint the base, so only added lines count."
+    case = Case(world, {PATH: source("a")}, base={"old.py": "bad(old)\n"})
+    identified_as(lambda found, _: replace(found, selection=replace(found.selection, notices=[notice])))
+    case.run()
+    assert f"ℹ️ {notice}" in case.summaries()[0].body
+    assert "1 other finding not counted against this change" in case.summaries()[0].body

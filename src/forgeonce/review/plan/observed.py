@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -19,6 +20,8 @@ NO_RESOLVE = "<!-- forgeonce:no-resolve -->"
 """In the summary of a bot that may not resolve, to save later runs from trying. A stored format."""
 NEW_FILE = "<!-- forgeonce:new-file -->"
 """In a thread about a file that the merge request adds, to tell its removal from a fix. A stored format."""
+FILE = "<!-- forgeonce:file {} -->"
+"""The percent-encoded path, in a thread on no line whose marker has only a digest of it. A stored format."""
 
 Closure = Literal["fixed", "replaced", "duplicate", "removed", "muted", "cleared", "outdated"]
 """Why the bot closed a thread. `cleared` is for a policy's thread, and `outdated` stands for not known."""
@@ -26,6 +29,7 @@ CLOSURE = "<!-- forgeonce:because {} -->"
 """The line after `CLOSED`. A stored format, which threads of the first release lack."""
 
 _CLOSURE = re.compile(re.escape(CLOSED) + "\n" + CLOSURE.format(r"(\w+)"))
+_FILE = re.compile(FILE.format(r"(\S+)"))
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
 
@@ -43,6 +47,14 @@ class Posted(Struct, frozen=True):
     def text(self) -> str:
         """The body below the marker."""
         return self.comment.body.replace("\r\n", "\n").partition("\n")[2].strip()
+
+    @property
+    def path(self) -> str | None:
+        """The file that it is about, which need not be the one that the forge shows it on."""
+        stored = _FILE.search(self.comment.body)
+        path = unquote(stored[1]) if stored else ""
+        # Any maintainer can edit the tag, and this path may be looked up.
+        return path if {"", ".."}.isdisjoint(path.split("/")) else self.comment.path
 
     @property
     def open(self) -> bool:

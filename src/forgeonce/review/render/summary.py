@@ -1,7 +1,7 @@
 """The text of the one summary comment. It holds no clock, so an unchanged rerun leaves it alone."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -31,9 +31,7 @@ _EMPTIED = "<!-- forgeonce:emptied -->"
 _FEW = 10
 """So many findings or rules are shown unfolded."""
 _LIST_BYTES = 10_000
-"""The most that a list of sentences or the table of rules takes, on a forge that has the room."""
-_LISTS = 8
-"""Each of those three takes at most this part of the room. The findings get what is left."""
+"""The most that a list of sentences takes, on a forge that has the room."""
 _FINDINGS_BYTES = 200_000
 """About a thousand linked findings. More would only slow the page down."""
 _HEADING_BYTES = 30
@@ -97,7 +95,7 @@ def _invalid_policy(desired: Desired, problems: str, budget: int) -> list[str]:
 
 
 def _review(desired: Desired, standing: Standing, room: int) -> list[str]:
-    judgement, budget = desired.judgement, min(_LIST_BYTES, room // _LISTS)
+    judgement, budget = desired.judgement, min(_LIST_BYTES, room // 8)
     threadless = sorted([*standing.overflow, *desired.listed], key=lambda item: item.rank)
     unsettled = [*standing.threaded, *threadless]
     if unsettled:
@@ -117,21 +115,22 @@ def _review(desired: Desired, standing: Standing, room: int) -> list[str]:
         _totals(len(unsettled), standing),
         _bullets(len(remarks), remarks, budget),
         _list("Missing for approval", len(missing), _bullets(len(missing), map(_sentence, missing), budget)),
-        _rules(unsettled, standing.dismissed, budget),
+        _rules(unsettled, min(_FINDINGS_BYTES, room) // 4),
     ]
-    room = min(_FINDINGS_BYTES, room - sum(len(part.encode()) for part in top))
+    room = min(_FINDINGS_BYTES, room) - sum(len(part.encode()) for part in top)
+    sections = {"In open threads": standing.threaded, "Without a thread": threadless}
+    dismissed = _findings(standing.dismissed, desired, room // 8)
+    room -= len(dismissed.encode())
     lists = []
-    for title, items, keeps_back in (
-        ("In open threads", standing.threaded, 2 if threadless else 8 if standing.dismissed else 0),
-        ("Without a thread", threadless, 8 if standing.dismissed else 0),
-        ("Dismissed", standing.dismissed, 0),
-    ):
-        rows = _findings(items, desired, room - (room // keeps_back if keeps_back else 0))
+    for title, items in sections.items():
+        # The first list leaves half of the room to a second.
+        rows = _findings(items, desired, room // 2 if threadless and items is not threadless else room)
         room -= len(rows.encode())
-        if items is standing.dismissed or len(unsettled) > _FEW:
-            lists.append(_list(title, len(items), rows))
-        elif items:
-            lists.append(f"**{title}**\n\n{rows}")
+        if items:
+            lists.append(
+                _list(title, len(items), rows) if len(unsettled) > _FEW else f"**{title}**\n\n{rows}"
+            )
+    lists.append(_list("Dismissed", len(standing.dismissed), dismissed))
     # The merge state is left out of the sums above, so that adding it changes no other part.
     top.insert(2, _merge_state(desired))
     return [*top, *lists, _CANNOT_RESOLVE if desired.cannot_resolve else "", _footer(desired, standing)]
@@ -157,7 +156,7 @@ def _footer(desired: Desired, standing: Standing) -> str:
         else "",
         f"{_count(desired.held_open, 'earlier thread')} not shown to be fixed" if desired.held_open else "",
     ]
-    return " · ".join(filter(None, facts))
+    return _joined(*facts)
 
 
 def _title(desired: Desired, headline: str) -> str:
@@ -191,71 +190,75 @@ def _worst(items: Iterable[Shown]) -> Shown:
     return min(items, key=lambda item: item.weight)
 
 
-def _rules(unsettled: Sequence[Shown], dismissed: Sequence[Shown], budget: int) -> str:
-    """The counts by rule. An example says what a rule is about while the findings are folded away."""
-    groups, settled = _by_rule(unsettled), Counter(map(_rule, dismissed))
-    columns = ["Rule", "Open", *["Dismissed"] * bool(dismissed), *["For example"] * (len(unsettled) > _FEW)]
-
-    def row(group: list[Shown]) -> str:
-        first = _worst(group)
-        cells = {
-            "Rule": f"{ICONS[first.finding.level]} {origin(first.finding)}",
-            "Open": f"{len(group):,}",
-            "Dismissed": f"{settled[_rule(first)]:,}",
-            "For example": _message(first, 80),
-        }
-        return _table_row(_PIPE.sub("¦", cells[column]) for column in columns)
-
-    rulers = ("--:" if column in ("Open", "Dismissed") else "---" for column in columns)
-    header, rows = [_table_row(columns), _table_row(rulers)], _within(budget, map(row, groups))
-    if not rows:
-        return ""
-    table, rest = "\n".join(header + rows[:_FEW]), groups[_FEW:]
+def _rules(items: Sequence[Shown], budget: int) -> str:
+    """The counts by rule. While the findings are folded away, an example says what each rule is about."""
+    groups = _by_rule(items)
+    if len(items) <= _FEW:
+        counts = _within(budget, (f"{origin(group[0].finding)} × {len(group)}" for group in groups))
+        return f"By rule: {', '.join(counts)}" if len(items) > 1 and len(counts) == len(groups) else ""
+    header = ["| Rule | Open | For example |", "|---|--:|---|"]
+    rows = _within(budget, map(_table_row, groups))
+    table, rest = "\n".join(header + rows[:_FEW]), groups[min(_FEW, len(rows)) :]
     if not rest:
         return table
-    left_out = f"\n\n… and {_count(len(groups) - len(rows), 'more rule')}" if len(rows) < len(groups) else ""
-    title = f"{_count(len(rest), 'more rule')} ({sum(map(len, rest)):,})"
-    return f"{table}\n\n" + folded(title, "\n".join(header + rows[_FEW:]) + left_out)
+    title = f"{_count(len(rest), 'more rule')}, with {_count(sum(map(len, rest)), 'finding')}"
+    more = f"\n\n… and {_count(len(groups) - len(rows), 'other rule')}." if len(rows) < len(groups) else ""
+    return f"{table}\n\n" + folded(title, "\n".join(header + rows[_FEW:]) + more)
 
 
-def _table_row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def _table_row(group: Sequence[Shown]) -> str:
+    cells = (_label(_worst(group)), f"{len(group):,}", _message(_worst(group), 80))
+    return f"| {' | '.join(_PIPE.sub('¦', cell) for cell in cells)} |"
 
 
 def _findings(items: Sequence[Shown], desired: Desired, budget: int) -> str:
-    """A few in one list, and more under their rules. If not all fit, rules and files share the rows."""
+    """A few in one list. More stand under their rules, and each message is said once."""
     if len(items) <= _FEW:
-        return _bullets(len(items), (_row(item, desired, _label(item)) for item in items), budget)
-    totals, rows = Counter(map(_rule, items)), dict[Shown, str]()
-    named = set()
-    for item in in_fair_order(items, lambda item: item):
-        row = f"  - {_row(item, desired)}"
-        budget -= len(row.encode()) + 1
-        if _rule(item) not in named:
-            named.add(_rule(item))
-            budget -= len(_label(item).encode()) + _HEADING_BYTES
-        if budget < 0:
-            break
-        rows[item] = row
+        rows = (_joined(_label(item), place(item.finding, desired), _message(item)) for item in items)
+        return _bullets(len(items), rows, budget)
+    kept = _fitting(items, desired, budget)
     lines = []
     for group in _by_rule(items):
-        if kept := [rows[item] for item in group if item in rows]:
-            total = totals[_rule(group[0])]
-            size = f"{total:,}" if len(kept) == total else f"{len(kept):,} of {total:,}"
-            lines += [f"- {_label(_worst(group))} ({size})", *kept]
-    more = f"\n\n… and {len(items) - len(rows):,} more." if len(rows) < len(items) else ""
-    return "\n".join(lines) + more
+        places = defaultdict(list)
+        for item in filter(kept.__contains__, group):
+            places[_message(item)].append(place(item.finding, desired))
+        if count := sum(map(len, places.values())):
+            size = f"{count:,}" if count == len(group) else f"{count:,} of {len(group):,}"
+            lines.append(f"- {_label(_worst(group))} ({size})")
+            lines += (f"  - {_joined(said, ', '.join(filter(None, at)))}" for said, at in places.items())
+    left_out = sum(item not in kept for item in items)
+    return "\n".join(lines) + (
+        f"\n\n… and {left_out:,} more, which the run's output lists." if left_out else ""
+    )
+
+
+def _fitting(items: Sequence[Shown], desired: Desired, budget: int) -> set[Shown]:
+    """Those that `_findings` has room for. Rules and files share it."""
+    kept: set[Shown] = set()
+    messages: dict[tuple[str, str], set[str]] = {}
+    for item in in_fair_order(items, lambda item: item):
+        if _rule(item) not in messages:
+            budget -= len(_label(item).encode()) + _HEADING_BYTES
+        said = messages.setdefault(_rule(item), set())
+        if (message := _message(item)) not in said:
+            budget -= len(f"  - {message} · \n".encode())
+            said.add(message)
+        budget -= len(f"{place(item.finding, desired)}, ".encode())
+        if budget < 0:
+            break
+        kept.add(item)
+    return kept
 
 
 def _label(item: Shown) -> str:
     return f"{ICONS[item.finding.level]} {origin(item.finding)}"
 
 
-def _row(item: Shown, desired: Desired, label: str = "") -> str:
-    return " · ".join(filter(None, [label, place(item.finding, desired), _message(item, 300)]))
+def _joined(*parts: str) -> str:
+    return " · ".join(filter(None, parts))
 
 
-def _message(item: Shown, size: int) -> str:
+def _message(item: Shown, size: int = 300) -> str:
     return prose(cut(item.finding.message.lstrip()[: size + 1].partition("\n")[0], size))
 
 

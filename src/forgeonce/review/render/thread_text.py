@@ -9,7 +9,7 @@ from forgeonce.model import Effect, Finding, Severity
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Desired, Wanted
 from forgeonce.review.plan.endings import Ending
-from forgeonce.review.plan.observed import CLOSED, CLOSURE, NEW_FILE, REOPENED, Closure, Posted
+from forgeonce.review.plan.observed import CLOSED, CLOSURE, FILE, NEW_FILE, REOPENED, Closure, Posted
 from forgeonce.review.render.markdown import (
     clean,
     code,
@@ -21,6 +21,7 @@ from forgeonce.review.render.markdown import (
     prose,
     without_commands,
 )
+from forgeonce.urls import segments
 
 ICONS: Mapping[Severity, str] = {"error": "🔴", "warning": "🟡", "info": "🔵"}
 _CONSEQUENCES: Mapping[Effect, str] = {
@@ -30,7 +31,7 @@ _CONSEQUENCES: Mapping[Effect, str] = {
 }
 _CLOSING_NOTES: Mapping[Closure, str] = {
     "fixed": "✅ **Fixed {}.**",
-    "removed": "🗑️ **Its file was removed {}.**",
+    "removed": "🗑️ **Its file was removed or renamed {}.**",
     "muted": "🔇 **Muted {}** by the configuration.",
     "cleared": "✅ **Cleared {}.** The policy no longer raises this.",
     "outdated": "**Outdated {}.**",
@@ -56,6 +57,9 @@ def place(finding: Finding, desired: Desired) -> str:
     if not finding.path:
         return ""
     label = code(cut(finding.path, 4 * _NAME) + (f":{finding.line}" if finding.line else ""))
+    is_deleted = finding.path in desired.changes.files and finding.path not in desired.changes.at_head
+    if is_deleted or not {"", ".."}.isdisjoint(finding.path.split("/")):  # The head has no such file.
+        return label
     return page_link(label, desired.links.line(finding.path, finding.line))
 
 
@@ -63,20 +67,24 @@ def draft(wanted: Wanted, anchor: Anchor, desired: Desired, abilities: Abilities
     """A thread that is not on its finding's line of the diff names its true place, and suggests nothing."""
     finding = wanted.shown.finding
     if anchor.line is None or anchor != wanted.anchor:
-        return Draft(_body(wanted, desired, place(finding, desired), _off_the_diff(wanted, desired)), anchor)
+        return Draft(
+            _body(wanted, desired, place(finding, desired), _off_the_diff(wanted, anchor, desired)), anchor
+        )
     fix, anchor = _fix(finding, desired, abilities) or ("", anchor)
     if len(fix.encode()) > _SUGGESTION:
         fix, anchor = "", wanted.anchor
     return Draft(_body(wanted, desired, "", fix), anchor)
 
 
-def _off_the_diff(wanted: Wanted, desired: Desired) -> str:
-    is_off = wanted.anchor.line is None and wanted.shown.finding.line
-    return (
-        "*This line is outside the diff.*"
-        if is_off and not desired.changes.unseen(wanted.anchor.path)
-        else ""
-    )
+def _off_the_diff(wanted: Wanted, anchor: Anchor, desired: Desired) -> str:
+    path, remarks = wanted.anchor.path, []
+    if anchor.path != path:
+        remarks.append("*This is about a file outside the diff. A thread can only be put on a changed file.*")
+    elif wanted.anchor.line is None and wanted.shown.finding.line and not desired.changes.unseen(path):
+        remarks.append("*This line is outside the diff.*")
+    if anchor.line is None and marker.name(path) != path:
+        remarks.append(FILE.format(segments(path)))
+    return "\n\n".join(remarks)
 
 
 def closing_note(ending: Ending, desired: Desired, successor_url: str | None, has_thread: bool) -> str:
