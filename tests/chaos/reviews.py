@@ -1,5 +1,6 @@
 """A merge request under review: pushes, people, and what must hold of its threads."""
 
+import re
 import threading
 from collections import Counter
 
@@ -60,7 +61,10 @@ class ReviewEpisode(Episode):
         return ["review", "lint=-", "--pr", self.pull.url, "--sha", code.sha], code.rdjson()
 
     def subjects(self, write):
-        """A thread is resent also when it goes out in another batch."""
+        """A thread or a mutation is resent also when it goes out in another batch."""
+        if write.path.endswith("/graphql"):
+            mutations = re.findall(r"(\w+): (\w+)\(input", write.json["query"])
+            return [(name, repr(write.json["variables"][alias])) for alias, name in mutations]
         if write.method == "POST" and b"finding-thread" in write.body:
             return [("create", repr(flaw)) for flaw, _ in flaws_in(write.body.decode())]
         return super().subjects(write)

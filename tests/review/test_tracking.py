@@ -122,6 +122,22 @@ def test_a_dismissal_of_a_whole_file_holds_for_its_content_alone():
     assert request.push({}) == []
 
 
+def counting(files):
+    message = f"Has {files['a.py'].count('value')} values"
+    return Report("lint", (Finding("lint", "C", "a.py", 1, None, message),))
+
+
+@pytest.mark.parametrize(("check", "said"), [(on_whole_files, "Holds a secret"), (counting, "Has 21 values")])
+def test_an_open_thread_is_brought_up_to_date_so_that_its_dismissal_holds(check, said):
+    request = Request({"a.py": FILLER}, check)
+    writes = request.forge.writes
+    assert request.push({"a.py": FILLER + "value = 'more'\n"}) == []
+    (thread,) = request.threads()
+    assert (said in thread.body, is_closed(thread), request.forge.writes - writes) == (True, False, 2)
+    assert request.dismiss().push({}) == []
+    assert request.push({"a.py": FILLER + "value = 'still'\nvalue = 'more'\n"}) != []
+
+
 def test_a_dismissal_survives_a_new_length_that_indenting_gave_its_line():
     def too_long(files):
         line = files["a.py"].split("\n")[2]

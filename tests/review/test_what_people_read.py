@@ -265,3 +265,11 @@ def test_the_summary_has_the_notices_and_the_filtered_count(world, identified_as
     case.run()
     assert f"ℹ️ {notice}" in case.summaries()[0].body
     assert "1 other finding not counted against this change" in case.summaries()[0].body
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+def test_a_long_text_beyond_ascii_is_stored_intact(world):
+    case = Case(world, source())
+    for note in ("🔴" * 20_000, "x" + "🔴" * 20_000):
+        assert case.run([], note=note).verified
+        assert case.summaries()[0].body.endswith(f"\n{note}")

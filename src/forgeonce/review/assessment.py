@@ -53,7 +53,7 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
         wanted=identified.wanted,
         listed=listed,
         filtered=selection.filtered,
-        notices=[mask(notice) for notice in getattr(selection, "notices", ())],
+        notices=[mask(notice) for notice in selection.notices],
         sources={proof.source: Provenance(line="", run=run_digest(proof.runs), job=job) for proof in proofs},
         gaps=[mask(gap) for proof in proofs for gap in proof.gaps()],
         spared=identified.still_reported | {unwanted.key for unwanted in kept},

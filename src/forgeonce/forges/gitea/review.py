@@ -7,6 +7,7 @@ Shown by test_a_review_that_fails_midway_is_not_published_by_the_next.
 """
 
 import asyncio
+import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -57,10 +58,6 @@ class _Settled(Struct):
     pull: Pull
     head: str
     waited: bool
-
-
-def _with_url(write: Write[_Created]) -> Write[str]:
-    return write.giving(write.value.html_url if write.value else None)
 
 
 class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
@@ -223,13 +220,18 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
                 )
             self._may_have_leftovers = True
             self._joined.update((draft.anchor.path, draft.anchor.line) for draft in batch)
-            write = await self._transport.write("POST", f"{self._path}/reviews", review, shape=_Created)
+            write = await self._write("POST", f"{self._path}/reviews", review)
             self._may_have_leftovers = not write.applied
-            return _with_url(write)
+            return write
 
     async def create_comment(self, body: str) -> Write[object]:
-        path = f"{self._issue}/comments"
-        return _with_url(await self._transport.write("POST", path, {"body": body}, shape=_Created))
+        return await self._write("POST", f"{self._issue}/comments", {"body": body})
+
+    async def _write(self, method: str, path: str, body: object) -> Write[str]:
+        """Gives the comment's address. The JSON is ASCII, as Gitea garbles some UTF-8 in long requests."""
+        # Shown by test_a_long_text_beyond_ascii_is_stored_intact.
+        write = await self._transport.write(method, path, json.dumps(body).encode(), shape=_Created)
+        return write.giving(write.value.html_url if write.value else None)
 
     def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:
         tree = f"{self._page(request).rpartition('/pulls/')[0]}/src/commit/{request.head}"
@@ -244,7 +246,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         path = f"{route(self._repo)}/issues/comments/{comment.id}"
-        return await self._transport.write("PATCH", path, {"body": body}, shape=Row)
+        return await self._write("PATCH", path, {"body": body})
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         if resolved and self._folds(comment.id, (comment.path, comment.line)):

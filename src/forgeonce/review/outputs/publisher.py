@@ -24,7 +24,7 @@ from forgeonce.review.plan.planner import Change, Conditions, Create, Plan, Reso
 from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
-_EDITS = ("update_summary", "retire_summary", "add_note", "remove_note")
+_EDITS = ("update_summary", "retire_summary", "update_thread", "add_note", "remove_note")
 _PATIENCE = (1, 4)
 """Pauses, in units of backoff, before looking again for writes that the forge has confirmed."""
 _GRAVEST_FIRST = (Outcome.UNKNOWN, Outcome.REJECTED, Outcome.THROTTLED, Outcome.NOT_SENT)

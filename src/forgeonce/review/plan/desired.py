@@ -41,6 +41,8 @@ class Wanted(Struct, frozen=True):
     """On no line if the diff does not show the finding's."""
     text: str | None = None
     """The finding's line."""
+    formerly: Key | None = None
+    """The key of its open thread, if what that thread says is out of date."""
 
 
 class Identified(Struct, frozen=True):

@@ -19,6 +19,7 @@ class Endings:
     def __init__(self, desired: Desired) -> None:
         self._desired = desired
         self._wanted = {item.key: item for item in desired.wanted}
+        self._replaced = {**desired.replaced, **{w.formerly: w.key for w in desired.wanted if w.formerly}}
         self._by_question = {_question(item.key): item for item in desired.wanted}
         self._files_with_rules = {_file_and_rule(item.key.slot) for item in desired.wanted}
         changes = desired.changes
@@ -32,7 +33,7 @@ class Endings:
     def of(self, key: Key, thread: Posted) -> Ending:
         if self.is_reported(key):
             return Ending("outdated")
-        newer = self._desired.replaced.get(key)
+        newer = self._replaced.get(key)
         successor = self._wanted.get(newer) if newer else self._by_question.get(_question(key))
         if newer or successor:
             return Ending("replaced", successor)

@@ -24,7 +24,14 @@ from forgeonce.review.render import thread_text as threads
 from forgeonce.review.render.summary import POINTER, Standing, folded_note, summary, without_merge_state
 
 Verb = Literal[
-    "create_summary", "update_summary", "retire_summary", "add_note", "remove_note", "resolve", "unresolve"
+    "create_summary",
+    "update_summary",
+    "retire_summary",
+    "update_thread",
+    "add_note",
+    "remove_note",
+    "resolve",
+    "unresolve",
 ]
 Subject = Key | int | Literal["summary"]
 """What a write is about: a new thread, the id of a comment, or the summary."""
@@ -120,6 +127,7 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     groups = {
         key: usable for key, group in observed.threads.items() if (usable := _usable(group, conditions))
     }
+    stale = _take_over(desired, groups)
     endings = Endings(desired)
     posted, overflow = _allot(desired, observed, groups, endings)
     placed = {item.key for item in posted}
@@ -128,7 +136,11 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     opening: list[Change] = []
     closing: list[Change] = []
     for item in posted:
-        if item.key in groups:
+        if item.key in stale:
+            thread = groups[item.key][0]
+            body = threads.updated(thread, item, desired, conditions.abilities)
+            opening.append(_change(thread, [Step("update_thread", thread.comment, body)]))
+        elif item.key in groups:
             opening += _reopen(groups[item.key][0], conditions)
         elif not _said_by_reviewdog(item, observed):
             creates.append(_create(item, anchoring.spot(item), desired, conditions.abilities))
@@ -188,6 +200,16 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
         return thread.comment.resolved and not conditions.can_unresolve(thread.comment)
 
     return [thread for thread in group if not sealed(thread)]
+
+
+def _take_over(desired: Desired, groups: dict[Key, list[Posted]]) -> set[Key]:
+    """Moves each open thread whose text is out of date to its finding's new key. Returns those keys."""
+    moved = set()
+    for item in desired.wanted:
+        if item.key not in groups and item.formerly in groups and groups[item.formerly][0].open:
+            groups[item.key] = groups.pop(item.formerly)
+            moved.add(item.key)
+    return moved
 
 
 def _allot(

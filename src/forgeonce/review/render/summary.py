@@ -199,8 +199,8 @@ def _rules(items: Sequence[Shown], budget: int) -> str:
     header = ["| Rule | Open | For example |", "|---|--:|---|"]
     rows = _within(budget, map(_table_row, groups))
     table, rest = "\n".join(header + rows[:_FEW]), groups[min(_FEW, len(rows)) :]
-    if not rest:
-        return table
+    if not (rows and rest):
+        return table if rows else ""
     title = f"{_count(len(rest), 'more rule')}, with {_count(sum(map(len, rest)), 'finding')}"
     more = f"\n\n… and {_count(len(groups) - len(rows), 'other rule')}." if len(rows) < len(groups) else ""
     return f"{table}\n\n" + folded(title, "\n".join(header + rows[_FEW:]) + more)

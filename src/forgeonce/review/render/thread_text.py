@@ -76,6 +76,12 @@ def draft(wanted: Wanted, anchor: Anchor, desired: Desired, abilities: Abilities
     return Draft(_body(wanted, desired, "", fix), anchor)
 
 
+def updated(thread: Posted, wanted: Wanted, desired: Desired, abilities: Abilities) -> str:
+    """New text for an open thread. A suggestion would apply to the thread's old line, so there is none."""
+    body = draft(wanted, replace(wanted.anchor, line=None), desired, abilities).body
+    return body + REOPENED if thread.text.endswith(REOPENED) else body
+
+
 def _off_the_diff(wanted: Wanted, anchor: Anchor, desired: Desired) -> str:
     path, remarks = wanted.anchor.path, []
     if anchor.path != path:

@@ -84,14 +84,19 @@ class Tracker:
         fresh: dict[Key, Fingerprint] = {}
         for at, finding in enumerate(inline):
             key, one, path = known.get(at), prints[shown[at]], finding.path or ""
-            if key is None or (key in self._stored and self._stored[key].print == one):
+            formerly = None
+            if key and self._is_stale(key, one):
+                formerly, key = key, self._new_key(shown[at], one)
+            elif key is None or (key in self._stored and self._stored[key].print == one):
                 key = key or self._new_key(shown[at], one)
                 fresh[key] = one
             where, text = keying.changes.anchor(path, finding.line), self._texts[path].get(finding.line or 0)
-            wanted.append(Wanted(key, Shown(shown[at], key.slot.effect), where, text))
+            wanted.append(Wanted(key, Shown(shown[at], key.slot.effect), where, text, formerly))
         wanted = sorted({item.key: item for item in wanted}.values(), key=lambda item: item.shown.rank)
 
-        unwanted = self._observed.threads.keys() - {item.key for item in wanted}
+        unwanted = self._observed.threads.keys() - {
+            key for item in wanted for key in (item.key, item.formerly)
+        }
         reported = unwanted & set(known.values())
         gone = unwanted - reported
         lost = {
@@ -101,6 +106,13 @@ class Tracker:
         }
         replaced = successors(lost, fresh, self._observed)
         return Identified(self._selection, keying.judgement, wanted, reported, gone, replaced)
+
+    def _is_stale(self, key: Key, now: Fingerprint) -> bool:
+        """Whether to edit the thread, so that a later dismissal is of what it shows."""
+        if key not in self._stored or self._observed.canonical(key).former:
+            return False
+        then = self._stored[key].print
+        return then.claim == now.claim and _judges_more(then, now)  # Other masking gives another claim.
 
     def _fingerprints(self, findings: Sequence[Finding]) -> dict[Finding, Fingerprint]:
         """Two findings that differ only in a secret are one, as a tool's repetitions are."""
