@@ -87,6 +87,10 @@ def test_nobody_can_approve_for_an_owner_that_is_not_named():
     assert decided("* @@maintainer\n", "gitlab", "maintainer").decision == "REVIEW"
 
 
+def test_lines_that_run_together_name_nobody():
+    assert decided("*.md @one\r*.js @two\r", "gitlab", "two").decision == "REVIEW"
+
+
 def test_with_no_forge_it_is_not_guessed():
     assert decided("*.md @one\n", None, "one").decision == "APPROVE"
     with pytest.raises(InputError, match="Forges differ on who owns"):

@@ -54,6 +54,13 @@ def test_a_fact_that_is_not_to_be_had_never_approves(name, content, why):
     assert f"rule cannot be applied, as the fact quota {why}" in missing
 
 
+def test_a_list_whose_lines_run_together_is_not_read():
+    banned = text({"file": "banned", "format": "lines"}, rule(require="!(mr.author in facts.quota)"))
+    assert decided(banned, {"banned": "other\r\n"}).decision == "APPROVE"
+    assert decided(banned, {"banned": "other\r\nauthor\r\n"}).decision == "REVIEW"
+    assert decided(banned, {"banned": "other\rauthor\r"}).decision == "REVIEW"
+
+
 def test_a_fact_that_no_rule_on_this_change_uses_is_not_needed():
     other = QUOTA | {"name": "other", "paths": ["elsewhere/**"]}
     found = decided(text(FILE, rule(), other), {})
@@ -74,6 +81,12 @@ def test_a_fact_that_no_rule_on_this_change_uses_is_not_needed():
 def test_a_fact_relative_to_the_changed_file(source, base, decision, pinned):
     found = decided(text(source), base, path="a/b/t.yaml")
     assert (found.decision, [pin.path for pin in found.facts]) == (decision, pinned)
+
+
+def test_each_folder_sees_its_own_fact():
+    base = {"a/q.json": ENOUGH, "b/q.json": TOO_FEW, "c/q.json": ENOUGH}
+    old, new = (base | {f"{at}/t.yaml": topic(count) for at in "abc"} for count in (12, 24))
+    assert [finding.path for finding in judged(text({"beside": "q.json"}), old, new).findings] == ["b/t.yaml"]
 
 
 def test_a_file_that_moves_is_judged_by_the_facts_of_both_folders():

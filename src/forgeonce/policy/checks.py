@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from forgeonce.policy.facts.values import Facts
+from forgeonce.policy.facts.values import Facts, Place
 from forgeonce.policy.field_changes import Change
 from forgeonce.policy.language.expression import Evaluate, Expression, RequestFacts, Result
 from forgeonce.policy.language.rules import Rule
@@ -18,6 +18,8 @@ class Situation(Struct, frozen=True):
 
     mr: RequestFacts
     facts: Facts
+    bound: dict[tuple[object, ...], Evaluate] = {}
+    """Expressions that see no document serve every file, since binding one copies its facts."""
 
 
 class Check(Struct, frozen=True, gc=False):
@@ -73,11 +75,11 @@ class Evaluator:
 
     def __init__(self, found: Assessment, situation: Situation, path: str, documents: Variables) -> None:
         self._found, self._situation, self._path = found, situation, path
-        self._constants = {"file": path, **documents}
+        self._documents = documents
         self._bound: dict[Expression, Evaluate] = {}
 
     def result(self, rule: Rule, variables: Variables) -> Result:
-        result = self._bind(rule, rule.expression)(variables)
+        result = self._bind(rule, rule.expression)({**variables, "file": self._path})
         return result if isinstance(result, str) else result is True
 
     def reviewers(self, rule: Rule, variables: Variables, paths: Sequence[str]) -> Reviewers:
@@ -90,14 +92,15 @@ class Evaluator:
             return Reviewers(named, tuple(dict.fromkeys(group for path in paths for group in owners[path])))
         if not rule.reviewers_from:
             return Reviewers(named)
-        found = self._bind(rule, rule.reviewers_from)(variables)
+        found = self._bind(rule, rule.reviewers_from)({**variables, "file": self._path})
         if isinstance(found, tuple) and (names := [name for name in found if is_name(name)]):
             return Reviewers(tuple(dict.fromkeys([*named, *names])))
         return Reviewers(named, unknown=found if isinstance(found, str) else "reviewers_from names nobody")
 
     def _bind(self, rule: Rule, expression: Expression) -> Evaluate:
         if expression not in self._bound:
-            facts = self._situation.facts.values(rule.facts_of(expression), self._path)
+            used = rule.facts_of(expression)
+            facts = self._situation.facts.values(used, self._path)
             if isinstance(facts, str):
                 # No reviewer makes up for this: it is not known what there would be to review.
                 self._found.blind_spots.append(
@@ -105,6 +108,9 @@ class Evaluator:
                 )
                 self._bound[expression] = lambda _: facts
             else:
-                constants = {**self._constants, "facts": facts}
-                self._bound[expression] = expression.bind(self._situation.mr, constants)
+                shared = {} if expression.mentions & {"document", "old_document"} else self._situation.bound
+                key = (expression, *(Place.of(fact, self._path) for fact in used))
+                if key not in shared:
+                    shared[key] = expression.bind(self._situation.mr, {**self._documents, "facts": facts})
+                self._bound[expression] = shared[key]
         return self._bound[expression]

@@ -98,6 +98,11 @@ class Policies(Struct, frozen=True, kw_only=True):
         return None if None in asked else {team.lower() for teams in asked for team in teams or ()}
 
 
+def may_use_facts(data: bytes) -> bool:
+    """Whether a policy file may rest on other files of the target branch. It errs towards yes."""
+    return b"facts" in data or b"codeowners" in data
+
+
 def paths_of(files: Iterable[FileDiff | PathChange]) -> list[str]:
     """Every path that these changes touch, on either side, once."""
     return list(dict.fromkeys(path for file in files for path in (file.old_path, file.new_path) if path))

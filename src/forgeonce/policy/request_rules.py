@@ -15,12 +15,12 @@ _WHOLE = Change("", "", "modify", None, None)
 
 
 def assess_request(policy: Policy, changed: Sequence[str], situation: Situation) -> Assessment:
-    """A rule with `paths` applies only if one of them changes, or if the forge may have left one out."""
+    """A rule with `paths` applies only if one of them changes."""
     found = Assessment()
     evaluator = Evaluator(found, situation, "", {})
     for rule in policy.request_rules:
         covered = list(filter(rule.covers, changed))
-        if covered or not rule.spec.paths or situation.mr.files is None:
+        if covered or not rule.spec.paths:
             result = evaluator.result(rule, {})
             check = Check(rule, "", _WHOLE, result, request=situation.mr)
             failed = result is not True

@@ -4,6 +4,7 @@ A merge request must not vouch for itself. So nothing is read from its head, the
 policy leaves to it, and a file that the job takes from the checkout is refused if the request changes it.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,7 @@ from forgeonce.policy.policies import Policies
 from forgeonce.tasks import Call, at_once, together
 
 CODEOWNERS = "CODEOWNERS"
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _SELF_MADE = "is a file that this change edits"
 
 Given = Mapping[str, str | Path | bytes]
@@ -187,6 +189,7 @@ def _parse(data: bytes, format: FileFormat) -> Node | str:
     except Unreadable as error:
         return f"cannot be read: {error}"
     problems = {
+        "has a carriage return that ends no line": format == "lines" and bool(_LONE_CR.search(data)),
         "is empty": first.value is None or not data,  # As a command that failed leaves it.
         "has more than one document": any(other.value is not None for other in others),
         "holds NUL, NaN or an HCL expression that is not a literal": not first.evaluable,
@@ -200,7 +203,7 @@ def _owners(
     owners: dict[str, tuple[Owners, ...]] = {}
     for spec in specs:
         data = next((data for path in spec.codeowners_paths if (data := files.get(path)) is not None), None)
-        if not (data and spec.codeowners):
+        if not (data and spec.codeowners) or _LONE_CR.search(data):  # That would join the lines' owners.
             continue
         syntax: Syntax = import_module(spec.codeowners)
         owners_of = syntax.read(data.decode(errors="replace"))

@@ -13,8 +13,8 @@ from forgeonce.extras import import_extra
 from forgeonce.policy.language.functions import environment
 from forgeonce.policy.language.syntax import uses_of
 
-_OF_CHANGE = ("old", "new", "pointer", "kind", "comment", "old_comment")
-_OF_DOCUMENT = ("file", "document", "old_document", "mr", "facts")
+_OF_CHANGE = ("old", "new", "pointer", "kind", "file", "comment", "old_comment")
+_OF_DOCUMENT = ("document", "old_document", "mr", "facts")
 
 Result = bool | str
 """Whether the expression holds, or why it could not be evaluated."""

@@ -10,6 +10,8 @@ from forgeonce.policy.language.policy_file import FactSpec, FileFormat
 
 
 class Fact(Struct, frozen=True):
+    """One entry under `facts`."""
+
     name: str
     label: str
     """Its name in messages and records, which tells an organisation's from a repository's."""

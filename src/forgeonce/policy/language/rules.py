@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -219,9 +218,11 @@ def _read(name: str, data: bytes) -> Node:
     try:
         root = read_file(name, data, PolicySpec)
     except InvalidFile as error:
-        with suppress(Unreadable):
-            raise InvalidFile(name, [*error.problems, *_pathless(parse(data, "yaml")[0])]) from None
-        raise
+        try:
+            root = parse(data, "yaml")[0]
+        except Unreadable:
+            raise error from None
+        raise InvalidFile(name, [*error.problems, *_pathless(root)]) from None
     if problems := _pathless(root):
         raise InvalidFile(name, problems)
     return root
