@@ -35,6 +35,8 @@ SLOW = (
     "repo/test_init.py",
     "repo/test_kills.py",
     "repo/test_tools.py",
+    "repo/test_repository_settings.py",
+    "repo/test_served_settings.py",
     "review/test_faults.py::test_a_kill_at_every_write_then_a_rerun",
     "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-408",
     "review/test_faults.py::test_an_unknown_outcome_at_every_write_is_never_resent[gitlab-drop",

@@ -14,15 +14,24 @@ from harness.gitea.server import Stalled, has_stalled
 from chaos.evidence import EvidenceEpisode
 from chaos.merges import MergeEpisode
 from chaos.repositories import RepositoryEpisode
+from chaos.repository_settings import SettingsEpisode
 from chaos.reviews import ReviewEpisode
 from chaos.sabotage import SABOTAGES
 from chaos.serving import ServeEpisode
 from chaos.tally import Tally
 
 EPISODES = {
-    kind.job: kind for kind in (ReviewEpisode, MergeEpisode, EvidenceEpisode, ServeEpisode, RepositoryEpisode)
+    kind.job: kind
+    for kind in (
+        ReviewEpisode,
+        MergeEpisode,
+        EvidenceEpisode,
+        ServeEpisode,
+        RepositoryEpisode,
+        SettingsEpisode,
+    )
 }
-_WEIGHTS = {"serve": 0.05, "evidence": 0.1, "review": 0.55, "merge": 0.2, "repository": 0.1}
+_WEIGHTS = {"serve": 0.05, "evidence": 0.1, "review": 0.5, "merge": 0.2, "repository": 0.1, "settings": 0.05}
 _SHARE = 100
 
 

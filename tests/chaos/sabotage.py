@@ -15,6 +15,7 @@ from forgeonce.cli import review as review_command
 from forgeonce.forges.gitlab.merging import GitLabMerging
 from forgeonce.forges.gitlab.statuses import GitLabStatuses
 from forgeonce.model import ToolRun
+from forgeonce.repo.publishing import driver as repo_driver
 from forgeonce.repo.publishing import next_step as repo_planner
 from forgeonce.review import first_reads as reading
 from forgeonce.review.outputs.delivery import Published
@@ -106,6 +107,7 @@ SABOTAGES = {
     "skip-sweep": Sabotage("serve", "false_success", Tracker, "due", _nothing_due),
     "create-from-unknown": Sabotage("repository", "repeated", repo_planner, "decide", _create_again),
     "ignore-renames": Sabotage("repository", "second_repository", repo_planner, "decide", _blind_to_renames),
+    "ignore-pushes": Sabotage("settings", "overrode", repo_driver, "has_other_refs", _see_none),
 }
 
 if __name__ == "__main__":

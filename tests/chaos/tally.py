@@ -9,6 +9,7 @@ JOBS = {
     "evidence": "Linters",
     "serve": "Server",
     "repository": "Repositories",
+    "settings": "Settings",
 }
 RUNS = {
     "runs": "Runs of the product",
@@ -58,6 +59,7 @@ VIOLATIONS = {
     "second_repository": "Second repositories",
     "second_commit": "Second commits",
     "trespass": "Strangers' repositories written to",
+    "overrode": "Settings written by a run that began after a person's push",
     "stuck": "Clean runs that did not finish the job",
     "crash": "Unexpected exceptions",
 }

@@ -23,6 +23,7 @@ PURE = [
     "forgeonce.policy.apply_rules",
     "forgeonce.policy.decide",
     "forgeonce.repo.publishing.next_step",
+    "forgeonce.repo.settings.planner",
 ]
 # Beside our own, the only modules that pure code may import.
 HARMLESS = {

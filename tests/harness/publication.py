@@ -112,7 +112,8 @@ class Project:
         A point is ("before" or "after", "create" or "push" or the number of a ledger transaction).
         """
         side, step = point
-        process = _forks().Process(target=_publish_until, args=(self.plan, self.options, side, step))
+        arguments = (self.plan, self.options, side, step, dict(os.environ))
+        process = _forks().Process(target=_publish_until, args=arguments)
         if step in WRITES:
             effect = "lost" if side == "before" else "applied"
             fault = self.world.front.inject("drop", effect, WRITES[step], **{side: process.kill})
@@ -135,7 +136,8 @@ def _forks():
     return context
 
 
-def _publish_until(plan, options, side, step):
+def _publish_until(plan, options, side, step, env):
+    os.environ.update(env)
     commits, connect = 0, sqlite3.connect
 
     class Doomed(sqlite3.Connection):
