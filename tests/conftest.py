@@ -59,6 +59,7 @@ TOO_SLOW_FOR_TWO_FORGES = (  # These run on GitLab alone.
     "review/test_faults.py",
     "review/test_lifecycle.py",
     "server/test_serve_door.py",
+    "policy/test_updating.py",
 )
 
 
