@@ -1,6 +1,7 @@
 """The text of a finding's thread: new, closed and reopened."""
 
 from collections.abc import Mapping
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -21,7 +22,6 @@ from forgeonce.review.render.markdown import (
     prose,
     without_commands,
 )
-from forgeonce.urls import segments
 
 ICONS: Mapping[Severity, str] = {"error": "🔴", "warning": "🟡", "info": "🔵"}
 _CONSEQUENCES: Mapping[Effect, str] = {
@@ -89,7 +89,7 @@ def _off_the_diff(wanted: Wanted, anchor: Anchor, desired: Desired) -> str:
     elif wanted.anchor.line is None and wanted.shown.finding.line and not desired.changes.unseen(path):
         remarks.append("*This line is outside the diff.*")
     if anchor.line is None and marker.name(path) != path:
-        remarks.append(FILE.format(segments(path)))
+        remarks.append(FILE.format(quote(path, errors="replace")))
     return "\n\n".join(remarks)
 
 
