@@ -7,6 +7,9 @@ branding:
 inputs:
   reports:
     description: Report files, one a line, each as PATH or SOURCE=PATH.
+  run:
+    description: Whether to run the linters of the target branch's .forgeonce.yaml. They do not get the token.
+    default: "false"
   exec:
     description: Linters to run, one a line, each as SOURCE=COMMAND. They do not get the token.
   baseline:
@@ -61,6 +64,7 @@ runs:
         FORGEONCE_TOKEN: ${{ inputs.token }}
         JOB_TOKEN: ${{ github.token }}
         INPUT_REPORTS: ${{ inputs.reports }}
+        INPUT_RUN: ${{ inputs.run }}
         INPUT_EXEC: ${{ inputs.exec }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_FILTER: ${{ inputs.filter }}
@@ -78,6 +82,11 @@ runs:
             if [ -n "$line" ]; then args+=("$1$line"); fi
           done <<< "${2//$'\r'/}"
         }
+        case "$INPUT_RUN" in
+          true) args+=(--run) ;;
+          false | "") ;;
+          *) echo "error: The input run takes true or false. For a command, use exec." >&2; exit 2 ;;
+        esac
         add_lines --exec= "$INPUT_EXEC"
         add_lines --baseline= "$INPUT_BASELINE"
         add_lines --filter= "$INPUT_FILTER"

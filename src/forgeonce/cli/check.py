@@ -1,14 +1,16 @@
 """`forgeonce check`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import chdir, nullcontext, suppress
 from itertools import groupby
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from forgeonce.cli.common import json_option, print_warnings
 from forgeonce.cli.findings import finding_line, linter_options, print_rows
+from forgeonce.git import find_checkout
 from forgeonce.model import SEVERITIES, FailOn
 from forgeonce.review.local_check import Checked, check
 from forgeonce.text import printable
@@ -26,14 +28,26 @@ _WIDEST_LINE = 200
     show_default=True,
     help="Exit 1 on a new finding this severe.",
 )
+@click.option(
+    "--policy-from",
+    type=click.Path(resolve_path=True),
+    metavar="FILE",
+    help="A local copy of the organisation's policy.",
+)
+@click.option("--hook", is_flag=True, help="For a commit hook: leave untracked files out, and need no base.")
 @json_option
 def command(fail_on: FailOn, as_json: bool, **given: Any) -> int:
     """Print the findings that your work introduces, uncommitted files included. Needs no forge or token.
 
+    The linters are those of .forgeonce.yaml, unless you name others:
+
     \b
     forgeonce check --exec 'ruff=ruff check' --exec 'mypy=mypy .'
     """
-    checked = check(**given, keep_going=True)
+    # The configured linters run in the root. The base may lack this folder, so do not go by way of it.
+    checkout = None if given["commands"] else find_checkout(Path())
+    with chdir(checkout.root) if checkout else nullcontext():
+        checked = check(**given, keep_going=True)
     print_warnings(checked.warnings)
     if checked.findings and not as_json:
         click.echo("\n".join(_lines(checked)))
@@ -41,7 +55,7 @@ def command(fail_on: FailOn, as_json: bool, **given: Any) -> int:
         raise checked.failure
     if as_json:
         print_rows(checked.findings)
-    else:
+    elif checked.base:
         count = len(checked.findings)
         new = f"{count or 'No'} new finding{'' if count == 1 else 's'}"
         old = f" {checked.old} not shown, as the base has them too." if checked.old else ""

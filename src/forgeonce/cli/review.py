@@ -28,6 +28,7 @@ _NOTE_BYTES = 16 * 2**20
 
 @click.command("review", context_settings={"show_default": True})
 @report_options
+@click.option("--run", is_flag=True, help="Run the linters of the target branch's .forgeonce.yaml.")
 @pr_option
 @forge_option
 @click.option(

@@ -50,23 +50,36 @@ def read_reports(
     """
     reader = Reader(format, patterns)
     files, on_base = [_file(report) for report in reports], [_file(report) for report in baselines]
-    shared = Linter("", "", format, tuple(patterns), None if root is None else str(root))
-    linters = [*linters, *(_linter(command, shared) for command in commands)]
+    linters = [*linters, *linters_in(commands, format, patterns, root)]
     if sum(path is None for _, path in (*files, *on_base)) > 1:
         raise InputError("usage", "Standard input can be read only once.")
     if {path.resolve() for _, path in files if path} & {path.resolve() for _, path in on_base if path}:
         raise InputError("usage", "A report cannot be its own baseline: every finding would be old.")
     if not (files or linters or on_base):
         return []
+
+    def remember(report: Report, name: str | None, path: Path | None) -> Report:
+        """A policy may yet say how to read it, unless the caller has. A pipe cannot be read twice."""
+        if format or patterns or root is not None or not (path and os.path.isfile(path)):  # noqa: PTH113
+            return report
+        file = f"{name}={path}" if name else str(path)
+        if not file.isprintable() or file == "-":
+            return report
+        return replace(report, runs=tuple(replace(run, file=file) for run in report.runs))
+
     workspace = Workspace(root, os.environ)
-    found = list(_executed(linters, {shared.root: workspace})) if linters else []
+    found = list(_executed(linters, {None if root is None else str(root): workspace})) if linters else []
     for name, path in files:
-        found += _saved(name, path, reader, workspace)
+        found += (remember(one, name, path) for one in _saved(name, path, reader, workspace))
     for report in found:
         if not keep_going and (error := crash_error([report])):
             raise error
     heads = {report.source: report for report in by_source(found)}
-    bases = [base for name, path in on_base for base in _baseline(name, path, reader, workspace, heads)]
+    bases = [
+        remember(base, name, path)
+        for name, path in on_base
+        for base in _baseline(name, path, reader, workspace, heads)
+    ]
     heads |= {base.source: replace(heads[base.source], baseline=base) for base in by_source(bases)}
     return list(heads.values())
 
@@ -78,6 +91,14 @@ def _file(report: str | Path) -> tuple[str | None, Path | None]:
     named = None if os.path.lexists(report) else _WITH_SOURCE.fullmatch(report)
     source, path = named.groups() if named else (None, report)
     return source, None if path == "-" else Path(path)
+
+
+def linters_in(
+    commands: Sequence[str], format: str | None, patterns: Sequence[str], root: str | Path | None
+) -> list[Linter]:
+    """Each `SOURCE=COMMAND`, to be read in this way."""
+    shared = Linter("", "", format, tuple(patterns), None if root is None else str(root))
+    return [_linter(command, shared) for command in commands]
 
 
 def _linter(command: str, shared: Linter) -> Linter:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
@@ -40,7 +40,7 @@ def publish_review(
     """
     reports = _checked(reports)
     settings = Settings(**choices)
-    checkout = find_checkout(Path()) if reports else None
+    checkout = find_checkout(Path()) if reports or settings.run else None
 
     async def run() -> Receipt:
         env = dict(os.environ)
@@ -53,7 +53,7 @@ def publish_review(
                 notice = "This build is not for a merge request, so nothing was published."
                 return Receipt(decision="REVIEW", verified=False, operations=(), warnings=(notice,))
             judged = settings.sha or target.sha or (checkout.head if checkout else None)
-            if reports and not judged:
+            if (reports or settings.run) and not judged:
                 cause = f" ({checkout.problem})" if checkout and checkout.problem else ""
                 raise InputError(
                     "no_commit",
@@ -61,7 +61,8 @@ def publish_review(
                     "Pass --sha, or run in its checkout.",
                 )
             if not settings.sha and target.job and checkout and checkout.head:
-                _check_checkout(target.job, checkout, reports)
+                executed = any(one.executed for report in reports for one in report.runs)
+                _check_checkout(target.job, checkout, lints_here=settings.run or executed)
             mask = masker(env, [target.token.strip()])
             seal = digest("cache-seal", env.get("FORGEONCE_CACHE_SECRET") or target.token.strip())
             context = Context(
@@ -74,10 +75,7 @@ def publish_review(
         return asyncio.run(run())
     except ForgeonceError as error:
         crash = crash_error(reports)
-        if crash is None or error.detail == crash.detail:
-            raise
-        if error.receipt:
-            error.receipt = replace(error.receipt, warnings=(*error.receipt.warnings, crash.detail))
+        if crash is None or error.receipt or error.detail == crash.detail:
             raise
         raise InputError(crash.code, f"{crash.detail}\n{error.detail}") from None
 
@@ -103,10 +101,9 @@ def _checked(reports: Iterable[Report]) -> list[Report]:
     return checked
 
 
-def _check_checkout(job: Job, checkout: Checkout, reports: Sequence[Report]) -> None:
+def _check_checkout(job: Job, checkout: Checkout, *, lints_here: bool) -> None:
     """A trusted job checks out the base by default. Linting that would read as every finding being fixed."""
-    executed = any(run.executed for report in reports for run in report.runs)
-    made_here = job.starts_on_base or executed
+    made_here = job.starts_on_base or lints_here
     right = checkout.head in (job.sha, job.merge_sha)
     if made_here and job.sha and not right and not checkout.is_merge_of(job.sha):
         raise InputError(

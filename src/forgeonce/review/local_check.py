@@ -1,7 +1,9 @@
 """What the work tree introduces, found with git alone."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,12 +12,17 @@ from forgeonce.errors import InputError
 from forgeonce.forges.records import Diff
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Finding, Linter, Report, crash_error
-from forgeonce.reports import read_reports
+from forgeonce.policy.policies import POLICY_PATH, paths_of
 from forgeonce.reports.base.order import started
+from forgeonce.reports.reading import linters_in, read_reports
 from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.findings.muting import configured
 from forgeonce.review.findings.novelty import Unusable, compare
-from forgeonce.review.findings.selection import Placement, Sighting, can_be_rerun, select
+from forgeonce.review.findings.selection import Placement, Selection, Sighting, can_be_rerun, select
 from forgeonce.review.linted_base import baselines_in, order_for
+
+if TYPE_CHECKING:
+    from forgeonce.config.sources import Sources
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -45,27 +52,54 @@ def check(
     format: str | None = None,
     patterns: Sequence[str] = (),
     root: str | Path | None = None,
+    policy_from: str | Path | None = None,
+    hook: bool = False,
     keep_going: bool = False,
 ) -> Checked:
     """Run linters here and on the merge base with `base`, which is the default branch unless it is given.
 
-    The other arguments are those of `read_reports`. Raises InputError if there is nothing to compare with.
+    With no `commands` or `linters`, they are those of the work tree's `.forgeonce.yaml`, under the
+    organisation's file at `policy_from`. For a commit `hook`, untracked files do not count, and HEAD stands
+    in for a default branch that cannot be found. The other arguments are those of `read_reports`.
+
+    Raises InputError if there is nothing to compare with.
     """
-    if isinstance(commands, str) or not (commands or linters):
-        raise InputError("usage", "Name the linters to run, as in --exec 'ruff=ruff check'.")
-    checkout = _checkout()
-    ref = _default_branch(checkout) if base is None else base
+    if isinstance(commands, str):
+        raise InputError("usage", "`commands` is a list, as in ['ruff=ruff check'].")
+    checkout = _checkout(may_be_empty=hook)
+    sources = _sources(checkout, policy_from)
+    is_named = bool(commands or linters)
+    if not (is_named or (sources and sources.commands(None))):
+        raise InputError(
+            "usage",
+            f"Name the linters to run, as in --exec 'ruff=ruff check', or in {POLICY_PATH}, which "
+            "`forgeonce init` writes.",
+        )
+    if not checkout.head:
+        return Checked(findings=(), old=0, ref="HEAD", base="", root=checkout.root)
+    ref = _default_branch(checkout, or_head=hook) if base is None else base
     commit = _merge_base(checkout, ref)
-    reports = read_reports(
-        commands=commands, linters=linters, format=format, patterns=patterns, root=root, keep_going=keep_going
-    )
-    findings = [finding for report in reports for finding in report.findings]
-    new, warnings = _new(checkout, commit, [r for r in reports if r.findings]) if findings else ([], [])
+    untracked = set(checkout.untracked())
+    changed = cache(lambda: _diff(checkout, commit, () if hook else sorted(untracked)))
+
+    linters = [*linters, *linters_in(commands, format, patterns, root)]
+    if sources:
+        from forgeonce.config.running import as_configured, linters_for
+
+        linters = [as_configured(linter, sources, checkout.root) for linter in linters] or linters_for(
+            sources.commands(paths_of(changed().files)), sources, checkout.root
+        )
+    reports = read_reports(linters=linters, keep_going=keep_going)
+    with_findings = [report for report in reports if report.findings]
+    selection, warnings = _new(with_findings, commit, changed()) if with_findings else (Selection(), [])
+    selection = configured(selection, sources) if sources else selection
+    new = [finding for finding in selection.counted if not (hook and finding.path in untracked)]
+    warnings += sources.warnings() if sources else ()
     warnings += [warning for report in reports for warning in report.warnings]
     warnings += [f"{report.source} {run.doubt}." for report in reports for run in report.runs if run.doubt]
     return Checked(
         findings=tuple(sorted(new, key=lambda f: (f.path or "", f.line or 0, f.column or 0))),
-        old=len(set(findings)) - len(new),
+        old=len(set(selection.aside) - set(selection.listed)),
         ref=ref,
         base=commit,
         root=checkout.root,
@@ -74,7 +108,21 @@ def check(
     )
 
 
-def _new(checkout: Checkout, commit: str, reports: Sequence[Report]) -> tuple[list[Finding], list[str]]:
+def _sources(checkout: Checkout, policy_from: str | Path | None) -> "Sources | None":
+    own = checkout.root / POLICY_PATH
+    if policy_from is None and not own.exists():
+        return None
+    from forgeonce.config.local import reports_in
+    from forgeonce.config.sources import Sources
+
+    try:
+        required = {} if policy_from is None else reports_in(str(policy_from), Path(policy_from).read_bytes())
+        return Sources(required, reports_in(POLICY_PATH, own.read_bytes()) if own.exists() else {})
+    except OSError as error:
+        raise InputError("unreadable_file", f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _new(reports: Sequence[Report], commit: str, diff: Diff) -> tuple[Selection, list[str]]:
     """The findings that count, by the review's own rules, and warnings."""
     again = list(filter(can_be_rerun, reports))
     with started(order_for(again, commit)) as worker:
@@ -86,17 +134,17 @@ def _new(checkout: Checkout, commit: str, reports: Sequence[Report]) -> tuple[li
     placement = Placement("", [Sighting(finding, finding) for finding in findings], novelty=novelty)
     details = [base.detail for base in baselines.values() if isinstance(base, Unusable) and base.detail]
     warnings = [*novelty.notices, *(f"On the base: {detail}" for detail in dict.fromkeys(details))]
-    return select(placement, _changes(checkout, commit), "new").counted, warnings
+    return select(placement, Changes(diff), "new"), warnings
 
 
-def _changes(checkout: Checkout, commit: str) -> Changes:
+def _diff(checkout: Checkout, commit: str, untracked: Sequence[str]) -> Diff:
     # Unlike `git diff`, this obeys none of the user's settings, and never refreshes the index.
     patch = checkout.run("diff-index", "--patch", "--find-renames", commit, "--")
-    untracked = (FileDiff(None, path, ()) for path in checkout.untracked())
-    return Changes(Diff((*parse_diff(patch.decode(errors="replace")), *untracked)))
+    added = (FileDiff(None, path, ()) for path in untracked)
+    return Diff((*parse_diff(patch.decode(errors="replace")), *added))
 
 
-def _checkout() -> Checkout:
+def _checkout(*, may_be_empty: bool) -> Checkout:
     checkout = find_checkout(Path())
     if checkout is None:
         raise InputError(
@@ -104,7 +152,7 @@ def _checkout() -> Checkout:
         )
     if checkout.problem:
         raise InputError("no_base", f"The base cannot be read: {checkout.problem}")
-    if not checkout.head:
+    if not (checkout.head or may_be_empty):
         raise InputError(
             "no_base",
             "This branch has no commit to compare with yet. `forgeonce findings` lists every finding.",
@@ -112,7 +160,7 @@ def _checkout() -> Checkout:
     return checkout
 
 
-def _default_branch(checkout: Checkout) -> str:
+def _default_branch(checkout: Checkout, *, or_head: bool) -> str:
     """A remote's comes first, so that commits on the local one count until they are pushed."""
     remotes = checkout.run("remote").decode(errors="replace").split()
     remotes.sort(key=lambda name: (name != "upstream", name != "origin"))
@@ -121,6 +169,8 @@ def _default_branch(checkout: Checkout) -> str:
     for name in (*names, *(f"refs/heads/{name}" for name in usual)):
         if found := checkout.run("rev-parse", "--verify", "--quiet", "--abbrev-ref", name).strip():
             return found.decode(errors="replace")
+    if or_head:
+        return "HEAD"
     raise InputError(
         "no_base",
         "No default branch was found. Name it with --base, or record it with `git remote set-head origin "

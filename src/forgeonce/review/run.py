@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from contextlib import aclosing, nullcontext
 from typing import TYPE_CHECKING
 
-from forgeonce.errors import InputError, RejectedError
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.protocols import Forge
 from forgeonce.model import Judgement, crash_error
 from forgeonce.review import stages
 from forgeonce.review.assessment import Assessment, assess_invalid_policy
+from forgeonce.review.configured_reports import sources_of, with_configured_reports
 from forgeonce.review.context import Context, Run
 from forgeonce.review.findings.coverage import coverage_warnings
 from forgeonce.review.findings.gate import apply_gate
+from forgeonce.review.findings.muting import configured
 from forgeonce.review.findings.selection import Placement, Selection, select, wants_new
 from forgeonce.review.first_reads import State, read
 from forgeonce.review.outputs.commit_status import set_failing_status, set_passing_status
@@ -26,10 +31,11 @@ from forgeonce.review.settings import Settings
 from forgeonce.transport.client import deadline
 
 if TYPE_CHECKING:
+    from forgeonce.config.sources import Sources
     from forgeonce.review.baselines import Base
 
 _STAYS_FRESH = 10
-"""After a longer wait for the base, in seconds, the forge is read again: someone may have pushed."""
+"""After a longer wait for linters, in seconds, the forge is read again: someone may have pushed."""
 
 # The threads come after a failing status and before a passing one, so the forge's gate never opens midway.
 OUTPUTS: Sequence[Output] = (
@@ -42,52 +48,78 @@ OUTPUTS: Sequence[Output] = (
 )
 
 
+class _Start(Struct, frozen=True):
+    """What is known once the forge has been read and every linter has run."""
+
+    state: State
+    base: "Base | None"
+    sources: "Sources | None"
+    """The settings under `reports`, if there are any."""
+
+
 async def reconcile(forge: Forge, repo: str, number: int, settings: Settings, context: Context) -> Receipt:
     """Bring one merge request's review to what the reports and the policy ask for.
 
     An error carries the receipt so far as its `receipt`.
     """
     journal = Journal(warnings={warning for report in context.reports for warning in report.warnings})
+    run = Run(forge, forge.review(repo, number), settings, context, journal)
     try:
-        run = Run(forge, forge.review(repo, number), settings, context, journal)
         with deadline(forge.limits.run):
-            state, base = await _read(run)
-            # The time that the base took is not the forge's.
-            with deadline(forge.limits.run) if base else nullcontext():
-                unmet = await _review(run, state, base)
-        if error := crash_error(context.reports) or unmet:
+            run, start = await _gather(run)
+            # The time that linters took is not the forge's.
+            with deadline(forge.limits.run) if start.base or start.sources else nullcontext():
+                unmet = await _review(run, start)
+        if error := crash_error(run.context.reports) or unmet:
             raise error
     except Exception as error:  # Even a crash must not lose the record of an approval or a merge.
+        crash = crash_error(run.context.reports)
+        if crash and isinstance(error, ForgeonceError) and error.detail != crash.detail:
+            journal.warn(crash.detail)
         error.receipt = journal.receipt(context.mask)  # type: ignore[attr-defined]
         raise
     return journal.receipt(context.mask)
 
 
-async def _read(run: Run) -> tuple[State, "Base | None"]:
-    """The base is linted during the reads, and only for the sources that have findings to compare."""
-    reports = [r for r in run.context.reports if r.findings and wants_new(r, run.settings.filter)]
-    if not reports:
-        return await read(run), None
-    from forgeonce.review.baselines import Base
-
-    async with aclosing(Base(run, reports)) as base:
-        state = await read(run, base.begin)
+async def _gather(run: Run) -> tuple[Run, _Start]:
+    """Read the forge, run the linters that its policy names, and lint the base. The run gains reports."""
+    base, given = _base_for(run), run
+    async with aclosing(base) if base else nullcontext():
+        state = await read(run, base.begin if base else None)
         read_at = time.monotonic()
-        await base.wait()
-    if time.monotonic() - read_at > _STAYS_FRESH:
+        if sources := await sources_of(run, state):
+            run = await with_configured_reports(run, state, sources)
+        if base and run is given:
+            await base.wait()
+    if run is not given and (base := _base_for(run)):
+        with deadline(run.forge.limits.run):
+            async with aclosing(base):
+                base.begin(state.request)
+                await base.wait()
+    if (base or sources) and time.monotonic() - read_at > _STAYS_FRESH:
         with deadline(run.forge.limits.run):
             state = await read(run)
-    return state, base
+    return run, _Start(state, base, sources)
 
 
-async def _review(run: Run, state: State, base: "Base | None") -> InputError | None:
+def _base_for(run: Run) -> "Base | None":
+    """Only the sources that have findings to compare need one."""
+    reports = [r for r in run.context.reports if r.findings and wants_new(r, run.settings.filter)]
+    if not reports:
+        return None
+    from forgeonce.review.baselines import Base
+
+    return Base(run, reports)
+
+
+async def _review(run: Run, start: _Start) -> InputError | None:
     """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
+    state, request, journal = start.state, start.state.request, run.journal
 
     async def selected(placement: Placement) -> Selection:
-        placement = await base.compare(state, placement) if base else placement
-        return select(placement, state.changes, run.settings.filter)
-
-    request, journal = state.request, run.journal
+        placement = await start.base.compare(state, placement) if start.base else placement
+        selection = select(placement, state.changes, run.settings.filter)
+        return configured(selection, start.sources) if start.sources else selection
 
     # An old commit publishes nothing, since the head has a run of its own.
     if old := stages.old_commit(run, request):
@@ -116,7 +148,7 @@ async def _review(run: Run, state: State, base: "Base | None") -> InputError | N
     # Judging comes first, because the effect that the policy gives a finding is part of its thread's key.
     judgement = await stages.judge_change(run, state, state.policies, selection)
     identified = await stages.identify(run, state, selection, judgement)
-    assessment = await stages.plan(run, state, identified)
+    assessment = await stages.plan(run, state, replace(identified, muted=selection.muted))
     journal.verdict = assessment.verdict
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved

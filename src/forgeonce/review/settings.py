@@ -22,6 +22,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_threads: int = 50
     channel: str = "forgeonce"
     note: str | None = None
+    run: bool = False
+    """Run the linters that the target branch's policy and the organisation's name."""
     merge: bool = False
     policy_from: str | None = None
     facts: Mapping[str, str | Path] = {}
@@ -63,6 +65,7 @@ class Choices(TypedDict, total=False):
     max_threads: int
     channel: str
     note: str | None
+    run: bool
     merge: bool
     policy_from: str | None
     facts: Mapping[str, str | Path]

@@ -30,6 +30,7 @@ class SourceSettings(Section, frozen=True, kw_only=True):
     severity: Annotated[
         dict[_Text, Severity], Meta(description="By rule. * matches any text, and the closest name wins.")
     ] = {}
+    default_severity: Annotated[Severity | None, Meta(description="For findings that state none.")] = None
     format: Annotated[_Text | None, Meta(description="As --format. Left out: told from the content.")] = None
     efm: Annotated[_Text | list[_Text], Meta(description="As --efm: one Vim errorformat, or a list.")] = []
     root: Annotated[_Text | None, Meta(description="The folder that the report's paths are based on.")] = None

@@ -55,6 +55,8 @@ class Selection(Struct):
     """The rules under which syntax errors were reported. They ran even in a file that did not parse."""
     notices: list[str] = []
     """Sentences for the summary, on the sources whose findings could not be compared with the base's."""
+    muted: list[Finding] = []
+    """Those that the configuration has dropped. They are in no other list."""
 
     @property
     def counted(self) -> list[Finding]:
