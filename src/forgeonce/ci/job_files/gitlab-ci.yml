@@ -1,0 +1,1 @@
+../../../../templates/gitlab-ci.yml
