@@ -84,7 +84,7 @@ def test_a_repository_cannot_escape_its_organisations_linter(world, job):
     assert any("cannot set its run, paths, ignore" in warning for warning in receipt.warnings)
 
 
-@gitlab
+@pytest.mark.parametrize("world", ["github"], indirect=True)
 def test_only_needed_linters_run_and_only_when_asked(world, job):
     entries = {
         "python": {"run": "touch python", "paths": ["**/*.py"], "effects": {"error": "block"}},
