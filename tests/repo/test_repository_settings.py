@@ -88,6 +88,40 @@ def test_every_setting_is_made_once_after_the_push(world, planned, hook, caplog)
     assert world.front.writes == []
 
 
+@on("gitea")
+def test_a_job_that_runs_init_and_publish_again_finishes_the_settings(
+    world, planned, hook, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
+    (settings := tmp_path / "settings.yaml").write_text(json.dumps(everything(hook)))
+    path, template = world.free_path(), write_files(tmp_path / "template", FILES)
+    init = [
+        "init",
+        f"{world.site.url}/{path}",
+        "--forge",
+        "gitea",
+        "--template",
+        template,
+        "--settings",
+        settings,
+    ]
+
+    def command(plan, *arguments):
+        return main(["repo", *map(str, arguments), "--plan", str(tmp_path / plan)]), capsys.readouterr()
+
+    world.front.inject(502, "lost", posting("/hooks"))
+    assert command("first.yaml", *init)[0] == 0
+    code, printed = command("first.yaml", "publish")
+    assert (code, printed.out) == (75, "")
+    assert f"webhook {hook}: POST" in printed.err
+    assert f"  webhook {hook}: unknown\n" in command("first.yaml", "status")[1].out
+    assert command("first.yaml", "list")[1].out.endswith("\tsettings_unverified\n")
+
+    (tmp_path / "retry").mkdir()
+    assert [command("retry/plan.yaml", *each)[0] for each in (init, ["publish"])] == [0, 0]
+    assert held(world, path) == as_held(hook)
+
+
 @on("github")
 def test_github_publishes_all_that_is_sent_and_answered(world, planned, hook):
     exchanges, handler = [], world.front.handler

@@ -73,6 +73,8 @@ def request_of(plan: Plan) -> str:
     defaults = to_builtins(Plan(project=plan.project, repository="", forge="", template=""))
     asked = {key: value for key, value in to_builtins(plan).items() if value != defaults.get(key)}
     asked.pop("predecessors", None)
+    if isinstance(plan.template, str):
+        del asked["template"]  # Each runner has its own path. The commit's recipe covers the files.
     if isinstance(plan.template, GitTemplate) and plan.template.ref:
         del asked["template"]["commit"]  # The branch may have moved on.
     return digest_canonical("request", json.encode(asked, order="sorted"))[-16:]
