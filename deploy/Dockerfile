@@ -4,6 +4,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
+COPY templates templates
 RUN python -m venv /opt/forgeonce && /opt/forgeonce/bin/pip install --no-cache-dir ".[server,templates]"
 
 FROM python:3.11-slim

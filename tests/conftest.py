@@ -18,6 +18,8 @@ IN_CI = bool(os.environ.get("CI"))
 NEEDS_A_DOWNLOAD = (
     "ci/test_runners.py",
     "ci/test_templates.py",
+    "config/test_init.py::test_actionlint",
+    "config/test_rollout.py",
     "forges/test_batches.py::test_every_file_is_exact_and_pinned",
     "forges/test_gitea_harness.py",
     "forges/test_github_",  # They hold each exchange against GitHub's published descriptions.

@@ -20,6 +20,7 @@ from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
 COMMANDS = {
     "review": "Publish findings on a merge request, one thread each.",
     "check": "Print the findings that your work introduces, offline.",
+    "init": "Write .forgeonce.yaml and a CI job for this repository.",
     "findings": "Print what reports hold, offline.",
     "doctor": "Say what this deployment can and cannot guarantee.",
     "policy": "Check, test and explain a policy locally.",
