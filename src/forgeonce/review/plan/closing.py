@@ -41,7 +41,7 @@ def thread_paths(observed: Observed, changes: Changes) -> dict[Key, str]:
         # Any maintainer can edit a marker, and this path is about to be looked up.
         plain = entry if not entry.startswith("sha256:") and ".." not in entry.split("/") else None
         if key.slot.source != POLICY:
-            paths[key] = changed.get(entry) or plain or thread.comment.path or ""
+            paths[key] = changed.get(entry) or plain or thread.path or ""
     return paths
 
 
@@ -65,7 +65,7 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
         stored = anchor.decode(key.slot.anchor or "", path)
         code = (stored and stored.print.code) or None
         if key.slot.source == POLICY:
-            judged = _was_judged(key, thread.comment.path, identified.judgement, changes)
+            judged = _was_judged(key, thread.path, identified.judgement, changes)
             absence = Absence.FIXED if judged else Absence.UNKNOWN
         else:
             absence = absence_in(path, key, proof, seen) if proof else Absence.UNKNOWN
