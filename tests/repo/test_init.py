@@ -12,6 +12,7 @@ from harness.simulator import git, git_commit
 from harness.world import OWNER
 
 from forgeonce import repo
+from forgeonce.cli import main
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.repo.plan_file import read_plan
 from forgeonce.server.http import publications
@@ -126,7 +127,8 @@ def test_code_that_differs_in_each_run_gives_one_commit(job, tmp_path):
     }
     folder = write_files(tmp_path / "template", files)
     commit = job(folder, trust=True)
-    assert (job(folder, trust=True), job.commits()) == (commit, [commit])
+    elsewhere = write_files(tmp_path / "another-runners-checkout", files)
+    assert (job(elsewhere, trust=True), job.commits()) == (commit, [commit])
     assert list(tree_of(job.git_dir())) == ["a", "id"]
     assert job(folder) == "repository_conflict"  # Without the hook, it is another result.
     write_files(folder, {"{{ cookiecutter.a }}/a": "changed"})
@@ -151,3 +153,27 @@ def test_a_server_runs_code_by_its_own_list_and_not_the_clients_word(world, tmp_
             project = Project(world, tmp_path / "clients" / name, template=template)
             done = project.run(server=url, trust=True)
             assert (list(project.tree()), len(done.compilation.skipped)) == (paths, skipped)
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+def test_a_retried_job_with_settings_writes_nothing_more(world, origin, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
+    write_files(tmp_path, {"settings.yaml": "labels: [{name: routine, color: '00ff00'}]"})
+    url, writes = f"{world.site.url}/{world.free_path()}", []
+    options = [
+        "--forge",
+        "gitea",
+        "--template",
+        str(origin),
+        "--ref",
+        "main",
+        "--settings",
+        "../settings.yaml",
+    ]
+    for runner in ("first", "second"):
+        monkeypatch.chdir(write_files(tmp_path / runner, {"empty": ""}))
+        world.front.reset()
+        assert (main(["repo", "init", url, *options]), main(["repo", "publish"])) == (0, 0)
+        writes.append([request.path.rpartition("/")[2] for request in world.front.writes])
+        advance(origin)
+    assert ("labels" in writes[0], writes[1]) == (True, [])

@@ -318,7 +318,8 @@ def test_time_is_limited(build, monkeypatch):
     ("files", "said"),
     [
         ({"copier.yml": "", "a.jinja": "\n{{ 1 / 0 }}"}, r"a\.jinja, line 2: division by zero"),
-        ({"copier.yml": "a: ["}, r"copier\.yml"),
+        ({"copier.yml": "a: ["}, r"copier\.yml.*line 1"),
+        ({"template.yaml": "apiVersion: backstage.io/v1beta2\nkind: Template"}, "needs .*v1beta3"),
         (cookie({"a": "{{ cookiecutter.typo }}"}), r"file 'a'.*typo"),
         (cookie({"a": "\n{% if %}"}), r"a, line 2: Expected an expression"),
         ({"cookiecutter.json": "{}"}, "no folder beside"),

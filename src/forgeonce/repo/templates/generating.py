@@ -181,7 +181,8 @@ def _run(job: Job) -> Report:
             "Read that code, and if you trust it pass --trust, or on a server --trust-template.",
         )
     if report.failure:
-        raise _failure(job, report.failure + (f". Its last output: {last_words}" if last_words else ""))
+        code_has_spoken = job.trusted and last_words
+        raise _failure(job, report.failure + (f". Its last output: {last_words}" if code_has_spoken else ""))
     return report
 
 

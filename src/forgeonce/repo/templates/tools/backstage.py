@@ -59,11 +59,11 @@ def _spec_of(job: Job) -> dict[str, Any]:
         ]
     except Unreadable as error:
         raise ValueError(f"{job.manifest}, line {error.line or 1}: {error.reason}") from None
-    manifest = next(each for each in documents if isinstance(each, dict) and each.get("kind") == "Template")
-    if manifest.get("apiVersion") != _VERSION:
-        raise ValueError(f"only the apiVersion {_VERSION} is supported")
-    spec: dict[str, Any] = _with_includes(manifest.get("spec") or {}, job)
-    return spec
+    for document in documents:
+        match document:
+            case {"kind": "Template", "apiVersion": version, "spec": dict(spec)} if version == _VERSION:
+                return {key: _with_includes(value, job) for key, value in spec.items()}
+    raise ValueError(f"{job.manifest} needs `kind: Template`, `apiVersion: {_VERSION}` and a `spec`")
 
 
 def _with_includes(value: Any, job: Job) -> Any:

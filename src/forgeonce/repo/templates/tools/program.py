@@ -23,7 +23,10 @@ def _cause(error: BaseException, job: Job) -> str:
         frame = frame.tb_next
     # Some of cookiecutter's errors print every value, and keep their own words in `message`.
     words = str(getattr(error, "message", None) or error) or type(error).__name__
-    if isinstance(inner := getattr(error, "error", None), Exception):
+    if (
+        isinstance(inner := getattr(error, "error", None) or error.__cause__, Exception)
+        and str(inner) not in words
+    ):
         words += f": {inner}"
     for folder in (job.source, job.output):
         words, place = (text.replace(f"{folder}{os.sep}", "") for text in (words, place))
