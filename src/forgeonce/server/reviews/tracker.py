@@ -13,6 +13,7 @@ from forgeonce.digest import digest_bytes
 from forgeonce.forges.protocols import Directory, Forge, needs
 from forgeonce.forges.records import OpenRequest
 from forgeonce.policy.load import POLICY_PATH
+from forgeonce.policy.policies import may_use_facts
 from forgeonce.tasks import together
 
 _TRUSTED_FOR = 24 * 3600.0
@@ -108,6 +109,8 @@ class Tracker:
         if tip != policy.tip:
             data = await forge.file(repo, tip, POLICY_PATH) if tip else None
             policy = _Policy(tip, "" if data is None else digest_bytes(data))
+            if tip and data and may_use_facts(data):
+                policy.digest += tip  # Facts and CODEOWNERS are read at the tip, so any push can matter.
             self._of(repo).policies[branch] = policy
         return policy.digest
 
