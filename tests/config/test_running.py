@@ -183,3 +183,21 @@ def test_check_names_a_mistake_in_the_file(project):
     (project / SETTINGS).write_text("reports:\n  ruff:\n    paths: [/src]\n")
     with pytest.raises(InputError, match=r"\.forgeonce\.yaml:3: paths"):
         check()
+
+
+def test_findings_in_installed_packages_are_never_new(project):
+    """Most linters do not follow the links by which the base has them."""
+    flags_all = "find . -name '*.js' | sed 's/$/:1:1: error: Bad/'"
+    commit(project, {SETTINGS: settings(lint={"run": flags_all}), ".gitignore": "node_modules\n"})
+    (project / "node_modules/left").mkdir(parents=True)
+    for name in ("node_modules/left/package.json", "node_modules/left/index.js", "new.js"):
+        (project / name).write_text("{}\n")
+    assert [finding.path for finding in check().findings] == ["new.js"]
+
+
+@gitlab
+def test_a_review_under_linters_alone_loads_no_extra(world):
+    case = Case(world, source("a"), {SETTINGS: settings(lint=RUFF)})
+    done = case.command(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (done.returncode, "forgeonce.config.sources" in done.stderr) == (0, True)
+    assert ("cel_expr_python" in done.stderr, "tree_sitter" in done.stderr) == (False, False)

@@ -65,7 +65,7 @@ def test_one_crash_does_not_silence_the_others():
     assert crashed.runs[0].failure.code == "failed_run"
     assert (len(good.findings), good.runs) == (1, (ToolRun(executed=True),))
     assert (missing.source, missing.runs[0].failure.code) == ("gone", "unreadable_report")
-    assert empty.runs == (ToolRun(doubt="printed nothing and gave no exit status"),)
+    assert empty.runs == (ToolRun(doubt="printed nothing and gave no exit status", file="empty.txt"),)
 
 
 def test_findings_prints_the_others_and_names_each_failure(capsys):
@@ -270,10 +270,12 @@ def test_a_saved_reports_base_goes_by_evidence(checkout):
     saved_at = Path("api/lint.txt").stat().st_ctime
     assert (beside.findings[0].path, beside.runs) == (
         "api/main.py",
-        (ToolRun(folder="api", saved_at=saved_at),),
+        (ToolRun(folder="api", saved_at=saved_at, file="api/lint.txt"),),
     )
     [clean] = saved("All checks passed!", "api/lint.txt").runs
-    assert clean == ToolRun(named=("api",), suffixes=(".py",), saved_at=Path("api/lint.txt").stat().st_ctime)
+    assert clean == ToolRun(
+        named=("api",), suffixes=(".py",), saved_at=Path("api/lint.txt").stat().st_ctime, file="api/lint.txt"
+    )
     Path("api/main.py").write_text("\n" * 9)
     assert saved("main.py:9:1: E1 bad").findings[0].path == "api/main.py"
 

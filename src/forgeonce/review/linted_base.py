@@ -28,6 +28,6 @@ def baselines_in(outcome: Outcome, reports: Sequence[Report]) -> dict[str, Basel
             return unusable
         if any(finding.path in lacking for finding in base.findings):
             return Unusable("on the base it reported a file that is not there")
-        return Baseline(base.findings, outcome.before, outcome.after, outcome.settings)
+        return Baseline(base.findings, outcome.before, outcome.after, [*outcome.settings, *outcome.installed])
 
     return {head.source: baseline(head) for head in reports}

@@ -50,6 +50,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     after: dict[str, str] = {}
     lacking: list[str] = []
     """The reported files that the change has added. A linter that names one has not looked at the base."""
+    installed: list[str] = []
+    """Reported files of installed packages that the base has only behind a link, which few linters follow."""
     settings: list[str] = []
     """The files that were taken from the checkout. What was found in them is not the base's."""
 

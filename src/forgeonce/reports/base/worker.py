@@ -92,11 +92,19 @@ def _lint(order: Order, scratch: Path) -> Outcome:
             cache.put(linter, report)
     on_base = {finding.path for report in reports for finding in report.findings if finding.path}
     before, after = _differing(checkout, base, on_base, order.reported)
-    ours = {*checkout.tracked(), *(() if order.request else checkout.untracked())}
+    tracked = set(checkout.tracked())
+    ours = {*tracked, *(() if order.request else checkout.untracked())}
     lacking = (on_base & ours) - base.entries.keys() - settings.keys()
     lacking = {path for path in lacking if not borrowing.is_in_packages(checkout.root, path)}
+    untracked = sorted(set(order.reported) - tracked - on_base)
+    installed = [path for path in untracked if borrowing.is_in_packages(checkout.root, path)]
     return Outcome(
-        reports=reports, before=before, after=after, lacking=sorted(lacking), settings=list(settings)
+        installed=installed,
+        reports=reports,
+        before=before,
+        after=after,
+        lacking=sorted(lacking),
+        settings=list(settings),
     )
 
 
