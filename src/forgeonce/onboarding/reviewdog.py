@@ -60,4 +60,6 @@ def converted(file: str, data: bytes) -> Converted:
             )
         if (level := (runner.level or "").lower()) in SEVERITIES:
             entry["default_severity"] = level
+        elif level:
+            result.warnings.append(f"{file}: the level of {name} is unknown, and is left out.")
     return result
