@@ -6,7 +6,6 @@ from contextlib import aclosing, nullcontext
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.protocols import Forge
@@ -148,7 +147,7 @@ async def _review(run: Run, start: _Start) -> InputError | None:
     # Judging comes first, because the effect that the policy gives a finding is part of its thread's key.
     judgement = await stages.judge_change(run, state, state.policies, selection)
     identified = await stages.identify(run, state, selection, judgement)
-    assessment = await stages.plan(run, state, replace(identified, muted=selection.muted))
+    assessment = await stages.plan(run, state, identified)
     journal.verdict = assessment.verdict
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved

@@ -111,7 +111,8 @@ async def identify(run: Run, state: State, selection: Selection, judgement: Judg
     texts = await _texts(state, selection.linted, paths, off)
     # The findings set aside have the line numbers of a merge commit, if that is what was linted.
     on_head = (moved(f, to) if (to := texts.renumbered.get(f.path or "")) else f for f in aside)
-    return Tracker(keying, selection, list(filter(None, on_head)), texts.lines).identify()
+    identified = Tracker(keying, selection, list(filter(None, on_head)), texts.lines).identify()
+    return replace(identified, muted=selection.muted)
 
 
 class _Texts(Struct, frozen=True):
