@@ -44,6 +44,32 @@ inputs:
     description: The package's extras. Leave empty for a smaller install, if no policy has rules.
     default: policy
 
+outputs:
+  decision:
+    description: APPROVE, REVIEW or BLOCK. It and the counts are empty if no pull request was judged.
+    value: ${{ steps.publish.outputs.decision }}
+  findings:
+    description: How many findings count under the filter, the policy's too.
+    value: ${{ steps.publish.outputs.findings }}
+  errors:
+    description: How many of those are errors.
+    value: ${{ steps.publish.outputs.errors }}
+  warnings:
+    description: How many are warnings.
+    value: ${{ steps.publish.outputs.warnings }}
+  infos:
+    description: How many are for information.
+    value: ${{ steps.publish.outputs.infos }}
+  posted:
+    description: How many have a thread.
+    value: ${{ steps.publish.outputs.posted }}
+  merged:
+    description: Whether the pull request is merged, as true or false.
+    value: ${{ steps.publish.outputs.merged }}
+  complete:
+    description: Whether the pull request was judged and every linter completed, as true or false.
+    value: ${{ steps.publish.outputs.complete }}
+
 runs:
   using: composite
   steps:
@@ -59,6 +85,7 @@ runs:
           "$GITHUB_ACTION_PATH${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
 
     - name: Publish
+      id: publish
       shell: bash
       env:
         FORGEONCE_TOKEN: ${{ inputs.token }}
@@ -76,7 +103,8 @@ runs:
         INPUT_RETRY_DELAY: ${{ inputs.retry-delay }}
       run: |
         forgeonce="$RUNNER_TEMP/forgeonce/bin/forgeonce"
-        args=("--fail-on=$INPUT_FAIL_ON" "--channel=$INPUT_CHANNEL")
+        counts=$(mktemp "$RUNNER_TEMP/forgeonce-counts.XXXXXX")
+        args=("--fail-on=$INPUT_FAIL_ON" "--channel=$INPUT_CHANNEL" "--output=counts=$counts")
         add_lines() {
           while read -r line; do
             if [ -n "$line" ]; then args+=("$1$line"); fi
@@ -110,6 +138,8 @@ runs:
         for attempt in 1 2 3; do
           status=0
           "$forgeonce" review "${args[@]}" || status=$?
-          if [ "$status" != 75 ] || [ "$attempt" = 3 ]; then exit "$status"; fi
+          if [ "$status" != 75 ] || [ "$attempt" = 3 ]; then break; fi
           sleep "$INPUT_RETRY_DELAY"
         done
+        cat "$counts" >> "${GITHUB_OUTPUT:-/dev/null}"
+        exit "$status"

@@ -5,6 +5,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
 COPY templates templates
+COPY schema schema
 RUN python -m venv /opt/forgeonce && /opt/forgeonce/bin/pip install --no-cache-dir ".[server,templates]"
 
 FROM python:3.11-slim

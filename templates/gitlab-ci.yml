@@ -27,4 +27,5 @@ forgeonce:
     - pip install --quiet ruff "forgeonce[policy] @ git+${FORGEONCE_GIT_URL:?}"
   script:
     # Without `|| exit $?`, runners before 19.1 turn 75 into 1.
-    - forgeonce review --exec "ruff=ruff check --output-format sarif" || exit $?
+    - forgeonce review --exec "ruff=ruff check --output-format sarif" --output codequality=code-quality.json || exit $?
+  artifacts: {reports: {codequality: code-quality.json}}

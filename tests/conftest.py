@@ -20,6 +20,8 @@ NEEDS_A_DOWNLOAD = (
     "ci/test_templates.py",
     "config/test_init.py::test_actionlint",
     "config/test_rollout.py",
+    "exports/test_action.py",
+    "exports/test_files.py::test_the_sarif_fits",
     "forges/test_batches.py::test_every_file_is_exact_and_pinned",
     "forges/test_gitea_harness.py",
     "forges/test_github_",  # They hold each exchange against GitHub's published descriptions.
@@ -51,6 +53,7 @@ SLOW = (
 )
 TOO_SLOW_FOR_TWO_FORGES = (  # These run on GitLab alone.
     "ci/test_live.py",
+    "exports/test_stats.py",
     "policy/test_gates.py",
     "policy/test_holds.py",
     "policy/test_judging.py",

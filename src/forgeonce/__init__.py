@@ -13,6 +13,7 @@ _HOMES = {
     "review.local_check": ("Checked", "check"),
     "doctor.diagnosis": ("Diagnosis", "diagnose"),
     "review.receipt": ("Receipt",),
+    "review.stats.survey": ("Stats", "stats"),
     "transport.outcomes": ("Limits",),
 }
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from forgeonce.review.local_check import Checked as Checked
     from forgeonce.review.local_check import check as check
     from forgeonce.review.receipt import Receipt as Receipt
+    from forgeonce.review.stats.survey import Stats as Stats
+    from forgeonce.review.stats.survey import stats as stats
     from forgeonce.transport.outcomes import Limits as Limits
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)

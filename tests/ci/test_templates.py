@@ -1,5 +1,6 @@
 """The action and the templates, their shell steps run as a runner would run them, with the real ruff."""
 
+import json
 import os
 import re
 import shlex
@@ -167,6 +168,8 @@ def test_the_gitlab_job_does_the_same_in_a_merged_results_pipeline(world, tmp_pa
     world.front.inject(502, "lost")
     assert runner.shell(script, token).returncode == job["retry"]["exit_codes"]
     assert (runner.shell(script, token).returncode, threads(pull)) == (0, [("app.py", 11)])
+    (issue,) = json.loads((runner.workspace / job["artifacts"]["reports"]["codequality"]).read_text())
+    assert issue["check_name"] == "F401"
 
 
 def test_the_gitlab_job_is_in_a_stage_that_cannot_start_a_pipeline():

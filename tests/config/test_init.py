@@ -86,7 +86,7 @@ def test_the_job_suits_the_forge_and_a_second_run_writes_nothing(init, tmp_path,
 def test_the_only_gitlab_job_is_the_template_in_a_stage_that_starts_a_pipeline(init):
     job = yaml.safe_load(init({"a.py": ""}, "--forge", "gitlab")["new_files"][".gitlab-ci.yml"])["forgeonce"]
     expected = yaml.safe_load(template("gitlab-ci.yml"))["forgeonce"]
-    del expected["stage"]
+    del expected["stage"], expected["artifacts"]
     assert job == expected | {"script": ["forgeonce review --run || exit $?"]}
 
 

@@ -8,8 +8,9 @@ from harness.front import Response
 from harness.gitlab.recorded import recordings
 from harness.gitlab.testing import ask, on_gitlab, read_request
 
-from forgeonce.forges.gitlab import forge, hosting, merging, records, review, statuses
+from forgeonce.forges.gitlab import forge, hosting, merging, records, statuses
 from forgeonce.forges.gitlab import request_diff as changes
+from forgeonce.forges.gitlab.discussions import records as discussions
 from forgeonce.forges.gitlab.hosting import _name_taken
 from forgeonce.transport.outcomes import Outcome, Write
 
@@ -35,9 +36,9 @@ def replies(pattern, refused=False):
         (f"GET {PROJECT}/merge_requests", [list[records.RequestRow]]),
         (f"(GET|PUT) {REQUEST}|POST {PROJECT}/merge_requests", [records.RequestDetail, changes._Totals]),
         (f"PUT {REQUEST}/merge", [merging._Merged]),
-        (f"GET {REQUEST}/notes", [list[review._Note], list[merging._Activity]]),
+        (f"GET {REQUEST}/notes", [list[discussions._Note], list[merging._Activity]]),
         (rf"POST {REQUEST}/notes|PUT {REQUEST}/notes/\d+|POST {PROJECT}/statuses/\w+", [records.Identified]),
-        ("GET .+/discussions", [list[review._Discussion]]),
+        ("GET .+/discussions", [list[discussions.Discussion]]),
         (rf"GET {PROJECT}/repository/commits/\w+", [records.Commit, forge._Listed]),
         (rf"GET {PROJECT}/repository/commits/\w+/statuses", [list[statuses._Job]]),
         (f"GET {PROJECT}/repository/branches/.+", [records.Branch]),

@@ -22,10 +22,12 @@ COMMANDS = {
     "check": "Print the findings that your work introduces, offline.",
     "init": "Write .forgeonce.yaml and a CI job for this repository.",
     "findings": "Print what reports hold, offline.",
+    "stats": "Show how often each rule was fixed or dismissed.",
     "doctor": "Say what this deployment can and cannot guarantee.",
     "policy": "Check, test and explain a policy locally.",
     "repo": "Publish a new repository from a template, exactly once.",
     "serve": "Reconcile merge requests on webhooks, and serve the publication API.",
+    "schema": "Print the JSON Schema of a file or record.",
     "demo": "Show a review on an in-memory forge, with no account or network.",
 }
 

@@ -10,6 +10,7 @@ import click
 
 from forgeonce.cli.common import json_option, print_warnings
 from forgeonce.cli.findings import finding_line, linter_options, print_rows
+from forgeonce.cli.outputs import output_option
 from forgeonce.git import find_checkout
 from forgeonce.model import SEVERITIES, FailOn
 from forgeonce.review.local_check import Checked, check
@@ -35,6 +36,7 @@ _WIDEST_LINE = 200
     help="A local copy of the organisation's policy.",
 )
 @click.option("--hook", is_flag=True, help="For a commit hook: leave untracked files out, and need no base.")
+@output_option
 @json_option
 def command(fail_on: FailOn, as_json: bool, **given: Any) -> int:
     """Print the findings that your work introduces, uncommitted files included. Needs no forge or token.

@@ -15,10 +15,12 @@ from forgeonce.cli.common import (
     show_progress,
 )
 from forgeonce.cli.findings import report_options
+from forgeonce.cli.outputs import output_option, refuse_overwriting
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.model import FailOn, Filter
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
+from forgeonce.review.exports import exporting
 from forgeonce.review.receipt import Counted, Receipt
 from forgeonce.review.settings import DEFAULTS
 from forgeonce.text import printable
@@ -69,6 +71,7 @@ _NOTE_BYTES = 16 * 2**20
 )
 @fact_option
 @click.option("--record", metavar="FILE", help="Write the DecisionRecord here.")
+@output_option
 @click.option(
     "--former-bot", "former_bots", metavar="USER", multiple=True, help="An earlier account of the bot's."
 )
@@ -98,16 +101,18 @@ def command(
     show_progress()
     if note == "-" and any(report.rpartition("=")[2] == "-" for report in (*reports, *baselines)):
         raise InputError("usage", "Standard input can be a report or the note, not both.")
-    text = None if note is None else _read_note(note)
-    read = read_reports(
-        reports,
-        commands=commands,
-        baselines=baselines,
-        format=format,
-        patterns=patterns,
-        root=root,
-        keep_going=True,
-    )
+    refuse_overwriting(options["outputs"], (*reports, *baselines))
+    with exporting(options["outputs"], on_success=False):
+        text = None if note is None else _read_note(note)
+        read = read_reports(
+            reports,
+            commands=commands,
+            baselines=baselines,
+            format=format,
+            patterns=patterns,
+            root=root,
+            keep_going=True,
+        )
     try:
         receipt = publish_review(read, note=text, **options)
     except ForgeonceError as error:

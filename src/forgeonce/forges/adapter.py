@@ -1,6 +1,7 @@
 """What the adapters for forges over HTTP have in common."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
@@ -14,9 +15,15 @@ from forgeonce.forges.records import User
 from forgeonce.forges.spec import Connection
 from forgeonce.transport.client import Transport
 from forgeonce.transport.throttling import Throttle, too_many_requests
+from forgeonce.urls import segments
 
 REVIEW_BODY = "Findings from forgeonce."
 """The text of a review that only carries threads."""
+_RENDERED = re.compile(
+    r"\.(?:md|markdown|mdown|mkdn?|mdx|rmd|qmd|rst|adoc|asciidoc|org|textile|rdoc|pod|creole|(?:media)?wiki"
+    r"|csv|tsv|ipynb|svg|geojson|topojson|mmd|mermaid)$",
+    re.I,
+)
 
 
 class Api(ABC):
@@ -84,6 +91,12 @@ class HostingPart(Hosting, Generic[A]):
 
     async def git_authorization(self) -> str:
         return "Basic " + b64encode(f"{self.git_user}:{await self._api.token()}".encode()).decode()
+
+
+def file_url(tree: str, path: str, line: int | None, *, as_source: str) -> str:
+    """A file under the page `tree`. One that a forge renders has lines only with the query `as_source`."""
+    query = f"?{as_source}" if _RENDERED.search(path) else ""
+    return f"{tree}/{segments(path)}" + (f"{query}#L{line}" if line else "")
 
 
 def is_blob(content: bytes, sha: str) -> bool:

@@ -66,7 +66,8 @@ def _commands(run: Run, state: State, sources: "Sources") -> dict[str, str]:
         return {}
     threaded = {key.slot.source for key in state.observed.threads}
     is_known = state.diff.all_listed and not old_commit(run, state.request)
-    changed = paths_of(state.diff.files) if is_known else None
+    wants_all = run.context.export and run.context.export.lists_findings
+    changed = paths_of(state.diff.files) if is_known and not wants_all else None
     commands = sources.commands(changed, anyway=lambda source: source_name(source) in threaded)
     for source in sources.commands(None):
         log.info("Running %s." if source in commands else "Skipping %s: none of its paths changed.", source)

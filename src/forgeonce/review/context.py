@@ -1,6 +1,7 @@
 """What surrounds a review: what it is given, and where it runs."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
@@ -13,6 +14,9 @@ from forgeonce.review.outputs.merge_lock import Branches
 from forgeonce.review.receipt import Journal
 from forgeonce.review.settings import Settings
 from forgeonce.secrets import Mask
+
+if TYPE_CHECKING:
+    from forgeonce.review.exports.collecting import Export
 
 
 class Context(Struct, frozen=True, kw_only=True):
@@ -27,6 +31,8 @@ class Context(Struct, frozen=True, kw_only=True):
     """Signs the base's cached reports. It is derived from a secret that linters are not given."""
     branches: Branches = field(default_factory=Branches)
     """Runs that share a context take turns to merge."""
+    export: "Export | None" = None
+    """The files of `--output`, if there are any."""
 
     @property
     def job_identity(self) -> JobIdentity | None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 from msgspec.structs import replace
@@ -15,11 +15,15 @@ from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Report, crash_error
 from forgeonce.review.context import Context
+from forgeonce.review.exports import exporting
 from forgeonce.review.receipt import Receipt
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Choices, Settings
 from forgeonce.secrets import masker
 from forgeonce.transport.outcomes import Limits
+
+if TYPE_CHECKING:
+    from forgeonce.review.exports.collecting import Export
 
 
 def publish_review(
@@ -42,12 +46,14 @@ def publish_review(
     settings = Settings(**choices)
     checkout = find_checkout(Path()) if reports or settings.run else None
 
-    async def run() -> Receipt:
+    async def run(export: "Export | None") -> Receipt:
         env = dict(os.environ)
         async with open_target(
             pr=pr, kind=forge, token=token, allow_http=allow_http, env=env, limits=limits
         ) as target:
             if target is None:
+                if export:
+                    export.take_work_tree(was_to_run=settings.run)
                 if crash := crash_error(reports):
                     raise crash
                 notice = "This build is not for a merge request, so nothing was published."
@@ -66,13 +72,20 @@ def publish_review(
             mask = masker(env, [target.token.strip()])
             seal = digest("cache-seal", env.get("FORGEONCE_CACHE_SECRET") or target.token.strip())
             context = Context(
-                reports=reports, checkout=checkout, job=target.job, env=env, mask=mask, cache_seal=seal
+                reports=reports,
+                checkout=checkout,
+                job=target.job,
+                env=env,
+                mask=mask,
+                cache_seal=seal,
+                export=export,
             )
             chosen = replace(settings, sha=judged)
             return await reconcile(target.forge, target.repo, target.number, chosen, context)
 
     try:
-        return asyncio.run(run())
+        with exporting(settings.outputs, reports, token=token) as export:
+            return asyncio.run(run(export))
     except ForgeonceError as error:
         crash = crash_error(reports)
         if crash is None or error.receipt or error.detail == crash.detail:

@@ -15,6 +15,7 @@ from forgeonce.model import Finding, Linter, Report, crash_error
 from forgeonce.policy.policies import POLICY_PATH, paths_of
 from forgeonce.reports.base.order import started
 from forgeonce.reports.reading import linters_in, read_reports
+from forgeonce.review.exports import Outputs, exporting
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.muting import configured
 from forgeonce.review.findings.novelty import Unusable, compare
@@ -23,6 +24,7 @@ from forgeonce.review.linted_base import baselines_in, order_for
 
 if TYPE_CHECKING:
     from forgeonce.config.sources import Sources
+    from forgeonce.review.exports.collecting import Export
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -54,6 +56,7 @@ def check(
     root: str | Path | None = None,
     policy_from: str | Path | None = None,
     hook: bool = False,
+    outputs: Outputs | None = None,
     keep_going: bool = False,
 ) -> Checked:
     """Run linters here and on the merge base with `base`, which is the default branch unless it is given.
@@ -66,30 +69,47 @@ def check(
     """
     if isinstance(commands, str):
         raise InputError("usage", "`commands` is a list, as in ['ruff=ruff check'].")
+    with exporting(outputs or {}) as export:
+        named = [*linters, *linters_in(commands, format, patterns, root)]
+        return _check(named, base, policy_from, export, hook=hook, keep_going=keep_going)
+
+
+def _check(
+    linters: Sequence[Linter],
+    base: str | None,
+    policy_from: str | Path | None,
+    export: "Export | None",
+    *,
+    hook: bool,
+    keep_going: bool,
+) -> Checked:
     checkout = _checkout(may_be_empty=hook)
     sources = _sources(checkout, policy_from)
-    is_named = bool(commands or linters)
-    if not (is_named or (sources and sources.commands(None))):
+    if not (linters or (sources and sources.commands(None))):
         raise InputError(
             "usage",
             f"Name the linters to run, as in --exec 'ruff=ruff check', or in {POLICY_PATH}, which "
             "`forgeonce init` writes.",
         )
     if not checkout.head:
+        if export:
+            export.lacks("No linter was run, since there is no commit yet.")
         return Checked(findings=(), old=0, ref="HEAD", base="", root=checkout.root)
     ref = _default_branch(checkout, or_head=hook) if base is None else base
     commit = _merge_base(checkout, ref)
     untracked = set(checkout.untracked())
     changed = cache(lambda: _diff(checkout, commit, () if hook else sorted(untracked)))
 
-    linters = [*linters, *linters_in(commands, format, patterns, root)]
     if sources:
         from forgeonce.config.running import as_configured, linters_for
 
+        paths = None if export else paths_of(changed().files)
         linters = [as_configured(linter, sources, checkout.root) for linter in linters] or linters_for(
-            sources.commands(paths_of(changed().files)), sources, checkout.root
+            sources.commands(paths), sources, checkout.root
         )
     reports = read_reports(linters=linters, keep_going=keep_going)
+    if export:
+        export.take_reports(reports, sources)
     with_findings = [report for report in reports if report.findings]
     selection, warnings = _new(with_findings, commit, changed()) if with_findings else (Selection(), [])
     selection = configured(selection, sources) if sources else selection
@@ -109,17 +129,11 @@ def check(
 
 
 def _sources(checkout: Checkout, policy_from: str | Path | None) -> "Sources | None":
-    own = checkout.root / POLICY_PATH
-    if policy_from is None and not own.exists():
+    if policy_from is None and not (checkout.root / POLICY_PATH).exists():
         return None
-    from forgeonce.config.local import reports_in
-    from forgeonce.config.sources import Sources
+    from forgeonce.config.local import sources_in
 
-    try:
-        required = {} if policy_from is None else reports_in(str(policy_from), Path(policy_from).read_bytes())
-        return Sources(required, reports_in(POLICY_PATH, own.read_bytes()) if own.exists() else {})
-    except OSError as error:
-        raise InputError("unreadable_file", f"Cannot read {error.filename}: {error.strerror}.") from None
+    return sources_in(checkout.root, policy_from)
 
 
 def _new(reports: Sequence[Report], commit: str, diff: Diff) -> tuple[Selection, list[str]]:

@@ -114,9 +114,13 @@ def _base_for(run: Run) -> "Base | None":
 async def _review(run: Run, start: _Start) -> InputError | None:
     """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
     state, request, journal = start.state, start.state.request, run.journal
+    if export := run.context.export:
+        export.take_reports(run.context.reports, start.sources)
 
     async def selected(placement: Placement) -> Selection:
         placement = await start.base.compare(state, placement) if start.base else placement
+        if export:
+            await export.take_placement(run, state, placement)
         selection = select(placement, state.changes, run.settings.filter)
         return configured(selection, start.sources) if start.sources else selection
 
@@ -149,6 +153,8 @@ async def _review(run: Run, start: _Start) -> InputError | None:
     identified = await stages.identify(run, state, selection, judgement)
     assessment = await stages.plan(run, state, identified)
     journal.verdict = assessment.verdict
+    if export:
+        await export.take_assessment(assessment)
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved
 

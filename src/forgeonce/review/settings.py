@@ -29,6 +29,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     facts: Mapping[str, str | Path] = {}
     """By name, the file of each fact that the policy takes from the job."""
     record: str | Path | None = None
+    outputs: Mapping[str, str | Path] = {}
+    """By format, the file to write the findings or the counts to."""
     former_bots: Sequence[str] = ()
     dry_run: bool = False
 
@@ -70,6 +72,7 @@ class Choices(TypedDict, total=False):
     policy_from: str | None
     facts: Mapping[str, str | Path]
     record: str | Path | None
+    outputs: Mapping[str, str | Path]
     former_bots: Sequence[str]
     dry_run: bool
 

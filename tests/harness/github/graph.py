@@ -78,6 +78,8 @@ class _Root:
         except Refuse:
             raise _not_found(f"a Repository with the name '{owner}/{name}'") from None
         return {
+            "databaseId": repo.id,
+            "pullRequests": functools.partial(self._pulls, repo),
             "pullRequest": lambda _, number: self._pull(repo, number),
             "object": lambda _, expression: self._blob(repo, *expression.split(":", 1)),
         }
@@ -91,7 +93,17 @@ class _Root:
 
     def repositoryOwner(self, _, login):
         owner = self._world.by_login(login)
-        return owner and {**_actor(owner), "teams": functools.partial(self._teams, owner)}
+        lists = {"teams": self._teams, "repositories": self._repositories}
+        return owner and _actor(owner) | {name: functools.partial(f, owner) for name, f in lists.items()}
+
+    def _repositories(self, owner, _, ownerAffiliations, **page):
+        repos = sorted((r for r in self._world.repos.values() if r.owner == owner), key=lambda r: r.id)
+        return _connection(repos, lambda repo: {"nameWithOwner": repo.path}, **page)
+
+    def _pulls(self, repo, _, orderBy, **page):
+        assert orderBy == {"field": "UPDATED_AT", "direction": "DESC"}, "No other order is simulated."
+        rows = list(enumerate(sorted(repo.pulls, key=lambda pull: pull.updated, reverse=True), 1))
+        return _connection(rows, lambda row: self._pull(repo, row[1].number), key=lambda row: row[0], **page)
 
     def resolveReviewThread(self, _, input):
         return self._resolve(input["threadId"], self._account)
@@ -173,6 +185,9 @@ class _Root:
         }
         return {
             "id": f"{repo.path}#{number}",
+            "number": number,
+            "updatedAt": pull.updated,
+            "author": _actor(pull.author),
             "baseRef": {"refUpdateRule": rule if self._world.classic_protection else None},
             "latestOpinionatedReviews": opinions,
             "repository": {"isPrivate": repo.private},

@@ -164,6 +164,23 @@ def projects(instance, request):
     )
 
 
+@route("GET /groups/{key}/projects")
+def group_projects(instance, request, key):
+    deep = request.query.get("include_subgroups") == "true"
+    return _projects_of(instance, request, _group(instance, request, key), deep)
+
+
+@route("GET /users/{key}/projects")
+def user_projects(instance, request, key):
+    return _projects_of(instance, request, _namespace(instance, key, ["user"]), deep=False)
+
+
+def _projects_of(instance, request, owner, deep):
+    inside = re.compile(re.escape(owner.full_path) + ("/.+" if deep else "/[^/]+"))
+    found = [project for project in instance.projects.values() if inside.fullmatch(project.path)]
+    return paged(instance, request, found, partial(_project, instance, request.user))
+
+
 @route("POST /projects")
 def create_project(instance, request):
     fields = request.json

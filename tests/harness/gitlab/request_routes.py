@@ -22,6 +22,7 @@ def install(routes, instance):
         wanted = {key: request.query.get(key) for key in ("state", "source_branch", "target_branch")}
         found = instance.find_project(request, project).requests.values()
         rows = [mr for mr in found if all(v in (None, "all", getattr(mr, k)) for k, v in wanted.items())]
+        rows = [mr for mr in rows if mr.updated_at >= request.query.get("updated_after", "")]
         return paged(instance, request, rows if request.query.get("sort") == "asc" else rows[::-1], _row)
 
     routes.add("GET /projects/{project}/merge_requests", listing)
@@ -61,6 +62,7 @@ def _row(mr):
         "target_branch": mr.target_branch,
         "source_branch": mr.source_branch,
         "author": mr.author.json(),
+        "user_notes_count": sum(not note.system for note in mr.notes.values()),
         "assignees": [],
         "reviewers": [],
         "source_project_id": mr.source.id,

@@ -121,6 +121,7 @@ def _pipeline(root: Path, needs: Needs, policy_from: str | None) -> JobFile:
     text = text.replace("  script:\n", f"{installs}  script:\n")
     arguments = ["--run", *([shlex.quote(f"--policy-from={policy_from}")] if policy_from else [])]
     text = _replace(text, "- forgeonce review", [f"- forgeonce review {' '.join(arguments)} || exit $?"])
+    text = _replace(text, "artifacts:", [])  # A whole report would need every linter, whatever its `paths`.
     if (root / _PIPELINE).exists():
         return JobFile(
             _INCLUDED, text, [f"Add `- local: {_INCLUDED}` under `include:` in {_PIPELINE}.", *steps]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import FullForge
+from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.comparing import rebases_as_shown
 from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
 from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
@@ -20,7 +21,7 @@ from forgeonce.tasks import at_once, together
 from forgeonce.urls import segment, segments
 
 
-class Gitea(GiteaApi, FullForge, ReadsInBatches):
+class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
     """The `Forge` for one token on one Gitea or Forgejo."""
 
     # Gitea stores megabytes. The limit keeps a request within what a gateway passes by default.
@@ -49,6 +50,11 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches):
 
     def hosting(self) -> GiteaHosting:
         return GiteaHosting(self)
+
+    def archive(self) -> Archive:
+        from forgeonce.forges.gitea.archive import GiteaArchive
+
+        return GiteaArchive(self)
 
     async def user(self, login: str) -> User | None:
         account = await self.transport.find(f"users/{segment(login)}", Account, absent=(404, *REDIRECTS))

@@ -16,11 +16,10 @@ from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.adapter import REVIEW_BODY
+from forgeonce.forges.adapter import REVIEW_BODY, file_url
 from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
-from forgeonce.forges.links import file_url
 from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import at_once, together

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.adapter import FullForge
+from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.github import contents
 from forgeonce.forges.github.api import GitHubApi, problems, repo_path, too_long
 from forgeonce.forges.github.checks.statuses import GitHubStatuses
@@ -43,7 +44,7 @@ class _Content(Struct):
     content: str = ""
 
 
-class GitHub(GitHubApi, FullForge, ReadsInBatches):
+class GitHub(GitHubApi, FullForge, ReadsInBatches, KeepsArchive):
     """`Forge` on GitHub. What a sweep reads again and again is read conditionally, which spares the quota."""
 
     abilities = Abilities(
@@ -62,6 +63,11 @@ class GitHub(GitHubApi, FullForge, ReadsInBatches):
 
     def hosting(self) -> GitHubHosting:
         return GitHubHosting(self)
+
+    def archive(self) -> Archive:
+        from forgeonce.forges.github.conversations.archive import GitHubArchive
+
+        return GitHubArchive(self)
 
     async def user(self, login: str) -> User | None:
         account = await self.transport.find(f"users/{segment(login)}", Account)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
-from forgeonce.forges.adapter import REVIEW_BODY, RequestPart
+from forgeonce.forges.adapter import REVIEW_BODY, RequestPart, file_url
 from forgeonce.forges.github.api import GitHubApi, Mutation, needing, repo_path, says
-from forgeonce.forges.github.listing import Conversation
+from forgeonce.forges.github.conversations.listing import Conversation
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
 from forgeonce.forges.github.updates import Updates
-from forgeonce.forges.links import file_url
 from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
 from forgeonce.transport.outcomes import Cause, Write

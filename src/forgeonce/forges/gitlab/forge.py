@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.adapter import FullForge, is_blob
+from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.comparing import edge, path_change, rebases_as_shown
 from forgeonce.forges.gitlab.api import GitLabApi, merge_base_path, project_path
 from forgeonce.forges.gitlab.hosting import GitLabHosting
@@ -68,7 +69,7 @@ class _Project(Struct):
     path_with_namespace: str
 
 
-class GitLab(GitLabApi, FullForge, ReadsInBatches):
+class GitLab(GitLabApi, FullForge, ReadsInBatches, KeepsArchive):
     """The `Forge` for one token on one GitLab."""
 
     abilities = Abilities(request_name="merge request", body_limit=1_000_000, suggestions="offset")
@@ -88,6 +89,11 @@ class GitLab(GitLabApi, FullForge, ReadsInBatches):
 
     def hosting(self) -> GitLabHosting:
         return GitLabHosting(self)
+
+    def archive(self) -> Archive:
+        from forgeonce.forges.gitlab.discussions.archive import GitLabArchive
+
+        return GitLabArchive(self)
 
     async def user(self, login: str) -> User | None:
         found = await self.transport.get("users", list[Account], {"username": login})

@@ -5,17 +5,14 @@ to repeat: https://github.com/gitlabhq/gitlabhq/blob/master/app/services/draft_n
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from msgspec import Struct
-
-from forgeonce.forges.adapter import RequestPart
+from forgeonce.forges.adapter import RequestPart, file_url
 from forgeonce.forges.gitlab.api import GitLabApi, Pages
-from forgeonce.forges.gitlab.predecessors import Predecessors
-from forgeonce.forges.gitlab.records import Account, DiffRefs, Identified, RequestDetail, Role
+from forgeonce.forges.gitlab.discussions.predecessors import Predecessors
+from forgeonce.forges.gitlab.discussions.records import Discussion, opening_comment
+from forgeonce.forges.gitlab.records import DiffRefs, Identified, RequestDetail, Role
 from forgeonce.forges.gitlab.request_diff import read_diff
 from forgeonce.forges.gitlab.rights import read_role
-from forgeonce.forges.links import file_url
 from forgeonce.forges.paging import Once
 from forgeonce.forges.protocols import HasPages, ResolvesOutdated, Review
 from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest
@@ -27,29 +24,6 @@ MAX_NOTES = 5000
 """On one merge request. Replies and system notes count:
 https://github.com/gitlabhq/gitlabhq/blob/master/app/models/note.rb"""
 _LOW_ROLE = "Closed threads stay unresolved, because the bot lacks the Developer role in this project."
-
-
-class _Position(Struct, gc=False):
-    new_path: str | None = None
-    new_line: int | None = None
-
-
-class _Note(Struct, gc=False):
-    id: int
-    author: Account
-    body: str
-    system: bool
-    resolvable: bool = False
-    resolved: bool | None = None
-    resolved_by: Account | None = None
-    resolved_at: datetime | None = None
-    created_at: datetime | None = None
-    position: _Position | None = None
-
-
-class _Discussion(Struct, gc=False):
-    id: str
-    notes: list[_Note]
 
 
 class _Created(Identified):
@@ -68,7 +42,7 @@ class GitLabReview(RequestPart[GitLabApi], Review, HasPages, ResolvesOutdated):
 
     def __init__(self, api: GitLabApi, repo: str, number: int) -> None:
         super().__init__(api, repo, number)
-        self._discussions = Pages(api.transport, f"{self._path}/discussions", list[_Discussion])
+        self._discussions = Pages(api.transport, f"{self._path}/discussions", list[Discussion])
         self._settings = Once(lambda: api.settings(repo))
         self._may_resolve = Once(self._read_may_resolve)
         self._predecessors = Predecessors(api)
@@ -105,7 +79,7 @@ class GitLabReview(RequestPart[GitLabApi], Review, HasPages, ResolvesOutdated):
         discussions, allowed = await at_once(self._discussions.read(), self._may_resolve())
         automatic = await self.resolves_outdated()
         opened = {each.id: each for each in discussions if each.notes and not each.notes[0].system}
-        comments = tuple(_comment(each, allowed, automatic) for each in opened.values())
+        comments = tuple(opening_comment(each, allowed, automatic) for each in opened.values())
         roots = [each.notes[0] for each in opened.values()]
         accounts = (account for root in roots for account in (root.author, root.resolved_by) if account)
         notes = len({note.id for each in discussions for note in each.notes}) + self._discussions.withheld
@@ -163,37 +137,6 @@ class GitLabReview(RequestPart[GitLabApi], Review, HasPages, ResolvesOutdated):
 
 def _note_url(request: MergeRequest, note: int | str) -> str:
     return f"{request.url}#note_{note}"
-
-
-def _comment(discussion: _Discussion, may_resolve: bool, automatic: bool) -> Comment:
-    """Only the first note tells the state: a reply in a resolved thread is born resolved by its author.
-
-    https://github.com/gitlabhq/gitlabhq/blob/master/app/services/notes/build_service.rb
-    """
-    root = discussion.notes[0]
-    position = root.position or _Position()
-    return Comment(
-        id=root.id,
-        author=str(root.author.id),
-        body=root.body,
-        thread=discussion.id if root.resolvable else None,
-        resolved=bool(root.resolved),
-        resolver=str(root.resolved_by.id) if root.resolved_by else None,
-        resolved_by_push=automatic and any(_outdating(note, root) for note in discussion.notes),
-        can_resolve=root.resolvable and may_resolve,
-        path=position.new_path,
-        line=position.new_line,
-    )
-
-
-def _outdating(note: _Note, root: _Note) -> bool:
-    """REST hides `resolved_by_push`, but such a resolution is saved along with the pusher's system note.
-
-    https://github.com/gitlabhq/gitlabhq/blob/master/app/services/discussions/update_diff_position_service.rb
-    """
-    if not (note.system and note.author == root.resolved_by and note.created_at and root.resolved_at):
-        return False
-    return 0 <= (note.created_at - root.resolved_at).total_seconds() <= 2
 
 
 def _position(anchor: Anchor, refs: DiffRefs, head: str) -> dict[str, object]:

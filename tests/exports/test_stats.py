@@ -1,0 +1,186 @@
+"""`forgeonce stats`, on the threads that real reviews leave."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness.reviewing import PATH, QUICK, Case, lint, source
+from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER
+from msgspec.structs import astuple
+
+from forgeonce import Finding, Report, stats
+from forgeonce.cli import main
+
+STORED = Path(__file__).parents[1] / "first_release/stored"
+simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
+gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+EVER = 10**9
+
+
+@pytest.fixture(autouse=True)
+def outside_any_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def url(world, path):
+    return f"{world.site.url}/{path}"
+
+
+def counted(world, path, user=REVIEWER, **options):
+    found = stats([url(world, path)], token=world.token(user), limits=QUICK, **{"since": EVER, **options})
+    return [astuple(row) for row in found.rules]
+
+
+def test_each_finding_counts_once_with_a_persons_token(world, monkeypatch, capsys):
+    case = Case(world, source("fixed", "dismissed", "open", "edited"))
+    case.run()
+    case.pull.resolve(REVIEWER, case.threads("dismissed")[0].id)
+    case.push(case.files[PATH].replace("bad(fixed)", "good()").replace("bad(edited)", "bad(edited, 2)"))
+    case.run()
+    original = case.threads("open")[0]
+    case.pull.comment(BOT, original.body, PATH, original.line)
+    case.run()
+    assert len(case.threads("edited")) == len(case.threads("open")) == 2
+    odd = Finding("My *Lint*", "@scope/no-var", PATH, 1, None, "Odd", rule_url="https://example.com/rule")
+    case.run([Report(odd.source, (odd, Finding(odd.source, None, PATH, None, None, "Whole")))], channel="b c")
+    for person in (REVIEWER, AUTHOR):
+        case.pull.comment(person, case.summaries()[0].body)
+        case.pull.resolve(person, case.pull.comment(person, original.body, PATH, 4))
+
+    world.front.reset()
+    monkeypatch.setenv("FORGEONCE_TOKEN", world.token(REVIEWER))
+    address = url(world, case.pull.repo)
+    assert main(["stats", address, f"{address}.git", "--since", "9999", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == [
+        {"source": "lint", "rule": "B1", "posted": 4, "open": 2, "fixed": 1, "dismissed": 1},
+        {"source": "My *Lint*", "rule": None, "posted": 1, "open": 1, "fixed": 0, "dismissed": 0},
+        {"source": "My *Lint*", "rule": "@scope/no-var", "posted": 1, "open": 1, "fixed": 0, "dismissed": 0},
+    ]
+    assert (
+        f"[1/1] {case.pull.repo}: 6 findings\nCounted the threads of {world.login(BOT)} in 1 " in printed.err
+    )
+    assert world.front.writes == []
+    assert main(["stats", address, "--since", "9999"]) == 0
+    assert capsys.readouterr().out.splitlines()[1].split() == ["lint", "B1", "4", "2", "1", "1", "25%"]
+
+
+def test_many_merge_requests_take_few_requests_and_an_owner_covers_them(world):
+    first = Case(world, source("a"))
+    cases = [first, *(Case(world, source("a"), beside=first.pull) for _ in range(4))]
+    Case(world, source("never_reviewed"), beside=first.pull)
+    tool = f"of-{first.pull.repo.partition('/')[2]}"  # Tests share the owner on Gitea.
+    for case in cases:
+        case.run([lint(case.files, tool)])
+    world.front.reset()
+    assert counted(world, first.pull.repo, forge=world.site.kind) == [(tool, "B1", 5, 5, 0, 0)]
+    signed_in = [request for request in world.front.log if "authorization" in request.headers]
+    assert len(signed_in) == {"github": 2, "gitlab": 3 + 5, "gitea": 3 + 2 * 5}[world.site.kind]
+    assert (tool, "B1", 5, 5, 0, 0) in counted(world, OWNER)
+
+
+@simulated
+def test_former_bots_are_found_and_forgers_are_not(world):
+    earlier = Case(world, source("a", "b"))
+    earlier.run(user=FORMER_BOT)
+    earlier.push(source("a", "c"))
+    earlier.run(former_bots=[world.login(FORMER_BOT)])
+    forged = Case(world, source("a"), beside=earlier.pull)
+    forged.run([lint(forged.files, "forged")], user=AUTHOR)
+    forged.pull.comment(BOT, earlier.threads()[0].body, PATH, 2)  # Its marker is another merge request's.
+    forged.pull.comment(BOT, "<!-- assent:marker {cut off")
+    forged.run()
+    repo = earlier.pull.repo
+    assert counted(world, repo) == [("lint", "B1", 4, 3, 1, 0)]
+    assert counted(world, repo, bots=[world.login(BOT)]) == [("lint", "B1", 2, 2, 0, 0)]
+    assert ("forged", "B1", 1, 1, 0, 0) in counted(world, repo, former_bots=[world.login(AUTHOR).upper()])
+    found = stats([url(world, repo)], token=world.token(), since=EVER, former_bots=["nobody"])
+    assert [warning.partition(".")[0] for warning in found.warnings] == [
+        "No comment by nobody was found",
+        f"Threads by {world.login(AUTHOR)} were not counted",
+    ]
+
+
+@simulated
+def test_since_leaves_out_what_has_not_changed(world):
+    cases = [first := Case(world, source("old")), Case(world, source("a", "b"), beside=first.pull)]
+    for case, moment in zip(cases, ("2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"), strict=True):
+        case.run()
+        if world.site.kind == "gitlab":
+            case.pull.mr.updated_at = moment
+        else:
+            case.pull.updated = moment
+    assert (counted(world, first.pull.repo, since=7)[0][2], counted(world, first.pull.repo)[0][2]) == (2, 3)
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+def test_more_threads_and_pull_requests_than_one_query_brings(world):
+    world.token_kind = "actions"
+    case = Case(world, source(*(f"n{n}" for n in range(30))))
+    case.run()
+    for _ in range(41):
+        world.open({}, {"a": "b\n"}, beside=case.pull)
+    assert counted(world, case.pull.repo, bots=["github-actions[bot]"]) == [("lint", "B1", 30, 30, 0, 0)]
+
+
+@simulated
+def test_the_first_releases_threads(world):
+    stored = json.loads((STORED / f"review-{world.site.kind}.json").read_bytes())
+    pull = world.open(stored["base"], stored["pushes"][0])
+    for comment in stored["comments"]:
+        made = pull.comment(BOT, comment["body"], *((PATH, 2) if comment["thread"] else ()))
+        if comment["resolved_by"]:
+            pull.resolve(comment["resolved_by"], made)
+    assert counted(world, pull.repo) == [
+        ("lint", "B1", 8, 5, 1, 2),
+        ("policy", "partitions-only-grow", 2, 1, 0, 1),
+        ("My Lint", None, 1, 1, 0, 0),
+        ("My Lint", "@scope/no-var", 1, 1, 0, 0),
+        ("policy", "ask", 1, 1, 0, 0),
+        ("policy", "keep", 1, 1, 0, 0),
+    ]
+
+
+def test_an_unreadable_repository_loses_no_other(world, monkeypatch, capsys):
+    (case := Case(world, source("a"))).run()
+    monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
+    missing = [url(world, f"{OWNER}/gone"), url(world, "nobody")]
+    assert main(["stats", *missing, url(world, case.pull.repo), "--since=9999", "--json"]) == 3
+    printed = capsys.readouterr()
+    assert [row["posted"] for row in json.loads(printed.out)] == [1]
+    assert f"error: {OWNER}/gone is not counted" in printed.err and "error: nobody is not" in printed.err
+    assert main(["stats", *missing, "--json"]) == 3
+    assert json.loads(capsys.readouterr().out)["error"] == "not_found"
+
+
+@gitlab
+def test_a_subgroup_is_an_owner(world):
+    inside, outside = Case(world, source("a")), Case(world, source("b"))
+    for case in (inside, outside):
+        case.run()
+    world.group(f"{OWNER}/team/deep")
+    world.rename_repository(inside.pull.repo, f"{OWNER}/team/deep/shop")
+    for path, posted in (
+        (f"groups/{OWNER}/team", 1),
+        (f"{OWNER}/team/deep/shop/-/merge_requests", 1),
+        (OWNER, 2),
+    ):
+        assert counted(world, path)[0][2] == posted
+
+
+@gitlab
+@pytest.mark.parametrize(
+    ("args", "code"),
+    [
+        (["{}/acme", "--since=0"], "usage"),
+        (["{}/acme", "https://elsewhere.invalid/acme"], "usage"),
+        (["{}/acme", "ftp://localhost/acme"], "bad_url"),
+        (["{}/"], "bad_url"),
+        (["{}/acme/%2E%2E"], "bad_url"),
+        (["acme/shop"], "bad_url"),
+        (["{}/acme"], "no_token"),
+    ],
+)
+def test_bad_input(world, capsys, args, code):
+    assert main(["stats", *(arg.format(world.site.url) for arg in args), "--json"]) == 2
+    assert json.loads(capsys.readouterr().out)["error"] == code
