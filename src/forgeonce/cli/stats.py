@@ -49,8 +49,9 @@ def command(as_json: bool, **given: Any) -> int:
     elif found.rules:
         click.echo("\n".join(_table(found.rules)))
     where = f"{found.repositories} repositor{'y' if found.repositories == 1 else 'ies'}"
+    days = f"{given['since']} day{'' if given['since'] == 1 else 's'}"
     what = f"Counted the threads of {', '.join(found.bots)}" if found.rules else "Found no thread"
-    click.echo(printable(f"{what} in {where}, over {given['since']} days."), err=True)
+    click.echo(printable(f"{what} in {where}, over {days}."), err=True)
     for path, error in found.unread.items():
         click.echo(printable(f"error: {path} is not counted: {error.detail}"), err=True)
     return max((error.exit_code for error in found.unread.values()), default=0)
