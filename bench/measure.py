@@ -38,7 +38,8 @@ _, status, usage = os.wait4(child, 0)
 seconds = time.perf_counter() - started
 peaks.append(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 with open(sys.argv[1], "w") as figures:
-    print(seconds, max(peaks), os.waitstatus_to_exitcode(status), file=figures)
+    processor = usage.ru_utime + usage.ru_stime
+    print(seconds, max(peaks), processor, os.waitstatus_to_exitcode(status), file=figures)
 """
 
 
@@ -48,6 +49,9 @@ class Measured:
     megabytes: float
     """Peak resident memory, child processes included."""
     output: str
+    processor: float
+    """Seconds of processor time, child processes included."""
+    exit_code: int
 
 
 def measure(command, *, env=None, cwd=None, stdin=None, exit_codes=(0,)):
@@ -56,10 +60,10 @@ def measure(command, *, env=None, cwd=None, stdin=None, exit_codes=(0,)):
         done = subprocess.run(
             launch, env=env, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=900
         )
-        seconds, peak, code = figures.read().split()
+        seconds, peak, processor, code = figures.read().split()
     if int(code) not in exit_codes:
         sys.exit(f"{command} exited with {code}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return Measured(float(seconds), int(peak) / 1e6, done.stdout)
+    return Measured(float(seconds), int(peak) / 1e6, done.stdout, float(processor), int(code))
 
 
 def table(*header):

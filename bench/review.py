@@ -1,97 +1,165 @@
-"""forgeonce and its peers, side by side on the simulators at 100 ms a request. Medians of three runs."""
+"""forgeonce and its peers, side by side in a CI job at 100 ms a request.
 
+    python bench/review.py [--forge NAME]... [--tool NAME]... [--only TEXT] [--repeats N] [--show]
+
+Each tool gets a merge request of its own, which changes ten existing files. Afterwards the forge is asked
+whether the tool has shown every finding, and a tool that has not gets no figure.
+"""
+
+import argparse
 import sys
-import tempfile
-from importlib import import_module
-from pathlib import Path
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from harness.reviewing import Case, lint, sarif, source
-from harness.world import AUTHOR, BOT
-from measure import measure, row, table
-from peers import add_peer_endpoints, tools
+from ci_job import merge_request
+from harness.reviewing import lint, source
+from harness.world import AUTHOR, FORGES, REVIEWER
+from measure import Measured, measure, row, table
+from peers import add_peer_endpoints, all_said, bots_comments, forgeonce, installed, run_job
 
 LATENCY = 0.1
-REPEATS = 3
+REVIEWDOGS_CAP = 30
+"""The most threads that reviewdog posts in one run on GitHub."""
 
 
 def files(names, top=""):
-    """Ten files that share the findings."""
-    return {f"shop/part{n}.py": top + source(*(f"n{i}" for i in names if i % 10 == n)) for n in range(10)}
+    """Ten files of 200 lines, with the findings in their middles."""
+    old = [f"def total_{n}(cart):\n    price = cart.price({n})\n    return price\n\n" for n in range(50)]
+    new = [source(*(f"n{i}" for i in names if i % 10 == n)) for n in range(10)]
+    return {f"shop/part{n}.py": "".join([top, *old[:25], new[n], *old[25:]]) for n in range(10)}
 
 
-def crowd(case):
+def add_comments(case):
     for number in range(1000):
         case.pull.comment(AUTHOR, f"Remark {number}: " + "a sentence of ordinary length. " * 4)
 
 
-# Findings at first, what happens before the measured run (None for a first run), and each forge's floor: the
-# round trips that cannot overlap. Two are reads, since the policy's branch comes from the merge request; then
-# the writes, 32 at a time on GitLab and one at a time on GitHub; then the listing that verifies them.
+def add_reviews(case):
+    for number in range(300):
+        case.pull.comment(REVIEWER, f"Question {number}", f"shop/part{number % 10}.py", 101)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    findings: int
+    change: Callable | None
+    """What happens between the earlier runs and the measured one. A first run has neither."""
+    target: float
+    """The most of reviewdog's time that forgeonce should take."""
+
+
 SCENARIOS = {
-    "First run, 50 findings": (50, None, {"gitlab": 5, "github": 6}),
-    "First run, 200 findings": (200, None, {"gitlab": 10, "github": 13}),
-    "Unchanged rerun": (50, lambda case: None, {"gitlab": 2, "github": 2}),
-    "The same among 1,000 comments": (50, crowd, {"gitlab": 2, "github": 2}),
-    "10 fixed and 10 new": (50, lambda case: case.push(files(range(10, 60))), {"gitlab": 6, "github": 7}),
-    "All moved 3 lines": (
-        50,
-        lambda case: case.push(files(range(50), "#\n" * 3)),
-        {"gitlab": 4, "github": 4},
-    ),
+    "First run, 50 findings": Scenario(50, None, 1.25),
+    "First run, 200 findings": Scenario(200, None, 2),
+    "Unchanged rerun": Scenario(50, lambda case: None, 0.5),
+    "The same among 1,000 comments": Scenario(50, add_comments, 0.5),
+    "The same among 300 reviews": Scenario(50, add_reviews, 0.5),
+    "All moved 3 lines": Scenario(50, lambda case: case.push(files(range(50), "#\n" * 3)), 0.5),
+    "10 fixed and 10 new": Scenario(50, lambda case: case.push(files(range(10, 60))), 1),
 }
 
 
-def scenario(kind, tool, count, change):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        with import_module(f"harness.{kind}").make_world(folder) as world:
-            world.gateway_fails_from = 10_000  # The peers send every finding in one review.
-            case = Case(world, files(range(count)))
-            add_peer_endpoints(case)
+@dataclass(frozen=True, order=True)
+class Result:
+    measured: Measured
+    round_trips: int
+    requests: int
+    writes: int
+    new_threads: int
+    unshown: int
+    """Findings that the forge does not show afterwards."""
 
-            def run():
-                (folder / "lint.sarif").write_text(sarif(lint(case.files)))
-                command, env, stdin = tool(case, folder)
-                return measure(command, env=env, cwd=folder, stdin=stdin)
 
-            if change:
-                run()
-                change(case)
-            world.front.reset()
-            world.front.latency = LATENCY
-            measured = run()
-            front = world.front
-            if refused := {f"{r.status} {r.method} {r.path}" for r in front.log if (r.status or 0) > 404}:
-                print("Refused:", *sorted(refused)[:3], file=sys.stderr)
-            said = "".join(c.body for c in case.pull.comments() if c.author == BOT and c.thread)
-            if absent := [f for f in lint(case.files).findings if f.message not in said]:
-                print(f"{len(absent)} findings have no thread.", file=sys.stderr)
-            if "-v" in sys.argv:
-                print(
-                    measured.output, *(f"{r.status} {r.method} {r.target}" for r in front.log[:40]), sep="\n"
-                )
-            return measured, len(front.log), len(front.writes), front.most_in_flight
+def play(kind, tool, scenario, show):
+    with merge_request(kind, files(()), files(range(scenario.findings))) as staged:
+        case, front = staged.case, staged.front
+        add_peer_endpoints(staged)
+        if scenario.change:
+            for _ in range(2):  # reviewdog takes two runs to post 50 threads on GitHub.
+                run_job(staged, tool, lint(case.files))
+            scenario.change(case)
+        before = {comment.id for comment in bots_comments(staged)}
+        front.latency, arrivals = LATENCY, note_arrivals(front)
+        measured = run_job(staged, tool, lint(case.files))
+        if refused := {f"{r.status} {r.method} {r.path}" for r in front.log if (r.status or 0) > 404}:
+            print("Refused:", *sorted(refused)[:3], file=sys.stderr)
+        if show:
+            for at, request in arrivals[:40]:
+                print(f"{at - arrivals[0][0]:.3f} {request.method} {request.target[:150]}", file=sys.stderr)
+        said = all_said(staged)
+        return Result(
+            measured,
+            round_trips([at for at, _ in arrivals]),
+            len(front.log),
+            len(front.writes),
+            sum(bool(comment.path) and comment.id not in before for comment in bots_comments(staged)),
+            sum(finding.message not in said for finding in lint(case.files).findings),
+        )
+
+
+def note_arrivals(front):
+    arrivals, inner = [], front.handler
+
+    def handler(request):
+        arrivals.append((time.monotonic(), request))
+        return inner(request)
+
+    front.handler = handler
+    return arrivals
+
+
+def round_trips(arrivals):
+    """The longest chain of requests in which each left after the answer to the last."""
+    count, answered = 0, 0.0
+    for at in sorted(arrivals):
+        if at >= answered:
+            count, answered = count + 1, at + 0.99 * LATENCY
+    return count
+
+
+def compare(kind, title, tools, options):
+    scenario, results = SCENARIOS[title], {name: [] for name in tools}
+    for _ in range(options.repeats):  # In turns, so that a busy moment is not one tool's alone.
+        for name, tool in tools.items():
+            results[name].append(play(kind, tool, scenario, options.show))
+    medians = {name: sorted(runs)[len(runs) // 2] for name, runs in results.items()}
+    failed = {name for name, runs in results.items() if any(run.unshown for run in runs)}
+    peer = None if "reviewdog" in failed else medians.get("reviewdog")
+    for name, result in medians.items():
+        measured, share = result.measured, ""
+        if name in failed:
+            row(title, name, "It left findings out", *[""] * 7)
+            continue
+        if peer and name.startswith("forgeonce"):
+            share = f"{measured.seconds / peer.measured.seconds:.2f} ({scenario.target})"
+        counts = result.round_trips, result.requests, result.writes, result.new_threads
+        times = f"{measured.seconds:.2f} s", share, f"{measured.processor:.2f} s"
+        row(title, name, *times, *counts, f"{measured.megabytes:.0f} MB")
+        title = ""
 
 
 def main():
-    available = tools()
-    for kind in ("gitlab", "github"):
-        table(kind, "Tool", "Time", "Against forgeonce", "Floor", "Requests", "Writes", "In flight", "Memory")
-        for title, (count, change, floors) in SCENARIOS.items():
-            for name, tool in available.items():
-                if (name, kind) == ("reviewdog", "gitlab"):
-                    continue  # There it takes the diff from a clone, which the simulator does not serve.
-                runs = sorted(scenario(kind, tool, count, change) for _ in range(REPEATS))
-                measured, *counts = runs[REPEATS // 2]
-                if name == "forgeonce":
-                    ours, cells = measured.seconds, (title, name, f"{measured.seconds:.2f} s", "")
-                    floor = f"{floors[kind] * LATENCY:.1f} s"
-                else:
-                    cells, floor = (
-                        ("", name, f"{measured.seconds:.2f} s", f"{measured.seconds / ours:.1f}×"),
-                        "",
-                    )
-                row(*cells, floor, *counts, f"{measured.megabytes:.0f} MB")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--forge", action="append", choices=FORGES)
+    parser.add_argument("--tool", action="append", choices=("forgeonce", "reviewdog", "Danger"))
+    parser.add_argument("--only", default="", help="The scenarios with this text in their title.")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--show", action="store_true", help="Print the first requests of each run.")
+    options = parser.parse_args()
+    peers = installed(*(name for name in ("reviewdog", "Danger") if name in (options.tool or [name])))
+    empty = min(measure([sys.executable, "-c", ""]) for _ in range(5))
+    print(f"\nThe floor is {LATENCY} s for each round trip, and {empty.seconds:.3f} s for an empty Python.")
+    for kind in options.forge or FORGES:
+        counts = "Round trips", "Requests", "Writes", "New threads"
+        table(kind, "Tool", "Time", "Of reviewdog's (target)", "Processor", *counts, "Memory")
+        for title in (title for title in SCENARIOS if options.only in title):
+            tools = {"forgeonce": forgeonce}
+            if kind == "github" and not SCENARIOS[title].change:
+                tools[f"forgeonce, {REVIEWDOGS_CAP} threads"] = partial(forgeonce, max_threads=REVIEWDOGS_CAP)
+            tools |= {name: run for name, run in peers.items() if (name, kind) != ("Danger", "gitea")}
+            compare(kind, title, tools, options)
 
 
 if __name__ == "__main__":
