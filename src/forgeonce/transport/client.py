@@ -6,12 +6,14 @@ origin: redirects and `Link` headers are never followed.
 """
 
 import asyncio
+import json
 import logging
 import os
 import random
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Self, TypeVar
@@ -82,7 +84,12 @@ def deadline(seconds: float) -> Iterator[None]:
 def _tls(scheme: str) -> ssl.SSLContext:
     if scheme == "http":
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so spare the loading of certificates.
-    return tls.client_context(tls.named_authorities(os.environ))
+    # OpenSSL reads the certificates without holding up Python, which has the HTTP library to load.
+    with ThreadPoolExecutor(1) as meanwhile:
+        context = meanwhile.submit(tls.client_context, tls.named_authorities(os.environ))
+        import httpx2  # noqa: F401
+
+        return context.result()
 
 
 class Transport:
@@ -98,10 +105,11 @@ class Transport:
         allow_http: bool = False,
         limits: Limits | None = None,
     ) -> None:
-        import httpx2
-
         check_url(base_url, allow_http=allow_http)
         parts = urlsplit(base_url)
+        trusted = _tls(parts.scheme)
+        import httpx2
+
         self.base_url = base_url.rstrip("/")
         self.limits = limits or Limits()
         self._origin = f"{parts.scheme}://{parts.netloc}"
@@ -113,7 +121,7 @@ class Transport:
         """Held for each request in flight. A caller that shares the transport may put in its own."""
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
-            verify=_tls(parts.scheme),
+            verify=trusted,
             trust_env=not is_loopback(parts.hostname or ""),
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),
@@ -182,7 +190,7 @@ class Transport:
 
         With a `shape`, a 2xx that does not decode to it is unknown.
         """
-        content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+        content = body if body is None or isinstance(body, bytes) else _ascii_json(body)
         again = (Outcome.NOT_SENT, Outcome.THROTTLED)
         result = await self._send(_Request(method, path, content, headers), again)
         if shape is None or not (result.reply and result.applied):
@@ -262,6 +270,13 @@ class Transport:
         return _sort(
             Reply(response.status_code, response.headers, bytes(body), name), request.accept, headers
         )
+
+
+def _ascii_json(body: object) -> bytes:
+    """With every other character escaped, as Gitea garbles some UTF-8 in a long request."""
+    # Shown by test_a_long_text_beyond_ascii_is_stored_intact.
+    encoded = msgspec.json.encode(body)
+    return encoded if encoded.isascii() else json.dumps(json.loads(encoded), separators=(",", ":")).encode()
 
 
 def _without_credentials(request: str, cause: Exception) -> Write[Any]:
