@@ -77,6 +77,17 @@ def test_hcl_values_lines_and_comments():
     ]
 
 
+def test_an_hcl_number_needs_no_decimal_point_before_its_exponent():
+    text = 'a = [1e3, -2E+2, 25e-1]\nb-1e3 = "1e3" # 1e3\nc = <<E\n1e3\nE\n'
+    assert read(text, "hcl").value == {"a": [1000.0, -200.0, 2.5], "b-1e3": "1e3", "c": "1e3\n"}
+    assert [each.text for each in comments_in(text.encode(), "hcl")] == ["# 1e3"]
+
+
+def test_hcl_blocks_of_one_type_may_differ_in_their_number_of_labels():
+    root = read('include { a = 1 }\ninclude "root" { a = 2 }\ninclude { a = 3 }\n', "hcl")
+    assert root.value == {"include": {"0": {"a": 1}, "1": {"a": 3}, "root": [{"a": 2}]}}
+
+
 def test_json5_values_lines_and_comments():
     root = read(RENOVATE, "json5")
     assert root.value == {"extends": ["a", "b//c"], "$max": 16, "half": 0.5, "text": "one two!", "last": None}
@@ -100,14 +111,17 @@ def test_an_expression_is_never_taken_for_a_value(expression):
 
 def test_a_literal_beside_an_expression_is_judged():
     old, new = ({"a.tf": f"a {{\n  size = {size}\n  name = var.name\n}}\n"} for size in (1, 2))
-    assert judged(policy(rule(pointers=["/a/*/size"], require="new > old")), old, new).decision == "APPROVE"
+    grows = rule(paths=["*.tf"], pointers=["/a/*/size"], require="new > old")
+    assert judged(policy(grows), old, new).decision == "APPROVE"
 
 
 REFUSED = [
     ("hcl", "a = 1\na = 2", "line 2: duplicate key 'a'"),
     ("hcl", 'a = {"é" = 1, "e\\u0301" = 2}', "duplicate key"),
     ("hcl", "a = 1\na {}", "duplicate key 'a'"),
-    ("hcl", 'a {}\na "b" {}', "number of labels"),
+    ("hcl", 'a {}\na "0" {}', "duplicate key '0'"),
+    ("hcl", "a-1e+3 = 1", "not valid HCL"),
+    ("hcl", "a = <<E-1e3\nE-111\n", "not valid HCL"),
     ("hcl", "a = 1\nb = [", "not valid HCL"),
     ("hcl", "a = 1 b = 2", "a line must end here"),
     ("hcl", "a = 1 /*\n*/ b = 2", "a line must end here"),
@@ -120,7 +134,8 @@ REFUSED = [
     ("hcl", "a = " + "[" * 65 + "]" * 65, "nested more than 64"),
     ("hcl", "a {\n" * 65 + "}\n" * 65, "nested more than 64"),
     ("hcl", "a" + " b" * 65 + " {}", "nested more than 64"),
-    ("hcl", "#" * (MAX_BYTES + 1), "larger than 4 MiB"),
+    ("hcl", "#" * (2**20 + 1), "larger than 1 MiB"),
+    ("json5", " " * (MAX_BYTES + 1), "larger than 4 MiB"),
     ("json5", "{a: 1,\n'\\u0061': 2}", "line 2: duplicate key 'a'"),
     ("json5", "{a: 1,\n\n b 2}", "line 3: not valid JSON5"),
     ("json5", "", "not valid JSON5"),
@@ -140,7 +155,7 @@ def test_what_is_refused(format, text, words):
 
 
 # Only `/free` may change, and it does, so that whatever else goes unseen is approved.
-ONLY_FREE = policy(rule(pointers=["/free"], comments="ignore"))
+ONLY_FREE = policy(rule(paths=["*.{tf,json5}"], pointers=["/free"], comments="ignore"))
 
 
 def is_approved(name, old, new):
@@ -155,6 +170,9 @@ def is_approved(name, old, new):
         ("a = b", 'a = "$${b}"', False),
         ('a = f("b c")', 'a = f("b  c")', False),
         ("a = 0", "a = -0", False),
+        ("a = f(1e3)", "a = f(111)", False),
+        ("a = 1e3", "a = 1.0e3", True),
+        ('a {}\na "b" {}', 'a "b" {}\na {}', False),
         ("a = -0.10000000000000000000000000000001", "a = -0.10000000000000000000000000000002", False),
         ("a {}", "a = [{}]", False),
         ('a "b" {}\na "c" {}', 'a "c" {}\na "b" {}', False),

@@ -1,7 +1,8 @@
 """HCL, as Terraform and its kin write it, from tree-sitter's syntax tree.
 
 A block goes under its type and labels, in a list even if it is the only one, so that a pointer means the same
-however many there are: the `version` in `module "vpc" {...}` is `/module/vpc/0/version`.
+however many there are: the `version` in `module "vpc" {...}` is `/module/vpc/0/version`. Where blocks with
+and without a further label meet, the numbers of the ones stand beside the labels of the others.
 
 An expression that is not a literal is compared by its exact text, and no rule can read it.
 
@@ -10,7 +11,9 @@ between the parts of bodies, lists and objects is checked here, and text is deco
 """
 
 import re
+import threading
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -36,6 +39,14 @@ from forgeonce.extras import import_extra
 Syntax = Any
 """A node of tree-sitter's."""
 
+_MAX_BYTES = 2**20
+"""Less than for other formats, as the syntax tree can take 500 bytes of memory for each byte of text."""
+_ONE_TREE = threading.Lock()
+"""For the same reason, files that are read in several threads take turns."""
+
+_NAME_OR_EXPONENT = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff-]*+|[0-9]++([eE][-+]?[0-9]++)?")
+_COMMENT_SIGN = re.compile(rb"#|/(?=[/*])")
+_HEREDOC_SIGN = re.compile(rb"<(?=<)")
 _DISPUTED = re.compile("\r(?!\n)|[\0\ufeff]")
 _WITHIN_LINE = re.compile(rb"(?:[ \t]++|/\*(?>.*?\*/))*+", re.S)
 _ANY_SPACE = re.compile(rb"(?:[ \t\r\n]++|/\*(?>.*?\*/)|(?:#|//)[^\n]*+)*+", re.S)
@@ -52,18 +63,20 @@ _TEMPLATE = re.compile(r"(?<![$%])(?:\$(\$\{)|%(%\{))(?![$%])|[$%]\{")
 def read(text: str) -> list[Node]:
     refuse_disputed(_DISPUTED, text)
     source = text.encode()
-    root = _parse(source)
-    if root.has_error:
-        raise _malformed(root)
-    return [_Reader(source).file(root)]
+    if len(source) > _MAX_BYTES:
+        raise Unreadable(f"larger than {_MAX_BYTES // 2**20} MiB")
+    with _ONE_TREE:
+        return [_Reader(source).file(_parse(source))]
 
 
 def comment_spans(text: str) -> Iterator[Span]:
     source = text.encode()
-    offset = done = 0
-    for comment in _find(_parse(source), "comment"):
-        start = offset + len(source[done : comment.start_byte].decode())
-        offset, done = start + len(comment.text.decode()), comment.end_byte
+    with _ONE_TREE:
+        ranges = [each.byte_range for each in _find(_parse(source), "comment", source, _COMMENT_SIGN)]
+    offset = done = 0  # The same place, counted in characters and in bytes.
+    for first, last in ranges:
+        start = offset + len(source[done:first].decode())
+        offset, done = start + len(source[first:last].decode()), last
         yield Span(start, offset)
 
 
@@ -74,16 +87,20 @@ def _language() -> Any:
 
 
 def _parse(source: bytes) -> Syntax:
-    return import_extra("policy", "tree_sitter").Parser(_language()).parse(source).root_node
+    """The grammar lacks numbers such as `1e3`, so it is shown `111`. Take no text from the tree's nodes."""
+    shown = _NAME_OR_EXPONENT.sub(lambda found: b"1" * len(found[0]) if found[1] else found[0], source)
+    return import_extra("policy", "tree_sitter").Parser(_language()).parse(shown).root_node
 
 
-def _find(root: Syntax, kind: str) -> Iterator[Syntax]:
-    """Each node of this kind, in the order of the text."""
-    cursor = root.walk()
+def _find(root: Syntax, kind: str, source: bytes, sign: re.Pattern[bytes]) -> Iterator[Syntax]:
+    """Each node of this kind, in the order of the text. Only nodes that hold a `sign` are looked into."""
+    signs, cursor = [found.start() for found in sign.finditer(source)], root.walk()
     while True:
-        if cursor.node.type == kind:
-            yield cursor.node
-        if not cursor.goto_first_child():
+        node = cursor.node
+        if node.type == kind:
+            yield node
+        holds_a_sign = bisect_left(signs, node.start_byte) < bisect_left(signs, node.end_byte)
+        if not (holds_a_sign and cursor.goto_first_child()):
             while not cursor.goto_next_sibling():
                 if not cursor.goto_parent():
                     return
@@ -115,20 +132,25 @@ class _Block(NamedTuple):
 
 
 class _Reader:
-    """Makes nodes of a syntax tree that has no error."""
+    """Makes nodes of a syntax tree, and checks what the grammar does not."""
 
     def __init__(self, source: bytes) -> None:
         self._source = source
 
     def file(self, root: Syntax) -> Node:
+        if root.has_error:
+            raise _malformed(root)
         items = _parts(root)
-        for heredoc in _find(root, "heredoc_template") if b"<<" in self._source else ():
+        for heredoc in _find(root, "heredoc_template", self._source, _HEREDOC_SIGN):
             self._check_heredoc(heredoc)
         self._check_lines(items, broken=True)
         start, end = (items[0].start_byte, items[-1].end_byte) if items else (0, 0)
         if not (_ANY_SPACE.fullmatch(self._source, 0, start) and _ANY_SPACE.fullmatch(self._source, end)):
             raise Unreadable("not valid HCL: it starts or ends with an unusual space")
         return self._body(items, 1, 1)
+
+    def _text(self, node: Syntax) -> str:
+        return self._source[node.start_byte : node.end_byte].decode()
 
     def _breaks(self, one: Syntax, other: Syntax) -> bool:
         """Whether a line ends between two neighbours."""
@@ -147,7 +169,7 @@ class _Reader:
 
     def _check_heredoc(self, node: Syntax) -> None:
         """It must end at the first line that holds only its marker, and nothing may follow on that line."""
-        found = _HEREDOC.fullmatch(node.text.decode())
+        found = _HEREDOC.fullmatch(self._text(node))
         ends_early = found and found["marker"] in map(str.strip, found["body"].split("\n"))
         if not found or ends_early or not self._source.startswith((b"\n", b"\r\n"), node.end_byte):
             raise Unreadable("a heredoc must end with its marker on a line of its own", _line(node))
@@ -163,13 +185,13 @@ class _Reader:
             elif item.type == "attribute":
                 name, *_, value = parts = _parts(item)
                 self._check_lines(parts, broken=False)
-                _put(fields, name.text.decode(), self._value(value, depth + 1))
+                _put(fields, self._text(name), self._value(value, depth + 1))
             else:
                 raise Unreadable("not valid HCL: expected an attribute or a block", _line(item))
         for name, node in _grouped(blocks, 0).items():
             _put(fields, name, node)
-        fields = dict(sorted(fields.items(), key=lambda field: field[1].line))
-        return replace(mapping(fields, line, "block" if depth > 1 else "mapping"), order=tuple(order))
+        body = mapping(_by_line(fields), line, "block" if depth > 1 else "mapping")
+        return replace(body, order=tuple(order))
 
     def _block(self, node: Syntax, depth: int) -> _Block:
         parts = _parts(node)
@@ -178,11 +200,17 @@ class _Reader:
         depth += len(header) + 1
         check_depth(depth, _line(node))
         self._check_lines(parts[: brace + 1], broken=False)
-        may_share_a_line = [item.type for item in items] in ([], ["attribute"])
-        self._check_lines(
-            parts[brace:], broken=self._breaks(*parts[brace : brace + 2]) or not may_share_a_line
-        )
-        return _Block([_label(part) for part in header], self._body(items, _line(node), depth))
+        # Either the block is on one line and holds at most an attribute, or each part has its own line.
+        may_be_one_line = [item.type for item in items] in ([], ["attribute"])
+        is_one_line = may_be_one_line and not self._breaks(parts[brace], parts[brace + 1])
+        self._check_lines(parts[brace:], broken=not is_one_line)
+        return _Block(list(map(self._label, header)), self._body(items, _line(node), depth))
+
+    def _label(self, node: Syntax) -> str:
+        text = self._text(node)
+        if (label := text if node.type == "identifier" else _quoted(text)) is None:
+            raise Unreadable("a block's label is not plain text", _line(node))
+        return label
 
     def _value(self, node: Syntax, depth: int) -> Node:
         line, inner = _line(node), node
@@ -193,7 +221,7 @@ class _Reader:
             return self._list(inner, depth)
         if inner.type == "object" and (found := self._object(inner, depth)):
             return found
-        text = node.text.decode()
+        text = self._text(node)
         return _literal(text, line) or Node(f"${{{text}}}", f"expression {text}", line, evaluable=False)
 
     def _list(self, node: Syntax, depth: int) -> Node:
@@ -216,7 +244,7 @@ class _Reader:
         fields: dict[str, Node] = {}
         for entry in entries:
             self._check_lines(entry, broken=False)
-        names = [_key(entry[0].text.decode()) for entry in entries]
+        names = [_key(self._text(entry[0])) for entry in entries]
         for name, entry in zip(names, entries, strict=True):
             if name is None:
                 return None
@@ -230,6 +258,10 @@ def _put(fields: dict[str, Node], name: str, node: Node) -> None:
     fields[name] = node
 
 
+def _by_line(fields: dict[str, Node]) -> dict[str, Node]:
+    return dict(sorted(fields.items(), key=lambda field: field[1].line))
+
+
 def _grouped(blocks: Sequence[_Block], step: int) -> dict[str, Node]:
     """Blocks that agree in their addresses up to `step`, by the name at that step."""
     groups: dict[str, list[_Block]] = {}
@@ -239,18 +271,15 @@ def _grouped(blocks: Sequence[_Block], step: int) -> dict[str, Node]:
     for name, group in groups.items():
         line = group[0].body.line
         labelled = [block for block in group if len(block.address) > step + 1]
-        if labelled and len(labelled) < len(group):
-            raise Unreadable(f"blocks named {name[:80]!r} differ in their number of labels", line)
-        bodies = [block.body for block in group]
-        found[name] = mapping(_grouped(group, step + 1), line) if labelled else sequence(bodies, line)
+        bodies = [block.body for block in group if len(block.address) == step + 1]
+        if labelled:
+            fields = _grouped(labelled, step + 1)
+            for at, body in enumerate(bodies):
+                _put(fields, str(at), body)
+            found[name] = mapping(_by_line(fields), line)
+        else:
+            found[name] = sequence(bodies, line)
     return found
-
-
-def _label(node: Syntax) -> str:
-    text: str = node.text.decode()
-    if (label := text if node.type == "identifier" else _quoted(text)) is None:
-        raise Unreadable("a block's label is not plain text", _line(node))
-    return label
 
 
 def _key(text: str) -> str | None:
