@@ -50,6 +50,19 @@ def test_json_has_each_commit_from_the_ref_back(commits, replay):
     assert TOPICS in found["commits"][0]["missing"][0]
 
 
+def test_a_merge_is_by_the_author_of_its_branch_and_not_by_whoever_merged(commits, replay, tmp_path):
+    def commit(author, *parents):
+        tree = git_commit(tmp_path, "side", {TOPICS: topic(5)}, commits[-1]) + "^{tree}"
+        text = f"tree {git(tmp_path, 'rev-parse', tree)}\n" + "".join(f"parent {sha}\n" for sha in parents)
+        (tmp_path / "commit").write_text(
+            f"{text}author {author} <a@b> 1 +0000\ncommitter c <a@b> 1 +0000\n\nx"
+        )
+        return git(tmp_path, "hash-object", "-w", "-t", "commit", "commit")
+
+    _, found = replay("--json", commit("queue[bot]", commits[-1], commit("dev-1", commits[-1])))
+    assert found["commits"][0]["author"] == "dev-1"
+
+
 def test_a_merge_is_one_request(commits, replay, tmp_path):
     side = git_commit(tmp_path, "side", {TOPICS: topic(1)}, commits[-1])
     side = git_commit(tmp_path, "side", {TOPICS: topic(5)}, side)

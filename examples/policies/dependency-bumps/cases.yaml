@@ -136,6 +136,14 @@ cases:
     decision: REVIEW
     fails: [actions]
 
+  - name: an action's minor update on Gitea
+    mr: *bot
+    base:
+      .gitea/workflows/test.yaml: "jobs: {test: {steps: [{uses: actions/checkout@v4.1.0}]}}"
+    head:
+      .gitea/workflows/test.yaml: "jobs: {test: {steps: [{uses: actions/checkout@v4.2.0}]}}"
+    decision: APPROVE
+
   - name: a download moves to another host
     mr: *bot
     head:

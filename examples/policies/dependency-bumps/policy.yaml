@@ -15,7 +15,7 @@ rules:
     message: "Only a dependency bot's requests are merged automatically."
 
   - name: manifests
-    paths: ["**/*.{yaml,yml}", "!.github/**"]
+    paths: ["**/*.{yaml,yml}", "!.{github,gitea,forgejo}/**"]
     pointers: ["/**/tag", "/**/image/**", "/**/imageName", "/**/version"]
     kinds: [modify]
     obligation: compatible
@@ -62,7 +62,7 @@ rules:
 
   # uses: owner/action@v4.1.0, or uses: owner/action@COMMIT # v4.1.0
   - name: actions
-    paths: [".github/{workflows,actions}/**/*.{yaml,yml}"]
+    paths: [".{github,gitea,forgejo}/{workflows,actions}/**/*.{yaml,yml}"]
     pointers: ["/jobs/*/uses", "/jobs/*/steps/*/uses", "/runs/steps/*/uses"]
     kinds: [modify]
     obligation: compatible

@@ -1,6 +1,7 @@
 """Evidence with no forge: from files in memory, or from a branch of a clone."""
 
 import asyncio
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -86,7 +87,7 @@ def local_evidence(
     )
 
 
-def counts_lines(policies: Policies) -> bool:
+def _counts_lines(policies: Policies) -> bool:
     """Whether the contents of every changed file are needed."""
     return policies.use("additions") or policies.use("deletions")
 
@@ -99,7 +100,7 @@ def _with_size(
     new: Mapping[str, bytes],
 ) -> RequestFacts:
     """Fills in what a test case does not state."""
-    counted = files if counts_lines(policies) else ()
+    counted = files if _counts_lines(policies) else ()
     counts = [
         count_changes(old.get(file.old_path or "", b""), new.get(file.new_path or "", b""))
         for file in counted
@@ -116,13 +117,8 @@ class Branch:
     """What is committed in the current clone, from its merge base with `base` to HEAD."""
 
     def __init__(self, base: str) -> None:
-        checkout = find_checkout(Path())
-        if checkout is None or checkout.head is None:
-            raise InputError("no_checkout", "Run this in a git clone that has a commit.")
-        self._checkout, self._head = checkout, checkout.head
-        self._tip = self._ask("rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
-        if not self._tip:
-            raise InputError("bad_ref", f"{base!r} names no commit in this clone.")
+        self._checkout = checkout = current_clone()
+        self._tip, self._head = commit_of(checkout, base), commit_of(checkout, "HEAD")
         self._merge_base = self._ask("merge-base", "--all", self._tip, self._head)
         if not self._merge_base:
             raise InputError("bad_ref", f"{base} and HEAD share no history here. Is the clone shallow?")
@@ -132,8 +128,7 @@ class Branch:
                 f"{base} and HEAD have several merge bases, which is never approved. Merge {base} in.",
             )
         self.name = self._ask("branch", "--show-current")
-        remote = self._ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base)
-        self.target = remote.split("/", 3)[3] if remote.startswith("refs/remotes/") else base
+        self.target = branch_named_by(checkout, base) or base
         self.files = changes_between(checkout, self._merge_base, self._head)
 
     def at_target(self, paths: Sequence[str]) -> dict[str, bytes]:
@@ -143,16 +138,43 @@ class Branch:
         return self.at_target([POLICY_PATH]).get(POLICY_PATH)
 
     def sides(self, policies: Policies) -> tuple[dict[str, bytes], dict[str, bytes]]:
-        """The old and new contents of the files that some rule covers or counts."""
-        every = counts_lines(policies)
-        ruled = [file for file in self.files if every or policies.cover(file.old_path, file.new_path)]
-        return (
-            self._checkout.files(self._merge_base, [file.old_path for file in ruled if file.old_path]),
-            self._checkout.files(self._head, [file.new_path for file in ruled if file.new_path]),
-        )
+        return read_sides(self._checkout, policies, self.files, self._merge_base, self._head)
 
     def _ask(self, *args: str) -> str:
         return self._checkout.run(*args).decode(errors="replace").removesuffix("\n")
+
+
+def current_clone() -> Checkout:
+    checkout = find_checkout(Path())
+    if checkout is None or checkout.head is None:
+        raise InputError("no_checkout", "Run this in a git clone that has a commit.")
+    return checkout
+
+
+def commit_of(checkout: Checkout, ref: str) -> str:
+    sha = checkout.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    if not sha:
+        raise InputError("bad_ref", f"{ref!r} names no commit in this clone.")
+    return sha
+
+
+def branch_named_by(checkout: Checkout, ref: str) -> str | None:
+    """`main` for `origin/main`, and None for a tag or a commit."""
+    name = checkout.run("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref)
+    found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)\n", name.decode(errors="replace"))
+    return found[1] if found else None
+
+
+def read_sides(
+    checkout: Checkout, policies: Policies, files: Sequence[PathChange], old: str, new: str
+) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """The contents, at two commits, of the changed files that some rule covers or counts."""
+    every = _counts_lines(policies)
+    ruled = [file for file in files if every or policies.cover(file.old_path, file.new_path)]
+    return (
+        checkout.files(old, [file.old_path for file in ruled if file.old_path]),
+        checkout.files(new, [file.new_path for file in ruled if file.new_path]),
+    )
 
 
 def changes_between(checkout: Checkout, old: str, new: str) -> list[PathChange]:

@@ -4,21 +4,27 @@ Only first parents are followed, so a merge commit stands for all that it brough
 """
 
 import logging
-import re
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.git import Checkout
 from forgeonce.model import Decision, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local import LocalFacts, changes_between, counts_lines, local_evidence
+from forgeonce.policy.offline.local import (
+    LocalFacts,
+    branch_named_by,
+    changes_between,
+    commit_of,
+    current_clone,
+    local_evidence,
+    read_sides,
+)
 from forgeonce.policy.policies import Policies
 from forgeonce.text import printable
 
@@ -30,7 +36,7 @@ log = logging.getLogger("forgeonce")
 
 class _Commit(Struct, frozen=True):
     sha: str
-    parent: str
+    parents: list[str]
     author: str
     subject: str
     body: str
@@ -79,11 +85,9 @@ def replay(
     policies: Policies, ref: str, last: int, mr: RequestFacts, facts: LocalFacts, *, author: str | None
 ) -> Replay:
     """Each commit gives `mr` its title and description, and its author's name if no `author` is given."""
-    checkout = find_checkout(Path())
-    if checkout is None or checkout.head is None:
-        raise InputError("no_checkout", "Run this in a git clone that has a commit.")
+    checkout = current_clone()
     commits, replayed, shown = _history(checkout, ref, last), [], time.monotonic()
-    target = _branch_name(checkout, ref) or mr.target_branch
+    target = branch_named_by(checkout, ref) or mr.target_branch
     log.info("Replaying %d commit%s of %s.", len(commits), "s" * (len(commits) != 1), ref)
     for commit in commits:
         about = replace(mr, author=author or commit.author, target_branch=target)
@@ -98,39 +102,37 @@ def replay(
     )
 
 
-def _branch_name(checkout: Checkout, ref: str) -> str | None:
-    name = checkout.run("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref)
-    found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)\n", name.decode(errors="replace"))
-    return found[1] if found else None
-
-
 def _history(checkout: Checkout, ref: str, last: int) -> list[_Commit]:
     """A commit with no parent here is left out: it is the first, or the end of a shallow clone."""
-    tip = checkout.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    if not tip:
-        raise InputError("bad_ref", f"{ref!r} names no commit in this clone.")
-    options = ["-z", "--first-parent", f"--max-count={last}", "--no-show-signature", "--encoding=UTF-8"]
-    listed = checkout.run("log", *options, "--format=%H%n%P%n%an%n%s%n%b", tip, "--")
-    rows = (row.split("\n", 4) for row in listed.decode(errors="replace").split("\0")[:-1])
-    commits = [
-        _Commit(sha, parents.split()[0], author, subject, body.strip())
-        for sha, parents, author, subject, body in rows
-        if parents
-    ]
+    listed = _log(checkout, "--first-parent", f"--max-count={last}", commit_of(checkout, ref))
+    commits = [commit for commit in listed if commit.parents]
     if not commits:
         raise InputError("bad_ref", f"{ref} has no earlier commit to compare with. Is the clone shallow?")
-    return commits
+    return [_by_its_branch(checkout, commit) for commit in commits]
+
+
+def _by_its_branch(checkout: Checkout, commit: _Commit) -> _Commit:
+    """A merge commit's author is whoever merged. The request's is taken to be that of the branch's tip."""
+    tips = _log(checkout, "--max-count=1", commit.parents[1]) if len(commit.parents) > 1 else []
+    return replace(commit, author=tips[0].author) if tips else commit
+
+
+def _log(checkout: Checkout, *selection: str) -> list[_Commit]:
+    options = ["-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%an%n%s%n%b"]
+    listed = checkout.run("log", *options, *selection, "--").decode(errors="replace")
+    rows = (row.split("\n", 4) for row in listed.split("\0")[:-1])
+    return [
+        _Commit(sha, parents.split(), author, subject, body.strip())
+        for sha, parents, author, subject, body in rows
+    ]
 
 
 def _replay_one(
     checkout: Checkout, policies: Policies, commit: _Commit, mr: RequestFacts, facts: LocalFacts
 ) -> Replayed:
-    parent = commit.parent
+    parent = commit.parents[0]
     files = changes_between(checkout, parent, commit.sha)
-    every = counts_lines(policies)
-    ruled = [file for file in files if every or policies.cover(file.old_path, file.new_path)]
-    old = checkout.files(parent, [file.old_path for file in ruled if file.old_path])
-    new = checkout.files(commit.sha, [file.new_path for file in ruled if file.new_path])
+    old, new = read_sides(checkout, policies, files, parent, commit.sha)
     facts = replace(facts, target=partial(checkout.files, parent))
     evidence = local_evidence(policies, files, old, new, mr=mr, facts=facts)
     judgement = decide(policies, evidence)
