@@ -133,7 +133,6 @@ def test_reviewers_from_a_fact(content, demand):
         ({"file": "../a.yaml"}, {}, "use beside"),
         ({"beside": "a/../b.yaml"}, {}, "use beside"),
         ({"file": "OWNERS"}, {}, "format: yaml"),
-        (FILE, {"require": "facts.qouta.most > 1"}, "declare 'qouta' under facts"),
         (FILE, {"reviewers_from": "codeowners"}, "no other effect takes them"),
         (FILE, {"reviewers_from": "1 + 1", "otherwise": "require-review"}, "not a name or a list of names"),
     ],
@@ -220,13 +219,41 @@ def test_the_requests_own_branch_is_no_other_repository(world):
 
 
 @gitlab
-def test_the_job_supplies_only_what_the_policy_leaves_to_it(world, tmp_path):
+@pytest.mark.parametrize(
+    "source", [FILE, {"nearest": "quota.json"}, FILE | {"repo": "acme/x", "ref": "main"}]
+)
+def test_the_jobs_fact_replaces_a_declared_one(world, tmp_path, source):
     (file := tmp_path / "given.json").write_text(ENOUGH)
-    receipt = review(world, opened(world, base={"quota.json": TOO_FEW}), facts={"quota": file})
-    assert receipt.decision == "REVIEW"
-    assert any("--fact quota is not used" in warning for warning in receipt.warnings)
+    pull = opened(world, source, {"quota.json": TOO_FEW})
+    receipt = review(world, pull, facts={"quota": file, "other": file})
+    assert receipt.merged
+    assert [warning.partition(":")[0] for warning in receipt.warnings] == ["--fact other is not used"]
 
-    pull = opened(world, {"job": True})
+
+@pytest.mark.parametrize("require", ["has(facts.banned)", "'banned' in facts", "facts.?banned.hasValue()"])
+def test_asking_whether_a_fact_is_there_does_not_get_round_its_absence(require):
+    (missing, _) = decided(policy(rule(pointers=["/*/partitions"], require=f"!({require})")), {}).missing[
+        ::-1
+    ]
+    assert "the fact banned is missing: pass --fact banned=FILE" in missing
+
+
+def test_facts_as_a_whole_must_be_declared():
+    with pytest.raises(InvalidFile, match="declare them under facts"):
+        PolicyFiles(policy(rule(require="facts.all(name, facts[name].ok)")).encode()).compile()
+
+
+def test_check_names_the_facts_that_the_job_must_give(tmp_path, capsys):
+    (tmp_path / POLICY).write_text(text(FILE, QUOTA | {"require": "new <= facts.qouta.most"}))
+    assert main(["policy", "check", str(tmp_path / POLICY)]) == 0
+    assert "The job must pass --fact for: qouta." in capsys.readouterr().out
+
+
+@gitlab
+@pytest.mark.parametrize("declared", [{}, {"quota": {"job": True}}])
+def test_a_fact_from_the_job_declared_or_not(world, tmp_path, declared):
+    (file := tmp_path / "given.json").write_text(ENOUGH)
+    pull = world.open({POLICY: policy(QUOTA, facts=declared), TOPICS: topic()}, {TOPICS: topic(24)})
     assert review(world, pull).decision == "REVIEW"
     assert review(world, pull, facts={"quota": tmp_path / "absent"}).decision == "REVIEW"
     assert stopped_by(world, pull, lambda: file.write_text(TOO_FEW), facts={"quota": file}) == CHANGED

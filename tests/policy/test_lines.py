@@ -5,6 +5,7 @@ from harness.policies import judged, policy, rule
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from forgeonce.documents import format_of
 from forgeonce.documents.shape import InvalidFile
 from forgeonce.policy.line_changes import aligned, changed_lines, read_lines
 from forgeonce.policy.load import PolicyFiles
@@ -166,8 +167,35 @@ def test_a_file_that_the_first_release_took_whole_is_still_taken_whole(path):
     assert (now.pointer, now.judged) == (then.pointer, then.judged)
 
 
-def test_once_a_rule_reads_its_fields_all_do():
-    rules = [rule(pointers=["/*"]), rule("keep", kinds=["delete"], require=False)]
+@pytest.mark.parametrize(("path", "text"), [("x.tf", "a = {}\n"), ("x.json5", "{{a: {}}}")])
+def test_a_glob_that_never_meant_hcl_or_json5_objects_there_and_approves_nothing(path, text):
+    def decided(value, **fields):
+        grows = rule(pointers=["/a"], require="new > old", otherwise="block", **fields)
+        return edit([grows], text.format(1), text.format(value), path)
+
+    (why,) = decided(2).missing
+    assert "name its suffix in paths or give format" in why
+    assert decided(0).decision == "BLOCK"
+    assert decided(2, paths=["**/*.{tf,yaml,json5}"]).decision == "APPROVE"
+    assert decided(2, format=format_of(path)).decision == "APPROVE"
+
+
+def test_a_rule_with_pointers_does_not_change_what_the_others_mean():
+    new_files, secret = rule(kinds=["add"]), rule("secret", pointers=["/secret"], obligation=None)
+    assert edit([new_files, secret], "a = 1\n", "a = 1\nb = 1\n", "x.tf").decision == "REVIEW"
+    assert edit([rule(kinds=["modify"]), secret], "a = 1\n", "a = 1\nb = 1\n", "x.tf").decision == "APPROVE"
+    frozen = rule("frozen", require=False, otherwise="block")
+    (alone,) = edit([frozen], "a = 1\n", "a  = 1\n", "x.tf").findings
+    assert edit([frozen, secret | {"paths": ["*.tf"]}], "a = 1\n", "a  = 1\n", "x.tf").findings == (alone,)
+
+
+def test_a_rule_on_the_pointer_sees_the_fields_of_hcl():
+    guard = rule(paths=["*.tf"], require="pointer != '/secret'")
+    assert edit([guard], "secret = 1\n", "secret = 2\n", "x.tf").decision == "REVIEW"
+
+
+def test_once_a_rule_reads_its_fields_kinds_are_those_of_fields():
+    rules = [rule(paths=["*.tfvars"], pointers=["/*"]), rule("keep", kinds=["delete"], require=False)]
     assert [one.pointer for one in edit(rules, "a = 1\nb = 1\n", "a = 1\n", "x.tfvars").findings] == ["/b"]
 
 

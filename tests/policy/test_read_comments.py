@@ -73,7 +73,9 @@ def test_a_resolution_does_not_hold_for_another_comment():
     ],
 )
 def test_the_comment_is_given_without_its_sign(path, text):
-    exact = rule(pointers=["/a"], require="old_comment == 'one' && comment == 'two' && new == 2")
+    exact = rule(
+        paths=[path], pointers=["/a"], require="old_comment == 'one' && comment == 'two' && new == 2"
+    )
     assert edit(text.format(2, "two"), exact, old=text.format(1, "one"), path=path).decision == "APPROVE"
 
 

@@ -43,11 +43,15 @@ def check(file: Path, shared: Path | None, as_json: bool) -> None:
             raise InvalidFile(str(path), list(layer.unproved))
     rules = [rule.name for rule in policies.rules]
     obligations, approves = policies.obligations, policies.can_approve
+    from_job = sorted({fact.name for rule in policies.rules for fact in rule.facts if fact.spec.job})
     if as_json:
-        print_json({"file": str(file), "rules": rules, "obligations": obligations, "can_approve": approves})
+        found = {"file": str(file), "rules": rules, "obligations": obligations, "can_approve": approves}
+        print_json({**found, "job_facts": from_job} if from_job else found)
         return
     needs = f"Approval needs: {', '.join(obligations)}." if approves else "It never approves."
     click.echo(f"{file} is valid, with {len(rules)} rule{'s' * (len(rules) != 1)}. {needs}")
+    if from_job:
+        click.echo(f"The job must pass --fact for: {', '.join(from_job)}.")
 
 
 @command.command("test")

@@ -18,7 +18,7 @@ from forgeonce.policy.comment_changes import CommentChange, Comments, Version
 from forgeonce.policy.field_changes import Change, Differ
 from forgeonce.policy.language.expression import Expression, Result
 from forgeonce.policy.language.policy_file import FileFormat, Kind
-from forgeonce.policy.language.rules import COMMENTS, Policy, Rule
+from forgeonce.policy.language.rules import COMMENTS, Policy, Rule, may_approve_as
 from forgeonce.policy.line_changes import Lines, changed_lines, read_lines
 from forgeonce.policy.reviewers import NOBODY, Reviewers
 
@@ -64,6 +64,7 @@ def _read(format: FileFormat, old: bytes | None, new: bytes | None) -> Reading:
 
 
 def assess(policy: Policy, file: PathChange, contents: Contents, situation: Situation) -> Assessment:
+    """Judges a rename first, if there is one, and then the contents in each format that a rule reads."""
     found = Assessment()
     path = file.new_path or file.old_path or ""
     before, after = policy.views(file.old_path), policy.views(file.new_path)
@@ -89,6 +90,9 @@ def assess(policy: Policy, file: PathChange, contents: Contents, situation: Situ
 
     def judge(path: str, kind: Kind, views: _Views) -> None:
         for format, share in _shares(views, kind, needed).items():
+            if share and not may_approve_as(format, views.get(format, ())):
+                why = f"to approve {format}, a rule must name its suffix in paths or give format: {format}"
+                found.blind_spots.append(Obstacle(path, why))
             reading = contents.readings.get(format, Reading())
             old, new = (
                 Version() if kind == "add" else reading.old,
@@ -127,8 +131,10 @@ def _shares(views: _Views, kind: Kind, needed: frozenset[str]) -> dict[FileForma
     shares: dict[FileFormat | None, frozenset[str]] = {
         format: (needed & _proved_by(rules)) - whole for format, rules in views.items() if format
     }
-    first = None if None in views else next(iter(views), None)
-    return shares | {first: shares.get(first, frozenset()) | needed.difference(*shares.values())}
+    # The rest must be asked for somewhere, so that an obligation that no rule names shows as a gap.
+    rest = needed.difference(*shares.values())
+    asked_in = None if None in views else next(iter(views), None)
+    return shares | {asked_in: shares.get(asked_in, frozenset()) | rest}
 
 
 class _Edit(Struct, frozen=True):
@@ -142,14 +148,14 @@ class _Edit(Struct, frozen=True):
     needed: frozenset[str]
     """The obligations to prove."""
     vouches: bool = True
+    """Whether a change found here counts as one that the request may be approved for."""
 
     def judge(self, old: Version | Lines, new: Version | Lines, *, same: bool) -> None:
         """Field by field or line by line if possible, and otherwise as one opaque change."""
         try:
             if isinstance(old, Lines) or isinstance(new, Lines):
-                if self._judge_lines(
-                    old if isinstance(old, Lines) else None, new if isinstance(new, Lines) else None
-                ):
+                old_lines, new_lines = (side if isinstance(side, Lines) else None for side in (old, new))
+                if self._judge_lines(old_lines, new_lines):
                     return
             elif old.documents or new.documents:
                 self._judge_fields(old, new)
@@ -199,9 +205,8 @@ class _Edit(Struct, frozen=True):
         for label, change in changes.items():
             walks[label].visit(change, self.rules, self.needed)
         self.found.flaws += [Obstacle(self.path, problem) for problem in differ.unkeyed]
-        if (
-            comments and self.kind != "delete"
-        ):  # A file that is gone leaves nothing for its comments to act on.
+        # A file that is gone leaves nothing for its comments to act on.
+        if comments and self.kind != "delete":
             for pair in Differ(keys).pairs(old.documents, new.documents):
                 root = Change(pair.label, "", "modify", pair.old, pair.new)
                 walks.setdefault(pair.label, _Walk(self, root, comments))

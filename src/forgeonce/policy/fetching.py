@@ -15,7 +15,7 @@ from forgeonce.forges.records import Comparison, Diff, MergeRequest, User
 from forgeonce.policy.changed_files import assess_files, is_read
 from forgeonce.policy.checks import Situation
 from forgeonce.policy.decide import Evidence
-from forgeonce.policy.facts.reading import Given, on_forge, read_facts
+from forgeonce.policy.facts.reading import Supplied, on_forge, read_facts
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
@@ -27,7 +27,7 @@ _Batch = Once[dict[str, bytes | None]]
 
 
 async def fetch_changes(
-    forge: Forge, request: MergeRequest, policies: Policies, diff: Diff, given: Given
+    forge: Forge, request: MergeRequest, policies: Policies, diff: Diff, supplied: Supplied
 ) -> Evidence:
     """The changed files, with what the rules make of each."""
     if not (request.head and (policies.rules or policies.obligations)):
@@ -39,7 +39,7 @@ async def fetch_changes(
     files.expect(base, [file.old_path for file in needed if file.old_path])
     files.expect(head, [file.new_path for file in needed if file.new_path])
     old, new = partial(files.read, base), partial(files.read, head)
-    sources = on_forge(forge, request, policies.target, given)
+    sources = on_forge(forge, request, policies.target, supplied)
     facts = await read_facts(policies, paths_of(comparison.changes), sources)
     situation = Situation(_with_size(mr, comparison, diff), facts)
     evidence = await assess_files(policies, comparison.changes, old, new, situation, head)

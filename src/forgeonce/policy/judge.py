@@ -25,20 +25,23 @@ async def judge(
     diff: Diff,
     doubts: Sequence[str] = (),
     facts: Mapping[str, str | Path] | None = None,
+    fact_repos: Collection[str] | None = None,
 ) -> Judgement:
     """`findings` are those of the reports that passed the filter; `sources` names every report given.
 
     `doubts` are the caller's reasons to withhold approval. With no policy, nothing is approved anyway.
-    `facts` are the files that the job supplies, by name.
+    `facts` are the files that the job supplies, by name. On a server, `fact_repos` are the only other
+    repositories that a repository's own policy may read.
     """
     if not policies.decides:
         errors = await _policy_errors(forge, request, policies, paths_of(diff.files))
         return Judgement(missing=errors, policy_errors=errors)
     from forgeonce.policy.decide import decide
+    from forgeonce.policy.facts.reading import Supplied
     from forgeonce.policy.fetching import fetch_approvals, fetch_changes
     from forgeonce.policy.request_rules import with_hosts
 
-    changes = await fetch_changes(forge, request, policies, diff, facts or {})
+    changes = await fetch_changes(forge, request, policies, diff, Supplied(facts or {}, fact_repos))
     diff_paths = paths_of(diff.files) if diff.all_listed else None
     evidence = replace(changes, findings=findings, sources=sources, diff_paths=diff_paths)
     approvals = await fetch_approvals(forge, request, evidence.awaited_reviewers(policies))

@@ -88,8 +88,8 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     @property
     def job_facts(self) -> set[str]:
-        """The names of the facts that the job may supply."""
-        return {name for layer in self.layers for name, fact in layer.spec.facts.items() if fact.job}
+        """The names of the facts that the job may supply: all that some rule uses."""
+        return {fact.name for rule in self.rules for fact in rule.facts}
 
     @property
     def author_teams(self) -> set[str] | None:

@@ -1,11 +1,15 @@
 """Reading the facts that the rules on the changed files use, and telling later whether any has changed.
 
-A merge request must not vouch for itself. So nothing is read from its head, the job can supply only what the
-policy leaves to it, and a file that the job takes from the checkout is refused if the request changes it.
+A merge request must not vouch for itself. So nothing is read from its head, and a file that the job takes
+from the checkout is refused if the request changes it.
+
+Whoever writes a policy can learn what it reads, if only from which requests pass. So a repository's own
+policy reads no repository of another owner, and on a server only those that the operator has named.
 """
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -37,76 +41,112 @@ Given = Mapping[str, str | Path | bytes]
 """By name, a local file. Bytes are a test case's value, as JSON."""
 
 
+class Supplied(Struct, frozen=True):
+    """What the job, or a server's operator, says about facts."""
+
+    given: Given = {}
+    repos: Collection[str] | None = None
+    """The other repositories that a repository's own policy may read. Null is all of the same owner."""
+
+
+class Live(Struct, frozen=True):
+    """A merge request on a forge, from which other repositories can be read."""
+
+    forge: Forge
+    request: MergeRequest
+    repos: Collection[str] | None
+
+    def refusal(self, fact: Fact, changed: Collection[str]) -> str | None:
+        """Why a fact that names a repository must not be read."""
+        repo, own = (fact.spec.repo or "").casefold(), self.request.repo.casefold()
+        if repo == own:  # The ref could be the request's own branch.
+            may_be_edited = fact.spec.ref != self.request.target_branch and fact.path in changed
+            return _SELF_MADE if may_be_edited else None
+        if fact.is_shared:
+            return None
+        if self.repos is not None:
+            is_named = repo in map(str.casefold, self.repos)
+            return (
+                None if is_named else f"is in {fact.spec.repo}, which the server's --facts-from does not name"
+            )
+        if repo.partition("/")[0] != own.partition("/")[0]:
+            return "is in a repository of another owner, which only an organisation's policy may read"
+        return None
+
+
 class Sources(Struct, frozen=True, kw_only=True):
     """Where facts come from."""
 
     target: Callable[[Sequence[str]], Call[Mapping[str, bytes | None]]]
     """Reads files at the commit that the policy came from."""
     given: Given
+    """Each replaces the fact of its name, wherever the policy says that it is."""
     kinds: Sequence[str]
     """The kinds of forge whose CODEOWNERS may be meant."""
-    live: "Live | None" = None
-    """Without a forge, `given` may stand in for any fact."""
-
-
-class Live(Struct, frozen=True):
-    forge: Forge
-    request: MergeRequest
+    live: Live | None = None
 
 
 class _Read(Struct, frozen=True):
     value: Node | str
+    """The contents, or a clause that says why there are none."""
     pins: Sequence[FactPin] = ()
 
 
-def on_forge(forge: Forge, request: MergeRequest, commit: str, given: Given) -> Sources:
+def on_forge(forge: Forge, request: MergeRequest, commit: str, supplied: Supplied) -> Sources:
     async def target(paths: Sequence[str]) -> dict[str, bytes | None]:
         return dict(zip(paths, await read_files(forge, request.repo, commit, paths), strict=True))
 
-    return Sources(target=target, given=given, kinds=[forge.site.kind], live=Live(forge, request))
+    live = Live(forge, request, supplied.repos)
+    return Sources(target=target, given=supplied.given, kinds=[forge.site.kind], live=live)
 
 
 async def read_facts(policies: Policies, changed: Sequence[str], sources: Sources) -> Facts:
-    wanted: dict[Place, Fact] = {}
-    owned: set[str] = set()
-    for rule in policies.rules:
-        if rule.facts or rule.asks_codeowners:
-            paths = list(filter(rule.covers, changed))
-            owned.update(paths if rule.asks_codeowners else ())
-            paths += [""] if not rule.spec.paths else []
-            wanted |= {Place.of(fact, path): fact for fact in rule.facts for path in paths}
+    """Reads the facts and the CODEOWNERS that the rules on these changed paths use, and no others."""
+    wanted = _wanted(policies, changed)
     apart = {place: fact for place, fact in wanted.items() if _is_apart(fact, sources)}
-    candidates = {
-        place: fact.candidates(place.folder) for place, fact in wanted.items() if place not in apart
-    }
-    specs = [spec_of(kind) for kind in sources.kinds] if owned else []
-    listed = [*candidates.values(), *(spec.codeowners_paths for spec in specs)]
+    on_target = {place: fact for place, fact in wanted.items() if place not in apart}
+    owned = {path for rule in policies.rules if rule.asks_codeowners for path in changed if rule.covers(path)}
+    forges = [spec_of(kind) for kind in sources.kinds] if owned else []
+    paths = {path for place, fact in on_target.items() for path in fact.candidates(place.folder)}
+    paths.update(path for forge in forges for path in forge.codeowners_paths)
     files, others = await at_once(
-        sources.target(sorted({path for paths in listed for path in paths})),
+        sources.target(sorted(paths)),
         together(_read_apart(fact, sources, changed) for fact in apart.values()),
     )
-    reads = dict(zip(apart, others, strict=True))
-    shared: dict[tuple[str, str], Node | str] = {}  # Many folders may have one nearest file.
-    for place, paths in candidates.items():
-        pins = _until_found(place.label, paths, files)
-        if pins and (data := files.get(path := pins[-1].path)) is not None:
-            if (place.label, path) not in shared:
-                shared[place.label, path] = _parse(data, wanted[place].format)
-            reads[place] = _Read(shared[place.label, path], pins)
-        else:
-            reads[place] = _Read(f"is missing: the target branch has no {wanted[place].path}", pins)
+    reads = dict(zip(apart, others, strict=True)) | _read_among(files, on_target)
     pins = [pin for read in reads.values() for pin in read.pins]
-    pins += [pin for spec in specs for pin in _until_found(CODEOWNERS, spec.codeowners_paths, files)]
+    pins += [pin for forge in forges for pin in _until_found(CODEOWNERS, forge.codeowners_paths, files)]
     return Facts(
         found={place: read.value for place, read in reads.items()},
-        owners=_owners(specs, files, owned),
+        owners=_owners(forges, files, owned),
         pins=tuple(sorted(set(pins), key=lambda pin: (pin.name, pin.path))),
     )
 
 
+def _wanted(policies: Policies, changed: Sequence[str]) -> dict[Place, Fact]:
+    wanted: dict[Place, Fact] = {}
+    for rule in policies.rules:
+        if rule.facts:
+            # A rule on the whole request may have no paths, and then applies even if no file changes.
+            paths = list(filter(rule.covers, changed)) if rule.spec.paths else [""]
+            wanted |= {Place.of(fact, path): fact for fact in rule.facts for path in paths}
+    return wanted
+
+
+def _read_among(files: Mapping[str, bytes | None], wanted: Mapping[Place, Fact]) -> dict[Place, _Read]:
+    """Finds each fact among the target branch's files."""
+    reads, parse_once = {}, cache(_parse)  # Many folders may have one nearest file.
+    for place, fact in wanted.items():
+        pins = _until_found(place.label, fact.candidates(place.folder), files)
+        data = files.get(pins[-1].path) if pins else None
+        absent = f"is missing: the target branch has no {fact.path}"
+        reads[place] = _Read(absent if data is None else parse_once(data, fact.format), pins)
+    return reads
+
+
 def _is_apart(fact: Fact, sources: Sources) -> bool:
     """Whether it comes from anywhere but the target branch."""
-    return bool(fact.spec.job or fact.spec.repo or (not sources.live and fact.name in sources.given))
+    return bool(fact.spec.job or fact.spec.repo or fact.name in sources.given)
 
 
 def _until_found(name: str, paths: Sequence[str], files: Mapping[str, bytes | None]) -> list[FactPin]:
@@ -125,24 +165,16 @@ def _digest(data: bytes | None) -> str | None:
 
 async def _read_apart(fact: Fact, sources: Sources, changed: Collection[str]) -> _Read:
     spec, live = fact.spec, sources.live
-    if not (live and spec.repo and spec.ref):
+    if fact.name in sources.given or not (live and spec.repo and spec.ref):
         return _read_given(fact, sources.given.get(fact.name), changed)
-    # A server's token may serve many owners, and a rule's messages could give a file away.
-    if not fact.is_shared and _owner(spec.repo) != _owner(live.request.repo):
-        return _Read("is in a repository of another owner, which only an organisation's policy may read")
-    here = spec.repo.casefold() == live.request.repo.casefold()
-    if here and spec.ref != live.request.target_branch and fact.path in changed:
-        return _Read(_SELF_MADE)
+    if refusal := live.refusal(fact, changed):
+        return _Read(refusal)
     data = await _read_elsewhere(live.forge, spec.repo, spec.ref, fact.path)
     pin = FactPin(name=fact.label, path=fact.path, digest=_digest(data), repo=spec.repo, ref=spec.ref)
     if data is None:
         where = f"{spec.repo}:{fact.path}@{spec.ref}"
         return _Read(f"is missing: {where} does not exist, or the token may not read it", [pin])
     return _Read(_parse(data, fact.format), [pin])
-
-
-def _owner(repo: str) -> str:
-    return repo.partition("/")[0].casefold()
 
 
 async def _read_elsewhere(forge: Forge, repo: str, ref: str, path: str) -> bytes | None:

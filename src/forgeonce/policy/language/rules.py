@@ -13,7 +13,7 @@ from forgeonce.model import SEVERITIES, Effect, Severity
 from forgeonce.policy.language.expression import BadExpression, Expression
 from forgeonce.policy.language.fact_settings import Fact
 from forgeonce.policy.language.globs import BadGlob, path_matcher
-from forgeonce.policy.language.policy_file import FileFormat, Kind, PolicySpec, ReportSpec, RuleSpec
+from forgeonce.policy.language.policy_file import FactSpec, FileFormat, Kind, PolicySpec, ReportSpec, RuleSpec
 from forgeonce.policy.language.source_settings import settings_problems
 
 DOCUMENTS = "---"
@@ -26,8 +26,10 @@ _PLACEHOLDERS = {
 _CODEOWNERS = "codeowners"
 COMMENTS = frozenset(("comment", "old_comment"))
 _CONTENTS = COMMENTS | {"old", "new", "document", "old_document"}
-_READ_ON_DEMAND = ("hcl", "json5")
-"""Rules that judge such a file whole keep their meaning and their threads until one asks for its fields."""
+_ONCE_OPAQUE = ("hcl", "json5")
+"""The first release took these files whole, and a policy written for it must not come to approve more."""
+_SUFFIX = re.compile(r"[.{,](\w+)(?=[,}]|$)")
+"""In a glob's last segment: `tf` in `*.tf`, and in `*.{tf,yaml}`."""
 _REVIEWERS = "require-review needs reviewers, and no other effect takes them"
 
 
@@ -40,7 +42,8 @@ class BadRule(ValueError):
 class Rule:
     """One rule, compiled. Raises BadRule."""
 
-    def __init__(self, spec: RuleSpec, prefix: str, facts: Mapping[str, Fact]) -> None:
+    def __init__(self, spec: RuleSpec, prefix: str, declared: Mapping[str, Fact]) -> None:
+        """`prefix` marks the names of an organisation's rules and facts."""
         _check(spec)
         self.spec = spec
         self.name = prefix + spec.name
@@ -49,19 +52,24 @@ class Rule:
         except BadGlob as error:
             raise BadRule("paths", str(error)) from None
         text = spec.require if isinstance(spec.require, str) else str(spec.require).lower()
-        self.expression = _compile(spec, "require", text, facts)
+        self.expression = _compile("require", text)
         self.asks_codeowners = spec.reviewers_from == _CODEOWNERS
         self.reviewers_from = None
         if spec.reviewers_from and not self.asks_codeowners:
-            self.reviewers_from = _compile(spec, "reviewers_from", spec.reviewers_from, facts)
+            self.reviewers_from = _compile("reviewers_from", spec.reviewers_from)
         self.expressions = [each for each in (self.expression, self.reviewers_from) if each]
-        self._declared = facts
-        self.facts = [fact for each in self.expressions for fact in self.facts_of(each)]
+        self._facts = {each: _facts_of(each, declared, prefix) for each in self.expressions}
+        self.facts = [fact for facts in self._facts.values() for fact in facts]
+        for expression, facts in self._facts.items():
+            _check_variables(
+                spec, "require" if expression is self.expression else "reviewers_from", expression, facts
+            )
         mentions = frozenset(name for each in self.expressions for name in each.mentions)
         self.reads_comments = bool(mentions & COMMENTS)
         if self.reads_comments and spec.format == "lines":
             raise BadRule("require", "with format: lines, a comment is part of old and new")
-        self.looks_inside = bool(spec.pointers or spec.keys or mentions & _CONTENTS)
+        self.looks_inside = bool(spec.pointers or spec.keys or mentions & {"pointer", *_CONTENTS})
+        self.tells_kinds_apart = bool(spec.kinds) or "kind" in mentions
         self.uses_path = (
             self.asks_codeowners or "file" in mentions or any(fact.is_relative for fact in self.facts)
         )
@@ -78,7 +86,15 @@ class Rule:
         ]
 
     def facts_of(self, expression: Expression) -> list[Fact]:
-        return _facts_of(expression, self._declared)
+        return self._facts[expression]
+
+    def asks_for(self, format: FileFormat | None) -> bool:
+        """Whether it is meant for the fields of such files, and not just for a folder that has one."""
+        if self.spec.format:
+            return self.spec.format == format
+        names = (glob.rpartition("/")[2] for glob in self.spec.paths if not glob.startswith("!"))
+        suffixes = (suffix for name in names for suffix in _SUFFIX.findall(name))
+        return self.looks_inside and any(format_of(f".{suffix}") == format for suffix in suffixes)
 
     def reaches(self, pointer: str) -> bool:
         """Whether the rule names this place, or one that holds it."""
@@ -94,26 +110,26 @@ class Rule:
         return not self.spec.kinds or kind in self.spec.kinds
 
 
-def _compile(spec: RuleSpec, key: str, text: str, facts: Mapping[str, Fact]) -> Expression:
+def _compile(key: str, text: str) -> Expression:
     try:
-        expression = Expression(text, gives_names=key == "reviewers_from")
+        return Expression(text, gives_names=key == "reviewers_from")
     except BadExpression as error:
         raise BadRule(key, str(error)) from None
-    if unknown := expression.facts.difference(facts):
-        name = min(unknown)
-        raise BadRule(key, f"declare {name!r} under facts, with its file, or with job: true for --fact")
+
+
+def _facts_of(expression: Expression, declared: Mapping[str, Fact], prefix: str) -> list[Fact]:
+    """Those that it may see. One that the policy does not declare is the job's to give."""
+    names = expression.facts.union(declared if "facts" in expression.mentions else ())
+    return [declared.get(name) or Fact(name, prefix + name, FactSpec(job=True)) for name in sorted(names)]
+
+
+def _check_variables(spec: RuleSpec, key: str, expression: Expression, facts: Sequence[Fact]) -> None:
+    if "facts" in expression.mentions and not facts:
+        raise BadRule(key, "to use the facts other than by name, declare them under facts")
     if spec.scope == "request":
-        relative = [f"facts.{fact.name}" for fact in _facts_of(expression, facts) if fact.is_relative]
+        relative = [f"facts.{fact.name}" for fact in facts if fact.is_relative]
         if of_a_file := sorted(expression.mentions & {*_CONTENTS, *_PLACEHOLDERS["change"]}) + relative:
             raise BadRule(key, f"{of_a_file[0]} is about one file, and this rule has scope: request")
-    return expression
-
-
-def _facts_of(expression: Expression, declared: Mapping[str, Fact]) -> list[Fact]:
-    """Those that it may see."""
-    return [
-        fact for name, fact in declared.items() if name in expression.facts or "facts" in expression.mentions
-    ]
 
 
 def _check(spec: RuleSpec) -> None:
@@ -165,12 +181,12 @@ class Policy(Struct, frozen=True):
 
     def views(self, path: str | None) -> dict[FileFormat | None, list[Rule]]:
         """The rules for a file, by the format that they read it in. Under null, it is opaque."""
-        rules, usual = self.rules_for(path), format_of(path or "")
-        asking = (rule.spec.format == usual if rule.spec.format else rule.looks_inside for rule in rules)
-        if usual in _READ_ON_DEMAND and not any(asking):
-            usual = None
+        rules, by_suffix = self.rules_for(path), format_of(path or "")
+        is_meant = may_approve_as(by_suffix, rules)
         views: dict[FileFormat | None, list[Rule]] = {}
         for rule in rules:
+            needs_fields = rule.looks_inside or (is_meant and rule.tells_kinds_apart)
+            usual = by_suffix if needs_fields or by_suffix not in _ONCE_OPAQUE else None
             views.setdefault(rule.spec.format or usual, []).append(rule)
         return views
 
@@ -180,6 +196,11 @@ class Policy(Struct, frozen=True):
         return [
             (source, report) for name, report in listed for source in sorted(sources) if names(name, source)
         ]
+
+
+def may_approve_as(format: FileFormat | None, rules: Iterable[Rule]) -> bool:
+    """Whether a file's rules can approve it in this format. They can object to it in any."""
+    return format not in _ONCE_OPAQUE or any(rule.asks_for(format) for rule in rules)
 
 
 def names(listed: str, source: str) -> bool:

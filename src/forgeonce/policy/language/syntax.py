@@ -48,6 +48,8 @@ def uses_of(serialized: bytes) -> Uses:
         if node.function == "@in" and node.operands[1].field_of("mr") == "teams" and node.operands[0].text:
             uses.fields.add("teams")
             uses.teams.add(node.operands[0].text)
+        elif node.function == "@in" and node.operands[1].variable == "facts" and node.operands[0].text:
+            uses.facts.add(node.operands[0].text)
         elif (name := node.field_of("mr")) is not None:
             uses.fields.add(name)
             uses.any_team |= name == "teams"
