@@ -1,7 +1,8 @@
 """Running calls at once, and leaving none behind."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
 A = TypeVar("A")
@@ -21,6 +22,16 @@ async def together(calls: Iterable[Call[A]]) -> list[A]:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
+
+
+@contextmanager
+def while_waiting(seconds: float, work: Callable[[], object]) -> Iterator[None]:
+    """Do some work that can as well be done later, if the block is still waiting after so long."""
+    timer = asyncio.get_running_loop().call_later(seconds, work)
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @overload

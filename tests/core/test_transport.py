@@ -71,6 +71,12 @@ def test_a_write_on_a_connection_that_was_kept_alive_is_not_resent(front, method
     assert len(front.writes) == 1
 
 
+def test_a_write_is_sent_as_ascii_and_means_the_same(front):
+    body = {"body": "naïve 修正 🙂 \\u00e9", "id": 2**60}
+    call(front.url, lambda transport: transport.write("POST", "things", body))
+    assert (front.log[0].body.isascii(), front.log[0].json) == (True, body)
+
+
 def test_a_refused_connection_is_not_sent():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

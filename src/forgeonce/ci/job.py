@@ -39,6 +39,10 @@ class Job(Struct, frozen=True, kw_only=True):
     merge_sha: str | None = None
     """The temporary merge commit that the job was started on. Its checkout may be at either commit."""
     default_branch: str | None = None
+    target_branch: str | None = None
+    """The merge request's, when the job was started."""
+    target_sha: str | None = None
+    """A commit that may still be that branch's tip."""
     fork: bool = False
     restricted: bool = False
     """A fork started it, so it gets no secrets, and at most a read-only token."""

@@ -26,6 +26,7 @@ def _detect(env: Env) -> Job | None:
         branch=branch if event in ("push", "manual") and branch != default else None,
         sha=env.get("CI_COMMIT_SHA"),
         default_branch=default,
+        target_branch=env.get("CI_COMMIT_TARGET_BRANCH"),
     )
 
 

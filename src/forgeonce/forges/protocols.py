@@ -132,6 +132,20 @@ class ResolvesOutdated(Protocol):
 
 
 @runtime_checkable
+class ListsSparingly(Protocol):
+    """A `Review` on a forge where other people's threads cost many requests to list.
+
+    Those threads decide only where a new thread is hidden, and which of the bot's may be resolved.
+    """
+
+    def spare_others(self) -> None:
+        """From now on, a listing may leave them out of account."""
+
+    def include_others(self) -> bool:
+        """Undo that, before creating or resolving a thread. True if the last listing left any out."""
+
+
+@runtime_checkable
 class ReadsInBatches(Protocol):
     """Reading many files in one request."""
 

@@ -7,7 +7,7 @@ from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
 from forgeonce.policy.facts.reading import changed_facts
-from forgeonce.policy.load import Origin, read_policy_files
+from forgeonce.policy.load import Origin, TargetBranch, read_policy_files
 from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together
 
@@ -32,7 +32,8 @@ class Drift:
 
     async def of_target(self) -> list[str]:
         origin = Origin.parse(self._policies.origin) if self._policies.origin else None
-        files = await read_policy_files(self._forge, self._request, origin, hint=self._tip)
+        target = TargetBranch(self._request.repo, self._request.target_branch, hint=self._tip)
+        files = await read_policy_files(self._forge, target, origin)
         self._tip = files.target
         if files.digest != self._policies.digest:
             return ["The policy has changed since the decision."]

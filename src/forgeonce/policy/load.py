@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from forgeonce.documents.shape import Problem
     from forgeonce.policy.language.rules import Policy
 
-__all__ = ["POLICY_PATH", "Origin", "Policies", "PolicyFiles", "load_policies", "read_policy_files"]
+__all__ = [
+    "POLICY_PATH",
+    "Origin",
+    "Policies",
+    "PolicyFiles",
+    "TargetBranch",
+    "load_policies",
+    "read_policy_files",
+]
 
 
 class Origin(Struct, frozen=True):
@@ -44,6 +52,13 @@ class Origin(Struct, frozen=True):
         if commit is None or (data := await forge.file(self.repo, commit, self.path)) is None:
             raise InputError("policy_not_found", f"{self} does not exist, or the token may not read it.")
         return data
+
+
+class TargetBranch(Struct, frozen=True):
+    repo: str
+    name: str
+    hint: str | None = None
+    """A commit that may be its tip."""
 
 
 class PolicyFiles(Struct, frozen=True):
@@ -104,33 +119,35 @@ def problems_in(data: bytes) -> "list[Problem]":
     return []
 
 
-async def load_policies(forge: Forge, request: MergeRequest, policy_from: str | None) -> Policies:
-    """The target branch's policy, under the organisation's. One that cannot be read fails the run."""
+async def load_policies(
+    forge: Forge, request: MergeRequest, policy_from: str | None, files: PolicyFiles | None = None
+) -> Policies:
+    """The target branch's policy, under the organisation's. One that cannot be read fails the run.
+
+    `files` are those of the target branch, if they have been read already.
+    """
     origin = None if policy_from is None else Origin.parse(policy_from)
-    files = await read_policy_files(forge, request, origin, request.target_hint)
+    target = TargetBranch(request.repo, request.target_branch, request.target_hint)
+    files = files or await read_policy_files(forge, target, origin)
     here = [origin.path] if origin and origin.repo.casefold() == request.repo.casefold() else []
     return replace(files.compile(shared_name=str(origin)), origin=policy_from, paths=(POLICY_PATH, *here))
 
 
-async def read_policy_files(
-    forge: Forge, request: MergeRequest, origin: Origin | None, hint: str | None
-) -> PolicyFiles:
-    """At the target's tip. With no organisation, this takes one round trip if `hint` is still the tip."""
+async def read_policy_files(forge: Forge, target: TargetBranch, origin: Origin | None) -> PolicyFiles:
+    """At the target's tip. With no organisation, this takes one round trip if the hint is still the tip."""
 
     async def guess() -> dict[str, bytes | None]:
         # The hinted commit may be gone. If the cause is another, the read at the tip will say so.
         with suppress(RejectedError):
-            if hint:
-                return {hint: await forge.file(request.repo, hint, POLICY_PATH)}
+            if target.hint:
+                return {target.hint: await forge.file(target.repo, target.hint, POLICY_PATH)}
         return {}
 
     async def read_shared() -> bytes | None:
         return await origin.read(forge) if origin else None
 
-    tip, guessed, shared = await at_once(
-        forge.branch(request.repo, request.target_branch), guess(), read_shared()
-    )
+    tip, guessed, shared = await at_once(forge.branch(target.repo, target.name), guess(), read_shared())
     if tip is None:
-        raise RejectedError("not_found", f"The target branch {request.target_branch!r} does not exist.")
-    own = guessed[tip] if tip in guessed else await forge.file(request.repo, tip, POLICY_PATH)
+        raise RejectedError("not_found", f"The target branch {target.name!r} does not exist.")
+    own = guessed[tip] if tip in guessed else await forge.file(target.repo, tip, POLICY_PATH)
     return PolicyFiles(own, shared, tip)

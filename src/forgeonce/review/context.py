@@ -10,6 +10,7 @@ from forgeonce.forges.protocols import Forge, Review
 from forgeonce.forges.records import JobIdentity
 from forgeonce.git import Checkout
 from forgeonce.model import Report
+from forgeonce.policy.load import TargetBranch
 from forgeonce.review.outputs.merge_lock import Branches
 from forgeonce.review.receipt import Journal
 from forgeonce.review.settings import Settings
@@ -23,6 +24,8 @@ class Context(Struct, frozen=True, kw_only=True):
     reports: Sequence[Report] = ()
     checkout: Checkout | None = None
     job: Job | None = None
+    likely_target: TargetBranch | None = None
+    """By the job's variables or the checkout. Only the forge's word confirms it."""
     env: Mapping[str, str] = {}
     """The CI job's variables. Empty outside CI."""
     mask: Mask = field(default_factory=Mask)

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Unpack
 import msgspec
 from msgspec.structs import replace
 
-from forgeonce.ci import Job, open_target
+from forgeonce.ci import Job, Target, open_target
 from forgeonce.digest import digest
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Report, crash_error
+from forgeonce.policy.load import TargetBranch
 from forgeonce.review.context import Context
 from forgeonce.review.exports import exporting
 from forgeonce.review.receipt import Receipt
@@ -75,6 +76,7 @@ def publish_review(
                 reports=reports,
                 checkout=checkout,
                 job=target.job,
+                likely_target=_likely_target(target, checkout),
                 env=env,
                 mask=mask,
                 cache_seal=seal,
@@ -91,6 +93,20 @@ def publish_review(
         if crash is None or error.receipt or error.detail == crash.detail:
             raise
         raise InputError(crash.code, f"{crash.detail}\n{error.detail}") from None
+
+
+def _likely_target(target: Target, checkout: Checkout | None) -> TargetBranch | None:
+    """The branch that the job names, or else the default one, which most merge requests are for."""
+    job = target.job
+    if job and job.target_branch:
+        return TargetBranch(target.repo, job.target_branch, job.target_sha)
+    if checkout and checkout.head:
+        refs = "refs/remotes/origin/"
+        options = "--count=1", "--format=%(objectname) %(symref)", f"{refs}HEAD"
+        tip, _, name = checkout.run("for-each-ref", *options).decode(errors="replace").partition(f" {refs}")
+        if name:
+            return TargetBranch(target.repo, name.strip(), tip)
+    return TargetBranch(target.repo, job.default_branch) if job and job.default_branch else None
 
 
 def _checked(reports: Iterable[Report]) -> list[Report]:

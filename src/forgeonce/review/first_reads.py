@@ -6,14 +6,16 @@ until they agree with each other and with the branch.
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
-from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.forges.protocols import Directory, Forge, History, needs
+from forgeonce.ci.job import same_repo
+from forgeonce.errors import ForgeonceError, InputError, UnverifiedError
+from forgeonce.forges.protocols import Directory, Forge, History, ListsSparingly, needs
 from forgeonce.forges.records import Diff, Listing, MergeRequest
-from forgeonce.policy.load import Policies, load_policies
+from forgeonce.policy.load import Origin, Policies, PolicyFiles, load_policies, read_policy_files
 from forgeonce.review.context import Run
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.committed_files import Files
@@ -58,11 +60,8 @@ async def read(run: Run, meanwhile: Callable[[MergeRequest], None] | None = None
 
     settling = asyncio.ensure_future(settle())
 
-    async def policies() -> Policies | None:
-        request = (await settling).request
-        if request.state != "open":
-            return None
-        return await load_policies(run.forge, request, run.settings.policy_from)
+    if isinstance(run.review, ListsSparingly):
+        run.review.spare_others()
 
     async def diff() -> Diff:
         early = await run.review.diff()
@@ -76,11 +75,19 @@ async def read(run: Run, meanwhile: Callable[[MergeRequest], None] | None = None
         settled = await settling
         return await read_comments(run, settled.request, former, None if settled.waited else early)
 
+    async def files() -> Files:
+        request = (await settling).request
+        files = Files(run.forge, request.repo, run.context.checkout)
+        with suppress(ForgeonceError):  # The stage that needs a file will say so.
+            await files.lines(request.head, _sure_to_be_fetched(run, request, await diffing))
+        return files
+
     # All run to their end, so that the listing's warnings are known even if another read fails.
-    loading = asyncio.ensure_future(policies())
+    loading = asyncio.ensure_future(_policies(run, settling))
     diffing = asyncio.ensure_future(diff())
     observing = asyncio.ensure_future(observed())
-    await asyncio.gather(settling, loading, diffing, observing, return_exceptions=True)
+    fetching = asyncio.ensure_future(files())
+    await asyncio.gather(settling, loading, diffing, observing, fetching, return_exceptions=True)
     request, current = settling.result().request, diffing.result()
     for pause in _HEAD_WAITS:
         if await _fits(run.forge, current, request):
@@ -94,8 +101,45 @@ async def read(run: Run, meanwhile: Callable[[MergeRequest], None] | None = None
     error = loading.exception()
     invalid = error if isinstance(error, InputError) and error.code == "invalid_policy" else None
     loaded = None if invalid else loading.result()
-    files = Files(run.forge, request.repo, run.context.checkout)
-    return State(request, loaded, current, Changes(current), observing.result(), files, invalid)
+    return State(request, loaded, current, Changes(current), observing.result(), fetching.result(), invalid)
+
+
+async def _policies(run: Run, settling: Awaitable[_Settled]) -> Policies | None:
+    """The likely target's files are read at once, and used if the merge request then names that branch."""
+    likely, policy_from = run.context.likely_target, run.settings.policy_from
+
+    async def read_early() -> PolicyFiles | None:
+        with suppress(ForgeonceError):  # If the cause is not a wrong guess, the next read will meet it too.
+            if likely:
+                origin = None if policy_from is None else Origin.parse(policy_from)
+                return await read_policy_files(run.forge, likely, origin)
+        return None
+
+    early = asyncio.ensure_future(read_early())
+    try:
+        settled = await settling
+        request = settled.request
+        if request.state != "open":
+            return None
+        confirmed = likely and likely.name == request.target_branch and same_repo(likely.repo, request.repo)
+        files = await early if confirmed and not settled.waited else None
+        return await load_policies(run.forge, request, policy_from, files)
+    finally:
+        early.cancel()
+        await asyncio.wait([early])
+
+
+def _sure_to_be_fetched(run: Run, request: MergeRequest, diff: Diff) -> set[str]:
+    """The files that a run without a checkout will need: those with findings in the diff, unless new."""
+    checkout, job = run.context.checkout, run.context.job
+    if (checkout and checkout.head) or (job and job.merge_sha):
+        return set()
+    if request.state != "open" or not is_commit(request.head, run.settings.sha):
+        return set()
+    edited = {file.new_path for file in diff.files if file.old_path}
+    findings = [found for report in run.context.reports for found in report.findings if found.path in edited]
+    changed = Changes(diff).files if findings else {}
+    return {f.path for f in findings if f.path in changed and f.line in changed[f.path].added}
 
 
 async def read_comments(

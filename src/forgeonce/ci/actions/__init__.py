@@ -39,9 +39,15 @@ class _Head(Struct):
     repo: _Repository | None = None
 
 
+class _Base(Struct):
+    ref: str | None = None
+    sha: str | None = None
+
+
 class _Pull(Struct):
     number: int
     head: _Head
+    base: _Base | None = None
 
 
 class _Issue(Struct):
@@ -116,6 +122,8 @@ def _for_pull(job: Job, pull: _Pull, commit: str | None) -> Job:
         requests=(RequestId(job.repo, pull.number),),
         sha=pull.head.sha,
         merge_sha=commit if on_merge else None,
+        target_branch=pull.base.ref if pull.base else None,
+        target_sha=pull.base.sha if pull.base else None,
         fork=fork,
         restricted=fork and not on_base,
         starts_on_base=on_base,

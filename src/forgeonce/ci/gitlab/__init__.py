@@ -41,6 +41,8 @@ def _detect(env: Env) -> Job | None:
         sha=head,
         merge_sha=commit if commit != head else None,
         default_branch=env.get("CI_DEFAULT_BRANCH"),
+        target_branch=env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"),
+        target_sha=env.get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
         fork=fork,
         restricted=fork,
     )

@@ -7,7 +7,6 @@ Shown by test_a_review_that_fails_midway_is_not_published_by_the_next.
 """
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -15,12 +14,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
-from forgeonce.errors import RejectedError, UnverifiedError
+from forgeonce.errors import UnverifiedError
 from forgeonce.forges.adapter import REVIEW_BODY, file_url
 from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
-from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
+from forgeonce.forges.gitea.review_comments import ReviewComments
+from forgeonce.forges.protocols import HasPages, KeepsDrafts, ListsSparingly, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Outcome, Write
@@ -59,7 +59,7 @@ class _Settled(Struct):
     waited: bool
 
 
-class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
+class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsSparingly):
     """The `Review` of one pull request. From its last listing it knows which comments share a line."""
 
     def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
@@ -69,6 +69,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
         self._first_on_line: dict[Place, int] = {}
         self._joined: set[Place] = set()  # Lines that have a comment after their first.
         self._may_have_leftovers = False
+        self._published = ReviewComments(api, repo, number)
 
     async def _settled(self) -> _Settled:
         """The pull, its head once that has caught up with the branch, and whether that took a wait.
@@ -146,34 +147,28 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
         ordered = sorted([*comments, *inline.comments], key=lambda comment: comment.id)
         return replace(inline, comments=tuple(ordered))
 
+    def spare_others(self) -> None:
+        self._published.sparing = True
+
+    def include_others(self) -> bool:
+        self._published.sparing = False
+        return self._published.spared
+
     async def _inline(self, authors: Sequence[str]) -> Listing:
-        me, reviews = await at_once(self._api.me(), self._reviews())
+        me, reviews, early = await at_once(self._api.me(), self._reviews(), self._published.read_known())
         ours = {me.id, *authors}
         published = [review for review in reviews if review.state != "PENDING" and review.comments_count]
         # An administrator sees everyone's drafts.
         # Shown by test_other_peoples_drafts_are_never_ours.
         drafts = [review for review in reviews if review.state == "PENDING" and review.author.id == me.id]
-        by_review, pending, writable = await at_once(
-            together(map(self._openers, published)),
+        notes, pending, writable = await at_once(
+            self._published.openers(published, ours, early),
             together(map(self._pending, drafts)),
             self._may_resolve(needed=any(review.author.id in ours for review in published)),
         )
-        notes = sorted((note for found in by_review for note in found), key=lambda note: note.id)
         threads = self._threads(notes, ours, can_resolve=bool(writable))
         shortfall = NEEDS_WRITE if writable is False else None
         return Listing(threads, tuple(filter(None, pending)), shortfall, folded_lines=_folded_lines(notes))
-
-    async def _openers(self, review: PullReview) -> list[Note]:
-        """A review's own comments. People's replies are stored in it too."""
-        path = f"{self._path}/reviews/{review.id}/comments"
-        try:
-            notes = await self._api.rows(path, Note)
-        except RejectedError as error:
-            if error.code != "not_found" or review.id in {still.id for still in await self._reviews()}:
-                raise
-            return []  # Its author has just deleted it.
-        # Shown by test_listing_has_named_authors_and_resolutions_but_no_replies.
-        return [note for note in notes if note.author == review.author]
 
     async def _pending(self, review: PullReview) -> Pending | None:
         notes = await self._transport.find(f"{self._path}/reviews/{review.id}/comments", list[Note])
@@ -221,15 +216,16 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts):
             self._joined.update((draft.anchor.path, draft.anchor.line) for draft in batch)
             write = await self._write("POST", f"{self._path}/reviews", review)
             self._may_have_leftovers = not write.applied
+            if write.applied and write.reply:
+                self._published.known.append(write.reply.decode(Row).id)
             return write
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._write("POST", f"{self._issue}/comments", {"body": body})
 
     async def _write(self, method: str, path: str, body: object) -> Write[str]:
-        """Gives the comment's address. The JSON is ASCII, as Gitea garbles some UTF-8 in long requests."""
-        # Shown by test_a_long_text_beyond_ascii_is_stored_intact.
-        write = await self._transport.write(method, path, json.dumps(body).encode(), shape=_Created)
+        """Gives the comment's address."""
+        write = await self._transport.write(method, path, body, shape=_Created)
         return write.giving(write.value.html_url if write.value else None)
 
     def line_url(self, request: MergeRequest, path: str, line: int | None) -> str:

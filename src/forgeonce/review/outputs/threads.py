@@ -5,12 +5,13 @@ import logging
 from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
-from forgeonce.forges.protocols import ResolvesOutdated
+from forgeonce.forges.protocols import ListsSparingly, ResolvesOutdated
 from forgeonce.review.assessment import Assessment
 from forgeonce.review.context import Run
+from forgeonce.review.first_reads import read_comments
 from forgeonce.review.outputs.delivery import Delivery, Published
 from forgeonce.review.outputs.publisher import Publisher
-from forgeonce.review.plan.planner import Conditions, Resolving, plan, rests_on_a_resolution
+from forgeonce.review.plan.planner import Conditions, Plan, Resolving, plan, rests_on_a_resolution
 
 log = logging.getLogger("forgeonce")
 
@@ -25,6 +26,9 @@ async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) 
     resolving = Resolving.REFUSED_EARLIER if observed.cannot_resolve else Resolving.ASSUMED
     conditions = Conditions(run.forge.abilities, resolves_outdated, resolving=resolving)
     first = plan(desired, observed, conditions)
+    if isinstance(run.review, ListsSparingly) and _depends_on_others(first) and run.review.include_others():
+        observed = await read_comments(run, request, observed.former_bots)
+        first = plan(desired, observed, conditions)
     conditions = replace(conditions, tally=first.tally)
     run.journal.totals = first.totals
     publisher = Publisher(run, request, desired, conditions)
@@ -47,6 +51,12 @@ async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) 
             "The token cannot comment, so the findings are annotations and in the job summary. For threads, "
             "grant `pull-requests: write`; for forks, publish from a second, trusted job."
         )
+
+
+def _depends_on_others(first: Plan) -> bool:
+    """Whether other people's threads could change the plan: by hiding a new thread, or sharing an old one."""
+    steps = (step for change in (*first.opening, *first.closing) for step in change.steps)
+    return bool(first.creates) or any(step.comment and step.comment.can_resolve for step in steps)
 
 
 def _is_read_only_job(run: Run, error: RejectedError) -> bool:

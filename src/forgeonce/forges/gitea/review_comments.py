@@ -1,0 +1,79 @@
+"""The inline comments of a pull request's reviews.
+
+Gitea lists them only review by review, so each review costs a request. A run reads the bot's in each listing.
+Other people's, if they are many, are read at most once, and only by a run that needs them.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from forgeonce.errors import RejectedError
+from forgeonce.forges.gitea.api import GiteaApi, PullApi
+from forgeonce.forges.gitea.records import Note, PullReview
+from forgeonce.tasks import together
+
+FEW = 20
+"""So many of other people's reviews can be read beside the bot's, in the same round trip."""
+
+
+class ReviewComments(PullApi):
+    """Reads them for one run's listings, and remembers enough to make the later ones cheap."""
+
+    def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
+        super().__init__(api, repo, number)
+        self.sparing = False
+        """Whether a listing may leave out other people's reviews."""
+        self.spared = False
+        """Whether the last one did."""
+        self.known: list[int] = []
+        """The reviews that the next listing is sure to want."""
+        self._others: dict[tuple[int, int], list[Note]] = {}
+        """By the id of a review and its count of comments."""
+
+    async def read_known(self) -> dict[int, list[Note]]:
+        """These reads need not wait for the list of reviews."""
+        ids = list(self.known)
+        found = await together(map(self._read_early, ids))
+        return {id: notes for id, notes in zip(ids, found, strict=True) if notes is not None}
+
+    async def openers(
+        self, reviews: Sequence[PullReview], ours: Collection[str], early: Mapping[int, list[Note]]
+    ) -> list[Note]:
+        """The reviews' own comments, in order. `early` is what `read_known` gave."""
+        others = [review for review in reviews if review.author.id not in ours]
+        crowd = others if len(others) > FEW else []
+        fresh = [review for review in reviews if not crowd or review.author.id in ours]
+        self.spared, self.known = self.sparing and bool(crowd), [review.id for review in fresh]
+
+        async def read(review: PullReview) -> list[Note]:
+            return early[review.id] if review.id in early else await self._read_listed(review)
+
+        async def read_once(review: PullReview) -> list[Note]:
+            if (key := (review.id, review.comments_count)) not in self._others:
+                self._others[key] = await read(review)
+            return self._others[key]
+
+        kept = [] if self.spared else crowd
+        found = await together([*map(read, fresh), *map(read_once, kept)])
+        # People's replies are stored in the review too.
+        # Shown by test_listing_has_named_authors_and_resolutions_but_no_replies.
+        by_review = zip([*fresh, *kept], found, strict=True)
+        own = (note for review, notes in by_review for note in notes if note.author == review.author)
+        return sorted(own, key=lambda note: note.id)
+
+    async def _read_listed(self, review: PullReview) -> list[Note]:
+        try:
+            return await self._notes(review.id)
+        except RejectedError as error:
+            if error.code != "not_found" or review.id in {still.id for still in await self._reviews()}:
+                raise
+            return []  # Its author has just deleted it.
+
+    async def _read_early(self, review: int) -> list[Note] | None:
+        """Null if it is refused. If the review is still listed, the next read will say why."""
+        try:
+            return await self._notes(review)
+        except RejectedError:
+            return None
+
+    async def _notes(self, review: int) -> list[Note]:
+        return await self._api.rows(f"{self._path}/reviews/{review}/comments", Note)
