@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := review reports policy repository serve quota scale
+BENCHMARKS := review whole_job reports policy repository serve quota scale
 
-.PHONY: demo test test-fast lint bench chaos
+.PHONY: demo test test-fast lint bench chaos pins
 
 demo: .venv/.base
 	$(BIN)/forgeonce demo
@@ -24,9 +24,16 @@ lint: .venv/.dev
 bench: .venv/.dev
 	set -e; for name in $(BENCHMARKS); do PYTHONPATH=tests $(BIN)/python bench/$$name.py; done
 	PYTHONPATH=tests $(BIN)/python bench/history.py $(HISTORY)
+	PYTHONPATH=tests $(BIN)/python bench/pushes.py $(HISTORY)
 
 chaos: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m chaos
+
+# The libraries that install.py, and so the action and the templates, install. Needs uv.
+PIN := uv pip compile pyproject.toml --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+pins:
+	$(PIN) --output-file requirements/core.txt
+	$(PIN) --extra policy --constraint requirements/core.txt --output-file requirements/policy.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -41,8 +41,7 @@ inputs:
     description: The interpreter to install with, 3.11 or later.
     default: python3
   extras:
-    description: The package's extras. Leave empty for a smaller install, if no policy has rules.
-    default: policy
+    description: Set it to `policy` to install that extra at once. Otherwise it is added when a policy needs it.
 
 outputs:
   decision:
@@ -80,9 +79,7 @@ runs:
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_EXTRAS: ${{ inputs.extras }}
       run: |
-        "$INPUT_PYTHON" -I -m venv "$RUNNER_TEMP/forgeonce"
-        "$RUNNER_TEMP/forgeonce/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
-          "$GITHUB_ACTION_PATH${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
+        "$INPUT_PYTHON" -I "$GITHUB_ACTION_PATH/install.py" "$RUNNER_TEMP/forgeonce" "$INPUT_EXTRAS"
 
     - name: Publish
       id: publish

@@ -24,7 +24,15 @@ forgeonce:
     paths: [.forgeonce-cache]
     when: always
   before_script:
-    - pip install --quiet ruff "forgeonce[policy] @ git+${FORGEONCE_GIT_URL:?}"
+    - |
+      url=${FORGEONCE_GIT_URL:?} clone=$(mktemp -d)
+      case $url in *.git@*) ref=${url##*.git@} url=${url%.git@*}.git ;; *) ref=HEAD ;; esac
+      git -C "$clone" init --quiet
+      git -C "$clone" fetch --quiet --depth 1 "$url" "$ref"
+      git -C "$clone" checkout --quiet FETCH_HEAD
+      python3 -I "$clone/install.py" "$clone/.venv"
+      export PATH="$PATH:$clone/.venv/bin"
+    - pip install --quiet ruff
   script:
     # Without `|| exit $?`, runners before 19.1 turn 75 into 1.
     - forgeonce review --exec "ruff=ruff check --output-format sarif" --output codequality=code-quality.json || exit $?

@@ -1,12 +1,21 @@
 """Libraries that come with one of the package's extras, and the error for when it is not installed."""
 
-from importlib import import_module
+from collections.abc import Callable
+from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from types import ModuleType
 
 from forgeonce.errors import InputError
 
-_NEEDED_BY = {"policy": "A policy with rules", "repo": "Publishing", "server": "serve", "templates": "A Copier, cookiecutter or Backstage template"}
+_NEEDED_BY = {
+    "policy": "A policy with rules",
+    "repo": "Publishing",
+    "server": "serve",
+    "templates": "A Copier, cookiecutter or Backstage template",
+}
+
+installers: dict[str, Callable[[], object]] = {}
+"""By extra, a way to install it that is tried once. Only the command that `install.py` makes gives any."""
 
 
 class MissingExtra(InputError):
@@ -29,4 +38,8 @@ def import_extra(extra: str, module: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise MissingExtra(extra, error) from None
+        if not (install := installers.pop(extra, None)):
+            raise MissingExtra(extra, error) from None
+    install()
+    invalidate_caches()
+    return import_extra(extra, module)

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import yaml
 from harness.jobs import PROJECT, WORKFLOW, actions_env, pipeline_env, pull_event, run_event, template
 from harness.simulator import git
 from harness.tools import program
+from packaging.requirements import Requirement
 
 github = pytest.mark.parametrize("world", ["github"], indirect=True)
 ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
@@ -102,14 +104,38 @@ def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(tmp_path):
     assert (len(list(folder.iterdir())), done.returncode, done.stdout + done.stderr) == (5, 0, "")
 
 
+def test_the_pins_meet_the_projects_requirements_and_name_no_host():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    core = project["dependencies"]
+    for name, wanted in (("core", core), ("policy", core + project["optional-dependencies"]["policy"])):
+        entries = (PROJECT / "requirements" / f"{name}.txt").read_text().replace("\\\n", "").splitlines()
+        assert all("--hash=sha256:" in entry and "://" not in entry for entry in entries)
+        pins = [re.match(r"(\S+)==(\S+)", entry).groups() for entry in entries]
+        for requirement in map(Requirement, wanted):
+            versions = [version for library, version in pins if library == requirement.name]
+            assert versions and all(version in requirement.specifier for version in versions), requirement
+
+
 def test_the_action_installs_from_its_own_folder_and_imports_nothing_of_the_pull_requests(tmp_path):
-    traps = dict.fromkeys(["venv.py", "pip.py"], "raise SystemExit('imported from the checkout')")
+    traps = dict.fromkeys(
+        ["venv.py", "pip.py", "subprocess.py"], "raise SystemExit('imported from the checkout')"
+    )
     runner = Runner(tmp_path, {**os.environ, "GITHUB_ACTION_PATH": str(PROJECT)}, traps)
     runner.checkout()
     (runner.temp / "forgeonce").unlink()
     done = runner.action({"python": sys.executable, "extras": ""}, INSTALL)
     assert done.returncode == 0, done.stderr
     assert runner.shell('"$RUNNER_TEMP/forgeonce/bin/forgeonce" --version').stdout.startswith("forgeonce ")
+
+    def check_policy(text):
+        """Whether the extra is there afterwards."""
+        (runner.workspace / "policy.yaml").write_text(text)
+        done = runner.shell('"$RUNNER_TEMP/forgeonce/bin/forgeonce" policy check policy.yaml')
+        assert done.returncode == 0, done.stderr
+        return bool(list(runner.temp.glob("forgeonce/lib/*/site-packages/cel_expr_python")))
+
+    assert not check_policy("reports: {ruff: {run: ruff check}}")
+    assert check_policy("version: 1\nrules: [{name: few, paths: [a.yaml], obligation: x, require: new < 9}]")
 
 
 @github

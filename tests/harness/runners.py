@@ -62,12 +62,13 @@ class Machine:
     """What a runner's host has: a home, a few programs, a clone of forgeonce, and the project's checkout."""
 
     def __init__(self, folder):
-        self.folder, self.checkout, self.source = folder, folder / "project", folder / "forgeonce"
+        self.folder, self.checkout, self.source = folder, folder / "project", folder / "forgeonce.git"
         self.bin, self.home = folder / "bin", folder / "home"
         for fresh in (self.bin, self.home, folder / "store"):
             fresh.mkdir()
         shutil.copytree(PROJECT / "src", self.source / "src", ignore=shutil.ignore_patterns("__pycache__"))
-        top = ("action.yml", "pyproject.toml", "README.md", "LICENSE")
+        shutil.copytree(PROJECT / "requirements", self.source / "requirements")
+        top = ("action.yml", "install.py", "pyproject.toml", "README.md", "LICENSE")
         commit(self.source, {name: (PROJECT / name).read_text() for name in top})
         (self.bin / "python3").symlink_to(Path(sys.executable).resolve())
         self.env = {

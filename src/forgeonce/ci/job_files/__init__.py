@@ -117,7 +117,8 @@ def _pipeline(root: Path, needs: Needs, policy_from: str | None) -> JobFile:
     ]
     toolchains = [f"apt-get update -qq && apt-get install -yqq {' '.join(needs.apt)}"] if needs.apt else []
     installs = "".join(f"    - {command}\n" for command in (*toolchains, *needs.commands))
-    text = text.replace("--quiet ruff ", " ".join(["--quiet", *needs.pip, ""]))
+    from_pip = [f"- pip install --quiet {' '.join(needs.pip)}"] if needs.pip else []
+    text = _replace(text, "- pip install", from_pip)
     text = text.replace("  script:\n", f"{installs}  script:\n")
     arguments = ["--run", *([shlex.quote(f"--policy-from={policy_from}")] if policy_from else [])]
     text = _replace(text, "- forgeonce review", [f"- forgeonce review {' '.join(arguments)} || exit $?"])

@@ -1,0 +1,73 @@
+"""Install this clone of forgeonce for a CI job: quickly, and with the libraries that `requirements/` pins.
+
+    python3 -I install.py FOLDER [EXTRA,...]
+
+FOLDER becomes a virtual environment with the command in its `bin`. Nothing is built, and each wheel must have
+its recorded hash. The `policy` extra need not be named: the command adds it when a policy first needs it.
+"""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+CLONE = Path(__file__).resolve().parent
+_COMPILED_EARLY = ("review", "reports", "forges", "matching", "transport")
+"""Most of what a review imports. Python compiles the rest on use."""
+_PROGRAM = """
+import subprocess
+from forgeonce import cli, extras
+
+extras.installers["policy"] = lambda: subprocess.run({!r}, stdin=subprocess.DEVNULL, stdout=2)
+raise SystemExit(cli.run())
+"""
+
+
+def main(folder: Path, extras: list[str]) -> None:
+    python, installed = folder / "bin" / "python", folder / "bin" / "forgeonce"
+    if installed.exists() and extras:
+        add_libraries(python, extras)
+        return
+    venv.create(folder, symlinks=True)
+    package = folder / "lib/python{}.{}/site-packages/forgeonce".format(*sys.version_info)
+    shutil.rmtree(package, ignore_errors=True)
+    shutil.copytree(CLONE / "src" / "forgeonce", package, ignore=shutil.ignore_patterns("__pycache__"))
+    with subprocess.Popen([python, "-I", "-m", "compileall", "-q", *_COMPILED_EARLY], cwd=package):
+        add_libraries(python, extras)
+    program = _PROGRAM.format([sys.executable, "-I", str(CLONE / "install.py"), str(folder), "policy"])
+    # -P keeps Python from importing modules that a merge request put in the working folder.
+    installed.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-P", "-c", program])} "$@"\n')
+    installed.chmod(0o755)
+
+
+def add_libraries(python: Path, extras: list[str]) -> None:
+    """With uv where there is one, as it is much the faster. Only pip knows of a mirror in pip's settings."""
+    wanted = ["--require-hashes", "--no-deps", "--only-binary=:all:", "--quiet"]
+    for name in extras or ["core"]:
+        if not (pins := CLONE / "requirements" / f"{name}.txt").is_file():
+            sys.exit(f'error: the extra {name} is not pinned. Use: pip install "{CLONE}[{name}]"')
+        wanted += ["--requirement", str(pins)]
+
+    def succeeds(*command: object) -> bool:
+        """Away from the checkout, whose files must not configure the installer."""
+        return subprocess.run(list(map(str, command)), cwd=python.parent, check=False).returncode == 0
+
+    if (uv := shutil.which("uv")) and succeeds(uv, "pip", "install", "--python", python, *wanted):
+        return
+    pip = [sys.executable, "-I", "-m", "pip", "--python", python]
+    if not find_spec("pip"):
+        pip = [python, "-I", "-m", "pip"]
+        succeeds(python, "-I", "-m", "ensurepip")
+    if not succeeds(*pip, "install", "--disable-pip-version-check", "--no-compile", *wanted):
+        sys.exit("error: forgeonce's libraries could not be installed.")
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036 (nothing else has checked)
+        sys.exit(f"error: forgeonce needs Python 3.11 or later, and {sys.executable} is older.")
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]).resolve(), "".join(sys.argv[2:]).replace(",", " ").split())
