@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from harness.publication import QUICK, Project, is_create, is_push, serving, tree_of, write_files
 from harness.simulator import git, git_commit
-from harness.world import OWNER
+from harness.world import AUTHOR, BOT, OWNER
 
 from forgeonce import repo
 from forgeonce.cli import main
@@ -76,14 +76,14 @@ def test_missing_values_are_asked_for_at_a_terminal_and_otherwise_named(tmp_path
 def job(world, tmp_path, origin):
     """`init` and `publish` on a fresh runner. Gives the commit that was published, or the error's code."""
 
-    def job(template=origin, trust=False, **values):
+    def job(template=origin, trust=False, account=BOT, **values):
         (folder := tmp_path / f"runner-{len(list(tmp_path.iterdir()))}").mkdir()
         plan, ref = folder / "plan.yaml", "main" if template == origin else None
         repo.init(
             f"{world.site.url}/{job.path}", template, ref=ref, plan=plan, forge=world.site.kind, values=values
         )
         try:
-            return repo.publish(plan, token=world.token(), trust=trust, **QUICK).publication.commit
+            return repo.publish(plan, token=world.token(account), trust=trust, **QUICK).publication.commit
         except ForgeonceError as error:
             return error.code
 
@@ -108,7 +108,6 @@ def test_a_retried_job_finds_its_commit_beneath_peoples_work(job):
     assert job() == commit
 
 
-@one_forge
 @pytest.mark.parametrize(("write", "effect"), [(is_create, "late"), (is_push, "lost"), (is_push, "late")])
 def test_a_retried_job_finishes_what_the_first_left(world, job, write, effect):
     world.front.inject(502, effect, write)
@@ -116,6 +115,27 @@ def test_a_retried_job_finishes_what_the_first_left(world, job, write, effect):
     world.front.land_late()
     assert [job()] == job.commits()
     assert sum(map(is_create, world.front.writes)) == 1
+
+
+@pytest.mark.parametrize("pushed", [True, False])
+def test_a_repository_of_another_account_is_not_ours_although_it_has_the_digest(world, job, pushed):
+    """Whoever knows the job's command can make the digest, and the trailer for any files."""
+    if not pushed:
+        world.front.inject(502, "lost", is_push)
+    job(account=AUTHOR)
+    commits = job.commits()
+    world.front.reset()
+    assert (job(), world.front.writes, job.commits()) == ("repository_conflict", [], commits)
+    assert len(commits) == pushed
+
+
+def test_an_empty_repository_is_filled_only_from_the_files_that_it_was_made_for(world, job, tmp_path):
+    go, rust = (write_files(tmp_path / name, {name: ""}) for name in ("go", "rust"))
+    world.front.inject(502, "lost", is_push)
+    assert job(go) == "publication_unknown"
+    world.front.reset()
+    assert (job(rust), world.front.writes) == ("repository_conflict", [])
+    assert [job(go)] == job.commits()
 
 
 @one_forge

@@ -266,6 +266,9 @@ class Hosting(Protocol):
     ) -> Write[Repository]:
         """One write, which makes an empty repository. Its `cause` may be NAME_TAKEN."""
 
+    async def created_by_us(self, path: str) -> bool | None:
+        """Whether the forge's own record says that the bot made the repository. Null if it has none yet."""
+
     async def commit_message(self, path: str, sha: str) -> str | None:
         """Null if the repository lacks the commit."""
 

@@ -3,9 +3,9 @@
 import uuid
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, json, to_builtins
+from msgspec import Meta
 
-from forgeonce.digest import digest, digest_canonical
+from forgeonce.digest import digest
 from forgeonce.documents.shape import Section
 from forgeonce.repo.projection import Head, Sha, Uuid
 from forgeonce.repo.settings.wanted import RepositorySettings
@@ -50,7 +50,7 @@ class Plan(Section, frozen=True, kw_only=True):
     commit: FirstCommit = FirstCommit()
     settings: RepositorySettings = RepositorySettings()
     repeatable: bool = False
-    """Plans that make the same request are one publication, so that a job may run `init` again."""
+    """Plans with the same recipe are one publication, so that a job may run `init` again."""
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
 
     @property
@@ -63,21 +63,6 @@ class Plan(Section, frozen=True, kw_only=True):
 
 def tag_of(project: str, head: str) -> str:
     return TAG_PREFIX + digest("repository", {"project": project, "head": head})[-32:]
-
-
-def request_of(plan: Plan) -> str:
-    """16 hex digits for what a repeatable plan asks, less what differs between two runs of one `init`."""
-    if not plan.repeatable:
-        return ""
-    # Without the keys that have their default, a release that adds a key keeps the digest.
-    defaults = to_builtins(Plan(project=plan.project, repository="", forge="", template=""))
-    asked = {key: value for key, value in to_builtins(plan).items() if value != defaults.get(key)}
-    asked.pop("predecessors", None)
-    if isinstance(plan.template, str):
-        del asked["template"]  # Each runner has its own path. The commit's recipe covers the files.
-    if isinstance(plan.template, GitTemplate) and plan.template.ref:
-        del asked["template"]["commit"]  # The branch may have moved on.
-    return digest_canonical("request", json.encode(asked, order="sorted"))[-16:]
 
 
 def commit_header(plan: Plan, head: str, trailers: str = "") -> bytes:

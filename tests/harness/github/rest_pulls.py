@@ -228,7 +228,8 @@ def activity(world, request, repo):
     def render(numbered):
         number, (ref, before, after, timestamp, kind) = numbered
         event = {"ref": ref, "before": before or "0" * 40, "after": after, "timestamp": timestamp}
-        return {"id": number, "node_id": f"PSH_{number}", "activity_type": kind, "actor": None, **event}
+        actor = payloads.user(world, repo.first_pusher) if number == 1 and repo.first_pusher else None
+        return {"id": number, "node_id": f"PSH_{number}", "activity_type": kind, "actor": actor, **event}
 
     rows = [row for row in enumerate(repo.activity, 1) if request.query.get("ref") in (None, row[1][0])]
     return paged(world, request, rows if request.query.get("direction") == "asc" else rows[::-1], render)

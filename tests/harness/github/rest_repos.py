@@ -10,7 +10,7 @@ from harness.github import payloads, rest_settings
 from harness.github.rest import REPO, paged, route
 from harness.github.state import NOT_ACCESSIBLE, invalid, missing, refuse
 from harness.github.stores import Bare, object_id
-from harness.simulator import Refuse, git_http
+from harness.simulator import Refuse, git, git_http
 from harness.world import BOT
 
 _KINDS = {"120000": "symlink", "160000": "submodule"}
@@ -113,6 +113,7 @@ def _create(world, request, owner):
         description=description or None,
         private=fields.get("private", False),
         hidden_for=world.new_repository_lag,
+        creator=world.caller(request),
     )
     if fields.get("visibility") == "internal":
         repo.private, repo.settings["visibility"] = True, "internal"
@@ -255,4 +256,10 @@ def serve_git(world, request, owner, name, rest):
             hook.parent.mkdir(exist_ok=True)
             hook.write_text(_NO_WORKFLOWS)
             hook.chmod(0o755)
-    return git_http(request, repo.store.git_dir, rest)
+    response = git_http(request, repo.store.git_dir, rest)
+    if rest.endswith("git-receive-pack") and not repo.first_pusher:
+        for line in git(repo.store.git_dir, "for-each-ref", "--count=1").splitlines():
+            sha, _, ref = line.split()
+            repo.first_pusher = account
+            repo.activity.insert(0, (ref, None, sha, "2026-01-01T00:00:00Z", "branch_creation"))
+    return response

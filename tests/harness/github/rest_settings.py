@@ -103,7 +103,9 @@ def list_collaborators(world, request, repo):
     def render(row):
         return {**payloads.user(world, world.by_login(row["login"])), "role_name": row["role"]}
 
-    return paged(world, request, repo.rows["collaborators"], render)
+    is_person = repo.creator and repo.creator.type == "User"
+    creator = [{"login": repo.creator.login, "role": "admin"}] if is_person else []
+    return paged(world, request, creator + repo.rows["collaborators"], render)
 
 
 def _invitation(world, repo, row):

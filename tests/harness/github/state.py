@@ -52,6 +52,8 @@ class Repo:
     hidden_for: int = 0
     pulls: list = field(default_factory=list)
     activity: list = field(default_factory=list)
+    creator: Account | None = None
+    first_pusher: Account | None = None
     results: dict = field(default_factory=lambda: defaultdict(Results))  # By commit.
     settings: dict = field(default_factory=dict)  # Shown as they are by `GET /repos/:owner/:repo`.
     rows: dict = field(default_factory=lambda: defaultdict(list))  # Its labels, hooks and the like.

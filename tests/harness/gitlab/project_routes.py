@@ -206,6 +206,7 @@ def create_project(instance, request):
         refuse(400, errors)
     project = instance.add_project(path)
     project.name, project.unseen_for = name, instance.create_lag
+    project.settings["creator_id"] = request.user.id
     project.settings.update({key: fields[key] for key in project.settings.keys() & fields.keys()})
     return Response(201, _project(instance, request.user, project))
 

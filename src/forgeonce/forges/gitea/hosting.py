@@ -31,6 +31,11 @@ class _Repo(Repo):
     owner: _Owner | None = None
 
 
+class _Activity(Struct):
+    op_type: str
+    act_user_id: int
+
+
 class GiteaHosting(HostingPart[GiteaApi]):
     """Creates empty repositories, and reads what has been pushed to them."""
 
@@ -92,6 +97,11 @@ class GiteaHosting(HostingPart[GiteaApi]):
         made = self._repository(write.value, path) if write.value else None
         # Shown by test_names_ignore_case.
         return write.giving(made).because(Cause.NAME_TAKEN if write.status == 409 else None)
+
+    async def created_by_us(self, path: str) -> bool | None:
+        feed = await self._api.pages(f"{route(path)}/activities/feeds", _Activity)
+        creators = {str(each.act_user_id) for each in feed if each.op_type == "create_repo"}
+        return creators == {(await self._api.me()).id} if creators else None
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await find_commit(self._api, path, sha)

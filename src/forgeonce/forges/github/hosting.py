@@ -26,6 +26,10 @@ class _Commit(Struct):
     message: str
 
 
+class _Push(Struct):
+    actor: Account | None = None
+
+
 class GitHubHosting(HostingPart[GitHubApi]):
     """Creates empty repositories, and reads what has been pushed to them."""
 
@@ -82,6 +86,18 @@ class GitHubHosting(HostingPart[GitHubApi]):
         made = _repository(write.value) if write.value else None
         taken = says(write, 422, "name already exists")
         return write.giving(made).because(Cause.NAME_TAKEN if taken else None)
+
+    async def created_by_us(self, path: str) -> bool | None:
+        """GitHub does not say who created a repository, but it does say who pushed first.
+
+        Before any push, whoever created it is its collaborator, unless that was an App.
+        """
+        me, address = await self._api.me(), repo_path(path)
+        first = {"direction": "asc", "per_page": "1"}
+        if pushes := await self._transport.find(f"{address}/activity", list[_Push], first, absent=(404, 409)):
+            return pushes[0].actor is not None and pushes[0].actor.user.id == me.id
+        people = await self._api.pages(f"{address}/collaborators", list[Account], {"affiliation": "direct"})
+        return all(person.user.id == me.id for person in people)
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await self._api.find(f"{repo_path(path)}/git/commits/{segment(sha)}", _Commit)

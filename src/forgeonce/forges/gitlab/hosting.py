@@ -31,6 +31,7 @@ class _Project(Struct):
     visibility: str = "public"
     """Left out of the short form that a public project shows to strangers."""
     default_branch: str | None = None
+    creator_id: int | None = None
 
     def repository(self, asked: str) -> Repository:
         return Repository(
@@ -146,6 +147,10 @@ class GitLabHosting(HostingPart[GitLabApi]):
         write = await self._transport.write("POST", "projects", body, shape=_Project)
         made = write.value.repository(path) if write.value else None
         return write.giving(made).because(Cause.NAME_TAKEN if _name_taken(write) else None)
+
+    async def created_by_us(self, path: str) -> bool | None:
+        project = await self._transport.get(project_path(path), _Project)
+        return str(project.creator_id) == (await self._api.me()).id
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         found = await self._api.find_commit(path, sha)

@@ -25,7 +25,7 @@ from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
 from forgeonce.repo.publishing.pushing import has_other_refs, push_commit
 from forgeonce.repo.settings.applying import SettingsRun, Target
-from forgeonce.repo.templates.earlier_run import RECIPE_TRAILER, first_commit_like
+from forgeonce.repo.templates.earlier_run import first_commit_like, mark_of
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Outcome, Write, failure
 from forgeonce.urls import segments
@@ -157,10 +157,18 @@ class Driver:
                 await self._store(step)
 
     async def _with_earlier_run(self, sight: Sight) -> Sight:
-        """A commit that an earlier run made from the same recipe counts as landed."""
-        if sight.landed or not (sight.repository and sight.tip):
+        """What an earlier run of this account made from the same recipe counts as ours."""
+        if sight.landed or not sight.repository or sight.repository.redirected:
             return sight
-        if not (self._record.tagged(sight.repository.description) or RECIPE_TRAILER in sight.message):
+        labels = f"{sight.repository.description} {sight.message}"
+        if not self._record.tagged(labels):
+            if not ((mark := await self._mark()) and mark in labels):
+                return sight
+            ours = await self._to.hosting.created_by_us(self._to.path)
+            sight = replace(sight, has_our_mark=True, created_by_us=ours)
+            if not ours:
+                return sight
+        if not sight.tip:
             return sight
         to, login = self._to, await self._to.login()
         commit = self._record.projection.compilation.commit
@@ -169,13 +177,19 @@ class Driver:
         )
         return replace(sight, landed=landed)
 
+    async def _mark(self) -> str:
+        """What a retried job knows the repository by. Only a repeatable plan has one."""
+        if not self._record.plan.repeatable:
+            return ""
+        return await asyncio.to_thread(mark_of, self._git_dir, self._record.projection.compilation.commit)
+
     async def _create(self) -> bool:
         """Says whether the forge confirmed it."""
         to, plan = self._to, self._record.plan
-        owner = await to.owner()
+        owner, mark = await to.owner(), await self._mark()
         if not await self._intend():
             return False
-        description = f"{plan.description} [{self._record.own_tag}]".lstrip()
+        description = f"{plan.description} [{self._record.own_tag}{mark}]".lstrip()
         write = await to.hosting.create(
             owner,
             to.path,

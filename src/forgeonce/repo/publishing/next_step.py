@@ -4,14 +4,13 @@ A write is chosen only while `Record.write` is "unsent", and nothing sets it bac
 forge never got the write. So one publication creates at most once and pushes at most once.
 """
 
-import re
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.forges import records
-from forgeonce.repo.plan import TAG_PREFIX, Plan, request_of, tag_of
+from forgeonce.repo.plan import TAG_PREFIX, Plan, tag_of
 from forgeonce.repo.projection import Problem, Projection, Repository, SettingsReport
 from forgeonce.repo.publishing.lifecycle import STAGES, UNKNOWN, Status
 from forgeonce.transport.outcomes import Cause, Outcome, Write
@@ -39,7 +38,7 @@ class Record(Struct, frozen=True):
 
     @property
     def own_tag(self) -> str:
-        return tag_of(self.plan.project, self.projection.project.head) + request_of(self.plan)
+        return tag_of(self.plan.project, self.projection.project.head)
 
     @property
     def commits(self) -> list[str]:
@@ -52,12 +51,9 @@ class Record(Struct, frozen=True):
         return replace(self, projection=replace(self.projection, settings=settings))
 
     def tagged(self, text: str) -> bool:
-        """Whether the text has the publication's own tag, a predecessor's, or one for the same request."""
-        if (request := request_of(self.plan)) and re.search(f"{TAG_PREFIX}[0-9a-f]{{32}}{request}", text):
-            return True
-        own = tag_of(self.plan.project, self.projection.project.head)
+        """Whether the text has the publication's own tag, or a predecessor's."""
         inherited = (tag_of(earlier.project, earlier.head) for earlier in self.plan.predecessors)
-        return any(tag in text for tag in (own, *inherited))
+        return any(tag in text for tag in (self.own_tag, *inherited))
 
 
 class Sight(Struct, frozen=True):
@@ -69,6 +65,10 @@ class Sight(Struct, frozen=True):
     """The one of `Record.commits` that the branch is at, or is descended from."""
     message: str = ""
     """The tip's message, read only if nothing of ours has landed."""
+    has_our_mark: bool = False
+    """The repository has another project's tag, and claims to be from the same recipe."""
+    created_by_us: bool | None = None
+    """Read only to check that claim, which anybody could make. Null if the forge does not say."""
 
 
 def decide(record: Record, sight: Sight, *, patient: bool, push_advice: str) -> Record | Action:
@@ -82,8 +82,14 @@ def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
     if found := sight.repository:
         if found.redirected:
             return _conflict(record, "The name redirects to a repository that was renamed or moved")
-        if sight.landed or record.tagged(found.description) or record.tagged(sight.message):
+        is_tagged = record.tagged(found.description) or record.tagged(sight.message)
+        if sight.landed or is_tagged or sight.created_by_us:
             return _pinned(record, found)
+        if sight.has_our_mark:
+            if sight.created_by_us is None and patient:
+                return "wait"
+            cause = "A repository of that name claims to be from the same template and values"
+            return _conflict(record, f"{cause}, but the forge does not show that this account created it")
         cause = "A repository of that name exists, and it does not carry this plan's tag"
         if TAG_PREFIX in found.description + sight.message:
             cause += f". It has another plan's. If that is this one before an edit, {_RESTORE}"

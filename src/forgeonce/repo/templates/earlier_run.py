@@ -2,7 +2,9 @@
 
 Two runs give different commits when `init` ran again, as in a retried CI job, or when a trusted template's
 code reads the real clock. Such commits carry a trailer with a digest of what was asked for: the recipe. A
-repository whose first commit has our recipe holds this publication already.
+repeatable plan also puts its short form, the mark, in the repository's description, so that it is known
+before any push. Anybody who knows the job's command can work out both, so the driver also asks the forge who
+created the repository.
 """
 
 import os
@@ -10,18 +12,18 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, json, to_builtins
 
-from forgeonce.digest import digest, digest_bytes
+from forgeonce.digest import digest, digest_bytes, digest_canonical
 from forgeonce.errors import UnverifiedError
 from forgeonce.repo import bare_git as git
-from forgeonce.repo.plan import Plan, request_of
+from forgeonce.repo.plan import GitTemplate, Plan
 from forgeonce.repo.templates.sources import Source
 from forgeonce.transport.outcomes import Limits
 
-RECIPE_TRAILER = "Forgeonce-Recipe"
+_KEY = "Forgeonce-Recipe"
 # Only the message's last line counts, since a plan's own text comes before it.
-_TRAILER = re.compile(rf"\n{RECIPE_TRAILER}: (\w{{32}})-(\w{{8}})-(\w{{8}})\n*\Z")
+_TRAILER = re.compile(rf"\n{_KEY}: (\w{{32}})-(\w{{8}})-(\w{{8}})\n*\Z")
 
 
 class _Made(Struct, frozen=True):
@@ -41,12 +43,31 @@ class _Made(Struct, frozen=True):
 def trailer(plan: Plan, head: str, files: Iterable[Source], skipped: Sequence[str] = ()) -> str:
     """`files` are a folder's. A git template needs none, since the plan names it."""
     recipe = {
-        "request": request_of(plan) or head,
+        "request": _request_of(plan) if plan.repeatable else head,
         "files": [[os.fsencode(file.path).hex(), file.mode, digest_bytes(file.read())] for file in files],
         "skipped": skipped,
     }
     project = digest("project", plan.project)  # The id itself seeds a template's random numbers.
-    return f"{RECIPE_TRAILER}: {digest('recipe', recipe)[-32:]}-{project[-8:]}-{head[-8:]}\n"
+    return f"{_KEY}: {digest('recipe', recipe)[-32:]}-{project[-8:]}-{head[-8:]}\n"
+
+
+def _request_of(plan: Plan) -> str:
+    """A digest of the plan, less what differs between two runs of one `init`."""
+    # Without the keys that have their default, a release that adds a key keeps the digest.
+    defaults = to_builtins(Plan(project=plan.project, repository="", forge="", template=""))
+    asked = {key: value for key, value in to_builtins(plan).items() if value != defaults.get(key)}
+    asked.pop("predecessors", None)
+    if not isinstance(plan.template, GitTemplate):
+        del asked["template"]  # Each runner has its own path. The recipe has the files instead.
+    elif plan.template.ref:
+        del asked["template"]["commit"]  # The branch may have moved on.
+    return digest_canonical("request", json.encode(asked, order="sorted"))
+
+
+def mark_of(git_dir: Path, commit: str) -> str:
+    """The last 16 digits of the commit's recipe, if it has one."""
+    made = _made(git_dir, commit)
+    return made.recipe[-16:] if made else ""
 
 
 def first_commit_like(
