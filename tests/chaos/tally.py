@@ -66,7 +66,7 @@ VIOLATIONS = {
 APART = {
     "passing": "Duplicates that stood for a while after a race or a late write",
     "overtaken": "Resolutions undone by a write that was planned before the person resolved",
-    "asked_again": "Dismissed findings asked about again, because a twin in the next line made them ambiguous",
+    "asked_again": "Dismissed findings asked about again, because an adjacent twin made them ambiguous",
 }
 
 
