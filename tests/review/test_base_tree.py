@@ -11,6 +11,7 @@ from harness.projects import RUFF, UNUSED, USED, commit, new, project, write
 from harness.simulator import git
 
 import forgeonce
+from forgeonce.reports.base.targets import with_all_files
 
 NEW = [("a.py", 1)]
 # Reports the first line of `a.py` if the library that it imports says so.
@@ -147,3 +148,93 @@ def test_a_killed_run_leaves_no_tree_and_no_linter(shop, tmp_path):
         process.wait()
         assert held_by_the_linter.read() == ""
     wait_for(lambda: not list((tmp_path / "temp").iterdir()))
+
+
+def test_a_linter_that_fixes_is_compared_by_the_text_that_it_leaves(shop):
+    commit(shop, {"a.py": "import sys\nimport os\nprint(first)\nprint(second)\n"})
+    for _ in ("linted", "from the cache"):
+        write(shop, {"a.py": "import sys\nimport os\nprint(first)\nprint(second)\nprint(third)\n"})
+        assert new(f"{RUFF} --fix", base="HEAD") == [("a.py", 3)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "CARGO_TARGET_DIR",
+        "CARGO_BUILD_BUILD_DIR",
+        "GOLANGCI_LINT_CACHE",
+        "sh {tmp}/build --target-dir {tmp}/shared",
+        "CARGO_TARGET_DIR={tmp}/shared sh {tmp}/build",
+    ],
+)
+def test_a_tool_that_replays_its_last_output_shares_no_folder_with_the_base(
+    shop, tmp_path, monkeypatch, command
+):
+    """Cargo takes a build of one tree for that of another, if it is newer than the sources."""
+    variable = command if command.isupper() else "CARGO_TARGET_DIR"
+    monkeypatch.setenv(variable, str(tmp_path / "shared"))
+    replay = f"mkdir -p $to; test -f $to/said || {RUFF[5:]} >$to/said; cat $to/said; exit 1"
+    write(tmp_path, {"build": f"to=${{2:-${variable}}}; {replay}"})
+    command = "sh {tmp}/build" if command.isupper() else command
+    assert new(f"ruff={command.format(tmp=tmp_path)}") == NEW
+
+
+@pytest.mark.parametrize("name", ["link.py", "no\u200cjoin.py", "inner/lib.py"])
+def test_a_file_whose_text_is_not_a_plain_blob_is_compared_by_its_text(shop, tmp_path, name):
+    project(tmp_path / "inner", {"lib.py": "print(first)\nf(second)\n"})
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "inner", "inner")
+    (shop / "link.py").symlink_to("inner/lib.py")
+    commit(shop, {"no\u200cjoin.py": "print(first)\nf(second)\n"})
+    (shop / name).write_text("print(first, 'changed')\n\nf(second)\n")
+    assert new(f"{RUFF} '{name}'", base="HEAD") == [(name, 1)]
+
+
+# Like most linters, it fails on a file that is missing or given twice. Like mypy, it follows imports.
+STRICT = """import os, sys
+files = [os.path.normpath(os.path.join(top, name)) for path in sys.argv[1:] for top, _, names in
+         (os.walk(path) if os.path.isdir(path) else [("", [], [path])]) for name in names]
+assert len(set(files)) == len(files)
+for file in files:
+    for number, line in enumerate(open(file), 1):
+        if line.startswith("bad"):
+            print(f"{file}:{number}:1: error: Bad")
+        elif line == "import legacy\\n" and "legacy.py" not in files:
+            files.append("legacy.py")
+"""
+
+
+@pytest.mark.parametrize(
+    "names", ["fresh/new.py", "'fresh/new.py' legacy.py", "./fresh/ src", "fresh/*.py leg*.py fresh.py"]
+)
+def test_a_command_may_name_what_the_change_adds(shop, tmp_path, names):
+    moved = "def moved():\n    one = 1\n    two = 2\nbad(moved)\nthree = 3\n"
+    write(tmp_path, {"strict.py": STRICT})
+    commit(shop, {"legacy.py": "bad(legacy)\n", "gone.py": moved})
+    write(shop, {"gone.py": None, "fresh/new.py": f"{moved}import legacy\nbad(new)\n", "fresh.py": ""})
+    assert new(f"strict={sys.executable} {tmp_path}/strict.py {names}", base="HEAD") == [("fresh/new.py", 7)]
+
+
+def test_an_added_file_may_be_named_from_another_folder(shop):
+    write(shop, {"src/new.py": "import re\n"})
+    assert new(f"ruff=cd src && {RUFF[5:]} new.py ../a.py") == [*NEW, ("src/new.py", 1)]
+
+
+def test_a_lint_script_that_the_change_adds_is_not_taken_for_a_file_to_lint(shop):
+    commit(shop, {"legacy.py": "bad(legacy)\n"})
+    write(shop, {"strict.py": STRICT})
+    checked = forgeonce.check([f"strict={sys.executable} -B strict.py legacy.py"], base="HEAD")
+    assert (checked.findings, "added lines" in checked.warnings[0]) == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("command", "on_base"),
+    [
+        ("pre-commit run", "pre-commit run --all-files"),
+        ("uvx pre-commit run mypy | tee log", "uvx pre-commit run --all-files mypy | tee log"),
+        ("prek run --from-ref origin/main --to-ref=HEAD ruff", "prek run --all-files ruff"),
+        ("pre-commit run -a", "pre-commit run -a"),
+        ("pre-commit run --files a.py", "pre-commit run --files a.py"),
+    ],
+)
+def test_pre_commit_is_given_every_file_of_the_base_where_none_is_staged(command, on_base):
+    assert with_all_files(command) == on_base

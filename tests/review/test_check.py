@@ -59,7 +59,7 @@ def test_on_the_default_branch_unpushed_commits_count(shop, tmp_path, monkeypatc
 
 def test_a_base_that_cannot_be_linted_makes_nothing_old(shop):
     write(shop, {"b.py": "import re\n", "a.py": UNUSED})
-    checked = forgeonce.check([f"{RUFF} a.py b.py"])
+    checked = forgeonce.check([f"ruff=test -s b.py && {RUFF[5:]}"])
     assert [finding.path for finding in checked.findings] == ["b.py"]
     assert checked.warnings[0].startswith("Only findings on added lines count for ruff")
 

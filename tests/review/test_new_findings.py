@@ -74,7 +74,7 @@ def test_an_altered_file_off_the_diff_keeps_the_gate_shut_but_a_lock_file_does_n
 @gitea
 def test_a_base_that_fails_falls_back_to_added_lines_and_says_so(world, tmp_path):
     case = Case(world, HEAD | {"b.py": "import re\n"}, base=BASE)
-    code, found, receipt = review(case, clone(case, tmp_path), command=f"{RUFF} b.py shop")
+    code, found, receipt = review(case, clone(case, tmp_path), command=f"ruff=test -s b.py && {RUFF[5:]}")
     assert (code, found) == (1, [("b.py", 1)])
     assert receipt["warnings"] == [
         "Only findings on added lines count for ruff, because it did not complete on the base."

@@ -32,8 +32,16 @@ _INSTALLED = (
 _PINS = ("*.lock", "*-lock.json", "*-lock.yaml", "*.tool-versions", "*.python-version")
 
 
+class Linted(msgspec.Struct, frozen=True):
+    """What one linter made of the base."""
+
+    report: Report
+    rewritten: dict[str, str]
+    """The text of each reported file that was left other than it was committed, as by `--fix`."""
+
+
 class Cache:
-    """A folder that is missing, full or damaged only costs time."""
+    """The entries for one order. A folder that is missing, full or damaged only costs time."""
 
     def __init__(self, checkout: Checkout, order: Order, settings: Mapping[str, bytes | None]) -> None:
         self._seal = order.seal.encode()
@@ -49,21 +57,21 @@ class Cache:
             for linter in order.linters
         }
 
-    def get(self, linter: Linter) -> Report | None:
+    def get(self, linter: Linter) -> Linted | None:
         with suppress(OSError, msgspec.DecodeError):
             file = self._folder / f"{self._keys[linter]}{_SUFFIX}"
             signature, _, body = file.read_bytes().partition(b"\n")
             if self._is_usable and hmac.compare_digest(signature, self._sign(linter, body)):
-                made, report = msgspec.json.decode(body, type=tuple[float, Report])
-                return report if time.time() - made < _LIFETIME else None
+                made, linted = msgspec.json.decode(body, type=tuple[float, Linted])
+                return linted if time.time() - made < _LIFETIME else None
         return None
 
-    def put(self, linter: Linter, report: Report) -> None:
-        if not self._is_usable or any(
-            run.failure or (run.doubt and not report.findings) for run in report.runs
-        ):
+    def put(self, linter: Linter, linted: Linted) -> None:
+        report = msgspec.structs.replace(linted.report, linters=())  # A command may hold a secret.
+        may_have_failed = any(run.failure or (run.doubt and not report.findings) for run in report.runs)
+        if may_have_failed or not self._is_usable:
             return
-        body = msgspec.json.encode((time.time(), msgspec.structs.replace(report, linters=())))
+        body = msgspec.json.encode((time.time(), Linted(report, linted.rewritten)))
         with suppress(OSError):
             if not self._folder.exists():
                 self._folder.mkdir(0o700, parents=True)

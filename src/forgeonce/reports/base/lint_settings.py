@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from forgeonce.git import Checkout
@@ -14,7 +14,7 @@ _SETTINGS = re.compile(
     r"|\.?(?:ruff|mypy|isort|golangci|rubocop|rubocop_todo|clippy|rustfmt|biome|hadolint|swiftlint|semgrep"
     r"|pyrightconfig|staticcheck|phpstan|phpcs|tflint)\.(?:toml|ini|cfg|conf|ya?ml|jsonc?|neon|xml|hcl)"
     r"|\.?(?:\w+lint|prettier|shellcheck|codespell)(?:rc|ignore|\.config)(?:\.\w+)?"
-    r"|\.(?:yamllint|markdownlint(?:-cli2)?|sqlfluff)(?:\.\w+)?"
+    r"|\.(?:yamllint|markdownlint(?:-cli2)?|sqlfluff)(?:\.\w+)?|\.pre-commit-config\.ya?ml"
 )
 _NAMED = re.compile(r"""\s(?:-c|--config(?:-file)?|--rcfile)[ =]["']?([\w./-]+)""")  # `--config ci/lint.toml`
 
@@ -34,13 +34,3 @@ def edited(checkout: Checkout, base: BaseRepository, linters: Iterable[Linter]) 
         if content != committed.get(path) and file.parent.is_dir() and not file.is_symlink():
             found[path] = content
     return found
-
-
-def apply(settings: Mapping[str, bytes | None], tree: Path) -> None:
-    for path, content in settings.items():
-        file = tree / path
-        if file.parent.resolve() == file.parent and not file.is_dir():  # Never through a link.
-            file.unlink(missing_ok=True)
-            if content is not None:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content)

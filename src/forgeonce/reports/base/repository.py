@@ -72,6 +72,16 @@ class BaseRepository:
             if (entry := self.entries.get(path)) and entry.kind == "commit":
                 BaseRepository(inner, self._tree / path, entry.name).check_out()
 
+    def overlay(self, files: Mapping[str, bytes | None]) -> None:
+        """Write these over the files that were checked out. Null deletes one."""
+        for path, content in files.items():
+            file = self._tree / path
+            if file.parent.resolve() == file.parent and not file.is_dir():  # Never through a link.
+                file.unlink(missing_ok=True)
+                if content is not None:
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    file.write_bytes(content)
+
     def _share(self, *names: str) -> None:
         for name in names:
             if (file := self._checkout.git_path(name)).is_file():

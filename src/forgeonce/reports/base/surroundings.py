@@ -20,6 +20,12 @@ EDITABLE = re.compile(r".*\.(?:pth|egg-link)|__editable__.*\.py|_editable_impl_.
 _ABSOLUTE_WORD = re.compile(r"""(?<![^\s="'])/[^\s"';|&)]+""")
 _UPWARD_WORD = re.compile(r"""(?<![^\s="'])\.\./[^\s"';|&)]+""")
 _JOB_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STEP_SUMMARY")
+_REPLAYED_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "GOLANGCI_LINT_CACHE")
+"""These tools print their stored findings again, and can take one tree for another. In a folder shared with
+the base, the user's next run would get the base's findings."""
+_REPLAYED_IN_COMMAND = re.compile(
+    rf"""(?P<name>--target-dir[ =]+|\b(?:{"|".join(_REPLAYED_FOLDERS)})=)(?:"[^"]*"|'[^']*'|[^\s"';|&)])+"""
+)
 
 
 class Move:
@@ -40,7 +46,8 @@ class Move:
 
 def moved_linter(linter: Linter, move: Move, scratch: Path) -> Linter:
     """A report that it writes outside the checkout goes to `scratch`, and spares the head's."""
-    command = linter.command
+    own_folder = shlex.quote(str(scratch / "replayed"))
+    command = _REPLAYED_IN_COMMAND.sub(lambda found: found["name"] + own_folder, linter.command)
     for number, file in enumerate(sorted(outputs(linter), key=lambda file: -len(str(file)))):
         if not file.is_relative_to(move.root):
             spare = scratch / f"{id(linter)}-{number}-{file.name}"
@@ -84,6 +91,7 @@ def enter(move: Move, linters: Iterable[Linter], scratch: Path) -> None:
     editable = [move(folder) for folder in _installed_in_place(move, linters)]
     env = {name: move(value) for name, value in os.environ.items()}
     env |= dict.fromkeys(env.keys() & _JOB_FILES, os.devnull)
+    env |= dict.fromkeys(_REPLAYED_FOLDERS, str(scratch / "replayed"))
     if editable:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *editable)))
     env |= {"PWD": str(here), "TMPDIR": str(scratch), "UV_NO_SYNC": "1"}
@@ -114,7 +122,6 @@ def _installed_in_place(move: Move, linters: Iterable[Linter]) -> Iterator[str]:
                 text = file.read_text(errors="replace")
                 if file.suffix != ".py":
                     yield from path.findall(text)
-                for mapping in re.findall(
-                    r"^MAPPING\b.*", text, re.M
-                ):  # It names packages, not their folder.
+                # Setuptools' finder names each package, and not the folder that holds it.
+                for mapping in re.findall(r"^MAPPING\b.*", text, re.M):
                     yield from (str(Path(package).parent) for package in path.findall(mapping))

@@ -9,18 +9,20 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Linter, Report
-from forgeonce.reports.base import borrowing, lint_settings, surroundings
-from forgeonce.reports.base.cache import Cache
+from forgeonce.reports.base import borrowing, lint_settings, surroundings, targets, texts
+from forgeonce.reports.base.cache import Cache, Linted
 from forgeonce.reports.base.order import Order, Outcome
 from forgeonce.reports.base.repository import BaseRepository, Unavailable
 from forgeonce.reports.reading import read_reports
@@ -75,37 +77,52 @@ def _attempt(order: Order, scratch: Path) -> Outcome:
 def _lint(order: Order, scratch: Path) -> Outcome:
     checkout = find_checkout(Path())
     assert checkout
-    tree = scratch / "tree" / (checkout.root.name or "root")
-    base = BaseRepository(checkout, tree, order.commit, order.remote)
+    move = surroundings.Move(checkout.root, scratch / "tree" / (checkout.root.name or "root"))
+    base = BaseRepository(checkout, move.tree, order.commit, order.remote)
     settings = lint_settings.edited(checkout, base, order.linters)
-    cache = Cache(checkout, order, settings)
-    known = {linter: cache.get(linter) for linter in order.linters}
-    if missing := [linter for linter, report in known.items() if report is None]:
-        base.check_out()
-        lint_settings.apply(settings, tree)
-        move = surroundings.Move(checkout.root, tree)
-        borrowing.borrow(checkout, move, everything=bool(order.request))
-        known |= zip(missing, _run(missing, move, scratch), strict=True)
-    reports = [report for linter in order.linters if (report := known[linter])]
-    for linter, report in known.items():
-        if report and linter in missing:
-            cache.put(linter, report)
-    on_base = {finding.path for report in reports for finding in report.findings if finding.path}
-    before, after = _differing(checkout, base, on_base, order.reported)
     tracked = set(checkout.tracked())
-    ours = {*tracked, *(() if order.request else checkout.untracked())}
-    lacking = (on_base & ours) - base.entries.keys() - settings.keys()
-    lacking = {path for path in lacking if not borrowing.is_in_packages(checkout.root, path)}
-    untracked = sorted(set(order.reported) - tracked - on_base)
-    installed = [path for path in untracked if borrowing.is_in_packages(checkout.root, path)]
+    sides = _sides(checkout, base, tracked | set(() if order.request else checkout.untracked()), settings)
+    aimed = {linter: targets.retarget(linter.command, order.reported, sides) for linter in order.linters}
+    blanks = {path for one in aimed.values() for path in one.blanks}
+    linters = [replace(linter, command=aimed[linter].command) for linter in order.linters]
+
+    cache = Cache(checkout, replace(order, linters=linters), settings)
+    known = {linter: linted for linter in linters if (linted := cache.get(linter))}
+    if missing := [linter for linter in dict.fromkeys(linters) if linter not in known]:
+        base.check_out()
+        base.overlay(settings | dict.fromkeys(blanks, b""))
+        borrowing.borrow(checkout, move, everything=bool(order.request))
+        for linter, report in zip(missing, _run(missing, move, scratch), strict=True):
+            report = replace(report, findings=tuple(f for f in report.findings if f.path not in blanks))
+            known[linter] = Linted(report, texts.rewritten(base, move.tree, _paths([report])))
+            cache.put(linter, known[linter])
+
+    reports = [known[linter].report for linter in linters]
+    on_base = _paths(reports)
+    rewritten = {path: text for linted in known.values() for path, text in linted.rewritten.items()}
+    before, after = texts.differing(base, checkout.root, on_base, order.reported, rewritten)
+    is_installed = partial(borrowing.is_in_packages, checkout.root)
     return Outcome(
-        installed=installed,
         reports=reports,
         before=before,
         after=after,
-        lacking=sorted(lacking),
+        lacking=sorted(path for path in on_base if path in sides.added and not is_installed(path)),
+        installed=sorted(filter(is_installed, set(order.reported) - tracked - on_base)),
         settings=list(settings),
     )
+
+
+def _sides(
+    checkout: Checkout, base: BaseRepository, ours: set[str], settings: Iterable[str]
+) -> targets.Sides:
+    """`ours` are the change's files, with any that were deleted and are still in the index."""
+    theirs = {*base.entries, *settings}
+    kept = ours - set(os.fsdecode(checkout.run("ls-files", "-z", "--deleted")).split("\0"))
+    return targets.Sides(checkout.root, theirs, added=kept - theirs, deleted=base.entries.keys() - kept)
+
+
+def _paths(reports: Iterable[Report]) -> set[str]:
+    return {finding.path for report in reports for finding in report.findings if finding.path}
 
 
 def _run(linters: Sequence[Linter], move: surroundings.Move, scratch: Path) -> list[Report]:
@@ -116,24 +133,3 @@ def _run(linters: Sequence[Linter], move: surroundings.Move, scratch: Path) -> l
     surroundings.enter(move, linters, scratch)
     with ThreadPoolExecutor(len(moved)) as pool:
         return list(pool.map(run, moved))
-
-
-def _differing(
-    checkout: Checkout, base: BaseRepository, on_base: Collection[str], on_head: Iterable[str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The two sides' texts of those of these files that differ."""
-    paths = [path for path in {*on_base, *on_head} if not path.startswith(("/", "../"))]
-    committed, before, after = base.files(paths), dict[str, str](), dict[str, str]()
-    for path in paths:
-        file, old = checkout.root / path, committed.get(path)
-        if (old is None and path in on_base) or os.path.islink(file):  # noqa: PTH114
-            continue  # It was borrowed from the checkout, or its text is another file's.
-        new = file.read_bytes() if os.path.isfile(file) else None  # noqa: PTH113
-        if _text(old) != _text(new):
-            before |= {} if old is None else {path: _text(old) or ""}
-            after |= {} if new is None else {path: _text(new) or ""}
-    return before, after
-
-
-def _text(content: bytes | None) -> str | None:
-    return None if content is None else content.decode(errors="replace").replace("\r\n", "\n")
