@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness.policies import POLICY, TOPICS, is_approval, judged, policy, review, rule, topic
 from harness.reviewing import Case
+from harness.served import Served, eventually
 from harness.world import REVIEWER
 
 from forgeonce.cli import main
@@ -208,6 +209,25 @@ def test_a_repository_that_is_not_to_be_read(world, repo, why):
     pull = opened(world, FILE | {"repo": repo, "ref": "main"})
     assert review(world, pull).decision == "REVIEW"
     assert any(why in comment.body for comment in pull.comments())
+
+
+@pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
+def test_a_server_shows_a_policy_only_the_repositories_that_its_operator_names(world, tmp_path):
+    home = world.open({"quota.json": '{"most": 64, "hidden": "zebra"}'}, {"a": "1"})
+    prying = QUOTA | {"require": False, "otherwise": "require-review", "reviewers_from": "facts.quota.hidden"}
+    pull = opened(world, FILE | {"repo": home.repo, "ref": "main"}, {}, {}, prying)
+
+    def said(*flags):
+        with Served(world, tmp_path / str(len(flags)), *flags, repo=pull.repo) as server:
+            server.notify(pull)
+            eventually(pull.comments)
+            server.settle()
+        return "".join(comment.body for comment in pull.comments())
+
+    closed = said()
+    assert "zebra" not in closed
+    assert "facts-from" in closed
+    assert "zebra" in said("--facts-from", home.repo.upper())
 
 
 @gitlab

@@ -64,6 +64,12 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
 @click.option(
     "--policy-from", metavar="OWNER/REPO:PATH@REF", help="An organisation's policy, applied as well."
 )
+@click.option(
+    "--facts-from",
+    metavar="OWNER/REPO",
+    multiple=True,
+    help="A repository whose files any repository's policy may read as facts.",
+)
 @click.option("--channel", metavar="NAME", default=Settings.channel, help="Must differ from any CI job's.")
 @click.option(
     "--workers",

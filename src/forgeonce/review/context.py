@@ -36,6 +36,8 @@ class Context(Struct, frozen=True, kw_only=True):
     """Runs that share a context take turns to merge."""
     export: "Export | None" = None
     """The files of `--output`, if there are any."""
+    fact_repos: Sequence[str] | None = None
+    """On a server, the only other repositories from which a repository's own policy may read facts."""
 
     @property
     def job_identity(self) -> JobIdentity | None:

@@ -92,11 +92,10 @@ async def judge_change(run: Run, state: State, policies: Policies, selection: Se
         diff=state.diff,
         doubts=approval_doubts(selection.proofs, policies.listed(sources), state.changes.at_head),
         facts=run.settings.facts,
+        fact_repos=run.context.fact_repos,
     )
     for name in run.settings.facts.keys() - policies.job_facts:
-        run.journal.warn(
-            f"--fact {name} is not used: the target's policy declares no such fact with job: true."
-        )
+        run.journal.warn(f"--fact {name} is not used: no rule of the target's policy reads facts.{name}.")
     findings = tuple(replace(finding, message=mask(finding.message)) for finding in judgement.findings)
     missing, errors = (tuple(map(mask, texts)) for texts in (judgement.missing, judgement.policy_errors))
     return replace(judgement, findings=findings, missing=missing, policy_errors=errors)

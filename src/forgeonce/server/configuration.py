@@ -72,6 +72,7 @@ class Settings:
     channel: str = "forgeonce-serve"
     merge: bool = False
     policy_from: str | None = None
+    facts_from: tuple[str, ...] = ()
     workers: int = 8
     queue_size: int = 10_000
     sweep_interval: float | None = None
