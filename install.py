@@ -29,24 +29,29 @@ raise SystemExit(cli.run())
 def main(folder: Path, extras: list[str]) -> None:
     python, installed = folder / "bin" / "python", folder / "bin" / "forgeonce"
     if installed.exists() and extras:
-        add_libraries(python, extras)
+        add_libraries(folder, extras)
         return
     venv.create(folder, symlinks=True)
-    package = folder / "lib/python{}.{}/site-packages/forgeonce".format(*sys.version_info)
+    package = site_packages(folder) / "forgeonce"
     shutil.rmtree(package, ignore_errors=True)
     shutil.copytree(CLONE / "src" / "forgeonce", package, ignore=shutil.ignore_patterns("__pycache__"))
     with subprocess.Popen([python, "-I", "-m", "compileall", "-q", *_COMPILED_EARLY], cwd=package):
-        add_libraries(python, extras)
+        add_libraries(folder, ["core", *extras])
     program = _PROGRAM.format([sys.executable, "-I", str(CLONE / "install.py"), str(folder), "policy"])
     # -P keeps Python from importing modules that a merge request put in the working folder.
     installed.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-P", "-c", program])} "$@"\n')
     installed.chmod(0o755)
 
 
-def add_libraries(python: Path, extras: list[str]) -> None:
+def site_packages(folder: Path) -> Path:
+    return folder / "lib/python{}.{}/site-packages".format(*sys.version_info)
+
+
+def add_libraries(folder: Path, groups: list[str]) -> None:
     """With uv where there is one, as it is much the faster. Only pip knows of a mirror in pip's settings."""
+    python = folder / "bin" / "python"
     wanted = ["--require-hashes", "--no-deps", "--only-binary=:all:", "--quiet"]
-    for name in extras or ["core"]:
+    for name in groups:
         if not (pins := CLONE / "requirements" / f"{name}.txt").is_file():
             sys.exit(f'error: the extra {name} is not pinned. Use: pip install "{CLONE}[{name}]"')
         wanted += ["--requirement", str(pins)]
@@ -57,11 +62,13 @@ def add_libraries(python: Path, extras: list[str]) -> None:
 
     if (uv := shutil.which("uv")) and succeeds(uv, "pip", "install", "--python", python, *wanted):
         return
-    pip = [sys.executable, "-I", "-m", "pip", "--python", python]
-    if not find_spec("pip"):
-        pip = [python, "-I", "-m", "pip"]
+    if find_spec("pip"):  # This interpreter's, since giving the folder one of its own takes seconds.
+        pip = [sys.executable, "-I", "-m", "pip", "install", "--upgrade", "--target", site_packages(folder)]
+    else:
+        pip = [python, "-I", "-m", "pip", "install"]
         succeeds(python, "-I", "-m", "ensurepip")
-    if not succeeds(*pip, "install", "--disable-pip-version-check", "--no-compile", *wanted):
+    quietly = ["--disable-pip-version-check", "--root-user-action=ignore", "--no-warn-conflicts"]
+    if not succeeds(*pip, "--no-user", "--no-compile", *quietly, *wanted):
         sys.exit("error: forgeonce's libraries could not be installed.")
 
 

@@ -106,8 +106,8 @@ def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(tmp_path):
 
 def test_the_pins_meet_the_projects_requirements_and_name_no_host():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    core = project["dependencies"]
-    for name, wanted in (("core", core), ("policy", core + project["optional-dependencies"]["policy"])):
+    groups = {"core": project["dependencies"], "policy": project["optional-dependencies"]["policy"]}
+    for name, wanted in groups.items():
         entries = (PROJECT / "requirements" / f"{name}.txt").read_text().replace("\\\n", "").splitlines()
         assert all("--hash=sha256:" in entry and "://" not in entry for entry in entries)
         pins = [re.match(r"(\S+)==(\S+)", entry).groups() for entry in entries]
