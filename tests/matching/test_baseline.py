@@ -54,6 +54,11 @@ def new(before, after):
             {"a.py": OTHER, "b.py": FILLER + RUN.replace("log", "note")},
             id="moved and edited",
         ),
+        pytest.param(
+            {"a.py": f"{FILLER}@bad(1)\n{OTHER}"},
+            {"a.py": FILLER, "b.py": f"import a\nimport b\nimport c\n@bad(1)\n{OTHER}"},
+            id="a decorator that moved with its function",
+        ),
     ],
 )
 def test_old(before, after):
@@ -86,6 +91,17 @@ def test_old(before, after):
 )
 def test_new(before, after, expected):
     assert new(before, after) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "is_old"),
+    [("import a\nimport b\nimport c\n", True), ("import c\n", True), ("import d\nimport c\n", False)],
+    ids=["a line above it", "the first line gone", "the first line changed"],
+)
+def test_a_finding_on_the_whole_file_that_a_tool_puts_on_its_first_line(text, is_old):
+    found = [Finding("pylint", "C0114", "a.py", 1, None, "Missing module docstring")]
+    before, after = Version(found, {"a.py": "import b\nimport c\n"}), Version(found, {"a.py": text})
+    assert introduced(before, after) == ([] if is_old else found)
 
 
 @pytest.mark.parametrize(

@@ -238,3 +238,11 @@ def test_a_lint_script_that_the_change_adds_is_not_taken_for_a_file_to_lint(shop
 )
 def test_pre_commit_is_given_every_file_of_the_base_where_none_is_staged(command, on_base):
     assert with_all_files(command) == on_base
+
+
+def test_the_base_is_checked_out_through_the_clones_own_filters(shop):
+    for direction in ("clean", "smudge"):
+        git(shop, "config", f"filter.rot.{direction}", "tr a-zA-Z n-za-mN-ZA-M")
+    commit(shop, {".gitattributes": "b.py filter=rot\n", "b.py": USED})
+    write(shop, {"b.py": UNUSED})
+    assert new(base="HEAD") == [("b.py", 1)]

@@ -1,7 +1,8 @@
 """Which findings a change introduces: today's, less those that the base had."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import cache
 from operator import attrgetter
 
 from msgspec import Struct
@@ -30,10 +31,12 @@ def introduced(before: Version, after: Version) -> list[Finding]:
     # A tool may report the very same finding twice.
     had, has = (list(dict.fromkeys(version.findings)) for version in (before, after))
 
+    # In a file that has not changed, a finding keeps its line. Only a number in its message may differ.
     gone, new = ([f for f in findings if f.path not in changed] for findings in (had, has))
     gone, new = _cancel(gone, new, attrgetter("source", "rule", "path", "line", "message"))
     gone, new = _cancel(gone, new, lambda f: (f.path, f.line, hasher.claim(f)))
 
+    # In the others, it is known by its code.
     gone, moving = ([f for f in findings if f.path in changed] for findings in (had, has))
     paired = (
         _pair(Version(gone, before.files), Version(moving, after.files), hasher) if gone and moving else {}
@@ -60,6 +63,7 @@ def _cancel(
 
 
 def _pair(before: Version, after: Version, hasher: Hasher) -> dict[int, int]:
+    """From the index of each finding that is old, to the index that it had."""
     old_files, new_files = _outlines(before), _outlines(after)
 
     def stretch(index: int) -> Stretch:
@@ -72,7 +76,28 @@ def _pair(before: Version, after: Version, hasher: Hasher) -> dict[int, int]:
     matcher.pair()
     # No dismissal hangs on which twin is which, so here it is enough that a scope has no more than it had.
     matcher.by(attrgetter("path", "scope"))
-    return matcher.pairs
+    return matcher.pairs | _stuck_to_the_top(before, after, matcher.pairs, hasher)
+
+
+def _stuck_to_the_top(
+    before: Version, after: Version, pairs: Mapping[int, int], hasher: Hasher
+) -> dict[int, int]:
+    """Many tools put a finding about a whole file on line 1. It stays there when lines come or go above."""
+
+    def on_line_one(version: Version, paired: Collection[int]) -> dict[tuple[str, int], int]:
+        return {
+            (finding.path or "", hasher.claim(finding)): index
+            for index, finding in enumerate(version.findings)
+            if finding.line == 1 and index not in paired
+        }
+
+    @cache
+    def has_shifted(path: str) -> bool:
+        old, new = (version.files.get(path, "").rstrip().split("\n") for version in (before, after))
+        return bool(old[0] and old[0] in new[1:]) or bool(new[0] and new[0] in old[1:])
+
+    olds, news = on_line_one(before, set(pairs.values())), on_line_one(after, pairs)
+    return {news[path, claim]: olds[path, claim] for path, claim in news.keys() & olds if has_shifted(path)}
 
 
 def _outlines(version: Version) -> dict[str, Outline]:

@@ -98,6 +98,7 @@ class Hasher:
         return [found[index] for index in range(len(findings))]
 
     def _in_file(self, findings: Sequence[Finding], path: str, file: Outline) -> list[Fingerprint]:
+        """`findings` are in the file's order. A row holds a fingerprint's fields, up to `below`."""
         rows, scopes, spots = [], [], []
         number, sample = -1, file.sample
         for finding in findings:
@@ -115,7 +116,8 @@ class Hasher:
         prints = []
         copies: dict[object, int] = {}
         for row, in_scope, in_spot in zip(rows, _turns(scopes), _turns(spots), strict=True):
-            alike = (row[0], row[1], row[6], row[7], in_scope.nth)
+            claim, code, _, _, _, _, name, content, _, _ = row
+            alike = (claim, code, name, content, in_scope.nth)
             copies[alike] = copy = copies.get(alike, -1) + 1
             prints.append(Fingerprint(*row, in_scope, in_spot, copy))
         return prints

@@ -52,18 +52,22 @@ class Matcher:
         self._near = cache(self._surroundings)
 
     def pair(self) -> dict[int, int]:
-        self.by(lambda one: one)
+        """Each step sees only what the earlier ones left. A trait that starts `x and` needs an `x`."""
+        self.by(lambda one: one)  # Nothing has changed.
         self._in_place()
         if self._follow_renames():
             self._in_place()
+        # A function with the same body: under its own name, then in its own file, then anywhere.
         self.by(lambda one: one.content and (one.scope, one.content, one.in_scope))
         self.by(lambda one: one.content and (one.path, one.content, one.in_scope))
         self.by(lambda one: one.content and (one.content, one.in_scope))
+        # The same lines on both sides, anywhere.
         self.by(lambda one: len(_lines(one)) > 1 and (one.above, one.below, one.in_spot))
         self._moved_and_edited()
         return self.pairs
 
     def _in_place(self) -> None:
+        """In the same file and scope: with all around it unchanged, its two neighbours, or no twin there."""
         self.by(attrgetter("path", "scope", "content", "above", "below", "in_spot", "wording"))
         self.by(attrgetter("path", "scope", "neighbours", "in_spot"))
         self.by(lambda one: one.scope and one.in_scope == ALONE and (one.path, one.scope))
@@ -115,7 +119,7 @@ class Matcher:
         return bool(best)
 
     def _edited_around(self) -> None:
-        """In its own scope, a finding is the one twin that has kept the most of its surroundings and its turn.
+        """In its own scope, a finding is the one twin that has kept most of its surroundings and its turn.
 
         Twins that are paired already are rivals too. A close call pairs nothing.
         """
@@ -149,14 +153,24 @@ class Matcher:
         for old, rivals in self._candidates(self._new, lambda _: True):
             one = self._old[old]
             for new in rivals:
-                other, kept, had = self._new[new], self._kept(one, new), len(_lines(one))
-                same_name = bool(one.scope) and one.scope == other.scope and one.path != other.path
-                elsewhere = (one.path, one.scope) != (other.path, other.scope)
-                if (kept and 2 * kept >= had) if same_name else (elsewhere and kept > 1 and 2 * kept > had):
-                    ranked.append((-self._score(one, new) - same_name - (one.path == other.path), old, new))
+                if self._is_enough_for_a_move(one, new):
+                    other = self._new[new]
+                    keeps_a_name = one.path == other.path or (bool(one.scope) and one.scope == other.scope)
+                    ranked.append((-self._score(one, new) - keeps_a_name, old, new))
         for _, old, new in sorted(ranked):
             if old in self._old and new in self._new:
                 self._join(old, new)
+
+    def _is_enough_for_a_move(self, one: Fingerprint, new: int) -> bool:
+        other, kept, had = self._new[new], self._kept(one, new), len(_lines(one))
+        if (one.path, one.scope) == (other.path, other.scope):
+            return False  # `_edited_around` has ruled on that.
+        if one.scope and one.scope == other.scope:  # A function of the same name, in another file.
+            return kept > 0 and 2 * kept >= had
+        # A decorator, or the first line of a long statement, takes along only what is below it.
+        at_the_top = not one.scope and not other.scope
+        heads_the_same = at_the_top and one.below == other.below and EDGE not in one.below
+        return heads_the_same or (kept > 1 and 2 * kept > had)
 
     def _candidates(self, among: Mapping[int, Fingerprint], trait: Trait) -> Iterator[tuple[int, set[int]]]:
         """For each earlier finding, its twins with the same trait that are near a line that it was near."""
@@ -178,6 +192,7 @@ class Matcher:
         return file.around(self._today.lines[new], _NEAR)[1:]
 
     def _kept(self, one: Fingerprint, new: int) -> int:
+        """How many of the lines around an earlier finding are near one of today's."""
         above, below = self._near(new)
         return len(_lines(one) & {*above, *below})
 

@@ -27,7 +27,9 @@ from forgeonce.tasks import at_once
 log = logging.getLogger("forgeonce")
 Baselines = dict[str, Baseline | Unusable]
 _LONGEST_LINT = 1800
+"""In seconds."""
 _PROBES = 5
+"""How many of a saved baseline's paths are looked up, to see whether it is about this repository."""
 
 
 class Base:
@@ -106,6 +108,7 @@ class Base:
                 return Outcome(problem=f"It took over {_LONGEST_LINT // 60} minutes.")
 
     async def _from_report(self, head: Report, state: State, linted: str) -> Baseline | Unusable:
+        """A saved baseline, with the texts that the forge or the clone has for both sides."""
         base, commit, context = head.baseline, self._commit, self._run.context
         assert base and commit
         if unusable := flaw(base, head):
@@ -138,7 +141,9 @@ async def _base_commit(run: Run, request: MergeRequest) -> str | None:
     """What the linted commit would be without the change."""
     forge, checkout = run.forge, run.context.checkout
     head = old_commit(run, request) or request.head
-    if checkout and checkout.head == linted_commit(run, request) != request.head == head:
+    linted = linted_commit(run, request)
+    is_a_merge_of_the_head = head == request.head and linted != head
+    if checkout and checkout.head == linted and is_a_merge_of_the_head:
         return next((parent for parent in checkout.parents() if parent != head), None)
     if not (target := await forge.branch(request.repo, request.target_branch)):
         return None

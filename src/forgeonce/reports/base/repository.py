@@ -66,7 +66,9 @@ class BaseRepository:
 
     def check_out(self) -> None:
         """With the submodules that the checkout has too. Large files stay pointers, as linters skip them."""
-        self._git("read-tree", "--reset", "-u", self._commit)
+        filters = os.fsdecode(self._checkout.run("config", "-z", "--get-regexp", r"^filter\..*\.smudge$"))
+        settings = dict(row.partition("\n")[::2] for row in filters.split("\0")[:-1])
+        self._git("read-tree", "--reset", "-u", self._commit, settings=settings)
         for inner in self._checkout.submodules():
             path = inner.root.relative_to(self._checkout.root).as_posix()
             if (entry := self.entries.get(path)) and entry.kind == "commit":
