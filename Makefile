@@ -33,7 +33,8 @@ chaos: .venv/.dev
 PIN := uv pip compile pyproject.toml --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 pins:
 	$(PIN) --output-file requirements/core.txt
-	$(PIN) --extra policy --constraint requirements/core.txt --output-file requirements/policy.txt
+	$(PIN) --extra policy --constraint requirements/core.txt --output-file requirements/policy.txt \
+		$$(sed -n 's/==.*//; s/^[a-z]/--no-emit-package=&/p' requirements/core.txt)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
