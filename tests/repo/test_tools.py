@@ -18,6 +18,7 @@ from forgeonce.errors import InputError
 from forgeonce.repo.plan_file import read_plan
 from forgeonce.repo.templates import generating
 from forgeonce.repo.templates.compiler import compile_plan
+from forgeonce.repo.templates.tools import untrusted
 
 URL = "https://git.example.com/acme/shop"
 PROJECT = "019a0c6e-7d00-7000-8000-000000000001"
@@ -323,6 +324,8 @@ def test_time_is_limited(build, monkeypatch):
         (cookie({"a": "{{ cookiecutter.typo }}"}), r"file 'a'.*typo"),
         (cookie({"a": "\n{% if %}"}), r"a, line 2: Expected an expression"),
         ({"cookiecutter.json": "{}"}, "no folder beside"),
+        (cookie({"a": ""}) | {"ccds.json": "{}"}, "only the ccds command"),
+        (backstage([{"action": "roadiehq:utils:fs:replace"}]), "the files would be wrong"),
         (
             backstage([fetch()], **{"skeleton/a": "${{ 1 | own }}"}),
             r"step 1.*a, line 1: No filter named 'own'",
@@ -395,3 +398,78 @@ def test_a_backstage_skeleton_may_be_elsewhere_in_its_repository(build, tmp_path
     files = {"a/template.yaml": backstage([fetch(url="../shared")])["template.yaml"], "shared/b": "${{ 1 }}"}
     commit = git_commit(tmp_path / "origin", "main", files)
     assert build({}, template={"git": "./origin", "commit": commit, "path": "a"}) == {"b": "1"}
+
+
+def with_task(command):
+    return {"copier.yml": json.dumps({"_tasks": [command]}), "setup.cfg": ""}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        cookie({"setup.cfg": ""}) | {"hooks/post_gen_project.py": "Path('setup.cfg').open(mode='w')"},
+        with_task("echo x >> ./setup.cfg"),
+    ],
+    ids=["hook", "task"],
+)
+def test_code_that_writes_to_a_generated_file_is_refused(build, files):
+    with pytest.raises(InputError, match="deletes, moves or rewrites"):
+        build(files)
+
+
+@pytest.mark.parametrize(
+    ("code", "reworks"),
+    [
+        ("from os import remove\nremove(name)", True),
+        ("find . -name '*.tmp' -delete", True),
+        ("perl -pi -e s/a/b/ *", True),
+        ("sed -E -i s/a/b/ *", True),
+        ("chmod +x bin/run.sh", True),
+        ("open(join('bin', 'run.sh'), 'r+')", True),
+        ("for name in glob('*'): open(name, 'wb')", True),
+        ("open('new.txt', 'w')", False),
+        ("print(open('bin/run.sh').read(), 'w')", False),
+        ("bin/run.sh > /dev/null", False),
+        ("names.remove('a')  \n# rm bin/run.sh", False),
+    ],
+)
+def test_which_code_is_part_of_the_result(code, reworks):
+    assert untrusted.reworks(code, ["bin/run.sh"]) == reworks
+
+
+def test_a_secret_answer_never_reaches_the_repository(build):
+    questions = json.dumps({"key": {"type": "str", "secret": True, "default": "unset"}})
+    files = ANSWERS | {"copier.yml": questions, ".env.jinja": "{{ key }}", ".gitignore": ".env"}
+    assert "hunter2" not in str(build(files, {"key": "hunter2"}))
+    with pytest.raises(InputError, match="'a' would hold the secret value 'key'") as raised:
+        build({"a.jinja": "key={{ key }}"}, {"key": "hunter2"})
+    assert "hunter2" not in raised.value.detail
+    assert build({}, {"key": "unset"})["a"] == "key=unset"
+
+
+def test_a_backstage_form_hides_pages_and_secrets(build):
+    fields = {"cloud": {}, "token": {"ui:field": "Secret"}, "pin": {"ui:widget": "password", "minLength": 9}}
+    pages = [
+        {"properties": fields, "required": ["token"]},
+        {"when": "${{ parameters.cloud === 'AWS' }}", "required": ["region"]},
+    ]
+    files = backstage([fetch(values="${{ parameters }}")], pages, **{"skeleton/a": "${{ values | dump }}"})
+    assert build(files, {"cloud": "GCP", "token": "hunter2"}) == {"a": '{"cloud":"GCP"}'}
+    with pytest.raises(InputError, match=r"pin is not accepted.*\n  region is missing$") as raised:
+        build({}, {"cloud": "AWS", "pin": "hunter2"})
+    assert "hunter2" not in raised.value.detail and "token" not in raised.value.detail
+
+
+def test_the_backstage_step_that_pushes_says_which_folder(build):
+    entity = {"kind": "Component", "metadata": {"name": "${{ 'shop' }}"}}
+    steps = [
+        {"action": "publish:gitlab", "if": False, "input": {"sourcePath": "never"}},
+        fetch("fetch:plain", targetPath="repo"),
+        {"action": "fs:readdir", "input": {"paths": ["."]}},
+        {"action": "catalog:write", "input": {"entity": entity, "filePath": "repo/catalog-info.yaml"}},
+        {"action": "github:repo:push", "input": {"sourcePath": "repo"}},
+    ]
+    assert build(backstage(steps, **{"skeleton/a": ""})) == {
+        "a": "",
+        "catalog-info.yaml": "kind: Component\nmetadata:\n  name: shop\n",
+    }

@@ -123,7 +123,9 @@ def _ask(wanted: Wanted) -> object:
     if wanted.refusal:
         click.echo(one_line(str(wanted)), err=True)
     question = f"{wanted.name} ({wanted.help})" if wanted.help else wanted.name
-    answer = click.prompt(one_line(question), default="", show_default=False, err=True)
+    answer = click.prompt(
+        one_line(question), default="", show_default=False, hide_input=wanted.secret, err=True
+    )
     return _TRUTHS.get(answer, answer)
 
 

@@ -61,12 +61,16 @@ def compile_plan(
     with sources.reading(), ExitStack() as stack:
         opened = sources.opened(plan.template, base, (*private, git_dir), login, limits or Limits())
         template = stack.enter_context(opened)
+        # No commit pins the files of a folder, so the recipe covers them.
         unpinned = template.files if isinstance(template, FolderTemplate) else ()
         if manifest := foreign.manifest_among(template.files):
             made = stack.enter_context(generating.generated(template, manifest, plan, trusted=trusted))
             placed = {source.path: source for source in made.files}
             sources.check_tree(placed)
-            header = commit_header(plan, head, earlier_run.trailer(plan, head, unpinned, made.skipped))
+            # A secret could be guessed at from a digest of it.
+            public = {name: value for name, value in plan.values.items() if name not in made.secrets}
+            trailer = earlier_run.trailer(replace(plan, values=public), head, unpinned, made.skipped)
+            header = commit_header(plan, head, trailer)
             compilation = replace(
                 _import(git_dir, header, placed, lambda source: source.read()), skipped=made.skipped
             )

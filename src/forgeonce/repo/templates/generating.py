@@ -41,6 +41,8 @@ _CREDENTIALS_AT_HOME = (
 class Generated(Struct, frozen=True):
     files: list[Source]
     skipped: tuple[str, ...]
+    secrets: list[str]
+    """The names of the values that the template marks as secret."""
 
 
 def missing_values(wanted: list[Wanted]) -> InputError:
@@ -54,6 +56,8 @@ def missing_values(wanted: list[Wanted]) -> InputError:
 def wanted_by(template: Template, manifest: Manifest, plan: Plan, *, trusted: bool) -> list[Wanted]:
     """The values that are missing or not accepted. No file is rendered."""
     with _done(template, manifest, plan, trusted=trusted, only_check=True) as report:
+        for name in report.secrets if not report.wanted else ():
+            log.warning("The value %r is a secret, and the plan holds it. Do not commit the plan.", name)
         return report.wanted
 
 
@@ -70,7 +74,25 @@ def generated(template: Template, manifest: Manifest, plan: Plan, *, trusted: bo
         skipped = tuple(map(one_line, report.skipped))
         for name in skipped:
             log.warning("Not run: %s.", name)
-        yield Generated(_files_in(Path(report.project)), skipped)
+        files = _files_in(Path(report.project))
+        for name in report.secrets:
+            _refuse_to_publish(name, str(plan.values[name]).encode(), files, template)
+        yield Generated(files, skipped, report.secrets)
+
+
+def _refuse_to_publish(name: str, secret: bytes, files: list[Source], template: Template) -> None:
+    """Text that the template has by itself, such as a default, is no secret."""
+
+    def first_with_secret(among: list[Source]) -> Source | None:
+        return next((file for file in among if secret in os.fsencode(file.path) + file.read()), None)
+
+    if (file := first_with_secret(files)) and not first_with_secret(template.files):
+        path = file.path.replace(secret.decode(), "...")
+        raise InputError(
+            "bad_template",
+            f"{path!r} would hold the secret value {name!r}. Leave the value out or give a placeholder, "
+            "or have the template's .gitignore match the file.",
+        )
 
 
 @contextmanager
@@ -82,10 +104,8 @@ def _done(
         raise InputError("bad_plan", f"The value {private[0]!r} would change the template's own settings.")
     files, manifest_path = template.files, manifest.source.path
     if manifest.tool == "Backstage" and b"../" in manifest.source.read():
-        files, manifest_path = (
-            template.whole(),
-            template.prefix + manifest_path,
-        )  # Skeletons are often shared.
+        # Templates of one repository often share a skeleton beside their folders.
+        files, manifest_path = template.whole(), template.prefix + manifest_path
     needs_version = manifest.tool == "Copier" and not only_check
     with TemporaryDirectory(prefix="forgeonce-") as folder:
         job = Job(
@@ -97,7 +117,7 @@ def _done(
             values=plan.values,
             time=plan.born,
             seed=plan.project,
-            trusted=trusted and manifest.tool != "Backstage",  # Which has no code to run.
+            trusted=trusted and manifest.tool != "Backstage",  # A Backstage template has no code.
             only_check=only_check,
             seconds=MAX_SECONDS,
             credentials=_credentials(),

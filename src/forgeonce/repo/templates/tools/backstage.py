@@ -4,11 +4,13 @@ https://backstage.io/docs/features/software-templates/writing-templates
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
 from jinja2 import TemplateSyntaxError, meta, nodes
 from wcmatch import glob
 
@@ -21,7 +23,10 @@ from forgeonce.repo.templates.tools.nunjucks import Nunjucks, plain
 _VERSION = "scaffolder.backstage.io/v1beta3"
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.EXTGLOB | glob.NEGATE | glob.FORCEUNIX
 _FETCHES = ("fetch:template", "fetch:plain", "fetch:template:file", "fetch:plain:file")
-_FILE_STEPS = (*_FETCHES, "fs:delete", "fs:rename")
+_RUNNABLE = (*_FETCHES, "fs:delete", "fs:rename", "catalog:write")
+# Plugins name their actions likewise, as in roadiehq:utils:fs:replace and roadiehq:utils:merge.
+_CHANGES_FILES = re.compile(r"^fetch:|\bfs:(?!readdir|parse)|:utils:(?:json:)?merge|^catalog:write$")
+_PUSHES = re.compile(r"^publish:|:repo:push$")
 _ONLY_BACKSTAGE_KNOWS = {"steps", "secrets", "user", "environment", "context"}
 Input = dict[str, Any]
 
@@ -33,17 +38,18 @@ def generate(job: Job, report: Report) -> None:
     if report.wanted or job.only_check:
         return
     context = {"parameters": parameters} | {name: job.values[name] for name in job.values.keys() & {"user"}}
-    workspace, published = _Workspace(job, report), None
+    workspace = _Workspace(job, report)
+    published: str | None = None  # The folder that is pushed, once a step has named it.
     for number, step in enumerate(spec.get("steps") or (), 1):
         action = str(step.get("action"))
         name = f"the step {step.get('id') or step.get('name') or number} ({action})"
         try:
-            if published is None and action.startswith(("fetch:", "fs:")):
+            if published is None and _CHANGES_FILES.search(action):
                 for given in _inputs(step, context):
                     workspace.run(action, given)
                 continue
             report.skipped.append(name)
-            if published is None and action.startswith("publish:"):
+            if published is None and _PUSHES.search(action) and _may_run(step, context):
                 published = _rendered((step.get("input") or {}).get("sourcePath"), context) or "."
         except KeyError as error:
             raise ValueError(f"{name} has no input {error}") from None
@@ -88,8 +94,20 @@ def _inputs(step: dict[str, Any], context: dict[str, Any]) -> Iterator[Input]:
         pairs = items.items() if isinstance(items, dict) else enumerate(items)
         rounds = [context | {"each": {"key": str(key), "value": value}} for key, value in pairs]
     for known in rounds:
-        if _rendered(step.get("if", True), known) not in (None, False, "", []):
+        if _holds(step, known):
             yield _rendered(step.get("input") or {}, known)
+
+
+def _holds(step: dict[str, Any], context: dict[str, Any]) -> bool:
+    return _rendered(step.get("if", True), context) not in (None, False, "", [])
+
+
+def _may_run(step: dict[str, Any], context: dict[str, Any]) -> bool:
+    """True also if only a running Backstage could tell."""
+    try:
+        return _holds(step, context)
+    except ValueError:
+        return True
 
 
 def _rendered(value: Any, context: dict[str, Any]) -> Any:
@@ -135,12 +153,13 @@ class _Workspace:
         self._job, self._report, self._folder = job, report, job.output
 
     def run(self, action: str, given: Input) -> None:
-        if action not in _FILE_STEPS:
-            raise ValueError(
-                f"the files would be wrong without it, and only {', '.join(_FILE_STEPS)} can run"
-            )
+        if action not in _RUNNABLE:
+            raise ValueError(f"the files would be wrong without it, and only {', '.join(_RUNNABLE)} can run")
         if action in _FETCHES:
             self._fetch(action, given)
+        elif action == "catalog:write":
+            entity = yaml.safe_dump(given["entity"], sort_keys=False, allow_unicode=True)
+            _within(self._folder, given.get("filePath") or "catalog-info.yaml").write_text(entity)
         elif action == "fs:delete":
             for pattern in given["files"]:
                 self._delete(_within(self._folder, pattern).relative_to(self._folder).as_posix())

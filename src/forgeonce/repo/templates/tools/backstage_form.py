@@ -9,24 +9,36 @@ from urllib.parse import urlencode, urlsplit
 from jsonschema import Draft7Validator
 
 from forgeonce.repo.templates.tools.job import Job, Report, Wanted, as_text
+from forgeonce.repo.templates.tools.nunjucks import Nunjucks
 
 Schema = dict[str, Any]
 
 
 def parameters_of(pages: list[Schema], job: Job, report: Report) -> dict[str, Any]:
     """The plan's values with the defaults added. What is missing or not accepted goes in the report."""
-    values, known = dict(job.values), set()
+    values = dict(job.values)
+    fields: dict[str, Schema] = {}
     problems: dict[str, Wanted] = {}
     for page in pages:
+        if not Nunjucks().holds(page.get("when", True), {"parameters": values}):
+            continue
         for part in _parts(page, values):
             for name, field in part.get("properties", {}).items():
-                known.add(name)
+                fields[name] = field
                 _fill(values, name, field, job.repository)
         for part in _parts(page, values):
             for wanted in _problems(part, values):
                 problems.setdefault(wanted.name, wanted)
-    report.wanted, report.unused = list(problems.values()), sorted(values.keys() - known - {"user"})
-    return values
+    # Backstage hands such a field to steps as one of `secrets`, which no step here is given.
+    withheld = {name for name, field in fields.items() if field.get("ui:field") == "Secret"}
+    report.wanted = [wanted for name, wanted in problems.items() if name not in withheld]
+    report.unused = sorted(values.keys() - fields.keys() - {"user"})
+    report.secrets = [name for name, field in fields.items() if name in job.values and _is_secret(field)]
+    return {name: value for name, value in values.items() if name not in withheld}
+
+
+def _is_secret(field: Schema) -> bool:
+    return field.get("ui:field") == "Secret" or "password" in (field.get("ui:widget"), field.get("format"))
 
 
 def _parts(schema: Schema, values: dict[str, Any]) -> Iterator[Schema]:
@@ -79,13 +91,14 @@ def _problems(part: Schema, values: dict[str, Any]) -> Iterator[Wanted]:
         if name not in values:
             field = fields.get(name, {})
             choices = f"one of {', '.join(map(str, field['enum']))}" if "enum" in field else ""
-            yield Wanted(
-                name, "; ".join(filter(None, (field.get("description") or field.get("title"), choices)))
-            )
+            about = "; ".join(filter(None, (field.get("description") or field.get("title"), choices)))
+            yield Wanted(name, about, secret=_is_secret(field))
     for name, field in fields.items():
         if name in values:
             for error in Draft7Validator(_without_form_habits(field)).iter_errors(values[name]):
-                yield Wanted(name, refusal=error.message)
+                secret = _is_secret(field)  # The library's message quotes the value.
+                refusal = f"it breaks the rule {error.validator}" if secret else error.message
+                yield Wanted(name, refusal=refusal, secret=secret)
 
 
 def _without_form_habits(field: Schema) -> Schema:

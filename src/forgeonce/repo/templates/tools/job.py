@@ -62,6 +62,7 @@ class Wanted(Struct, frozen=True):
     help: str = ""
     refusal: str = ""
     """Why the given value is not accepted. Empty if none was given."""
+    secret: bool = False
 
     def __str__(self) -> str:
         if self.refusal:
@@ -74,6 +75,8 @@ class Report(Struct, kw_only=True):
 
     wanted: list[Wanted] = []
     unused: list[str] = []
+    secrets: list[str] = []
+    """The names of the plan's values that the template marks as secret."""
     skipped: list[str] = []
     warnings: list[str] = []
     project: str = ""

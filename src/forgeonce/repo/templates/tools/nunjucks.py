@@ -314,6 +314,10 @@ class Nunjucks(SandboxedEnvironment):
                 return vars(module)["result"]
         return self.from_string(tree).render(context) or ChainableUndefined()
 
+    def holds(self, condition: object, context: dict[str, Any]) -> bool:
+        """A page's `when`."""
+        return bool(plain(self.value_of(condition, context)) if isinstance(condition, str) else condition)
+
 
 def _respelled(tag: re.Match[str]) -> str:
     if tag["kind"]:

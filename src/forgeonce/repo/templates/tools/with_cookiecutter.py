@@ -7,6 +7,8 @@ values stay text: on a server, whoever writes a plan is not the one who trusted 
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,8 @@ def generate(job: Job, report: Report) -> None:
     logging.disable()  # The traceback of a failed hook would bury the hook's own words.
     _install_sandbox(job)
     root = job.root
+    if (root / "ccds.json").exists():
+        raise ValueError("its variables are in ccds.json, which only the ccds command reads")
     if job.trusted:
         root = Path(hooks.run_pre_prompt_hook(root))
         sys.path.append(str(root))  # For the template's own extensions.
@@ -69,15 +73,16 @@ def generate(job: Job, report: Report) -> None:
         _repo_dir=str(root),
         _output_dir=str(job.output),
     )
-    if not job.trusted:
-        variables.update(_repo_dir=".", _output_dir=".")  # Only code needs them, and they differ in each run.
-        _skip_hooks(root, context, report)
-    project = generate_files(
-        root, context, job.output, accept_hooks=job.trusted, keep_project_on_failure=True
-    )
-    if list(job.output.iterdir()) != [Path(project)] and not job.trusted:
+    fill_in = partial(generate_files, root, context, job.output, keep_project_on_failure=True)
+    if job.trusted:
+        report.project = fill_in(accept_hooks=True)
+        return
+    variables.update(_repo_dir=".", _output_dir=".")  # Only code needs them, and they differ in each run.
+    scripts = list(_hooks(root, context))
+    report.project = fill_in(accept_hooks=False)
+    if list(job.output.iterdir()) != [Path(report.project)]:
         raise ValueError("a rendered name leads outside the project's folder")
-    report.project = project
+    untrusted.skip(scripts, Path(report.project), report)
 
 
 def _take_values(variables: dict[str, Any], values: dict[str, Any], report: Report) -> None:
@@ -114,7 +119,7 @@ def _as_given(value: object) -> object:
     return _Given(value) if isinstance(value, str) else value
 
 
-def _skip_hooks(root: Path, context: dict[str, Any], report: Report) -> None:
+def _hooks(root: Path, context: dict[str, Any]) -> Iterator[untrusted.Script]:
     for hook in _HOOKS:
         for script in sorted(map(Path, hooks.find_hook(hook, str(root / "hooks")) or ())):
             name, code = f"the hook hooks/{script.name}", script.read_text(encoding="utf-8")
@@ -123,4 +128,4 @@ def _skip_hooks(root: Path, context: dict[str, Any], report: Report) -> None:
                 code = utils.create_env_with_context(context).from_string(code).render(**context)
             elif "cookiecutter.json" in code:
                 raise NeedsTrust(f"{name} works on cookiecutter.json")
-            untrusted.skip(name, code, report)
+            yield untrusted.Script(name, code)

@@ -7,6 +7,7 @@ nothing of trust. So this drives its `Worker`, which is why the extra holds Copi
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
@@ -47,6 +48,7 @@ def generate(job: Job, report: Report) -> None:
         unsafe=job.trusted,
         skip_tasks=not job.trusted,
     )
+    # Fill the cached properties by which Copier would clone the template and ask git about it.
     template = vars(worker)["template"] = Template(url=job.origin.url)
     vars(template).update(
         local_abspath=job.root, vcs=None, commit=job.origin.version, commit_hash=job.origin.commit
@@ -57,11 +59,12 @@ def generate(job: Job, report: Report) -> None:
     with Phase.use(Phase.PROMPT):
         worker.data = _checked(worker, job.values, report)
     report.unused = sorted(job.values.keys() - template.questions_data.keys())
+    report.secrets = sorted(job.values.keys() & template.secret_questions)
     if report.wanted or job.only_check:
         return
     worker.run_copy()
     if not job.trusted:
-        _skip_tasks(worker, report)
+        untrusted.skip(_tasks(worker), project, report)
     if not (project / worker.answers_relpath).is_file():
         report.warnings.append("The template writes no answers file, so `copier update` will not work")
     elif not job.origin.version:
@@ -86,6 +89,7 @@ def _checked(worker: _Worker, values: dict[str, Any], report: Report) -> dict[st
         init=data, metadata=worker.template.metadata, external=worker._external_data()
     )
     for name, details in worker.template.questions_data.items():
+        wanted = partial(Wanted, name, secret=name in worker.template.secret_questions)
         question = Question(
             answers=answers,
             context=worker._render_context(),
@@ -100,16 +104,16 @@ def _checked(worker: _Worker, values: dict[str, Any], report: Report) -> dict[st
             if answer is not MISSING:
                 answers.user[name] = answer
             elif question.get_when() and question.get_ask():
-                report.wanted.append(Wanted(name, _help(question)))
+                report.wanted.append(wanted(_help(question)))
         except NeedsTrust:
             raise
         except Exception as error:
             refusal = str(error).rpartition(f"'{name}': ")[2]
             follows_from_another = report.wanted and "{" in str(details.get("default"))
             if name in data:
-                report.wanted.append(Wanted(name, refusal=refusal or "it has the wrong type"))
+                report.wanted.append(wanted(refusal=refusal or "it has the wrong type"))
             elif not follows_from_another:
-                report.wanted.append(Wanted(name, f"its default will not do: {refusal}"))
+                report.wanted.append(wanted(f"its default will not do: {refusal}"))
     return data
 
 
@@ -119,7 +123,8 @@ def _help(question: Question) -> str:
     return "; ".join(part for part in parts if part)
 
 
-def _skip_tasks(worker: _Worker, report: Report) -> None:
+def _tasks(worker: _Worker) -> Iterator[untrusted.Script]:
+    """Those whose condition holds."""
     context = {"_stage": "task", "_copier_operation": "copy"}
     for task in worker.template.tasks:
         if cast_to_bool(worker._render_value(task.condition, context)):
@@ -129,4 +134,4 @@ def _skip_tasks(worker: _Worker, report: Report) -> None:
             scripts = [path for name in _SCRIPT.findall(command) for path in root.rglob(name)]
             code = [script.read_text(errors="replace") for script in scripts if script.is_file()]
             rendered = worker._render_string(command, context)
-            untrusted.skip(f"the task `{command[:200]}`", "\n".join([rendered, *code]), report)
+            yield untrusted.Script(f"the task `{command[:200]}`", "\n".join([rendered, *code]))
