@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -256,3 +257,18 @@ def test_sweeps_repeat_a_held_run_less_and_less_often_until_there_is_news(clock)
     assert [sweep for sweep in range(50) if due()] == [0, 1, 2, 4, 8, 16, 32, 48]
     assert due(sweep=False)
     assert [sweep for sweep in range(1, 6) if due()] == [1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("policy", "again"), [(b"facts: {}", True), (b"approvers: codeowners", True), (b"rules: []", False)]
+)
+def test_a_push_to_the_target_is_news_only_if_the_policy_reads_other_files(clock, policy, again):
+    tracker = Tracker()
+    fields = {"source_branch": "feature", "target_branch": "main", "fork": False, "updated": "then"}
+    requests = [OpenRequest(number=1, head="abc", **fields)]
+
+    def due(tip):
+        forge = SimpleNamespace(branch=AsyncMock(return_value=tip), file=AsyncMock(return_value=policy))
+        return bool(clock.run(tracker.due(forge, "acme/shop", requests, "")))
+
+    assert [due(tip) for tip in ("old", "old", "new", "new")] == [True, False, again, False]

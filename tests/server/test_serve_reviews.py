@@ -1,5 +1,6 @@
 """The real server process, keeping merge requests reconciled. Gitea is real; the others are simulated."""
 
+import json
 import random
 import re
 import signal
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.deliveries import SECRET
+from harness.policies import GROWTH, TOPICS, policy, routine, topic
 from harness.served import API_TOKEN, POLICY, Served, counts, eventually, open_pull
 from harness.world import BOT, REVIEWER
 
@@ -325,3 +327,18 @@ def test_a_new_pipeline_gets_the_blocking_status_too(world, tmp_path):
         for _ in range(2):  # The second is the event that the bot's own status causes.
             assert server.deliver(pull.repo, passed=pull.head) == "queued"
             assert len(server.settle().events("status", outcome="applied")) == 2
+
+
+@github
+def test_a_branch_that_the_bot_updates_gets_a_run_with_no_event(world, tmp_path):
+    with Served(world, tmp_path, "--merge") as server:
+        server.settle()  # The next sweep is minutes away.
+        updating = json.loads(policy(GROWTH))
+        updating["merge"]["update"] = True
+        pull = routine(world, json.dumps(updating))
+        pull.push_target({TOPICS: topic() + "audit:\n  partitions: 1\n"})
+        old = pull.head
+        server.notify(pull)
+        server.settle()
+        assert [line["commit"] for line in server.events("reconcile")] == [old, pull.head]
+        assert pull.merged() == pull.head != old
