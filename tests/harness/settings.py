@@ -50,8 +50,8 @@ def as_held(hook_url):
 
 
 def add_to_plan(project, **keys):
-    with project.plan.open("a") as plan:
-        plan.writelines(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
+    with project.plan.open("a", encoding="utf-8") as plan:
+        plan.writelines(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
 
 
 def allow_everything(world):

@@ -24,6 +24,7 @@ from harness.world import AUTHOR, BOT, OWNER, REVIEWER
 
 from forgeonce import ForgeonceError, repo
 from forgeonce.cli import main
+from forgeonce.repo.plan_file import read_settings
 
 
 def on(*forges):
@@ -198,12 +199,18 @@ def test_a_rerun_gives_an_unanswered_create_time_to_land(world, planned, hook):
     assert sum(map(posting("/hooks"), world.front.log)) == 1
 
 
-@on("gitlab")
-def test_somebody_elses_hook_at_the_same_url_is_no_twin(world, planned, hook):
+@on("gitlab", "gitea")
+def test_somebody_elses_hook_at_the_same_url_is_no_twin(world, planned):
     (project := planned("webhooks")).run()
-    hooks = world.project(project.path).rows["hooks"]
-    hooks.append({**hooks[0], "id": 9999, "note_events": True})
-    assert (project.outcome(), len(hooks)) == ("succeeded", 2)
+    if world.site.kind == "gitlab":
+        hooks = world.project(project.path).rows["hooks"]
+        theirs = ({"note_events": True}, {"job_events": True}, {"push_events_branch_filter": "release/*"})
+        hooks += [{**hooks[0], "id": id, **fields} for id, fields in enumerate(theirs, 9000)]
+    else:
+        (ours,) = world.api("GET", api := f"repos/{project.path}/hooks")
+        for fields in ({"type": "gogs"}, {"branch_filter": "release/*"}, {"authorization_header": "Key 1"}):
+            world.api("POST", api, ours | fields)
+    assert (project.outcome(), len(held(world, project.path)["webhooks"])) == ("succeeded", 4)
 
 
 @on("gitlab")
@@ -260,7 +267,108 @@ def test_gitea_takes_every_event_and_awkward_text(world, planned, hook):
     ]
 
 
-@pytest.mark.parametrize("branch", ["main", "feature"])
+AS_PEOPLE_WRITE_THEM = """\
+settings:
+  topics: [Shop, 2048]
+  labels:
+    - name: Bug
+      color: 008672
+      description: >
+        Folded, so it ends with a line break.
+    - {name: 1.10, color: 5319e7, description: }
+    - {name: 3, color: "#FA0", description: 3}
+    - {name: "🐛 kind/bug ", color: 336699, description: ಠ_ಠ}
+  protect: {checks: [3.12]}
+"""
+
+
+def test_settings_as_people_write_them(world, tmp_path):
+    allow_everything(world)
+    project = Project(world, tmp_path)
+    project.plan.write_text(project.plan.read_text() + AS_PEOPLE_WRITE_THEM)
+    assert project.outcome() == "succeeded"
+    found = held(world, project.path)
+    assert sorted(found["topics"]) == ["2048", "shop"]
+    labels = {"Bug": "008672", "1.10": "5319e7", "3": "ffaa00", "🐛 kind/bug": "336699"}
+    assert dict(found["labels"]) == labels
+
+
+@on("gitlab", "gitea")
+def test_githubs_limits_on_a_label_hold_only_there(planned):
+    label = {"name": "n" * 60, "color": "000000", "description": "🐛" * 200}
+    assert planned(labels=[label]).outcome() == "succeeded"
+
+
+def edit_protection(world, path, *, gitea, github):
+    if world.site.kind == "gitea":
+        world.api("PATCH", f"repos/{path}/branch_protections/main", gitea)
+    else:
+        world.repos[path].rows["protections"][0].update(github)
+
+
+@on("github", "gitea")
+def test_a_rule_with_a_way_around_it_is_not_verified(world, planned):
+    (project := planned("protect")).run()
+    for gitea, github in (
+        ({"block_admin_merge_override": False}, {"enforce_admins": False}),
+        ({"unprotected_file_patterns": "**"}, {"allow_deletions": True}),
+    ):
+        edit_protection(world, project.path, gitea=gitea, github=github)
+        world.front.reset()
+        assert (project.outcome(), len(world.front.writes)) == ("succeeded", 1)
+
+
+def test_a_replay_keeps_a_stricter_rule(world, planned):
+    (project := planned("protect")).run()
+    if world.site.kind == "gitlab":
+        world.project(project.path).rows["approval_rules"][0]["approvals_required"] = 2
+    else:  # The rule must be written again, as it has lost its check.
+        reviews = {"required_pull_request_reviews": {"required_approving_review_count": 2}}
+        gitea = {"required_approvals": 2, "enable_status_check": False}
+        github = {**reviews, "required_status_checks": None, "lock_branch": True}
+        edit_protection(world, project.path, gitea=gitea, github=github)
+    assert project.outcome() == "succeeded"
+    assert held(world, project.path)["protect"] == {"approvals": 2, "checked": True, "direct_push": False}
+    if world.site.kind == "github":
+        assert world.repos[project.path].rows["protections"][0]["lock_branch"]
+
+
+@on("gitea")
+def test_gitea_stops_a_push_and_merges_once_the_named_checks_pass(world, planned, tmp_path):
+    checks = {"test [3.12, linux]": "test [3.12, linux]", "a{b?": "a{b?", "CI / *": "CI / lint (push)"}
+    (project := planned(protect={"checks": list(checks)})).run()
+    api, token = f"repos/{project.path}", {"Authorization": f"token {world.token()}"}
+    file = {"content": "eA==", "branch": "main"}
+
+    def status_of(path, body):
+        headers = {**token, "Content-Type": "application/json"}
+        return world.server.send("POST", f"/api/v1/{api}/{path}", json.dumps(body), headers)[0].status
+
+    assert status_of("contents/x", file) == 403
+    head = world.api("POST", f"{api}/contents/x", {**file, "new_branch": "feature"})["commit"]["sha"]
+    world.api("POST", f"{api}/pulls", {"title": "x", "head": "feature", "base": "main"})
+    for name in checks.values():
+        assert status_of("pulls/1/merge", {"Do": "merge", "force_merge": True}) == 405
+        world.api("POST", f"{api}/statuses/{head}", {"context": name, "state": "success"})
+    world.api("POST", f"{api}/pulls/1/merge", {"Do": "merge"}, BOT)
+    assert world.api("GET", f"{api}/pulls/1")["merged"]
+
+
+@on("gitlab")
+def test_a_key_in_a_webhooks_path_is_not_shown(world, planned, hook, caplog):
+    caplog.set_level(logging.DEBUG)
+    urls = [f"{hook}/T024/B17/hunter2Key", f"{hook}/v1/hunter2key", f"{hook}/v1/HUNTER2KEY"]
+    project = planned(webhooks=[{"url": url, "events": ["push"]} for url in urls])
+    world.front.inject(Response(422, {"error": f"{urls[0]} is blocked"}), "lost", posting("/hooks"))
+    error = failure(project)
+    assert left(error) == {f"webhook {hook}/...": "refused"}
+    assert "hunter2" not in (error.detail + caplog.text + repr(error.projection)).lower()
+    assert project.run().settings.items[1].name == f"{hook}/v1/..."
+
+
+@pytest.mark.parametrize(
+    ("world", "branch"), [("gitlab", "main"), ("github", "feature"), ("gitea", "main")], indirect=["world"]
+)
 def test_once_people_have_pushed_a_replay_only_reports(world, planned, branch):
     project = planned("labels", "topics")
     first = project.run().publication.commit
@@ -298,6 +406,10 @@ REFUSED = [
     ("github", {"variables": {"github_x": "1"}}, "reserves"),
     ("github", {"variables": {"EMPTY": ""}}, "empty"),
     ("github", {"topics": ["a.b"]}, "'a.b' is not a topic"),
+    ("github", {"labels": [{"name": "a", "color": "000000", "description": "A fault 🐛"}]}, "such as '🐛'"),
+    ("github", {"labels": [{"name": "🐛 ⚠️", "color": "000000"}]}, "more than emoji"),
+    ("github", {"labels": [{"name": "n" * 51, "color": "000000"}]}, "50 characters"),
+    ("github", {"labels": [{"name": "a", "color": "000000", "description": "d" * 101}]}, "100"),
     ("gitea", {"access": {"teams": {TEAM: "read"}}}, "this one's is write"),
 ]
 
@@ -521,6 +633,10 @@ def test_nothing_is_pushed_where_internal_came_out_public(world, tmp_path):
     [
         ("settings: {topic: [a]}", "did you mean 'topics'"),
         ("settings: {protect: {aprovals: 1}}", "aprovals"),
+        ("settings: {variables: {a: x, A: y}}", "differ only in case"),
+        ("settings: {protect: }", "Write `protect: {}`"),
+        ("settings: {labels: [{name: a, color: }]}", "in quotes"),
+        ("settings: {labels: [{name: ' ', color: 000000}]}", "needs a name"),
         ("settings: {labels: [{name: a, color: green}]}", "six hexadecimal"),
         ("settings: {labels: [{name: a, color: 000000}, {name: A, color: 123456}]}", "given twice"),
         ("settings: {access: {users: {a: owner}}}", "one of read, triage"),
@@ -546,3 +662,9 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, cause):
         repo.status(plan)
     assert caught.value.code == "bad_plan" and "hunter2" not in caught.value.detail
     assert f":{source.count(chr(10))}: " in caught.value.detail and cause in caught.value.detail
+
+
+def test_settings_in_json_may_have_escaped_emoji(tmp_path):
+    settings = {"labels": [{"name": "🐛 bug", "color": "000000", "description": "\\ud83d\\udc1b"}]}
+    (path := tmp_path / "settings.json").write_text(json.dumps(settings))
+    assert read_settings(path) == settings

@@ -41,18 +41,27 @@ class Role(IntEnum):
         return self.name.lower()
 
 
+class AtLeast(int):
+    """A wanted count that a higher one meets too."""
+
+
 class Setting(Struct, frozen=True):
     """One thing that is wanted, or that the forge shows."""
 
     kind: Kind
     name: str
     value: Mapping[str, Any]
-    """Where it is wanted, a frozenset is met by any list that includes it, and a `Role` by a higher one."""
+    """A wanted frozenset is met by any list that includes it, and a `Role` or `AtLeast` by a higher one."""
     id: int = 0
     """The forge's number for one that it shows, if it has any."""
     note: str = ""
     """How this forge's form of it departs from what the plan says."""
     secret_env: str = ""
+
+    @property
+    def identity(self) -> str:
+        """Equal for two settings that a plan may not have together, and for one and the forge's row of it."""
+        return f"{self.kind} {self.name.casefold() if self.kind in ('label', 'user', 'team') else self.name}"
 
 
 class Change(Struct, frozen=True):

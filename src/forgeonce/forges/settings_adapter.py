@@ -3,7 +3,7 @@
 import asyncio
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from forgeonce.errors import ForgeonceError, RejectedError
 from forgeonce.forges.adapter import Api
 from forgeonce.forges.settings import Change, Configuring, Event, Kind, Setting
+from forgeonce.model import MergeMethod
 from forgeonce.transport.outcomes import UNDECODABLE, Cause, Outcome, Write
 
 A = TypeVar("A", bound=Api)
@@ -47,8 +48,10 @@ class SettingsPart(Configuring, Generic[A, R]):
         write: Write[object] = await self._transport.write(request.method, request.path, request.body)
         if not (reply := write.reply):
             return write
-        if secret and not write.applied and _repeats(reply.body, secret):
-            write = replace(write, detail=f"{reply.request} answered {reply.status}, and quoted the secret.")
+        private = (secret, change.setting.name) if change.setting.kind == "webhook" else ()
+        if not write.applied and any(text and _repeats(reply.body, text) for text in private):
+            detail = f"{reply.request} answered {reply.status}, and quoted the webhook's secret or URL."
+            write = replace(write, detail=detail)
         is_done = reply.status == 404 if request.method == "DELETE" else _EXISTS.search(reply.body)
         return write.because(Cause.NAME_TAKEN if is_done else None)
 
@@ -77,6 +80,15 @@ def events_of(setting: Setting, table: Mapping[Event, tuple[str, ...]]) -> froze
     return frozenset(name for event in setting.value["events"] for name in table[event])
 
 
+def merge_fields(
+    setting: Setting, of_methods: Callable[[Sequence[MergeMethod]], Mapping[str, Any]], delete_field: str
+) -> dict[str, Any]:
+    """The forge's fields for whichever of `methods` and `delete_branch` the plan names."""
+    asked = setting.value
+    value = dict(of_methods(asked["methods"])) if "methods" in asked else {}
+    return value | ({delete_field: asked["delete_branch"]} if "delete_branch" in asked else {})
+
+
 def topics_obstacle(setting: Setting, most: int, pattern: str, rule: str) -> str | None:
     if len(setting.value["topics"]) > most:
         return f"The forge takes at most {most} topics."
@@ -90,9 +102,9 @@ def variable_obstacle(setting: Setting, reserved: str) -> str | None:
     return None if setting.value["value"].strip() else "The forge takes no empty variable."
 
 
-def _repeats(body: bytes, secret: str) -> bool:
+def _repeats(body: bytes, text: str) -> bool:
     """In whatever way the reply's JSON escapes it."""
     try:
-        return msgspec.json.encode(secret)[1:-1] in msgspec.json.encode(msgspec.json.decode(body))
+        return msgspec.json.encode(text)[1:-1] in msgspec.json.encode(msgspec.json.decode(body))
     except UNDECODABLE:
         return False  # Only JSON is ever quoted in a message.

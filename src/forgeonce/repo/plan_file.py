@@ -28,6 +28,7 @@ MAX_PLAN_BYTES = 256 * 2**10
 _BRANCH = re.compile(r"(?!HEAD$|refs/|.*(?:\.\.|\.lock(?:/|$)|\.$))\w[\w.-]*(?:/\w[\w.-]*)*", re.A)
 _AUTHOR = re.compile(r"[^<>\s][^<>]* <[^<>@\s]+@[^<>@\s]+>")
 _MESSAGE = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f]+")
+_BACKSLASH_OR_PAIR = re.compile(rb"\\\\|(?P<pair>\\ud[89ab]..\\ud[c-f]..)", re.I)
 _NUMERAL = re.compile(r"[-+.]?[0-9.][-+.0-9A-Za-z]*")
 
 
@@ -57,31 +58,29 @@ class PlanFile(Struct, frozen=True):
 
 
 def read_plan(path: Path) -> PlanFile:
-    try:
-        with path.open("rb") as file:
-            source = file.read(MAX_PLAN_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            "no_plan", f"Cannot read {path}: {error.strerror}. `forgeonce repo init` writes a plan."
-        ) from None
+    source = _read(path, "no_plan", " `forgeonce repo init` writes a plan.")
     return PlanFile(path, source, parse_plan(source, str(path)))
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """A file that holds what a plan has under `settings`."""
+    root = _document(_read(path, "bad_plan"), str(path), RepositorySettings)
+    return msgspec.convert(root.value, dict[str, Any])
+
+
+def _read(path: Path, code: str, advice: str = "") -> bytes:
     try:
         with path.open("rb") as file:
-            source = file.read(MAX_PLAN_BYTES + 1)
+            return file.read(MAX_PLAN_BYTES + 1)
     except OSError as error:
-        raise InputError("bad_plan", f"Cannot read {path}: {error.strerror}.") from None
-    return msgspec.convert(_document(source, str(path), RepositorySettings).value, dict[str, Any])
+        raise InputError(code, f"Cannot read {path}: {error.strerror}.{advice}") from None
 
 
 def _document(source: bytes, name: str, shape: type[Section]) -> Node:
     if len(source) > MAX_PLAN_BYTES:
         raise InputError("bad_plan", f"{name} is larger than {MAX_PLAN_BYTES // 2**10} KiB.")
     try:
-        return read_file(name, _numerals_as_written(source), shape)
+        return read_file(name, _numerals_as_written(_json_as_yaml(source)), shape)
     except Unreadable as error:
         raise InputError("bad_plan", f"{name}:{error.line or 1}: {error.reason}") from None
     except InvalidFile as error:
@@ -125,6 +124,19 @@ def _check(plan: Plan, key: str) -> None:
         raise InputError("bad_plan", "The message must be text, with no control characters.")
     elif key == "settings":
         plan.settings.check()
+
+
+def _json_as_yaml(source: bytes) -> bytes:
+    """JSON is YAML, except that it escapes an emoji as a pair of surrogates. Write each such pair out."""
+    try:
+        msgspec.json.decode(source, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return source
+
+    def written_out(found: re.Match[bytes]) -> bytes:
+        return msgspec.json.decode(b'"%s"' % found[0], type=str).encode() if found["pair"] else found[0]
+
+    return _BACKSLASH_OR_PAIR.sub(written_out, source)
 
 
 def _numerals_as_written(source: bytes) -> bytes:

@@ -254,7 +254,8 @@ def _protection(world, rule):
     if reviews := rule["required_pull_request_reviews"]:
         body["required_pull_request_reviews"] = {**reviews, "url": world.url}
     body["enforce_admins"] = {"url": world.url, "enabled": rule["enforce_admins"]}
-    switches = ("allow_force_pushes", "required_linear_history", "required_conversation_resolution")
+    switches = ("allow_force_pushes", "allow_deletions", "lock_branch", "block_creations")
+    switches += ("required_linear_history", "required_conversation_resolution")
     return body | {name: {"enabled": bool(rule.get(name))} for name in switches}
 
 

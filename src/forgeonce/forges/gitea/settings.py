@@ -1,5 +1,6 @@
 """A repository's settings. Labels and webhooks have no unique key here, so a second create makes a twin."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from forgeonce.forges.settings_adapter import (
     Request,
     SettingsPart,
     events_of,
+    merge_fields,
     row_request,
     shown,
     topics_obstacle,
@@ -25,6 +27,7 @@ from forgeonce.urls import segment
 _ROLES = {"read": Role.READ, "write": Role.WRITE, "admin": Role.ADMIN, "owner": Role.ADMIN}
 _NEAREST = {Role.TRIAGE: Role.READ, Role.MAINTAIN: Role.WRITE}
 _METHODS = {"merge": "allow_merge_commits", "squash": "allow_squash_merge", "rebase": "allow_rebase"}
+_NO_WAY_AROUND = {"enable_push": False, "unprotected_file_patterns": "", "block_admin_merge_override": True}
 _EVENTS: Mapping[Event, tuple[str, ...]] = {
     "push": ("push",),
     "pull_request": ("pull_request", "pull_request_sync"),
@@ -83,6 +86,10 @@ class _Hook(Row):
     config: dict[str, str]
     active: bool
     events: list[str] | None = None
+    # The rest only tell somebody's own hook from a twin.
+    type: str = ""
+    branch_filter: str = ""
+    authorization_header: str = ""
 
 
 class _Variable(Struct):
@@ -94,6 +101,9 @@ class _Rule(Struct):
     required_approvals: int
     enable_status_check: bool
     status_check_contexts: list[str] | None = None
+    unprotected_file_patterns: str = ""
+    block_admin_merge_override: bool = True
+    """A server that lacks this switch cannot be asked for it."""
 
 
 class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
@@ -116,18 +126,13 @@ class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
                 text = asked["value"].replace("\r\n", "\n")
                 return [replace(setting, name=setting.name.upper(), value={"value": text})]
             case "merge":
-                if methods := asked.get("methods"):
-                    value = {field: method in methods for method, field in _METHODS.items()}
-                    value |= {"allow_rebase_explicit": False, "allow_fast_forward_only_merge": False}
-                    value["default_merge_style"] = methods[0]
-                if "delete_branch" in asked:
-                    value["default_delete_branch_after_merge"] = asked["delete_branch"]
+                value = merge_fields(setting, _method_fields, "default_delete_branch_after_merge")
             case "webhook":
                 value = {"events": events_of(setting, _EVENTS), "active": True}
             case "protection":
-                value = {"enable_push": False, "required_approvals": asked["approvals"]}
-                if asked["checks"]:
-                    value |= {"enable_status_check": True, "status_check_contexts": asked["checks"]}
+                value = {**_NO_WAY_AROUND, "required_approvals": asked["approvals"]}
+                if checks := frozenset(map(_pattern, asked["checks"])):
+                    value |= {"enable_status_check": True, "status_check_contexts": checks}
         return [replace(setting, value=value or asked)]
 
     async def obstacle(self, setting: Setting) -> str | None:
@@ -235,9 +240,20 @@ class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
                     change, "PATCH", f"{address}/hooks", {**value, "type": "gitea", "config": config}
                 )
             case "protection" if creating:
-                rule = {**value, "rule_name": change.setting.name, "block_admin_merge_override": True}
+                rule = {**value, "rule_name": change.setting.name}
                 return Request("POST", f"{address}/branch_protections", rule)
             case "protection":
                 return Request("PATCH", f"{address}/branch_protections/{name}", value)
         # Without this field, the others are ignored.
         return Request("PATCH", address, {**value, "has_pull_requests": True})
+
+
+def _method_fields(methods: Sequence[str]) -> dict[str, Any]:
+    allowed = {field: method in methods for method, field in _METHODS.items()}
+    others = {"allow_rebase_explicit": False, "allow_fast_forward_only_merge": False}
+    return {**allowed, **others, "default_merge_style": methods[0]}
+
+
+def _pattern(check: str) -> str:
+    """Gitea takes a required check as a glob, and skips one that is malformed. Only `*` stays special."""
+    return re.sub(r"[][{}?\\]", r"\\\g<0>", check)

@@ -1,6 +1,7 @@
 """A repository's settings. The branch gets classic protection, whose write is the same however often sent."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from forgeonce.forges.settings_adapter import (
     Request,
     SettingsPart,
     events_of,
+    merge_fields,
     row_request,
     shown,
     topics_obstacle,
@@ -37,6 +39,14 @@ _EVENTS: Mapping[Event, tuple[str, ...]] = {
     "checks": ("status", "check_run", "check_suite"),
 }
 _MOST_APPROVALS = 6
+_NO_WAY_AROUND = {"enforce_admins": True, "allow_force_pushes": False, "allow_deletions": False}
+_OTHER_SWITCHES = (
+    "required_linear_history",
+    "required_conversation_resolution",
+    "block_creations",
+    "lock_branch",
+)
+_ONLY_EMOJI = re.compile(r"[\s\u200d\ufe0f\u2600-\u27bf\U0001f000-\U0001faff]+")
 
 
 class _Repository(Struct):
@@ -119,16 +129,23 @@ class _Protection(Struct):
     required_status_checks: _Checks | None = None
     required_pull_request_reviews: _Reviews | None = None
     restrictions: _Restrictions | None = None
+    enforce_admins: _Switch | None = None
     allow_force_pushes: _Switch | None = None
+    allow_deletions: _Switch | None = None
     required_linear_history: _Switch | None = None
     required_conversation_resolution: _Switch | None = None
+    block_creations: _Switch | None = None
+    lock_branch: _Switch | None = None
+
+    def _switches(self, names: Iterable[str]) -> dict[str, bool]:
+        return {name: (getattr(self, name) or _Switch()).enabled for name in names}
 
     def setting(self, branch: str) -> Setting:
         checks, reviews = self.required_status_checks, self.required_pull_request_reviews
         value = {
             "approvals": reviews.required_approving_review_count if reviews else None,
             "checks": checks.contexts if checks else [],
-            "allow_force_pushes": _is_on(self.allow_force_pushes),
+            **self._switches(_NO_WAY_AROUND),
         }
         return Setting("protection", branch, {**value, "rule": self})
 
@@ -137,13 +154,11 @@ class _Protection(Struct):
         reviews, pushers = asdict(self.required_pull_request_reviews or _Reviews()), self.restrictions
         checks = replace(self.required_status_checks or _Checks(), contexts=value["checks"])
         return {
-            "enforce_admins": True,
-            "allow_force_pushes": False,
+            **_NO_WAY_AROUND,
+            **self._switches(_OTHER_SWITCHES),
             "required_status_checks": checks if checks.contexts else None,
             "required_pull_request_reviews": reviews
             | {"required_approving_review_count": value["approvals"]},
-            "required_linear_history": _is_on(self.required_linear_history),
-            "required_conversation_resolution": _is_on(self.required_conversation_resolution),
             "restrictions": pushers
             and {
                 "users": [user.login for user in pushers.users],
@@ -166,14 +181,11 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
             case "variable":
                 return [replace(setting, name=setting.name.upper())]
             case "merge":
-                if methods := asked.get("methods"):
-                    value = {field: method in methods for method, field in _METHODS.items()}
-                if "delete_branch" in asked:
-                    value["delete_branch_on_merge"] = asked["delete_branch"]
+                value = merge_fields(setting, _method_fields, "delete_branch_on_merge")
             case "webhook":
                 value = {"events": events_of(setting, _EVENTS), "active": True}
             case "protection":
-                value = {**asked, "allow_force_pushes": False}
+                value = {**asked, **_NO_WAY_AROUND}
         return [replace(setting, value=value or asked)]
 
     async def obstacle(self, setting: Setting) -> str | None:
@@ -181,6 +193,8 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
             case "topics":
                 rule = "up to 50 letters, digits and hyphens"
                 return topics_obstacle(setting, 20, r"[a-z0-9][-a-z0-9]{0,49}", rule)
+            case "label":
+                return _label_obstacle(setting.name, setting.value.get("description", ""))
             case "user":
                 if setting.name.lower() == self._owner.lower():
                     return "That account owns the repository."
@@ -289,9 +303,19 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
         return Request("PATCH", address, value)
 
 
-def _is_on(switch: _Switch | None) -> bool:
-    return bool(switch and switch.enabled)
-
-
 def _permission(role: Role) -> dict[str, str]:
     return {"permission": _PERMISSIONS.get(role, str(role))}
+
+
+def _method_fields(methods: Sequence[str]) -> dict[str, bool]:
+    return {field: method in methods for method, field in _METHODS.items()}
+
+
+def _label_obstacle(name: str, description: str) -> str | None:
+    if len(name) > 50 or len(description) > 100:
+        return "GitHub takes 50 characters for a label's name, and 100 for its description."
+    if _ONLY_EMOJI.fullmatch(name):
+        return "GitHub wants more than emoji in a label's name."
+    if wide := next((char for char in description if len(char.encode()) == 4), None):
+        return f"GitHub takes no four-byte character, such as {wide!r}, in a label's description."
+    return None

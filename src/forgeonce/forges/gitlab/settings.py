@@ -15,6 +15,7 @@ from forgeonce.forges.settings_adapter import (
     Request,
     SettingsPart,
     events_of,
+    merge_fields,
     row_request,
     shown,
 )
@@ -92,18 +93,6 @@ class _Variable(Struct):
     environment_scope: str = "*"
 
 
-class _Hook(Struct):
-    id: int
-    url: str
-    push_events: bool = False
-    tag_push_events: bool = False
-    merge_requests_events: bool = False
-    note_events: bool = False
-    issues_events: bool = False
-    releases_events: bool = False
-    pipeline_events: bool = False
-
-
 class _ApprovalRule(Struct):
     id: int
     rule_type: str
@@ -145,10 +134,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
                 path = setting.name if "/" in setting.name else f"{self._top}/{setting.name}"
                 return [replace(setting, name=path.removeprefix("/"))]
             case "merge":
-                if methods := asked.get("methods"):  # What GitLab lacks stays as it is, for `obstacle`.
-                    value |= _METHODS.get(frozenset(methods), {"methods": methods})
-                if "delete_branch" in asked:
-                    value["remove_source_branch_after_merge"] = asked["delete_branch"]
+                value = merge_fields(setting, _method_fields, "remove_source_branch_after_merge")
             case "webhook":
                 value = dict.fromkeys(sorted(events_of(setting, _EVENTS)), True)
             case "protection":
@@ -235,9 +221,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
                 variables = await api.pages(f"{address}/variables", list[_Variable])
                 return [shown(kind, each.key, each) for each in variables if each.environment_scope == "*"]
             case "webhook":
-                return [
-                    shown(kind, hook.url, hook) for hook in await api.pages(f"{address}/hooks", list[_Hook])
-                ]
+                return list(map(_hook, await api.pages(f"{address}/hooks", list[dict[str, Any]])))
             case "approvals":
                 await self._require_premium()
                 rules = await api.pages(f"{address}/approval_rules", list[_ApprovalRule])
@@ -319,6 +303,13 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         return Request("PATCH", rule, body)
 
 
+def _hook(row: Mapping[str, Any]) -> Setting:
+    """With every field that a person may choose, so that their own hook is not taken for a twin."""
+    chosen = ("_events", "_filter", "_strategy", "_template", "_verification", "name", "description")
+    value = {field: each for field, each in row.items() if field.endswith(chosen)}
+    return Setting("webhook", row.get("url", ""), value, row.get("id", 0))
+
+
 def _grant(kind: Kind, name: str, level: int, id: int = 0) -> Setting:
     role = max((role for role, least in _LEVELS.items() if level >= least), default=None)
     return Setting(kind, name, {"role": role}, id)
@@ -339,3 +330,8 @@ def _protection(setting: Setting) -> list[Setting]:
         note = "GitLab cannot require a check by name, so the whole pipeline must succeed."
         parts.append(Setting("checks", "", {"only_allow_merge_if_pipeline_succeeds": True}, note=note))
     return parts
+
+
+def _method_fields(methods: Sequence[str]) -> Mapping[str, Any]:
+    """A choice that GitLab lacks stays under `methods`, where `obstacle` finds it."""
+    return _METHODS.get(frozenset(methods), {"methods": methods})

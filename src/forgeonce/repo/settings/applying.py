@@ -36,15 +36,17 @@ class Target:
             raise InputError(
                 "unsupported", f"Settings and `internal` are not supported on {forge.site.kind}."
             )
-        self.forge = hosting.configuring(path, private=plan.visibility != "public")
+        self.configuring = hosting.configuring(path, private=plan.visibility != "public")
         self.path, self._internal = path, plan.visibility == "internal"
         asked = plan.settings.listed(plan.branch)
         self._obstacles: dict[str, str | None] = {}
-        self.wanted = planner.in_order(each for setting in asked for each in self.forge.translate(setting))
+        self.wanted = planner.in_order(
+            each for setting in asked for each in self.configuring.translate(setting)
+        )
 
     async def obstacle(self, setting: Setting) -> str | None:
-        if (key := f"{setting.kind} {setting.name}") not in self._obstacles:
-            self._obstacles[key] = await self.forge.obstacle(setting)
+        if (key := setting.identity) not in self._obstacles:
+            self._obstacles[key] = await self.configuring.obstacle(setting)
         return self._obstacles[key]
 
     async def check(self) -> None:
@@ -53,7 +55,7 @@ class Target:
             secret_of(setting)
         obstacles = await together(map(self.obstacle, self.wanted))
         lines = [f"{title(each)}: {why}" for each, why in zip(self.wanted, obstacles, strict=True) if why]
-        if self._internal and (why := await self.forge.obstacle_to_internal()):
+        if self._internal and (why := await self.configuring.obstacle_to_internal()):
             lines.insert(0, f"visibility internal: {why}")
         if lines:
             listing = "".join(f"\n  {line}" for line in lines)
@@ -69,6 +71,7 @@ def secret_of(setting: Setting) -> str:
     secret = os.environ.get(name, "").strip()
     if not (secret and secret.isprintable()):
         raise InputError("no_secret", f"Set {name} to the secret of the {title(setting)}, on one line.")
+    # The server's own webhook secret counts as a credential, yet a hook that calls the server needs it.
     others = {key: value for key, value in os.environ.items() if key != _OWN_WEBHOOK_SECRET}
     if name in others and name not in without_credentials(others):
         raise InputError("no_secret", f"{name} holds a token, which the {title(setting)} must not be given.")
@@ -96,7 +99,9 @@ class SettingsRun:
         self._target, self._keeper, self._in_use, self._lag = target, keeper, in_use, lag
         self._shown: dict[Kind, Sequence[Setting] | ForgeonceError] = {}
         self._sent: dict[str, Write[object]] = {}
+        """This run's writes by `key_of`. A change that is here is not sent again."""
         self._patient_until = 0.0
+        """Until when a read may still lag behind this run's writes."""
 
     async def run(self, stopping: Callable[[], bool]) -> None:
         changes, in_use, error = await self._read(self._target.wanted), False, None
@@ -109,20 +114,25 @@ class SettingsRun:
         await self._conclude(in_use, error)
 
     async def _apply(self, changes: list[Change], stopping: Callable[[], bool]) -> bool:
-        """Go as far as this run can. False if it was stopped, or the publication cancelled."""
-        reachable = True
-        while changes and reachable:
+        """Go as far as this run can. False if it was stopped, or the publication cancelled.
+
+        Each round sends what is due or else waits, and then reads. While an earlier run's create may yet
+        land, nothing is sent, so that the order holds and protection comes last.
+        """
+        takes_writes = True
+        while changes and takes_writes:
             unsent = [change for change in changes if key_of(change) not in self._sent]
             if unsent and not any(map(self._may_yet_land, unsent)):
                 for change in unsent:
                     if stopping() or self._keeper.record.projection.cancelled:
                         return False
-                    if not (reachable := await self._send(change)):
+                    if not (takes_writes := await self._send(change)):
                         break
             elif unsent or self._expects_news(changes):
                 if stopping():
                     return False
                 await self._keeper.pause()
+                # What the forge refused as too early may be sent again.
                 self._sent = {key: w for key, w in self._sent.items() if w.cause is not Cause.CHECKING}
             else:
                 break
@@ -136,7 +146,7 @@ class SettingsRun:
         async def read(kind: Kind) -> None:
             names = [setting.name for setting in wanted if setting.kind == kind]
             try:
-                self._shown[kind] = await self._target.forge.read(kind, names)
+                self._shown[kind] = await self._target.configuring.read(kind, names)
             except ForgeonceError as error:
                 if error.code == "unauthorized":
                     raise
@@ -150,7 +160,7 @@ class SettingsRun:
         return sent_at is not None and 0 <= time.time() - sent_at < self._lag
 
     def _expects_news(self, changes: Sequence[Change]) -> bool:
-        """Whether the forge has answered in a way that its reads have yet to catch up with."""
+        """Whether waiting can help: the forge said that a write is done, was done already, or came early."""
         writes = (self._sent[key_of(change)] for change in changes)
         return time.monotonic() < self._patient_until and any(
             write.applied or write.cause for write in writes
@@ -172,14 +182,15 @@ class SettingsRun:
         if self._keeper.record.projection.cancelled:
             return False
         log.info("%s: %s %s", self._target.path, change.action, title(setting))
-        write = self._sent[key] = await self._target.forge.write(change, secret)
+        write = self._sent[key] = await self._target.configuring.write(change, secret)
         if may_twin and write.outcome not in (Outcome.APPLIED, Outcome.UNKNOWN):
             await self._keeper.change(lambda record: _without_intents(record, [key]))
-        if change.action == "update" and write.applied:  # It may have cleared the way for a create.
-            create = key_of(Change("create", setting, {}))
-            if create in self._sent and self._sent[create].cause is Cause.NAME_TAKEN:
-                del self._sent[create]
-        if write.cause is not Cause.CHECKING or not self._patient_until:
+        create = key_of(Change("create", setting, {}))
+        was_blocked = create in self._sent and self._sent[create].cause is Cause.NAME_TAKEN
+        if was_blocked and change.action == "update" and write.applied:
+            del self._sent[create]  # An update may remove the row, and leave the rest to a create.
+        repeats_early_write = write.cause is Cause.CHECKING and self._patient_until
+        if not repeats_early_write:  # Otherwise the waiting would never end.
             self._patient_until = time.monotonic() + self._lag
         return write.outcome not in (Outcome.NOT_SENT, Outcome.THROTTLED)
 

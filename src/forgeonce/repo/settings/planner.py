@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, UnverifiedError
-from forgeonce.forges.settings import Change, Kind, Role, Setting
+from forgeonce.forges.settings import AtLeast, Change, Kind, Role, Setting
 from forgeonce.repo.projection import Problem, SettingReport, SettingsReport, SettingState
 from forgeonce.repo.settings.wanted import public_name
 from forgeonce.text import one_line
@@ -19,7 +19,6 @@ from forgeonce.transport.outcomes import Outcome, Write
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MAY_HAVE_TWINS = ("label", "webhook")
-_IN_ANY_CASE = ("label", "user", "team")
 Shown = Mapping[Kind, Sequence[Setting] | ForgeonceError]
 """What the last read of each kind gave."""
 
@@ -50,18 +49,14 @@ def compare(wanted: Sequence[Setting], shown: Shown) -> list[Gap]:
     by_name: dict[str, list[Setting]] = {}
     for rows in shown.values():
         for row in () if isinstance(rows, ForgeonceError) else sorted(rows, key=lambda row: row.id):
-            by_name.setdefault(_identity(row), []).append(row)
+            by_name.setdefault(row.identity, []).append(row)
     gaps = []
     for setting in wanted:
         if isinstance(read := shown[setting.kind], ForgeonceError):
             gaps.append(Gap(setting, detail=read.detail, unread=read))
         else:
-            gaps.append(_gap(setting, by_name.get(_identity(setting), [])))
+            gaps.append(_gap(setting, by_name.get(setting.identity, [])))
     return gaps
-
-
-def _identity(setting: Setting) -> str:
-    return f"{setting.kind} {setting.name.casefold() if setting.kind in _IN_ANY_CASE else setting.name}"
 
 
 def _gap(setting: Setting, found: Sequence[Setting]) -> Gap:
@@ -97,6 +92,9 @@ def _differences(setting: Setting, found: Setting) -> Iterator[str]:
         elif isinstance(asked, Role):
             if has is None or has < asked:
                 yield f"{field} is {has or 'another'}, not {asked}"
+        elif isinstance(asked, AtLeast):
+            if has is None or has < asked:
+                yield f"{field} is {_text(has)}, not at least {asked}"
         elif has != asked and setting.kind == "variable":  # Somebody may have put a secret there.
             yield "It has another value"
         elif has != asked:
@@ -110,11 +108,14 @@ def _text(value: object) -> str:
 
 
 def _merged(wanted: Mapping[str, Any], found: Mapping[str, Any]) -> dict[str, Any]:
-    """Forges replace a whole list, so the write repeats what is there."""
-    return {
-        field: sorted(asked.union(found.get(field) or ())) if isinstance(asked, frozenset) else asked
-        for field, asked in wanted.items()
-    }
+    """What to write. It takes nothing away: a list keeps what is there, and a count is never lowered."""
+    value = dict(wanted)
+    for field, asked in wanted.items():
+        if isinstance(asked, frozenset):
+            value[field] = sorted(asked.union(found.get(field) or ()))
+        elif isinstance(asked, AtLeast):
+            value[field] = max(int(asked), found.get(field) or 0)
+    return value
 
 
 def unchecked(wanted: Sequence[Setting]) -> SettingsReport | None:
@@ -156,6 +157,7 @@ def conclude(
 
 
 def _item(gap: Gap, sent: Mapping[str, Write[object]]) -> SettingReport:
+    """A rejection with a cause (too early, or done already) is no refusal: a rerun may get past it."""
     write = next((sent[key] for change in gap.changes if (key := key_of(change)) in sent), None)
     state: SettingState
     detail = gap.detail
