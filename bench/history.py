@@ -31,6 +31,8 @@ from forgeonce.review.settings import Settings
 
 PUSHES = 5
 """This many commits in a row stand for one merge request."""
+OF_THE_FILE = {"CPY001", "D100", "D104", "I001", "INP001", "N999"}
+"""On line 1, these rules are about the file or its imports, whatever that line holds."""
 
 
 @dataclass
@@ -43,10 +45,12 @@ class Reviewed:
 def contents(findings, files):
     """What the reference knows each finding by."""
     lines = {path: ["", *text.split("\n"), ""] for path, text in files.items()}
-    return [
-        (f.rule, re.sub(r"\d+|\S+\.(?:py|js)\b", "", f.message), lines[f.path][f.line or 0].strip())
-        for f in findings
-    ]
+
+    def code(finding):
+        is_of_the_file = finding.line == 1 and finding.rule in OF_THE_FILE
+        return "" if is_of_the_file else lines[finding.path][finding.line or 0].strip()
+
+    return [(f.rule, re.sub(r"\d+|\S+\.(?:py|js)\b", "", f.message), code(f)) for f in findings]
 
 
 def on_added_lines(findings, change):
