@@ -219,6 +219,14 @@ def test_an_added_file_may_be_named_from_another_folder(shop):
     assert new(f"ruff=cd src && {RUFF[5:]} new.py ../a.py") == [*NEW, ("src/new.py", 1)]
 
 
+def test_a_linter_is_not_given_the_files_of_another(shop, tmp_path):
+    commit(shop, {"run.sh": "echo $1\n"})
+    write(shop, {"b.py": "import re\n"})
+    write(tmp_path, {"lint": f'test $# = 1 && {RUFF[5:]} "$@"'})
+    shell = "shell=awk '{ print FILENAME \":1:1: error: Unquoted\" }' run.sh"
+    assert new(f"ruff=sh {tmp_path}/lint b.py", shell, base="HEAD") == [("b.py", 1)]
+
+
 def test_a_lint_script_that_the_change_adds_is_not_taken_for_a_file_to_lint(shop):
     commit(shop, {"legacy.py": "bad(legacy)\n"})
     write(shop, {"strict.py": STRICT})

@@ -9,9 +9,9 @@ from forgeonce.review.findings.novelty import Baseline, Unusable, flaw
 
 
 def order_for(reports: Sequence[Report], commit: str) -> Order:
-    paths = {finding.path for report in reports for finding in report.findings if finding.path}
+    paths = {report.source: sorted({f.path for f in report.findings if f.path}) for report in reports}
     linters = [linter for report in reports for linter in report.linters]
-    return Order(commit=commit, linters=linters, reported=sorted(paths))
+    return Order(commit=commit, linters=linters, reported=paths)
 
 
 def baselines_in(outcome: Outcome, reports: Sequence[Report]) -> dict[str, Baseline | Unusable]:

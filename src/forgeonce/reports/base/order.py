@@ -31,8 +31,8 @@ class Order(Struct, frozen=True, kw_only=True):
 
     commit: str
     linters: list[Linter]
-    reported: list[str]
-    """The files that have findings in the checkout."""
+    reported: dict[str, list[str]]
+    """By source, the files that have findings in the checkout."""
     remote: Remote | None = None
     request: str = ""
     """The merge request's URL. Without one, untracked files are a part of the change."""

@@ -82,7 +82,7 @@ def _lint(order: Order, scratch: Path) -> Outcome:
     settings = lint_settings.edited(checkout, base, order.linters)
     tracked = set(checkout.tracked())
     sides = _sides(checkout, base, tracked | set(() if order.request else checkout.untracked()), settings)
-    aimed = {linter: targets.retarget(linter.command, order.reported, sides) for linter in order.linters}
+    aimed = {one: targets.retarget(one.command, order.reported[one.source], sides) for one in order.linters}
     blanks = {path for one in aimed.values() for path in one.blanks}
     linters = [replace(linter, command=aimed[linter].command) for linter in order.linters]
 
@@ -98,16 +98,16 @@ def _lint(order: Order, scratch: Path) -> Outcome:
             cache.put(linter, known[linter])
 
     reports = [known[linter].report for linter in linters]
-    on_base = _paths(reports)
+    on_base, on_head = _paths(reports), {path for paths in order.reported.values() for path in paths}
     rewritten = {path: text for linted in known.values() for path, text in linted.rewritten.items()}
-    before, after = texts.differing(base, checkout.root, on_base, order.reported, rewritten)
+    before, after = texts.differing(base, checkout.root, on_base, on_head, rewritten)
     is_installed = partial(borrowing.is_in_packages, checkout.root)
     return Outcome(
         reports=reports,
         before=before,
         after=after,
         lacking=sorted(path for path in on_base if path in sides.added and not is_installed(path)),
-        installed=sorted(filter(is_installed, set(order.reported) - tracked - on_base)),
+        installed=sorted(filter(is_installed, on_head - tracked - on_base)),
         settings=list(settings),
     )
 
