@@ -1,11 +1,13 @@
 """A thread follows its code through renames and moves, and a dismissal never passes to other code."""
 
 import asyncio
+import re
 from pathlib import Path
 
 import pytest
 from harness.reviewing import Case, is_closed, lint
 from harness.world import REVIEWER
+from msgspec.structs import replace
 
 from forgeonce import Finding, Report
 from forgeonce.forges.memory import BOT, NUMBER, REPO, MemoryForge
@@ -13,6 +15,7 @@ from forgeonce.model import ToolRun
 from forgeonce.review.context import Context
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Settings
+from forgeonce.review.tracking.first_identity import identify
 
 RUN = "def run(cmd):\n    log(cmd)\n    bad(cmd)\n    return cmd\n"
 OTHER = "def other(n):\n    total = n + 1\n    return total\n"
@@ -32,8 +35,8 @@ MOVES = {
 
 
 class Request:
-    def __init__(self, files, check=lint):
-        self.forge, self.files, self.check = MemoryForge({}), {}, check
+    def __init__(self, files, check=lint, base=()):
+        self.forge, self.files, self.check = MemoryForge(dict(base)), dict(base), check
         self.push(files)
 
     def push(self, files):
@@ -171,3 +174,179 @@ def test_a_thread_with_a_first_anchor_follows_a_rename():
     request = Request({}, unused)
     request.forge.add(BOT.id, stored + "\n\nAny text", "shop/cart.py", 1)
     assert request.dismiss().push({"shop/basket.py": "import os\nx = eval(é)\nx = eval(é)\n"}) == []
+
+
+STAGES = "FROM a AS build\nWORKDIR /src\n{}COPY . .\nFROM a AS live\nWORKDIR /app\n{}CMD run\n"
+STEPS = "steps:\n- name: test\n  image: a\n{}- name: deploy\n  image: a\n{}"
+CASES = "case $1 in\n test)\n{}  ;;\n live)\n{}  ;;\nesac\n"
+BRANCHES = "def f(x):\n    if testing:\n        cmd = 1\n{}" + FILLER.replace("value", "    value") + "{}"
+LOGGED = "def {}(x):\n    cmd = {}\n    log(1)\n    log(2)\n    bad(cmd)\n    return 1\n"
+NAMESAKE = "import os\ndef run(x):\n    cmd = {}\n    bad(cmd)\n    return {}\n"
+
+
+def jump(text, line):
+    return {"a": text.format(line, "")}, {"a": text.format("", line)}
+
+
+OTHER_CODE = {
+    "another stage": jump(STAGES, "RUN bad(cmd)\n"),
+    "another step": jump(STEPS, "  run: bad(cmd)\n"),
+    "another case": jump(CASES, "  bad(cmd)\n"),
+    "another branch": jump(BRANCHES, "        bad(cmd)\n"),
+    "a script": (
+        {"a": "go = 1\ncmd = 1\nbad(cmd)\nend()\n"},
+        {"a": "go = 1\nend()\ncmd = ask()\nbad(cmd)\n"},
+    ),
+    "a look-alike": ({"a": LOGGED.format("test", "1")}, {"a": LOGGED.format("handle", "x.args")}),
+    "a look-alike elsewhere": (
+        {"a": LOGGED.format("test", "1\n    log(0)")},
+        {"a": "", "b": LOGGED.format("handle", "x.args\n    log(0)")},
+    ),
+    "a namesake": ({"a": NAMESAKE.format(1, 2)}, {"a": "import os\n", "b": NAMESAKE.format("x.args", "ok")}),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_CODE)
+def test_a_dismissal_does_not_pass_to_the_same_line_among_other_code(name):
+    before, after = OTHER_CODE[name]
+    request = Request(before).dismiss()
+    assert len(request.push(after)) == 1
+    assert request.push({}) == []
+
+
+@pytest.mark.parametrize("name", OTHER_CODE)
+def test_a_thread_that_is_dismissed_after_such_a_change_stays_dismissed(name):
+    before, after = OTHER_CODE[name]
+    request = Request(before)
+    request.push(after)
+    assert request.dismiss().push({}) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("import c\nimport bad(b)\nimport a\n", "import a\nimport bad(b)\nimport c\n"),
+        (OTHER + "bad(x)\n" + FILLER, "bad(x)\n" + FILLER + OTHER),
+        (
+            "class A:\n    def f(bad(x)):\n        a()\n        b()\n        c()\n",
+            "class B:\n    def f(bad(x)):\n        a()\n        b()\n        d()\n",
+        ),
+    ],
+    ids=["sorted imports", "a neighbour moves", "its class is renamed"],
+)
+def test_a_dismissal_holds_while_other_code_moves_around_it(before, after):
+    assert Request({"a.py": before}).dismiss().push({"a.py": after}) == []
+
+
+def test_a_dismissal_that_has_lapsed_does_not_unseat_the_newer_thread():
+    request = Request({"a.py": FILLER}, counting).dismiss()
+    assert request.push({"a.py": FILLER + "value = 1\n"}) == ["a.py:1"]
+    assert request.push({"a.py": FILLER.replace("= 1\n", "= 0\n") + "value = 1\nmore = 1\n"}) == []
+
+
+def endings(request):
+    return [re.findall(r"forgeonce:because (\w+)", thread.body) for thread in request.threads()]
+
+
+def test_the_original_does_not_hold_the_thread_of_its_removed_copy_open():
+    request = Request({"a.py": RUN + RUN.replace("run", "go")}, base={"a.py": RUN})
+    request.push({"a.py": RUN + "more = 1\n"})
+    assert endings(request) == [["fixed"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (RUN.replace("bad", "good") + FILLER, [["fixed"]]),
+        (RUN.replace("bad(cmd)", "bad(cmd, 1)") + FILLER, [["replaced"], []]),
+        (OTHER, [["removed"]]),
+    ],
+    ids=["fixed", "replaced", "removed"],
+)
+def test_a_thread_in_a_renamed_file_says_what_became_of_it(text, expected):
+    request = Request({"a.py": RUN + FILLER})
+    request.push({"a.py": None, "b.py": RUN + FILLER})
+    request.push({"b.py": text})
+    assert endings(request) == expected
+
+
+def unless_silenced(files):
+    is_off = "B1" in files.get("ruff.toml", "")
+    return lint(
+        {path: text for path, text in files.items() if not (is_off or re.search("noqa|disable", text))}
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "ending"),
+    [
+        ({"ruff.toml": "ignore = ['B1']\n"}, "unreported"),
+        ({"ruff.toml": "ignore = ['B1']\n", "a.py": None, "b.py": RUN}, "unreported"),
+        ({"ruff.toml": "ignore = ['B1']\n", "a.py": RUN.replace("bad", "good")}, "fixed"),
+        ({"a.py": RUN.replace("bad(cmd)", "bad(cmd)  # noqa: B1")}, "suppressed"),
+        ({"a.py": RUN.replace("    bad", "    // eslint-disable-next-line\n    bad")}, "suppressed"),
+        ({"a.py": RUN.replace("bad(cmd)", "good(cmd)  # noqa: B2")}, "fixed"),
+    ],
+)
+def test_a_linter_that_is_told_to_keep_quiet_has_seen_no_fix(files, ending):
+    request = Request({"a.py": RUN}, unless_silenced)
+    request.push(files)
+    assert endings(request) == [[ending]]
+
+
+def test_settings_count_only_if_they_have_changed_since_the_thread():
+    for files, ending in (({"ruff.toml": "ignore = ['B1']\n"}, "unreported"), ({"b.py": OTHER}, "fixed")):
+        request = Request(
+            {"a.py": RUN, "ruff.toml": "ignore = []\n"}, base={"ruff.toml": "ignore = ['B1']\n"}
+        )
+        request.check = lambda files: Report("lint", ())
+        request.push(files)
+        assert endings(request) == [[ending]]
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@pytest.mark.parametrize(("text", "ending"), [(RUN, "unreported"), (RUN.replace("bad", "good"), "fixed")])
+def test_a_rule_that_is_switched_off_has_not_fixed_a_line_outside_the_diff(world, text, ending):
+    case = Case(world, {"b.py": OTHER}, base={"a.py": RUN})
+    case.run([replace(lint(case.files), baseline=on_whole_files(["a.py"]))])
+    case.push({"ruff.toml": "ignore = ['B1']\n", "a.py": text})
+    case.run([Report("lint", ())])
+    assert endings(case) == [[ending]]
+    assert ("1 fixed" in case.summaries()[0].body) == (ending == "fixed")
+    assert case.writes([Report("lint", ())]) == []
+
+
+def from_the_first_release(text):
+    """With a dismissed thread for each finding, under the marker that the first release gave it."""
+    request = Request({"a.py": text}).dismiss()
+    findings = lint({"a.py": text}).findings
+    identities = identify(findings, dict(enumerate(text.splitlines(), 1)), ())
+    for thread, (occurrence, place) in zip(
+        sorted(request.threads(), key=lambda thread: thread.line), identities, strict=True
+    ):
+        body = re.sub(r'"anchor":"[^"]*"', f'"anchor":"{place.anchor}"', thread.body)
+        request.forge.update(thread.id, body=re.sub(r'(?<="occurrence":")[^"]*', occurrence, body))
+    return request
+
+
+HEADER = "def check(bad(flag)):\n    first()\n    second()\n"
+OLD = OTHER + HEADER + RUN + FILLER
+
+
+@pytest.mark.parametrize(
+    ("files", "fresh"),
+    [
+        ({"a.py": OLD.replace("    ", "\t")}, 0),
+        ({"a.py": None, "b.py": OLD.replace("    ", "  ")}, 0),
+        ({"a.py": OTHER + RUN + FILLER, "b.py": HEADER}, 0),
+        ({"a.py": None, "b.py": OLD.replace("log", "note")}, 0),
+        ({"a.py": OLD + RUN.replace("run", "go")}, 1),
+        ({"a.py": OTHER + HEADER + FILLER, "b.py": HANDLER + "    return cmd\n"}, 1),
+    ],
+    ids=["re-indented", "and renamed", "moved", "renamed and edited", "copied", "other code"],
+)
+def test_a_thread_of_the_first_release_follows_its_code(files, fresh):
+    request = from_the_first_release(OLD)
+    assert request.push({}) == []
+    assert len(request.push(files)) == fresh
+    assert request.push({}) == []

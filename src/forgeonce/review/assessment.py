@@ -7,12 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff
-from forgeonce.digest import digest_canonical
+from forgeonce.digest import digest, digest_canonical
 from forgeonce.errors import InputError
 from forgeonce.forges.protocols import HasPages, Review
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
+from forgeonce.reports.base.settings_files import is_lint_settings
 from forgeonce.review.context import Run
+from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.evidence import Proof
 from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.selection import Selection
@@ -22,6 +24,7 @@ from forgeonce.review.plan.desired import Desired, Identified, Links, without_th
 from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
 from forgeonce.review.receipt import Verdict
 from forgeonce.review.render.decision_record import decision_record
+from forgeonce.review.tracking.silencing import silenced
 
 
 class Assessment(Struct, frozen=True):
@@ -44,6 +47,7 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
     shown = [*(item.shown for item in identified.wanted), *listed]
     record = decision_record(state.request, judgement, shown)
     held_open = [unwanted for unwanted in kept if unwanted.thread.open]
+    lint_settings = _settings_digest(state.changes)
     desired = Desired(
         scope=state.observed.scope,
         head=state.request.head,
@@ -59,7 +63,10 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
         spared=identified.still_reported | {unwanted.key for unwanted in kept},
         held_open=len(held_open),
         replaced=identified.replaced,
+        renamed=identified.renamed,
         muted=identified.muted,
+        silenced=silenced(identified, state.observed, state.diff, lint_settings),
+        lint_settings=lint_settings,
         added_files={file.new_path for file in state.diff.files if file.new_path and not file.old_path},
         unterminated={file.new_path for file in state.diff.files if file.new_path and _unterminated(file)},
         links=_links(run.review, state.request),
@@ -70,6 +77,12 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
     )
     verdict = apply_gate(settings.fail_on, judgement, shown, proofs, held_open)
     return Assessment(state, desired, verdict, record, proofs, held_open)
+
+
+def _settings_digest(changes: Changes) -> str:
+    """Of the merge request's edits to linters' settings. Empty if it has none."""
+    edits = {path: [*file.lines.values()] for path, file in changes.files.items() if is_lint_settings(path)}
+    return digest("settings", sorted(edits.items()))[-16:] if edits else ""
 
 
 def _links(review: Review, request: MergeRequest) -> Links:

@@ -11,6 +11,7 @@ from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.masking import masked
 from forgeonce.review.findings.selection import Selection
 from forgeonce.review.plan.marker import Key, Scope
+from forgeonce.review.plan.observed import Closure
 from forgeonce.review.plan.provenance import Provenance, line_digest
 from forgeonce.secrets import Mask
 
@@ -57,6 +58,8 @@ class Identified(Struct, frozen=True):
     """The threads that match no finding."""
     replaced: Mapping[Key, Key] = {}
     """Those of `gone` whose line was edited and is still reported, each with the key of that finding."""
+    renamed: Mapping[str, str] = {}
+    """The present names of their files, where those have changed. Both names are in stored form."""
     muted: Sequence[Finding] = ()
     """Findings that the configuration has dropped."""
 
@@ -91,7 +94,12 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
+    renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
+    silenced: Mapping[Key, Closure] = {}
+    """The threads whose findings the linter may have been told not to report."""
+    lint_settings: str = ""
+    """A digest of the change's edits to linters' settings."""
     added_files: Collection[str] = ()
     unterminated: Collection[str] = ()
     """The changed files whose last line has no line break."""

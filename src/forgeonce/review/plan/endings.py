@@ -37,20 +37,25 @@ class Endings:
         successor = self._wanted.get(newer) if newer else self._by_question.get(_question(key))
         if newer or successor:
             return Ending("replaced", successor)
-        if _file_and_rule(key.slot) in self._muted:
+        slot = self._today(key.slot)
+        if _file_and_rule(slot) in self._muted:
             return Ending("muted")
         if key.slot.source == POLICY:
             return Ending("cleared")  # By a push, a review or a change of the policy.
-        path = key.slot.entry_ref
+        path = slot.entry_ref
         removed = path in self._deleted or (NEW_FILE in thread.text and path not in self._at_head)
-        return Ending("removed" if removed else "fixed")
+        return Ending("removed" if removed else self._desired.silenced.get(key, "fixed"))
 
     def is_reported(self, key: Key) -> bool:
         """Or not shown to be gone."""
         return key in self._wanted or key in self._desired.spared
 
     def may_have_a_successor(self, key: Key) -> bool:
-        return _file_and_rule(key.slot) in self._files_with_rules
+        return _file_and_rule(self._today(key.slot)) in self._files_with_rules
+
+    def _today(self, slot: Slot) -> Slot:
+        """With its file's present name."""
+        return replace(slot, entry_ref=self._desired.renamed.get(slot.entry_ref or "", slot.entry_ref))
 
 
 def _question(key: Key) -> Key:

@@ -20,16 +20,23 @@ NO_RESOLVE = "<!-- forgeonce:no-resolve -->"
 """In the summary of a bot that may not resolve, to save later runs from trying. A stored format."""
 NEW_FILE = "<!-- forgeonce:new-file -->"
 """In a thread about a file that the merge request adds, to tell its removal from a fix. A stored format."""
+OLD_LINE = "<!-- forgeonce:old-line -->"
+"""In a thread about a line that the merge request does not add. A stored format."""
+SETTINGS = "<!-- forgeonce:settings {} -->"
+"""A digest of the merge request's edits to linters' settings, if it had any. A stored format."""
 FILE = "<!-- forgeonce:file {} -->"
 """The percent-encoded path, in a thread on no line whose marker has only a digest of it. A stored format."""
 
-Closure = Literal["fixed", "replaced", "duplicate", "removed", "muted", "cleared", "outdated"]
-"""Why the bot closed a thread. `cleared` is for a policy's thread, and `outdated` stands for not known."""
+Closure = Literal[
+    "fixed", "replaced", "duplicate", "removed", "muted", "suppressed", "unreported", "cleared", "outdated"
+]
+"""Why the bot closed a thread. `render.thread_text` has the sentence for each."""
 CLOSURE = "<!-- forgeonce:because {} -->"
 """The line after `CLOSED`. A stored format, which threads of the first release lack."""
 
 _CLOSURE = re.compile(re.escape(CLOSED) + "\n" + CLOSURE.format(r"(\w+)"))
 _FILE = re.compile(FILE.format(r"(\S+)"))
+_SETTINGS = re.compile(SETTINGS.format(r"(\w+)"))
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
 
@@ -55,6 +62,11 @@ class Posted(Struct, frozen=True):
         path = unquote(stored[1]) if stored else ""
         # Any maintainer can edit the tag, and this path may be looked up.
         return path if {"", ".."}.isdisjoint(path.split("/")) else self.comment.path
+
+    @property
+    def lint_settings(self) -> str:
+        stored = _SETTINGS.search(self.comment.body)
+        return stored[1] if stored else ""
 
     @property
     def open(self) -> bool:

@@ -10,7 +10,17 @@ from forgeonce.model import Effect, Finding, Severity
 from forgeonce.review.plan import marker
 from forgeonce.review.plan.desired import Desired, Wanted
 from forgeonce.review.plan.endings import Ending
-from forgeonce.review.plan.observed import CLOSED, CLOSURE, FILE, NEW_FILE, REOPENED, Closure, Posted
+from forgeonce.review.plan.observed import (
+    CLOSED,
+    CLOSURE,
+    FILE,
+    NEW_FILE,
+    OLD_LINE,
+    REOPENED,
+    SETTINGS,
+    Closure,
+    Posted,
+)
 from forgeonce.review.render.markdown import (
     clean,
     code,
@@ -33,6 +43,8 @@ _CLOSING_NOTES: Mapping[Closure, str] = {
     "fixed": "✅ **Fixed {}.**",
     "removed": "🗑️ **Its file was removed or renamed {}.**",
     "muted": "🔇 **Muted {}** by the configuration.",
+    "suppressed": "🔇 **Suppressed {}** by a comment in the code.",
+    "unreported": "🔇 **No longer reported {}.** The line is the same, and lint settings have changed.",
     "cleared": "✅ **Cleared {}.** The policy no longer raises this.",
     "outdated": "**Outdated {}.**",
 }
@@ -154,8 +166,13 @@ def _provenance(wanted: Wanted, desired: Desired) -> str:
         return ""
     file = desired.changes.files.get(wanted.anchor.path)
     text = file.lines.get(finding.line or 0) if file and wanted.text is None else wanted.text
-    tag = replace(desired.sources[finding.source], line=desired.digest_of(text)).tag()
-    return f"{NEW_FILE}\n{tag}" if wanted.anchor.path in desired.added_files else tag
+    tags = [
+        NEW_FILE if wanted.anchor.path in desired.added_files else "",
+        OLD_LINE if finding.line and not (file and finding.line in file.added) else "",
+        SETTINGS.format(desired.lint_settings) if desired.lint_settings else "",
+        replace(desired.sources[finding.source], line=desired.digest_of(text)).tag(),
+    ]
+    return "\n".join(filter(None, tags))
 
 
 def _message(message: str) -> list[str]:

@@ -31,6 +31,7 @@ from forgeonce.model import Finding
 
 _WORD = re.compile(r"\w")
 _WIDTH = 16
+_INDENTS = [*(" " * n for n in range(33)), *("\t" * n for n in range(1, 9))]
 
 
 class Place(NamedTuple):
@@ -50,6 +51,11 @@ class Place(NamedTuple):
     @property
     def anchor(self) -> str:
         return "".join(self)
+
+    @property
+    def stands_alone(self) -> bool:
+        """No twin has the same two neighbours."""
+        return self.turn == _short(1, 1)
 
     def borders_on(self, other: "Place") -> bool:
         """Whether they share a neighbour. The end of a file is none."""
@@ -93,8 +99,18 @@ def identify(
         kin = _short(text, message if shares_line else None, *(side if has_twins else ()))
         above, below = map(_short, side)
         place = Place(above, below, turn=_short(seen[kind, side], size), kin=kin)
-        identities.append((digest("occurrence", [text, message]), place))
+        identities.append((_occurrence(text, message), place))
     return identities
+
+
+def occurrences(finding: Finding, text: str) -> set[str]:
+    """The occurrence that a finding on this line would have had, at each likely indentation."""
+    _, message = claim(finding)
+    return {_occurrence(digest("line", indent + text.lstrip()), message) for indent in _INDENTS}
+
+
+def _occurrence(line_digest: str, message: str) -> str:
+    return digest("occurrence", [line_digest, message])
 
 
 def recognise(wanted: Sequence[Place], posted: Mapping[Place, str]) -> list[Place]:

@@ -1,10 +1,15 @@
-"""Tells a finding that was fixed from one whose line was edited and is still reported. Pure."""
+"""Follows the threads that have lost their findings to a file's new name, and to their successors. Pure."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from forgeonce.matching.fingerprint import Fingerprint
-from forgeonce.review.plan.marker import Key
+from forgeonce.matching.outline import Outline, Sample
+from forgeonce.model import Finding
+from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.plan.marker import Key, name
 from forgeonce.review.plan.observed import Observed
 
 _SPOTS: Sequence[Callable[[Fingerprint], Hashable]] = (
@@ -17,13 +22,43 @@ _SPOTS: Sequence[Callable[[Fingerprint], Hashable]] = (
 """Where a finding of the same rule must be, to have taken another's place. The surest comes first."""
 
 
+Gone = Mapping[Key, Fingerprint | None]
+"""A thread of the first version has no fingerprint, and tells only its file."""
+
+
+def is_version_of(sample: Sample, file: Outline) -> bool:
+    """Whether the file has over half of an earlier one's lines, and those are over half of its own."""
+    shared = len(file.hashes.intersection(sample.lines)) * sample.size / max(len(sample.lines), 1)
+    return 2 * shared > max(sample.size, len(file.hashes))
+
+
+def renames(
+    gone: Gone, known: Mapping[Finding, Key], changes: Changes, files: Mapping[str, Outline]
+) -> dict[str, str]:
+    """From each thread's file that has left the change to its present name, both in stored form.
+
+    The forge knows of no rename if the merge request added the file. Then the file's lines tell, or else the
+    place of the other threads that were posted on it.
+    """
+    present = set(map(name, changes.at_head))
+    left = {key.slot.entry_ref or "": was and was.file for key, was in gone.items()}
+    left = {entry: sample for entry, sample in left.items() if entry not in present}
+    if not left:
+        return {}
+    found = {key.slot.entry_ref or "": finding.path or "" for finding, key in known.items()}
+    for path in sorted(changes.at_head & changes.files.keys()):
+        found[name(changes.anchor(path, None).old_path or path)] = path
+        file = files.get(path) or Outline("\n".join(changes.files[path].lines.values()))
+        found |= {entry: path for entry, sample in left.items() if sample and is_version_of(sample, file)}
+    return {entry: name(path) for entry, path in found.items() if entry in left}
+
+
 def successors(
-    gone: Mapping[Key, Fingerprint | None], fresh: Mapping[Key, Fingerprint], observed: Observed
+    gone: Gone, fresh: Mapping[Key, Fingerprint], renamed: Mapping[str, str], observed: Observed
 ) -> dict[Key, Key]:
     """For each thread that is `gone`, the key of the finding in its place, if there is one.
 
-    `fresh` are the findings that have no thread yet, or one that was posted on today's code. A thread with
-    no fingerprint tells only its file.
+    `fresh` are the findings that have no thread yet, or one that was posted on today's code.
     """
 
     def is_newer(new: Key, old: Key) -> bool:
@@ -37,10 +72,11 @@ def successors(
         waiting, taken = defaultdict(list), set(replaced.values())
         for key, one in reversed(list(fresh.items())):
             if key not in taken:
-                waiting[key.slot.rule, spot(one)].append(key)
+                waiting[key.slot.rule, spot(replace(one, path=name(one.path)))].append(key)
                 waiting[key.slot.rule, key.slot.entry_ref].append(key)
         for key, was in gone.items():
-            candidates = waiting[key.slot.rule, spot(was) if was else key.slot.entry_ref]
+            entry = renamed.get(key.slot.entry_ref or "", key.slot.entry_ref or "")
+            candidates = waiting[key.slot.rule, spot(replace(was, path=entry)) if was else entry]
             while candidates and not is_newer(candidates[-1], key):
                 candidates.pop()
             if candidates and key not in replaced:
