@@ -7,7 +7,7 @@ _SETTINGS = re.compile(
     r"|\.?(?:ruff|mypy|isort|golangci|rubocop|rubocop_todo|clippy|rustfmt|biome|hadolint|swiftlint|semgrep"
     r"|pyrightconfig|staticcheck|phpstan|phpcs|tflint)\.(?:toml|ini|cfg|conf|ya?ml|jsonc?|neon|xml|hcl)"
     r"|\.?(?:\w+lint|prettier|shellcheck|codespell)(?:rc|ignore|\.config)(?:\.\w+)?"
-    r"|\.(?:yamllint|markdownlint(?:-cli2)?|sqlfluff)(?:\.\w+)?"
+    r"|\.(?:yamllint|markdownlint(?:-cli2)?|sqlfluff)(?:\.\w+)?|\.pre-commit-config\.ya?ml"
 )
 
 

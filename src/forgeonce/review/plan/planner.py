@@ -35,6 +35,8 @@ Verb = Literal[
 ]
 Subject = Key | int | Literal["summary"]
 """What a write is about: a new thread, the id of a comment, or the summary."""
+Groups = dict[Key, list[Posted]]
+"""The existing threads. In each list the first is canonical, and the rest are its duplicates."""
 _MARKER_BYTES = 1200
 
 
@@ -132,45 +134,16 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     posted, overflow = _allot(desired, observed, groups, endings)
     placed = {item.key for item in posted}
     anchoring = Anchoring(desired, observed.listing, conditions.abilities)
-    creates: list[Create] = []
-    opening: list[Change] = []
-    closing: list[Change] = []
-    for item in posted:
-        if item.key in stale:
-            thread = groups[item.key][0]
-            body = threads.updated(thread, item, desired, conditions.abilities)
-            opening.append(_change(thread, [Step("update_thread", thread.comment, body)]))
-        elif item.key in groups:
-            opening += _reopen(groups[item.key][0], conditions)
-        elif not _said_by_reviewdog(item, observed):
-            creates.append(_create(item, anchoring.spot(item), desired, conditions.abilities))
-
-    def url(key: Key) -> str | None:
-        return desired.links.comment(groups[key][0].comment) if key in groups else conditions.created.get(key)
-
-    for key, (canonical, *duplicates) in groups.items():
-        if key not in placed and (key not in desired.spared or canonical.closed):
-            ending = endings.of(key, canonical)
-            newer = ending.successor.key if ending.successor else key
-            note = threads.closing_note(ending, desired, url(newer), has_thread=newer in placed)
-            closing += _close(canonical, ending.closure, note, conditions)
-        for duplicate in duplicates:
-            repair = Repair(str(duplicate.comment.id), str(canonical.comment.id), "close")
-            note = threads.duplicate_note(canonical, desired)
-            closing += _close(duplicate, "duplicate", note, conditions, repair)
+    creates = [
+        _create(item, anchoring.spot(item), desired, conditions.abilities)
+        for item in posted
+        if item.key not in groups and not _said_by_reviewdog(item, observed)
+    ]
+    opening = list(_openings(posted, stale, groups, desired, conditions))
+    closing = list(_closings(placed, groups, endings, desired, conditions))
 
     tally = conditions.tally or _tally(posted, observed, groups, endings, conditions)
-    limit = conditions.abilities.body_limit - _MARKER_BYTES
-    standing = Standing(
-        threaded=[item.shown for item in posted if item.key not in tally.dismissed],
-        overflow=[item.shown for item in overflow],
-        dismissed=[item.shown for item in posted if item.key in tally.dismissed],
-        fixed=tally.fixed,
-    )
-    if _only_empties_a_note(desired):
-        text = folded_note(observed.summaries[0].text, limit) if observed.summaries else ""
-    else:
-        text = summary(desired, standing, limit)
+    text = _summary_text(posted, overflow, tally, desired, observed, conditions.abilities)
     update, extras = _summaries(desired, observed, conditions, text)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
     closing, warnings = _possible(closing, observed)
@@ -185,6 +158,59 @@ def rests_on_a_resolution(desired: Desired, observed: Observed) -> bool:
     kept = {*desired.spared, *(item.key for item in desired.wanted)}
     unwanted = (group[0] for key, group in observed.threads.items() if key not in kept)
     return any(thread.comment.resolved and not thread.closed for thread in unwanted)
+
+
+def _openings(
+    posted: Sequence[Wanted], stale: Collection[Key], groups: Groups, desired: Desired, conditions: Conditions
+) -> Iterator[Change]:
+    """For the wanted threads that exist: an edit if one is out of date, and a reopening if it is closed."""
+    for item in posted:
+        if item.key in stale:
+            thread = groups[item.key][0]
+            body = threads.updated(thread, item, desired, conditions.abilities)
+            yield _change(thread, [Step("update_thread", thread.comment, body)])
+        elif item.key in groups:
+            yield from _reopen(groups[item.key][0], conditions)
+
+
+def _closings(
+    placed: Collection[Key], groups: Groups, endings: Endings, desired: Desired, conditions: Conditions
+) -> Iterator[Change]:
+    """For the threads that have no place, and for duplicates."""
+
+    def url(key: Key) -> str | None:
+        return desired.links.comment(groups[key][0].comment) if key in groups else conditions.created.get(key)
+
+    for key, (canonical, *duplicates) in groups.items():
+        if key not in placed and (key not in desired.spared or canonical.closed):
+            ending = endings.of(key, canonical)
+            newer = ending.successor.key if ending.successor else key
+            note = threads.closing_note(ending, desired, url(newer), has_thread=newer in placed)
+            yield from _close(canonical, ending.closure, note, conditions)
+        for duplicate in duplicates:
+            repair = Repair(str(duplicate.comment.id), str(canonical.comment.id), "close")
+            note = threads.duplicate_note(canonical, desired)
+            yield from _close(duplicate, "duplicate", note, conditions, repair)
+
+
+def _summary_text(
+    posted: Sequence[Wanted],
+    overflow: Sequence[Wanted],
+    tally: Tally,
+    desired: Desired,
+    observed: Observed,
+    abilities: Abilities,
+) -> str:
+    limit = abilities.body_limit - _MARKER_BYTES
+    standing = Standing(
+        threaded=[item.shown for item in posted if item.key not in tally.dismissed],
+        overflow=[item.shown for item in overflow],
+        dismissed=[item.shown for item in posted if item.key in tally.dismissed],
+        fixed=tally.fixed,
+    )
+    if _only_empties_a_note(desired):
+        return folded_note(observed.summaries[0].text, limit) if observed.summaries else ""
+    return summary(desired, standing, limit)
 
 
 def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
@@ -202,7 +228,7 @@ def _usable(group: list[Posted], conditions: Conditions) -> list[Posted]:
     return [thread for thread in group if not sealed(thread)]
 
 
-def _take_over(desired: Desired, groups: dict[Key, list[Posted]]) -> set[Key]:
+def _take_over(desired: Desired, groups: Groups) -> set[Key]:
     """Moves each open thread whose text is out of date to its finding's new key. Returns those keys."""
     moved = set()
     for item in desired.wanted:
@@ -213,7 +239,7 @@ def _take_over(desired: Desired, groups: dict[Key, list[Posted]]) -> set[Key]:
 
 
 def _allot(
-    desired: Desired, observed: Observed, groups: dict[Key, list[Posted]], endings: Endings
+    desired: Desired, observed: Observed, groups: Groups, endings: Endings
 ) -> tuple[list[Wanted], list[Wanted]]:
     """Which findings get a thread, and which do not. Existing threads keep their places, or pass them on.
 
@@ -243,7 +269,7 @@ def _allot(
 def _tally(
     posted: Sequence[Wanted],
     observed: Observed,
-    groups: dict[Key, list[Posted]],
+    groups: Groups,
     endings: Endings,
     conditions: Conditions,
 ) -> Tally:
