@@ -24,6 +24,7 @@ BUMPS = {
         (f"FROM go:1.23.1-alpine{A} AS build", f"FROM go:1.23.2-alpine{B} AS build"),
         ("\tgolang.org/x/text/v2 v2.3.0 // indirect", "\tgolang.org/x/text/v2 v2.3.1 // indirect"),
         ("v5.0.0 # lint: ignore", "v5.0.1 # lint: ignore"), ("v1.31.1+k3s1", "v1.31.2+k3s1"),
+        ("toolchain go1.22.1", "toolchain go1.22.2"),
     ],
     "digest": [(f"1.2.3{A}", f"1.2.3{B}"), (f"nginx:latest{A}", f"nginx:latest{B}"), (f"a{A}", f"a{B}")],
     "downgrade": [("1.10.0", "1.9.9"), ("2.0.0", "1.99.0"), (f"a:1.2.3{A}", f"a:1.2.2{B}")],
@@ -43,7 +44,7 @@ BUMPS = {
         (f"1.2.3{A}", "1.2.4"), ("1.2.3", f"1.2.3{A}"), ("1.2@sha256:ab", "1.2@sha256:cd"),
         (f"1.2{A}", f"1.2{B}0"),
         (1.1, 1.2), (None, "1.2.3"), (False, True), (["1.2"], ["1.3"]), ("1.٢", "1.٣"), ("", "1"),
-        ("1.2", "1." + "9" * 5000),
+        ("1.2", "1." + "9" * 5000), ("go1.22.1", "go1.22.2"), ("toolchain go1.22.1", "toolchain 1.22.2"),
     ],
 }  # fmt: skip
 

@@ -211,3 +211,14 @@ def test_explain_needs_a_commit_and_a_base(run, branch):
     assert run("explain", "--base", "main", "--json")[1]["error"] == "no_checkout"
     branch({TOPICS: topic(24)})
     assert run("explain", "--base=--all", "--json")[1]["error"] == "bad_ref"
+
+
+def test_a_failing_case_says_why_its_rule_could_not_be_evaluated(tmp_path, capsys):
+    (tmp_path / POLICY).write_text(policy(rule(require="new <= 2 * quantity(old)")))
+    case = {"name": "a", "base": {"a.yaml": "a: 1"}, "head": {"a.yaml": "a: 2"}, "decision": "APPROVE"}
+    (tmp_path / "cases.yaml").write_text(json.dumps({"cases": [case]}))
+    assert main(["policy", "test", str(tmp_path / "cases.yaml")]) == 1
+    assert (
+        "a.yaml at /a: rule could not be evaluated: * does not apply to (int64, double)"
+        in capsys.readouterr().out
+    )

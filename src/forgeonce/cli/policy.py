@@ -77,7 +77,7 @@ def test(files: tuple[Path, ...], facts: dict[str, str], as_json: bool) -> int:
         click.echo(f"FAIL  {result.name} ({result.file}:{result.line})")
         click.echo(f"      expected {_verdict(result.expected, result.expected_fails)}")
         click.echo(f"      got      {_verdict(result.decision, result.fails)}")
-        for sentence in result.missing:
+        for sentence in (*result.missing, *result.errors):
             click.echo(f"      - {sentence}")
     click.echo(f"{len(results) - len(failed)} passed, {len(failed)} failed")
     return bool(failed)

@@ -133,9 +133,9 @@ def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) 
         spec = check.rule.spec
         if spec.otherwise != "comment" or spec.obligation in required:
             demand = _demand(spec.otherwise, check.reviewers)
-            yield f"{_place_of(check)} fails {check.rule.name}: {demand}."
+            yield f"{place_of(check)} fails {check.rule.name}: {demand}."
         elif isinstance(check.result, str):
-            yield f"{_place_of(check)}: {check.rule.name} could not be evaluated."
+            yield f"{place_of(check)}: {check.rule.name} could not be evaluated."
     obstacles = [spot for found in evidence.assessments for spot in found.blind_spots]
     for found in evidence.assessments:
         obstacles += [replace(flaw, why=_short(flaw.why, 2 * MAX_SHOWN)) for flaw in found.flaws] + found.gaps
@@ -233,7 +233,7 @@ def _show(node: Node | None, quoted: bool) -> str:
     return _short(json.dumps(node.value, ensure_ascii=False))
 
 
-def _place_of(check: Check) -> str:
+def place_of(check: Check) -> str:
     if check.by_line and check.line:
         return f"{check.path} at line {check.line}"
     return place(check.path, check.change.where)

@@ -11,8 +11,15 @@ Bump = Literal["major", "minor", "patch", "digest", "downgrade", "other"]
 _EXTENSIONS = ("bindings", "optional", "strings", "sets", "lists", "math", "regex")
 
 _DIGEST = re.compile(r"@sha256:[0-9a-f]{64}(?![^\s\"'])")
-_VERSION = re.compile(r"(?<![^\s:@#=<>^~\"'])(?<!!=)v?([0-9]{1,18}(?:\.[0-9]{1,18})*+)(?![^\s@,;+_\"'-])")
-"""Numbers that stand where a version does: first, or after a separator or an operator, and not in a word."""
+_VERSION = re.compile(
+    r"""
+    (?: (?<![^\s:@\#=<>^~"']) (?<!!=) v?     # First, or after a separator or an operator other than !=
+      | (?<=toolchain\ go) )                 # Or as go.mod writes its toolchain
+    ( [0-9]{1,18} (?:\.[0-9]{1,18})*+ )
+    (?![^\s@,;+_"'-])                        # Last, or before a separator or a suffix
+    """,
+    re.VERBOSE,
+)
 _SUFFIX = re.compile(r"[^\s,;\"']*")
 _PRERELEASE = re.compile(
     r"(?<![a-z])(?:alpha|beta|rc|cr|pre|prerelease|preview|dev|devel|develop|snapshot|nightly|canary|next|ea"

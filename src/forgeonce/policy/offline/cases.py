@@ -11,7 +11,7 @@ from forgeonce.documents.shape import InvalidFile, Problem, Section, line_of, re
 from forgeonce.forges.records import PathChange
 from forgeonce.forges.registry import spec_of
 from forgeonce.model import Decision, Finding, Severity
-from forgeonce.policy.decide import decide
+from forgeonce.policy.decide import decide, place_of
 from forgeonce.policy.facts.reading import Given
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.offline.local import LocalFacts, local_evidence, local_policies, read_local
@@ -50,6 +50,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     expected_fails: list[str] | None
     fails: list[str]
     missing: tuple[str, ...]
+    errors: list[str]
+    """Why each rule that could not be evaluated could not."""
 
 
 def run_cases(path: Path, given: Given | None = None) -> list[CaseResult]:
@@ -114,4 +116,9 @@ def _run(
         expected_fails=case.fails,
         fails=fails,
         missing=judgement.missing,
+        errors=[
+            f"{place_of(check)}: {check.rule.name} could not be evaluated: {check.result}."
+            for check in evidence.failures()
+            if isinstance(check.result, str)
+        ],
     )
