@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from chaos.merges import is_update
 from harness.front import Response
 from harness.jobs import actions_env, pipeline_env
 from harness.policies import GROWTH, POLICY, TOPICS, actions, is_merge, policy, review, routine, rule, topic
@@ -31,11 +32,6 @@ def behind(world, text=None):
     pull = routine(world, text or updating())
     pull.push_target({TOPICS: topic() + AUDIT})
     return pull
-
-
-def is_update(request):
-    by_rest = request.path.endswith(("/update", "/update-branch", "/rebase"))
-    return request.is_write and (by_rest or b"updatePullRequestBranch" in request.body)
 
 
 def updates(world):
