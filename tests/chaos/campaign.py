@@ -12,7 +12,7 @@ from typing import NamedTuple
 from harness.gitea.server import Stalled, has_stalled
 
 from chaos.evidence import EvidenceEpisode
-from chaos.merges import MergeEpisode
+from chaos.merges import MergeEpisode, UpdateEpisode
 from chaos.repositories import RepositoryEpisode
 from chaos.repository_settings import SettingsEpisode
 from chaos.reviews import ReviewEpisode
@@ -25,13 +25,22 @@ EPISODES = {
     for kind in (
         ReviewEpisode,
         MergeEpisode,
+        UpdateEpisode,
         EvidenceEpisode,
         ServeEpisode,
         RepositoryEpisode,
         SettingsEpisode,
     )
 }
-_WEIGHTS = {"serve": 0.05, "evidence": 0.1, "review": 0.5, "merge": 0.2, "repository": 0.1, "settings": 0.05}
+_WEIGHTS = {
+    "serve": 0.05,
+    "evidence": 0.1,
+    "review": 0.5,
+    "merge": 0.15,
+    "update": 0.05,
+    "repository": 0.1,
+    "settings": 0.05,
+}
 _SHARE = 100
 
 

@@ -42,6 +42,11 @@ async def _resend(write, *args, **kwargs):
     return await write(*args, **kwargs) if result.status == 502 else result
 
 
+async def _insist(write, *args, **kwargs):
+    result = await write(*args, **kwargs)
+    return result if result.applied else await write(*args, **kwargs)
+
+
 def _trust_anyone(observe, listing, scope, bot, former, **more):
     comments = tuple(replace(comment, author=bot.id) for comment in listing.comments)
     return observe(replace(listing, comments=comments), scope, bot, former, **more)
@@ -102,6 +107,8 @@ SABOTAGES = {
     "merge-without-pin": Sabotage("merge", "unjudged", Transport, "write", _unpinned),
     "ignore-objections": Sabotage("merge", "over_objection", GitLabMerging, "objectors", _see_none),
     "ignore-checks": Sabotage("merge", "over_check", GitLabStatuses, "checks", _see_none),
+    "resend-update": Sabotage("update", "resent", GitLabMerging, "update", _insist),
+    "forget-old-checks": Sabotage("update", "over_check", GitLabMerging, "updated_from", _see_none),
     "close-on-trust": Sabotage("evidence", "unproved_close", review_command, "read_reports", _trust_linters),
     "merge-on-trust": Sabotage("evidence", "unproved_merge", review_command, "read_reports", _trust_linters),
     "skip-sweep": Sabotage("serve", "false_success", Tracker, "due", _nothing_due),

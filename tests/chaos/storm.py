@@ -14,6 +14,7 @@ class Storm:
 
     def __init__(self, front, forge, held, rng, writes):
         self.front, self.log = front, []
+        self.aim = None  # Picks the write that faults strike, in place of chance.
         self.fired, self.story, self.errors = set(), [], []
         self._forge, self._held, self._rng, self._writes = forge, held, rng, writes
         self._spoiled, self._throttled, self._posthumous = [], [], []
@@ -70,6 +71,8 @@ class Storm:
             )
 
     def _a_write(self):
+        if self.aim:
+            return {"when": self.aim}
         return {"skip": min(self._rng.randrange(self._writes), self._rng.randrange(self._writes + 1))}
 
     def _any_request(self):

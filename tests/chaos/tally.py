@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 JOBS = {
     "review": "Reviews",
     "merge": "Merges",
+    "update": "Updates",
     "evidence": "Linters",
     "serve": "Server",
     "repository": "Repositories",
@@ -41,6 +42,7 @@ RUNS = {
     "held": "Runs while a request for changes stood, or a check had not passed",
     "clean": "Clean runs, which must finish the job",
     "checked": "Claims of success compared with the forge",
+    "updates": "Updates of a branch asked for",
     "dismissed": "Threads resolved by people",
 }
 VIOLATIONS = {

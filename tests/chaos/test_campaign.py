@@ -13,7 +13,7 @@ from chaos.campaign import EPISODES, Share, play, play_share, shares
 from chaos.sabotage import SABOTAGES
 from chaos.tally import VIOLATIONS
 
-SLICE = {"review": 40, "merge": 20, "evidence": 8, "serve": 1, "repository": 10, "settings": 4}
+SLICE = {"review": 40, "merge": 20, "update": 8, "evidence": 8, "serve": 1, "repository": 10, "settings": 4}
 # An episode is always played to its end.
 GITEA_SLICE = {"review": 1, "merge": 3, "evidence": 1, "repository": 6, "settings": 2}
 

@@ -284,7 +284,9 @@ def merge(mr, request):
 
 @route("PUT", "/rebase")
 def rebase(mr, request):
-    """It takes no pin, and a failure shows only later."""
-    if mr.history.update(mr.source_branch, mr.history.branches[mr.target_branch], rebase=True):
+    """It takes no pin, and a failure shows only later. As in git, a branch that is up to date stays as it is."""
+    tip = mr.history.branches[mr.target_branch]
+    is_behind = tip not in mr.history.first_parents(mr.history.branches[mr.source_branch])
+    if is_behind and mr.history.update(mr.source_branch, tip, rebase=True):
         mr.pushed()
     return Response(202, {"rebase_in_progress": True})
