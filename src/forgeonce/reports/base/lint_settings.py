@@ -8,14 +8,8 @@ from pathlib import Path
 from forgeonce.git import Checkout
 from forgeonce.model import Linter
 from forgeonce.reports.base.repository import BaseRepository
+from forgeonce.reports.base.settings_files import is_lint_settings
 
-_SETTINGS = re.compile(
-    r"pyproject\.toml|setup\.cfg|tox\.ini|\.flake8|\.bandit|\.editorconfig|\.clang-(?:tidy|format)"
-    r"|\.?(?:ruff|mypy|isort|golangci|rubocop|rubocop_todo|clippy|rustfmt|biome|hadolint|swiftlint|semgrep"
-    r"|pyrightconfig|staticcheck|phpstan|phpcs|tflint)\.(?:toml|ini|cfg|conf|ya?ml|jsonc?|neon|xml|hcl)"
-    r"|\.?(?:\w+lint|prettier|shellcheck|codespell)(?:rc|ignore|\.config)(?:\.\w+)?"
-    r"|\.(?:yamllint|markdownlint(?:-cli2)?|sqlfluff)(?:\.\w+)?|\.pre-commit-config\.ya?ml"
-)
 _NAMED = re.compile(r"""\s(?:-c|--config(?:-file)?|--rcfile)[ =]["']?([\w./-]+)""")  # `--config ci/lint.toml`
 
 
@@ -25,7 +19,7 @@ def edited(checkout: Checkout, base: BaseRepository, linters: Iterable[Linter]) 
     words = (word for linter in linters for word in _NAMED.findall(linter.command))
     named = {posixpath.normpath(posixpath.join(here, word)) for word in words}
     known = {*base.entries, *checkout.tracked(), *checkout.untracked()}
-    paths = sorted(p for p in known if p in named or _SETTINGS.fullmatch(posixpath.basename(p)))
+    paths = sorted(p for p in known if p in named or is_lint_settings(p))
     committed, found = base.files(paths), {}
     for path in paths:
         file = checkout.root / path
