@@ -1,7 +1,6 @@
 """`forgeonce repo`: publish a new repository from a template."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +21,7 @@ from forgeonce.repo import wording
 from forgeonce.repo.local_engine import Settings
 from forgeonce.repo.plan import DEFAULT_VISIBILITY, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE, read_settings
+from forgeonce.repo.templates.sources import is_commit
 from forgeonce.repo.templates.tools.job import Wanted
 from forgeonce.text import one_line
 
@@ -105,7 +105,7 @@ def init(
         raise click.UsageError("Pass --ref or --commit, not both.")
     if path and not (ref or commit):
         raise click.UsageError("--path needs --ref or --commit.")
-    if commit and not re.fullmatch("[0-9a-f]{40}", commit):
+    if commit and not is_commit(commit):
         raise click.UsageError("--commit takes all 40 digits of a SHA. For a branch or tag, pass --ref.")
     if not all(pair.find("=") > 0 for pair in pairs):
         raise click.UsageError("--value takes NAME=TEXT.")

@@ -27,6 +27,7 @@ from forgeonce.repo.templates import questions, sources
 
 log = logging.getLogger("forgeonce")
 _UNPINNED = "0" * 40
+"""Stands for a branch's or tag's commit until that is looked up."""
 _PREDECESSORS = re.compile(rb"^predecessors:.*\n?(?:[ -].*\n?)*", re.M)
 
 
@@ -64,11 +65,10 @@ def init(
     if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
         raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
     file, given = Path(plan), dict(values or {})
-    if ref:
-        is_commit = re.fullmatch("[0-9a-f]{40}", ref)
-        template = GitTemplate(
-            str(template), ref if is_commit else _UNPINNED, path, None if is_commit else ref
-        )
+    if ref and sources.is_commit(ref):
+        template = GitTemplate(str(template), ref, path)
+    elif ref:
+        template = GitTemplate(str(template), _UNPINNED, path, ref)
     commit = {key: text for key, text in (("author", author), ("message", message)) if text is not None}
     fields: dict[str, object] = {
         "version": 1,
@@ -85,7 +85,11 @@ def init(
     if kept := _written_before(file, draft, fields.keys(), names[-1]):
         return kept
     fields["values"] = {"name": names[-1], **given}
-    if ref or (isinstance(draft.template, str) and (ask or questions.is_another_tools(Path(str(template))))):
+    # With nobody to ask, a plain folder is not read: its values may be added to the plan later.
+    has_questions = not isinstance(template, GitTemplate) and (
+        ask or questions.is_another_tools(Path(template))
+    )
+    if ref or has_questions:
         options = Settings(token=token, allow_http=allow_http, trust=trust)
         fields |= _from_template(file, draft, names[-1], ask, options)
     source = _dump(fields)
@@ -102,9 +106,8 @@ def init(
 
 def _as_in_plan(file: Path, template: str | Path | GitTemplate) -> str | GitTemplate:
     if isinstance(template, GitTemplate):
-        return (
-            replace(template, git=_seen_from(file, template.git)) if Path(template.git).is_dir() else template
-        )
+        is_local = Path(template.git).is_dir()
+        return replace(template, git=_seen_from(file, template.git)) if is_local else template
     if not Path(template).is_dir():
         raise InputError(
             "bad_template", f"{template} is not a folder. A git URL needs --ref or --commit as well."
@@ -113,7 +116,10 @@ def _as_in_plan(file: Path, template: str | Path | GitTemplate) -> str | GitTemp
 
 
 def _written_before(file: Path, draft: Plan, keys: Collection[str], name: str) -> Plan | None:
-    """A retried job may find its plan in its workspace. That says what the draft says, and maybe more."""
+    """The plan that a retried job finds in its workspace, if it agrees with the draft on these `keys`.
+
+    It may have further keys, which somebody added. The draft still lacks its commit and its `name`.
+    """
     if not file.exists():
         return None
     try:
@@ -149,9 +155,9 @@ def _from_template(
             template = replace(template, commit=remote.commit_of(template.ref))
     with sources.reading(), sources.opened(template, file.parent, [file], login, options.limits) as opened:
         try:
-            _ = opened.files
+            _ = opened.files  # A git template is fetched now.
         except ForgeonceError as error:
-            if draft.template != template or isinstance(template, str):
+            if isinstance(template, str) or template.ref:
                 raise
             # A commit that was given needs no fetch, and perhaps only a server can reach it.
             log.warning("The values were not checked. %s", error.detail)

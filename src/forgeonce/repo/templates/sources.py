@@ -32,7 +32,6 @@ _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _DOT_GIT = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.I | re.S)
 _FETCH = ("fetch", "--quiet", "--no-tags")
 _TAGS = "refs/tags/*:refs/tags/*"
-_SHA = re.compile("[0-9a-f]{40}")
 _TRANSIENT = re.compile(rb"RPC failed|in time|unable to access '.*?': (?!The requested URL.*(?:3..|40[0-7]))")
 
 
@@ -137,6 +136,11 @@ class FolderTemplate:
         return Origin(self.name)
 
 
+def is_commit(ref: str) -> bool:
+    """Whether it is a SHA in full, rather than the name of a branch or tag."""
+    return bool(re.fullmatch("[0-9a-f]{40}", ref))
+
+
 class Remote(Struct, frozen=True):
     """A template's git repository, and how to reach it. A relative `url` starts from `base`."""
 
@@ -158,8 +162,6 @@ class Remote(Struct, frozen=True):
 
     def commit_of(self, ref: str) -> str:
         """The commit that a tag or branch is at. As in git, a tag goes before a branch of the same name."""
-        if _SHA.fullmatch(ref):
-            return ref
         with git.scratch() as git_dir:
             done = self.run(git_dir, "ls-remote", "--", self.url, ref, f"{ref}^{{}}")
         self.check(done, repr(ref))

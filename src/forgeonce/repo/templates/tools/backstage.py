@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import TemplateSyntaxError, meta, nodes
+from jinja2 import TemplateSyntaxError, meta
 from wcmatch import glob
 
 from forgeonce.documents import parse
 from forgeonce.documents.tree import Unreadable
 from forgeonce.repo.templates.tools.backstage_form import parameters_of
 from forgeonce.repo.templates.tools.job import Job, Report
-from forgeonce.repo.templates.tools.nunjucks import Nunjucks, plain
+from forgeonce.repo.templates.tools.nunjucks import Nunjucks, holds, rendered
 
 _VERSION = "scaffolder.backstage.io/v1beta3"
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.EXTGLOB | glob.NEGATE | glob.FORCEUNIX
@@ -27,7 +27,6 @@ _RUNNABLE = (*_FETCHES, "fs:delete", "fs:rename", "catalog:write")
 # Plugins name their actions likewise, as in roadiehq:utils:fs:replace and roadiehq:utils:merge.
 _CHANGES_FILES = re.compile(r"^fetch:|\bfs:(?!readdir|parse)|:utils:(?:json:)?merge|^catalog:write$")
 _PUSHES = re.compile(r"^publish:|:repo:push$")
-_ONLY_BACKSTAGE_KNOWS = {"steps", "secrets", "user", "environment", "context"}
 Input = dict[str, Any]
 
 
@@ -50,7 +49,7 @@ def generate(job: Job, report: Report) -> None:
                 continue
             report.skipped.append(name)
             if published is None and _PUSHES.search(action) and _may_run(step, context):
-                published = _rendered((step.get("input") or {}).get("sourcePath"), context) or "."
+                published = rendered((step.get("input") or {}).get("sourcePath"), context) or "."
         except KeyError as error:
             raise ValueError(f"{name} has no input {error}") from None
         except Exception as error:
@@ -90,42 +89,20 @@ def _inputs(step: dict[str, Any], context: dict[str, Any]) -> Iterator[Input]:
     """The step's input, for each time that it runs."""
     rounds = [context]
     if "each" in step:
-        items = _rendered(step["each"], context) or []
+        items = rendered(step["each"], context) or []
         pairs = items.items() if isinstance(items, dict) else enumerate(items)
         rounds = [context | {"each": {"key": str(key), "value": value}} for key, value in pairs]
     for known in rounds:
-        if _holds(step, known):
-            yield _rendered(step.get("input") or {}, known)
-
-
-def _holds(step: dict[str, Any], context: dict[str, Any]) -> bool:
-    return _rendered(step.get("if", True), context) not in (None, False, "", [])
+        if holds(step.get("if", True), known):
+            yield rendered(step.get("input") or {}, known)
 
 
 def _may_run(step: dict[str, Any], context: dict[str, Any]) -> bool:
     """True also if only a running Backstage could tell."""
     try:
-        return _holds(step, context)
+        return holds(step.get("if", True), context)
     except ValueError:
         return True
-
-
-def _rendered(value: Any, context: dict[str, Any]) -> Any:
-    nunjucks = Nunjucks()
-
-    def render(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: render(inner) for key, inner in item.items()}
-        if isinstance(item, list):
-            return list(map(render, item))
-        if not isinstance(item, str):
-            return item
-        names = {name.name for name in nunjucks.read(item).find_all(nodes.Name)}
-        if unknown := names & _ONLY_BACKSTAGE_KNOWS - context.keys():
-            raise ValueError(f"{item!r} needs `{min(unknown)}`, which only a running Backstage has")
-        return nunjucks.value_of(item, context)
-
-    return plain(render(value))
 
 
 def _within(folder: Path, path: str) -> Path:

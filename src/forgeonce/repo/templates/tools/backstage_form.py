@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 from jsonschema import Draft7Validator
 
 from forgeonce.repo.templates.tools.job import Job, Report, Wanted, as_text
-from forgeonce.repo.templates.tools.nunjucks import Nunjucks
+from forgeonce.repo.templates.tools.nunjucks import holds
 
 Schema = dict[str, Any]
 
@@ -20,7 +20,7 @@ def parameters_of(pages: list[Schema], job: Job, report: Report) -> dict[str, An
     fields: dict[str, Schema] = {}
     problems: dict[str, Wanted] = {}
     for page in pages:
-        if not Nunjucks().holds(page.get("when", True), {"parameters": values}):
+        if not holds(page.get("when", True), {"parameters": values}):
             continue
         for part in _parts(page, values):
             for name, field in part.get("properties", {}).items():

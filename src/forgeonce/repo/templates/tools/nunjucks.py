@@ -31,6 +31,7 @@ _RELATIONS = {
     "gt": operator.gt,
     "gteq": operator.ge,
 }
+_ONLY_BACKSTAGE_KNOWS = {"steps", "secrets", "user", "environment", "context"}
 _VERBATIM = r"\{%-?\s*(?P<kind>raw|verbatim)\s*-?%\}(?P<text>.*?)\{%-?\s*end(?P=kind)\s*-?%\}"
 
 
@@ -314,9 +315,29 @@ class Nunjucks(SandboxedEnvironment):
                 return vars(module)["result"]
         return self.from_string(tree).render(context) or ChainableUndefined()
 
-    def holds(self, condition: object, context: dict[str, Any]) -> bool:
-        """A page's `when`."""
-        return bool(plain(self.value_of(condition, context)) if isinstance(condition, str) else condition)
+
+def rendered(value: Any, context: dict[str, Any]) -> Any:
+    """A part of the manifest, with each text in it rendered."""
+    nunjucks = Nunjucks()
+
+    def render(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: render(inner) for key, inner in item.items()}
+        if isinstance(item, list):
+            return list(map(render, item))
+        if not isinstance(item, str):
+            return item
+        names = {name.name for name in nunjucks.read(item).find_all(nodes.Name)}
+        if unknown := names & _ONLY_BACKSTAGE_KNOWS - context.keys():
+            raise ValueError(f"{item!r} needs `{min(unknown)}`, which only a running Backstage has")
+        return nunjucks.value_of(item, context)
+
+    return plain(render(value))
+
+
+def holds(condition: object, context: dict[str, Any]) -> bool:
+    """A step's `if` or a page's `when`. Unlike in JavaScript, an empty array is false."""
+    return rendered(condition, context) not in (None, False, "", [])
 
 
 def _respelled(tag: re.Match[str]) -> str:
