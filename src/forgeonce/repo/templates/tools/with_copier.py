@@ -100,7 +100,9 @@ def _checked(worker: _Worker, values: dict[str, Any], report: Report) -> dict[st
         try:
             if name in data and question.get_type_name() == "str":
                 data[name] = as_text(data[name])
-            answer = question.get_default()  # The given value if there is one, parsed and validated.
+            answer = question.get_default()  # The given value if there is one, parsed.
+            if name in data:  # `get_default` does not validate a secret, nor where `when` is false.
+                question.validate_answer(answer)
             if answer is not MISSING:
                 answers.user[name] = answer
             elif question.get_when() and question.get_ask():
@@ -111,6 +113,8 @@ def _checked(worker: _Worker, values: dict[str, Any], report: Report) -> dict[st
             refusal = str(error).rpartition(f"'{name}': ")[2]
             follows_from_another = report.wanted and "{" in str(details.get("default"))
             if name in data:
+                if question.secret and (given := str(data[name])):
+                    refusal = refusal.replace(given, "...")
                 report.wanted.append(wanted(refusal=refusal or "it has the wrong type"))
             elif not follows_from_another:
                 report.wanted.append(wanted(f"its default will not do: {refusal}"))
