@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from forgeonce.matching.outline import Outline, Sample, code_of, small_hash
+from forgeonce.matching.outline import Outline, Sample, code_of, small_hash, without_style
 from forgeonce.matching.wording import statement, without_numbers, without_positions
 from forgeonce.model import Finding
 
@@ -15,6 +15,8 @@ SURROUNDINGS = 3
 """How many lines a fingerprint keeps on either side."""
 WHOLE_FILE = 0
 """The `code` of a finding that is on no line."""
+_MINIFIED = 100_000
+"""A longer line is not split into tokens, which would take twenty times its size in memory."""
 
 
 class Turn(Struct, frozen=True, gc=False):
@@ -58,13 +60,14 @@ class Fingerprint(Struct, frozen=True, gc=False):
         return self.above[:1], self.below[:1]
 
 
-def long_hash(text: str) -> int:
+def long_hash(text: str | bytes) -> int:
     """64 bits, for what must not be mistaken."""
-    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest()) or 1
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    return int.from_bytes(blake2b(data, digest_size=8).digest()) or 1
 
 
 def code_hash(line: str) -> int:
-    return long_hash(code_of(line))
+    return long_hash(without_style(line) if len(line) > _MINIFIED else code_of(line))
 
 
 class Hasher:

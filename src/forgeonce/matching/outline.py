@@ -52,6 +52,11 @@ def small_hash(data: bytes, start: int = 0) -> int:
     return crc32(data, start) >> 8 or 1
 
 
+def without_style(text: str) -> bytes:
+    """Rougher than `code_of`, and far cheaper: it also drops spaces between words, and every `(` and `)`."""
+    return text.encode(errors="replace").translate(_QUOTES, _STYLE)
+
+
 @lru_cache(maxsize=256)
 def code_of(line: str) -> str:
     """A line's tokens, less what formatters change: spaces, quotes, commas, semicolons and bare brackets."""
@@ -88,7 +93,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         text = text.removeprefix("\ufeff")
         self.lines = text.split("\n")
-        squeezed = text.encode(errors="replace").translate(_QUOTES, _STYLE).split(b"\n")
+        squeezed = without_style(text).split(b"\n")
         self._numbers: list[int] = []
         self._squeezed: list[bytes] = []
         last = ""
@@ -170,4 +175,4 @@ class Outline:
         found = _DEFINITION.match(header)
         if not found and (_OPENS_A_BLOCK.search(header) or self.line(number + 1).strip() == "{"):
             found = _NAME.match(header)
-        return found[0].encode(errors="replace").translate(_QUOTES, _STYLE) if found else b""
+        return without_style(found[0]) if found else b""
