@@ -1,6 +1,7 @@
 """The server's life: lock, sign in, listen, work, and stop without cutting a write short."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Mapping
@@ -62,6 +63,8 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
             api_token = env.get("FORGEONCE_API_TOKEN", "").strip()
             http = HttpServer(build_app(webhook, metrics, health, api_token, publications.routes))
 
+            # A full collection of garbage holds up every delivery, mostly to walk through what was imported.
+            gc.freeze()
             _stop_on_signals(reconciler)
             host, port, *_ = listener.getsockname()
             shown_host = f"[{host}]" if ":" in host else host
