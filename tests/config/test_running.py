@@ -1,5 +1,6 @@
 """`review` and `check` under a configuration, with the real ruff."""
 
+import io
 import json
 import os
 import sys
@@ -201,3 +202,28 @@ def test_a_review_under_linters_alone_loads_no_extra(world):
     done = case.command(env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert (done.returncode, "forgeonce.config.sources" in done.stderr) == (0, True)
     assert ("cel_expr_python" in done.stderr, "tree_sitter" in done.stderr) == (False, False)
+
+
+@gitlab
+@pytest.mark.parametrize("way", ["printed", "written", "git", "piped"])
+def test_output_is_read_as_configured_and_no_command_runs_twice(world, way, monkeypatch):
+    own, line = {"efm": "%f|%l|%m", "root": "shop"}, "a.py|1|Found new here"
+    case = Case(world, {"shop/a.py": "new\n"}, {SETTINGS: settings(own=own)})
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(line.encode())))
+    Path("tool").write_text(f"touch count; echo '{line}'")
+    given = {
+        "printed": {"commands": ["own=sh tool"]},
+        "written": {"commands": ["own=sh tool > out.txt"]},
+        "git": {"commands": [f"own=git -c 'a.b={line}' config a.b"]},
+        "piped": {"reports": ["own=-"]},
+    }
+    reports = read_reports(**given[way], keep_going=True)
+    Path("count").unlink(missing_ok=True)
+    receipt = case.run(reports, filter="added")
+    assert (found(receipt), Path("count").exists()) == ([("shop/a.py", None, None)], False)
+
+
+def test_nothing_is_called_old_if_the_base_could_not_be_linted(project):
+    (project / "tool").write_text("test -f app.py || exit 3; echo 'old.py:1:1: error: Bad'")
+    checked = check(["lint=sh tool"])
+    assert (checked.findings, checked.old) == ((), 0)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_one_crash_does_not_silence_the_others():
         ["gone.sarif", "empty.txt"], commands=["a=exit 3", f"b={FINDING}"], keep_going=True
     )
     assert crashed.runs[0].failure.code == "failed_run"
-    assert (len(good.findings), good.runs) == (1, (ToolRun(executed=True),))
+    assert (len(good.findings), good.runs) == (1, (ToolRun(executed=True, file=ANY),))
     assert (missing.source, missing.runs[0].failure.code) == ("gone", "unreadable_report")
     assert empty.runs == (ToolRun(doubt="printed nothing and gave no exit status", file="empty.txt"),)
 
@@ -254,7 +255,7 @@ def test_where_a_command_looked(command, folder, named, paths, checkout):
     Path("api/untracked").touch()
     report = executed(command)
     suffixes = (".py",) if named else ()
-    assert report.runs == (ToolRun(executed=True, folder=folder, named=named, suffixes=suffixes),)
+    assert report.runs == (ToolRun(executed=True, folder=folder, named=named, suffixes=suffixes, file=ANY),)
     assert [finding.path for finding in report.findings] == paths
 
 

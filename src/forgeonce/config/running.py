@@ -8,8 +8,8 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from forgeonce.config.sources import Sources
-from forgeonce.model import Linter, Report
-from forgeonce.reports import read_reports
+from forgeonce.model import Linter, Report, ToolRun
+from forgeonce.reports import kept, read_reports
 
 
 def linters_for(commands: Mapping[str, str], sources: Sources, top: Path) -> list[Linter]:
@@ -34,23 +34,22 @@ def read_again(report: Report, sources: Sources, top: Path) -> Report:
     """A report that was read before the settings were known, as they would have it read."""
     plain = Linter(report.source, "")
     way = as_configured(plain, sources, top)
-    linters = [as_configured(linter, sources, top) for linter in report.linters]
-    files, baselines = _files(report), _files(report.baseline)
-    if way == plain or (linters == list(report.linters) and not files):
-        return report
     runs = [*report.runs, *(report.baseline.runs if report.baseline else ())]
-    if sum(run.file is None for run in runs) > len(linters):  # Standard input, for one, is gone.
+    if way == plain or not all(map(_is_at_hand, runs)):
         return report
     again = read_reports(
-        files,
-        linters=linters,
-        baselines=baselines,
+        _files(report),
+        baselines=_files(report.baseline),
         format=way.format,
         patterns=way.patterns,
         root=way.root,
         keep_going=True,
     )
     return next((one for one in again if one.source == report.source), again[0])
+
+
+def _is_at_hand(run: ToolRun) -> bool:
+    return bool(kept.recall(run.file) if run.executed else run.file)
 
 
 def _files(report: Report | None) -> list[str]:

@@ -4,8 +4,9 @@ import json
 import re
 import sys
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec import Raw, Struct
 
@@ -35,13 +36,19 @@ _RUSTFMT_HEADER = re.compile(rb"^(?:Diff in .{1,4096}\d:\r?$|Incorrect newline s
 def load(path: Path | None) -> bytes:
     """A file, or standard input, as UTF-8."""
     if path is None:
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        data = _piped(sys.stdin.buffer)
     else:
         check_size(path.stat().st_size)
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     check_size(len(data))
     return as_utf8(data)
+
+
+@lru_cache(maxsize=1)
+def _piped(stream: BinaryIO) -> bytes:
+    """Kept, since a policy may ask for it to be read again in another way."""
+    return stream.read(MAX_BYTES + 1)
 
 
 def as_utf8(data: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.git import find_checkout
 from forgeonce.model import Failure, Finding, Linter, Report, ToolRun, crash_error
+from forgeonce.reports import kept
 from forgeonce.reports.content import load
 from forgeonce.reports.format_table import Reader
 from forgeonce.reports.parsed import SILENT, Failed, Parsed, attempt
@@ -49,26 +50,37 @@ def read_reports(
     `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
     """
     reader = Reader(format, patterns)
-    files, on_base = [_file(report) for report in reports], [_file(report) for report in baselines]
-    linters = [*linters, *linters_in(commands, format, patterns, root)]
+    way = _way(format, patterns, root)
+    earlier = list(filter(None, map(kept.recall, reports)))
+    files = [_file(report) for report in reports if not kept.recall(report)]
+    on_base = [_file(report) for report in baselines]
+    named = [_linter(command, way) for command in commands]
     if sum(path is None for _, path in (*files, *on_base)) > 1:
         raise InputError("usage", "Standard input can be read only once.")
     if {path.resolve() for _, path in files if path} & {path.resolve() for _, path in on_base if path}:
         raise InputError("usage", "A report cannot be its own baseline: every finding would be old.")
-    if not (files or linters or on_base):
+    if not (reports or linters or named or on_base):
         return []
+    # A policy may yet say how to read a source, unless the caller has.
+    may_be_read_again = way == _way(None, (), None)
 
     def remember(report: Report, name: str | None, path: Path | None) -> Report:
-        """A policy may yet say how to read it, unless the caller has. A pipe cannot be read twice."""
-        if format or patterns or root is not None or not (path and os.path.isfile(path)):  # noqa: PTH113
-            return report
-        file = f"{name}={path}" if name else str(path)
-        if not file.isprintable() or file == "-":
-            return report
-        return replace(report, runs=tuple(replace(run, file=file) for run in report.runs))
+        """A named pipe cannot be read twice."""
+        file = f"{name}={path or '-'}" if name else str(path or "-")
+        is_there = file != "-" and os.path.isfile(path) if path else True  # noqa: PTH113
+        return _from(report, file) if may_be_read_again and is_there and file.isprintable() else report
 
     workspace = Workspace(root, os.environ)
-    found = list(_executed(linters, {None if root is None else str(root): workspace})) if linters else []
+    workspace_at = cache(lambda at: workspace if at == way.root else Workspace(at, os.environ))
+    ran = _run([*linters, *named])
+    ran += (
+        replace(one, linter=replace(way, source=one.linter.source, command=one.linter.command))
+        for one in earlier
+    )
+    found = [_judged(one, workspace_at(one.linter.root)) for one in ran]
+    if named and may_be_read_again:
+        for at, key in enumerate(kept.keep(ran[len(linters) :]), len(linters)):
+            found[at] = _from(found[at], key)
     for name, path in files:
         found += (remember(one, name, path) for one in _saved(name, path, reader, workspace))
     for report in found:
@@ -97,8 +109,12 @@ def linters_in(
     commands: Sequence[str], format: str | None, patterns: Sequence[str], root: str | Path | None
 ) -> list[Linter]:
     """Each `SOURCE=COMMAND`, to be read in this way."""
-    shared = Linter("", "", format, tuple(patterns), None if root is None else str(root))
-    return [_linter(command, shared) for command in commands]
+    return [_linter(command, _way(format, patterns, root)) for command in commands]
+
+
+def _way(format: str | None, patterns: Sequence[str], root: str | Path | None) -> Linter:
+    """A way of reading, as a linter that lacks only its source and command."""
+    return Linter("", "", format, tuple(patterns), None if root is None else str(root))
 
 
 def _linter(command: str, shared: Linter) -> Linter:
@@ -108,24 +124,30 @@ def _linter(command: str, shared: Linter) -> Linter:
     return replace(shared, source=named["source"], command=named["rest"])
 
 
-def _executed(jobs: Sequence[Linter], workspaces: dict[str | None, Workspace]) -> Iterator[Report]:
-    """`workspaces` are those that are known already, by root."""
+def _from(report: Report, file: str) -> Report:
+    return replace(report, runs=tuple(replace(run, file=file) for run in report.runs))
+
+
+def _run(jobs: Sequence[Linter]) -> list[kept.Ran]:
+    if not jobs:
+        return []
+    from forgeonce.reports.running.linters import run_all
+
+    for job in jobs:
+        Reader(job.format, job.patterns)  # A bad format is told before anything runs.
+    return list(map(kept.Ran, jobs, run_all([job.command for job in jobs])))
+
+
+def _judged(ran: kept.Ran, workspace: Workspace) -> Report:
     from forgeonce.reports.running import linters, steps, targets
 
-    readers = [Reader(job.format, job.patterns) for job in jobs]
-    workspaces |= {
-        root: Workspace(root, os.environ) for root in {job.root for job in jobs} - workspaces.keys()
-    }
-    for job, reader, output in zip(
-        jobs, readers, linters.run_all([job.command for job in jobs]), strict=True
-    ):
-        workspace = workspaces[job.root]
-        origin = targets.origin(output.script, workspace)
-        [parsed] = attempt(partial(linters.judge, output, reader, workspace.is_tracked))
-        report = _report(job.source, f"The command for {job.source}", parsed, origin, workspace)
-        # `cat lint.txt` and `git diff` show the work of an earlier step, which the base has not been through.
-        lints = any(step.program != "git" or "grep" in step.words for step in steps.tools(output.script))
-        yield replace(report, linters=(job,) if lints else ())
+    job, output = ran.linter, ran.output
+    origin = targets.origin(output.script, workspace)
+    [parsed] = attempt(partial(linters.judge, output, Reader(job.format, job.patterns), workspace.is_tracked))
+    report = _report(job.source, f"The command for {job.source}", parsed, origin, workspace)
+    # `cat lint.txt` and `git diff` show the work of an earlier step, which the base has not been through.
+    lints = any(step.program != "git" or "grep" in step.words for step in steps.tools(output.script))
+    return replace(report, linters=(job,) if lints else ())
 
 
 def _baseline(

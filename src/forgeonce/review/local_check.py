@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.diff import FileDiff, parse_diff
 from forgeonce.errors import InputError
@@ -35,7 +36,7 @@ class Checked(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
     """The new ones, in the order of their files and lines."""
     old: int
-    """How many others there are."""
+    """How many others the base is known to have too."""
     ref: str
     """The branch that the work tree was compared with."""
     base: str
@@ -148,7 +149,10 @@ def _new(reports: Sequence[Report], commit: str, diff: Diff) -> tuple[Selection,
     placement = Placement("", [Sighting(finding, finding) for finding in findings], novelty=novelty)
     details = [base.detail for base in baselines.values() if isinstance(base, Unusable) and base.detail]
     warnings = [*novelty.notices, *(f"On the base: {detail}" for detail in dict.fromkeys(details))]
-    return select(placement, Changes(diff), "new"), warnings
+    selection = select(placement, Changes(diff), "new")
+    # What is left out only for being on no added line is not known to be old.
+    old = [finding for finding in selection.aside if novelty.is_new.get(finding) is False]
+    return replace(selection, aside=old), warnings
 
 
 def _diff(checkout: Checkout, commit: str, untracked: Sequence[str]) -> Diff:
