@@ -400,3 +400,81 @@ def test_a_junit_case_may_hold_its_place_in_its_name(name, body, place, read):
 def test_a_tools_name_as_the_format(name, text, expected, read):
     (f,) = read(text + "\n", format=name).findings
     assert (f.line, f.severity, f.rule, f.message) == expected
+
+
+MODULE = "************* Module a\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ℹ a.js:2:2: lint/style/x: Bad", ("a.js", 2, "info", "lint/style/x", "Bad")),
+        ("- a.js:3:1: error: Bad", ("a.js", 3, "error", None, "Bad")),
+        ("* a.js:3:1: error: Bad", ("a.js", 3, "error", None, "Bad")),
+        ("#8 1.23 src/a.c:1:1: warning: Bad", ("src/a.c", 1, "warning", None, "Bad")),
+        ("a.c:7:   inlined from here\na.c:4:2: error: Bad", ("a.c", 4, "error", None, "Bad")),
+        ("a.c:6: warning: Bad\na.c:6: warning:   in call to 'f'", ("a.c", 6, "warning", None, "Bad")),
+        ("\terror[E0308]: Bad\n\t --> a.rs:7:5", ("a.rs", 7, "error", "E0308", "Bad")),
+        ("a.cs(12): warning : CA1801 : Bad", ("a.cs", 12, "warning", "CA1801", "Bad")),
+        ("a.xml:20:5-24:19 Warning:\n\tBad", ("a.xml", 20, "warning", None, "Bad")),
+        ("a.go:::warning: Bad (vet)", ("a.go", None, "warning", "vet", "Bad")),
+        (f"{MODULE}E:  3, 0:Cart.add: Bad", ("a.py", 3, "error", None, "Cart.add: Bad")),
+        (f"{MODULE}C:  1: Bad", ("a.py", 1, "info", None, "Bad")),
+        (f"{MODULE}W0612: 12,4: Bad", ("a.py", 12, "warning", "W0612", "Bad")),
+        ("Parse error: Bad in my app/a.php on line 3", ("my app/a.php", 3, "error", None, "Bad")),
+        ("error: Bad [clang-diagnostic-error]", (None, None, "error", "clang-diagnostic-error", "Bad")),
+        (
+            '<testsuite><testcase name="E1"><failure message="Bad (a.yaml:14)"/></testcase></testsuite>',
+            ("a.yaml", 14, "error", None, "E1 failed: Bad (a.yaml:14)"),
+        ),
+        (
+            '<testsuite><testcase name="E1"><failure>Bad at a.yaml:14</failure></testcase></testsuite>',
+            ("a.yaml", 14, "error", None, "E1 failed: Bad at a.yaml:14"),
+        ),
+    ],
+)
+def test_a_form_that_is_easy_to_misread(text, expected, read):
+    assert [(f.path, f.line, f.severity, f.rule, f.message) for f in read(text).findings] == [expected]
+
+
+def test_an_error_on_no_line_is_not_dropped_beside_other_findings(read):
+    with pytest.raises(InputError, match="could not be read"):
+        read("a.go:2::warning: Bad\nb.go:::error: Failed")
+
+
+def test_a_run_that_skipped_every_test_is_doubtful(read):
+    skipped, passed = '<testcase name="a"><skipped/></testcase>', '<testcase name="b"/>'
+    runs = [read(f"<testsuite>{cases}</testsuite>").runs[0] for cases in (skipped, skipped + passed)]
+    assert [run.doubt for run in runs] == ["skipped every test", None]
+
+
+@pytest.mark.parametrize("base", ["urn:scan", "%SRCROOT%/", "empty:"])
+def test_sarif_that_names_no_tool_and_no_real_base(base, read):
+    place = {"physicalLocation": {"artifactLocation": {"uri": "src/a.py", "uriBaseId": "ROOT"}}}
+    results = [{"message": {"text": "Bad"}, "locations": [place]}]
+    report = read(json.dumps({"runs": [{"originalUriBaseIds": {"ROOT": {"uri": base}}, "results": results}]}))
+    assert [(f.source, f.path) for f in report.findings] == [("report", "src/a.py")]
+    with pytest.raises(InputError, match="neither a tool nor a result"):
+        read('{"runs": [{"results": []}]}')
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Invalid `# noqa` directive on app/b.py:163: expected a comma-separated list of codes",
+        "Invalid `# ruff: noqa` directive at b.py:1: expected `:`",
+        "Invalid rule code provided to `# noqa` at b.py:1: X1",
+        "Missing or joined rule code(s) at b.py:1: F401F841",
+    ],
+)
+@pytest.mark.parametrize(("printed", "count"), [("All checks passed!", 0), ("a.py:1:1: F401 Unused", 1)])
+def test_ruffs_remarks_on_noqa_comments_fail_nothing(said, printed, count):
+    Path("out").write_text(f"{printed}\n")
+    Path("err").write_text(f"warning: {said}\n")
+    (report,) = read_reports(commands=["ruff=cat out; cat err >&2"])
+    assert len(report.findings) == count
+
+
+def test_a_path_with_a_quote_is_not_dropped_in_silence(read):
+    with pytest.raises(InputError, match="could not be read"):
+        read('./a.py:1:1: F401 Unused\n./q"t.py:2:1: F401 Unused')

@@ -170,6 +170,7 @@ def test_standard_error_beside_a_report(report, said, fails):
     ("report", "advice"),
     [
         ([{"code": "F401", "filename": "a", "location": {}}], "Run Ruff with --output-format sarif"),
+        ('{"Issues": [], "Report": {}}\n1 issues:\n* errcheck: 1\n', "Run golangci-lint with"),
         ({"matches": [], "source": {"type": "image"}}, "Run Grype with -o sarif"),
         (cargo(*[dict.fromkeys(["file", "hint", "code", "severity", "message"])] * 2), "Run mypy without"),
     ],
@@ -177,3 +178,20 @@ def test_standard_error_beside_a_report(report, said, fails):
 def test_other_json_is_refused_with_the_flag_to_use(report, advice, read):
     with pytest.raises(InputError, match=advice):
         read(as_text(report))
+    with pytest.raises(InputError, match=advice):
+        read_reports(commands=["tool=cat report; exit 1"])
+
+
+def test_cargo_may_print_its_findings_beside_its_json():
+    """As with `--message-format json-render-diagnostics`."""
+    Path("out").write_text('{"reason":"build-finished","success":true}\n')
+    Path("err").write_text("    Checking app\nwarning: unused import\n --> src/main.rs:1:5\n")
+    (result,) = read_reports(commands=["t=cat out; cat err >&2"])
+    assert [(f.path, f.line) for f in result.findings] == [("src/main.rs", 1)]
+
+
+def test_stylelints_json_shares_standard_error_with_nodes_warnings():
+    said = "npm warn config x\n(node:7) Warning: old\n(Use `node --trace-deprecation ...` to show where)\n"
+    Path("err").write_text(said + '[{"source": "a.css", "warnings": [{"line": 2, "text": "Bad"}]}]')
+    (result,) = read_reports(commands=["t=cat err >&2"])
+    assert [(f.path, f.line) for f in result.findings] == [("a.css", 2)]

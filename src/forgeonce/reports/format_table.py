@@ -1,7 +1,8 @@
 """The report formats. A new one is a row here, and a module with `parse(data) -> list[Parsed]`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
@@ -73,20 +74,16 @@ class Reader:
             self.parse(b"")  # A bad pattern is an error on a clean run too.
 
     def parse(self, data: bytes) -> list[Parsed]:
-        try:
+        with _advising(data):
             return self._parse(data)
-        except Refused as refusal:
-            if type(refusal) is Refused and not refusal.findings and (advice := _advice(data)):
-                raise Refused(advice) from None
-            raise
 
     def _parse(self, data: bytes) -> list[Parsed]:
         # A tool's name stands for its JSON and XML as well as its text.
         format = self.format or detect(data)
         if self.name in PRESETS and is_document(data):
             format = detect(data)
-        if format.never_empty and (tally := _TALLY.search(data, max(0, len(data) - 8192))):
-            data = data[: tally.start()]
+        if format.never_empty:
+            data = _without_tally(data)
         parse: Callable[..., list[Parsed]] = import_module(f"forgeonce.reports.{format.module}").parse
         if self.patterns:
             return parse(data, self.patterns)
@@ -106,27 +103,35 @@ def _content(data: bytes) -> Content:
     return Content(data, xml_roots=[format.fits for format in _TABLE if isinstance(format.fits, str)])
 
 
-def _advice(data: bytes) -> str | None:
-    """Which flag to use, if this is the JSON of a well-known tool."""
-    from forgeonce.reports.formats.native import others
+def _without_tally(data: bytes) -> bytes:
+    tally = _TALLY.search(data, max(0, len(data) - 8192))
+    return data[: tally.start()] if tally else data
 
-    content = _content(data)
+
+@contextmanager
+def _advising(data: bytes) -> Iterator[None]:
+    """Where the JSON of a well-known tool is refused, says which flag to use."""
     try:
-        return (
-            others.advice(content.first_keys)
-            if content.syntax == "json" and not content.is_shellcheck()
-            else None
-        )
-    except Refused:
-        return None
+        yield
+    except Refused as refusal:
+        from forgeonce.reports.formats.native import others
+
+        content, advice = _content(_without_tally(data)), None
+        if type(refusal) is Refused and not refusal.findings and content.syntax == "json":
+            with suppress(Refused):
+                advice = None if content.is_shellcheck() else others.advice(content.first_keys)
+        if advice:
+            raise Refused(advice) from None
+        raise
 
 
 def detect(data: bytes) -> Format:
     content = _content(data)
-    for format in (format for format in _TABLE if format.syntax == content.syntax):
-        if content.has_root(format.fits) if isinstance(format.fits, str) else format.fits(content):
-            return format
-    raise Refused(OTHER_JSON if content.syntax == "json" else _OTHER_XML)
+    with _advising(data):
+        for format in (format for format in _TABLE if format.syntax == content.syntax):
+            if content.has_root(format.fits) if isinstance(format.fits, str) else format.fits(content):
+                return format
+        raise Refused(OTHER_JSON if content.syntax == "json" else _OTHER_XML)
 
 
 def is_document(data: bytes) -> bool:

@@ -19,7 +19,8 @@ _LINE_FIRST = re.compile(r"(?:On )?line (\d++), col(?:umn)? (\d++)(?:, (?:((?i:e
 _PYTEST_FRAME = re.compile(r"^([^\s:][^:\n]*+):(\d++): ", re.M)  # `tests/test_a.py:3: `
 # `    at f (/app/a.js:3:7)`
 _NODE_FRAME = re.compile(r"^[ \t]++at (?:[^(\n]*+\()?((?:file:/|/|[A-Z]:)[^:\n]*+):(\d++):\d", re.M)
-_MENTIONED = re.compile(r"(?:^|\b(?:at|in) )([\w./-]+\.[A-Za-z]++):(\d++):\d")  # `in src/a.ts:3:7`
+# `in src/a.ts:3:7` or `(a.yaml:3)`
+_MENTIONED = re.compile(r"(?:^|\b(?:at|in) |(?<= )\()([\w./-]+\.[A-Za-z]++):(\d++)(:\d)?")
 # `E501 src/a.py:3:7` or `a.cs(3,7)`. With no line, a file is all of the name or comes before `::`, because
 # a test such as `reads config.yml` is not in that file.
 _PLACE_IN_NAME = re.compile(r"(?:^|[\s(\[])((?:[A-Za-z]:)?[\w./\\@+-]++)[:(](\d++)(?:[:,](\d++))?")
@@ -32,7 +33,8 @@ _LISTS_ONLY_FINDINGS = ("bandit", "semgrep results")
 
 
 def parse(data: bytes) -> list[Parsed]:
-    return [Parsed(collect(_findings(data)))]
+    skipped_all = 0 < data.count(b"<testcase") <= data.count(b"<skipped")
+    return [Parsed(collect(_findings(data)), doubt="skipped every test" if skipped_all else None)]
 
 
 def _findings(data: bytes) -> Iterator[Finding]:
@@ -75,8 +77,8 @@ def _listed(problem: Element) -> list[Finding]:
 def _finding(problem: Element, case: Element, suite: Element) -> Finding:
     body, name, owner = problem.text, case.get("name"), case.get("classname")
     path, line = _place(body, case, suite)
-    if not path and (mentioned := _MENTIONED.search(problem.get("message")[:2000])):
-        path, line = mentioned[1], position(mentioned[2])
+    if not path:  # Further lines of the body are a trace, whose files need not be the repository's.
+        path, line = _mentioned((problem.get("message") or body.partition("\n")[0])[:2000])
     column: int | str | None = None
     written = None if path and line else _place_in(name[:2000]) or _place_in(body[:2000], whole=True)
     if written and path in (None, written.path):
@@ -115,6 +117,12 @@ def _place(body: str, case: Element, suite: Element) -> tuple[str | None, int | 
         rest = f"{owner}\n{body}".partition(f"{path}:")[2]
         line = position(number[0]) if (number := re.match(r"\d+", rest)) else None
     return path, line
+
+
+def _mentioned(message: str) -> tuple[str | None, int | None]:
+    """A place in a sentence. With no column it needs a source file's name, or `example.com:80` would do."""
+    places = (match for match in _MENTIONED.finditer(message) if match[3] or _is_file(match[1]))
+    return next(((match[1], position(match[2])) for match in places), (None, None))
 
 
 def _place_in(text: str, whole: bool = False) -> Finding | None:

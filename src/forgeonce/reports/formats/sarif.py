@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Literal, TypeVar
 from urllib.parse import unquote
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from forgeonce.model import Edit, Finding
 from forgeonce.reports.formats.jsonfile import decode
@@ -15,6 +15,7 @@ from forgeonce.reports.parsed import Failed, Parsed, Refused, collect, finding_a
 _NOT_PROBLEMS = {"pass", "notApplicable", "informational"}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:(?=/)")  # `https:`
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z][A-Za-z0-9+.-]*:[/\\]")  # `/a`, `C:/a` or `file:/a`
+_NO_FOLDER = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:[^/\\]*|%[A-Z_]+%/?")  # `empty:`, `urn:a` or `%SRCROOT%`
 _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|\{\{|\}\}")  # `{0}`, or a doubled brace
 _LOCATION_LINK = re.compile(r"(?<![\w\]\\])\[((?:[^\[\]\\]|\\.){1,200})\]\(\d+\)")  # `[this call](1)`
 _UTF16_TOOLS = ("eslint", "stylelint")
@@ -147,7 +148,7 @@ class _Artifact(_Node):
 
 
 class _Run(_Node):
-    tool: _Tool
+    tool: _Tool = field(default_factory=lambda: _Tool(_Component(name="")))
     results: list[_Result] | None = None
     invocations: tuple[_Invocation, ...] | None = None
     artifacts: tuple[_Artifact, ...] | None = None
@@ -169,6 +170,8 @@ def parse(data: bytes) -> list[Parsed]:
         raise Refused(f"is SARIF {log.version[:20]!r}, and only 2.1 is read.")
     if not log.runs:
         raise Failed("it holds no run")
+    if any(run.results == [] and not run.tool.driver.name for run in log.runs):
+        raise Refused("is not valid SARIF 2.1: a run has neither a tool nor a result.")
     return [
         Parsed(collect(_Reader(run).findings()), run.tool.driver.name.strip() or None, refusal=_failure(run))
         for run in log.runs
@@ -302,7 +305,7 @@ def _resolve(bases: dict[str, _File], uri: str, base_id: str | None) -> str | No
     for _ in range(32):
         if _ABSOLUTE.match(uri) or base_id is None or not (base := bases.get(base_id)):
             break
-        if base.uri and not base.uri.endswith(":"):  # A scheme alone names no folder.
+        if base.uri and not _NO_FOLDER.fullmatch(base.uri):
             uri = f"{base.uri.removesuffix('/')}/{uri}"
         base_id = base.uri_base_id
     else:

@@ -5,6 +5,7 @@ output speaks of no problem, and is in doubt if the command could have hidden a 
 """
 
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -23,8 +24,9 @@ from forgeonce.reports.parsed import MAX_BYTES, SILENT, Failed, Parsed, Refused,
 from forgeonce.reports.running import report_files, steps, targets
 from forgeonce.reports.running.report_files import OutputFile
 from forgeonce.reports.running.shell import MARK, MARKED, Script, Step
-from forgeonce.reports.text import terminal, unread
+from forgeonce.reports.text import located_lines, terminal, unread
 
+_NODES_WARNINGS = re.compile(rb"^(?:\(node:\d++\) |\(Use `node |npm (?i:warn|notice) ).*+\n?", re.M)
 _CLOCK_TICK = 0.011
 """Files are stamped by a coarse clock. After this many seconds, one from before the run is older than it."""
 
@@ -204,10 +206,14 @@ def _read(stdout: bytes, stderr: bytes, reader: Reader, may_list_files: bool = T
     is_log = format.syntax == "text" and not format.from_formatter
     if is_log or not stdout.strip():  # Compilers report on standard error.
         report = b"\n".join(part for part in (stdout, stderr) if part)
+    if not stdout.strip() and is_document(document := _NODES_WARNINGS.sub(b"", stderr)):  # As Stylelint does.
+        report = document
     try:
         runs = reader.parse(report)
     except Unrecognised:
         return [_unrecognised(terminal.plain(stdout), terminal.plain(stderr), may_list_files)]
+    if format.name == "cargo-json" and not runs[0].findings:  # `json-render-diagnostics` leaves them as text.
+        runs[0].findings = parsed.collect(located_lines.findings(terminal.plain(stderr), []))
     if format.from_formatter and (crash := terminal.formatter_crash(terminal.plain(stderr))):
         runs[0].refusal = crash
     return runs

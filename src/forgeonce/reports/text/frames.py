@@ -14,7 +14,8 @@ NEARBY = 50
 """How many lines one finding is taken to span, which keeps reading linear."""
 
 _PLACE = ("path", "line", "column")
-_ARROW = re.compile(rf" *+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")  # ` --> a.rs:3:7`
+# ` --> a.rs:3:7`
+_ARROW = re.compile(rf"[ \t]*+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
 _TITLE = re.compile(r"([a-z]++): ")  # Ruff's `unformatted: `
 _INDENTED_TITLE = re.compile(r"\s++(?:error|warning)(?:\[\w++\])?: ")
 _CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")

@@ -20,7 +20,8 @@ _PREFIX = re.compile(
     r"""(?:[ \t]*+(?:
       \[(?P<tag>(?i:error|fatal|warn|warning|info|critical|high|medium|low))\]\ ++
     | (?P<letter>[ew]):\  | hadolint: | vet:[ ]
-    | (?P<mark>[x!i]|[^\x00-\x7f\w\s\u2500-\u257f])\ufe0f?\ ++(?=[^:]++:(?:\d|\\)|\S+\.\w++:\ )
+    | (?P<mark>[x!iℹ*-]|[^\x00-\x7f\w\s\u2500-\u257f])\ufe0f?\ ++(?=[^:]++:(?:\d|\\)|\S+\.\w++:\ )
+    | \#\d++\ \d++\.\d++\ ++  # Docker's builds
     | \d++%\ ++ | Exit\ code:\ \d++\ -[ ] | \w++\ (?=\[(?:ERROR|WARNING)\]\ )
     | \[(?![^\]\s]+\.\w++:\d++:\d++\])[^\]\n]{1,80}+\]\ ++ | (?:\d++:)?\d++>
     | (?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*+Z?\ ++
@@ -49,18 +50,19 @@ _LOCATED = [
 ]
 # `PHP Parse error:  syntax error in a.php on line 3`
 _PHP = re.compile(
-    r"(?:PHP )?((?:Parse|Fatal) error|Warning|Notice|Deprecated): ++(.+) in (\S++) on line (\d++)$"
+    r"(?:PHP )?((?:Parse|Fatal) error|Warning|Notice|Deprecated): ++(.+) in (\S.*) on line (\d++)$"
 )
 # `a.py: warning: …`. An error on a whole file tends to mean that it was not checked, so is left unread.
 _FILE_WARNING = re.compile(
     r"(\[warn\] )?((?:[A-Za-z]:\\[^:]+|[\w./\\-]+)\.[A-Za-z]\w*+)"
-    r" ?::? (?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
+    r" ?(?::::?|::? )(?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
 )
 # `CSC : warning SA0001: …`, from a step of a build, with no file
 _TOOL_WARNING = re.compile(
     r"(?:[A-Z]\w*+ |cl |cc1(?:plus)?|javadoc|<(?!stdin)\w++>[:(]-?\d++\)?)"
     r": (?:Command line )?((?i:warning)\b.+)"
 )
+_CLANG_TIDY_ERROR = re.compile(r"error: (.+) \[(clang-diagnostic-error)\]$")  # in a compiler's option
 _LINKER_ERROR = re.compile(r"\S++ undefined reference to .|\S*\bld: cannot find -l")
 _BIOME_CATEGORY = re.compile(r"((?:lint|assist|suppressions)/[\w/]++|parse|format): (.+)")
 _BIOME_FILE = re.compile(r"([×!i]) ([^:]++): (.+)")  # `! a.js: format: …`
@@ -72,7 +74,7 @@ _FAILED_HOOK = re.compile(
     r"\.Failed\n(- hook id: .*+(?:\n(?!.*\.(?:Failed|Passed)$|.*[.)]Skipped$).*+)*+)", re.M
 )
 _MODULE = re.compile(r"\*{13} Module ([\w.]++)")
-_UNDER_MODULE = re.compile(r"([CRWEF]): *+(\d++), *+(\d++): (.+)")  # `W:  3, 7: message`
+_UNDER_MODULE = re.compile(r"([CRWEF])(\d{4})?: *+(\d++)(?:, *+(\d++))?: ?(.+)")  # `W:  3, 7: message`
 # `  3:7  error  message  no-undef`
 _UNDER_HEADING = re.compile(
     r" ++(\d++):(\d++)(?:-[\d:]++)? ++"
@@ -192,6 +194,8 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
     parts = messages.split(text.rstrip())
     if parts.level and not parts.rule and path.endswith((".py", ".pyi")):
         parts = messages.split(_unwrapped(lines, at, text.rstrip()))
+    if not parts.message:  # Android's tools give the message a line of its own.
+        parts = replace(parts, message="\n".join(map(str.strip, _deeper(lines, at, len(indent)))))
     if prefix["mark"] and (category := _BIOME_CATEGORY.match(text)):
         parts = messages.Parts(None, category[1], category[2].rstrip())
     level = parts.level or severity(prefix["tag"] or prefix["letter"] or prefix["mark"])
@@ -229,6 +233,8 @@ def _on_a_file(line: str) -> Finding | None:
         _, path, text = match.groups()
     elif match := _TOOL_WARNING.match(bare):
         path, text = None, match[1]
+    elif match := _CLANG_TIDY_ERROR.match(line):
+        return finding_at(None, level="error", rule=match[2], message=match[1])
     elif _LINKER_ERROR.match(bare):
         return finding_at(None, level="error", message=bare.rstrip())
     else:
@@ -249,11 +255,12 @@ def _azure(line: str) -> Finding | None:
 
 def _under_module(module: str, match: re.Match[str]) -> Finding:
     """Pylint 1 names a module, and no file."""
-    letter, line, column, text = match.groups()
+    letter, number, line, column, text = match.groups()
     level, parts = severity(letter) or "info", messages.split(text.rstrip())
     path = module.replace(".", "/")
     path += "/__init__.py" if os.path.isdir(path) else ".py"  # noqa: PTH112
-    return finding_at(path, line, column, level=level, rule=parts.rule, message=parts.message)
+    rule = letter + number if number else parts.rule
+    return finding_at(path, line, column, level=level, rule=rule, message=parts.message)
 
 
 def _unwrapped(lines: list[str], at: int, text: str) -> str:

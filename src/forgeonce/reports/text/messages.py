@@ -16,11 +16,12 @@ _LEVEL = (
 _CODE = r"[A-Z]{1,8}-?\d{2,6}"  # `F401`
 _NAME = r"[\w@][\w@/.:-]*+"  # `no-unused-vars`
 
-# Each is tried at the message's start. The third is the usual one: `error: ` or `error[E0308]: `.
+# Each is tried at the message's start. The fourth is the usual one: `error: ` or `error[E0308]: `.
 _OPENINGS = [
     re.compile(pattern)
     for pattern in (
         rf"(?P<rule>{_CODE})\[\w+\]: (?P<level>[A-Z]+): ",  # Bandit
+        rf"(?P<level>{_LEVEL}) : (?P<rule>{_CODE}) : ",  # MSBuild's code analysis
         rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
         rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?: ?: ?| - )",
         r"(?P<level>(?i:error|warning)) (?P<rule>[A-Z][\w-]*+) ?: ",  # MSBuild's codes of any shape

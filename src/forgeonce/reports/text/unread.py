@@ -12,8 +12,8 @@ from forgeonce.model import Finding
 from forgeonce.reports.parsed import Failed, Unread
 
 ASIDE = re.compile(
-    r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning: |(?:recursively )?(?:required|instantiated) (?:from|by) "
-    r"|In (?:function|inst|member|constructor|destructor)"
+    r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning: |(?:recursively )?(?:required|instantiated|inlined) (?:from|by) "
+    r"|In (?:function|inst|member|constructor|destructor)|(?:warning|error):   in call to "
     r"|\*\*\* |recipe for target "  # Make
 )
 """What follows a place that is only mentioned."""
@@ -38,8 +38,9 @@ _LINE_THEN_FILE = re.compile(
 _HALF_A_PLACE = re.compile(
     r"""
       \s*+\d++:\d++:?\s++(?i:error|warning)\b  # under a heading that was not understood
-    | (?:.*[\s>])?[A-Z]\w*+\ :\ (?:fatal\ )?error\b | error:\ .*\[clang-diagnostic-error\]$  # no file
-    | (?:[A-Za-z]:)?[\w./\\-]+\.[A-Za-z]\w*+\ ?:\ (?i:error)\b | \[(?i:error)\]\ [\w./\\-]+\.[a-z]++:\ \S
+    | (?:.*[\s>])?[A-Z]\w*+\ :\ (?:fatal\ )?error\b  # no file
+    | (?:[A-Za-z]:)?[\w./\\-]+\.[A-Za-z]\w*+\ ?(?::\ |:::?)(?i:error)\b
+    | \[(?i:error)\]\ [\w./\\-]+\.[a-z]++:\ \S
     """,
     re.X,
 )
@@ -51,6 +52,7 @@ _CONTEXT = re.compile(
       ^\s*+(?:\d++\s*+)?[|│] | ^\s*+>\s*+\d++\s*+[|│]  # quoted source
     | (?:^|[\s\]>])(?:(?i:included)\ (?:from|at)|inlined\ from)\  | (?:^|\]\ )\s*+from\ \S++$
     | (?:^|\])\s++at\ (?:[^\s(]++\ ?){0,4}(?:\(.*\))?(?:\ ~?\[.*\])?$ | ^\s++File\ "  # stack frames
+    | ^warning:\ (?:[\w ]*+`\#\ (?:\w++:\ )?noqa`|Missing\ or\ joined\ rule\ code)  # Ruff, on a bad comment
     | (?:^|[\s:])(?i:note|help)\ ?: | ^\s*+(?::::|=\ )
     """,
     re.X,
@@ -145,7 +147,7 @@ def _suspects(lines: Sequence[str], anywhere: bool) -> Iterator[tuple[str, re.Ma
             continue
         before, rest = line[: place.start()], line[place.end() :].lstrip(":,) ")
         in_a_string = sum(map(line[: place.end()].count, '"`')) % 2 and not re.search('line|",', place[0])
-        if in_a_string or ASIDE.match(rest):
+        if (in_a_string and not line.startswith("./")) or ASIDE.match(rest):
             continue
         leads = (bool(rest) or line.endswith(":")) and not re.search(r"\s", before)
         prefixed = bool(rest and place["column"]) and not line[0].isspace()

@@ -15,11 +15,11 @@ class _Tool(Struct, frozen=True):
 
 _TOOLS = (
     _Tool("actionlint", "filepath kind message", "without -format"),
-    _Tool("Bandit", "generated_at metrics results", "with -f sarif"),
+    _Tool("Bandit", "generated_at metrics results", "with -f sarif, after installing bandit[sarif]"),
     _Tool("Biome", "summary diagnostics command", "with --reporter=github"),
     _Tool("Brakeman", "scan_info warnings", "with -f sarif"),
     _Tool("cfn-lint", "Filename Level Rule", "with --format sarif"),
-    _Tool("Checkov", "check_type results", "with -o sarif"),
+    _Tool("Checkov", "check_type results", "with -o sarif, which writes results.sarif"),
     _Tool("GCC", "kind locations message", "with -fdiagnostics-format=text"),
     _Tool("Gitleaks", "RuleID Secret", "with --report-format sarif"),
     _Tool("gosec", "Issues Stats", "with -fmt sarif"),
@@ -41,7 +41,7 @@ _TOOLS = (
     _Tool("Ruff", "code filename location", "with --output-format sarif"),
     _Tool("Semgrep", "results errors paths", "with --sarif"),
     _Tool("Snyk", "vulnerabilities packageManager", "with --sarif"),
-    _Tool("SQLFluff", "filepath violations", "with --format github-annotation-native"),
+    _Tool("SQLFluff", "filepath violations", "with --format sarif"),
     _Tool("Staticcheck", "code severity location end", "with -f sarif"),
     _Tool("TFLint", "issues errors", "with --format sarif"),
     _Tool("Trivy", "SchemaVersion ArtifactName", "with --format sarif"),
