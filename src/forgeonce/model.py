@@ -97,7 +97,7 @@ class ToolRun(Struct, frozen=True, kw_only=True):
     tool: str | None = None
     """The tool's name, if the report states it."""
     file: str | None = None
-    """`[SOURCE=]PATH`, for a saved report that can be read again in the way that a policy asks."""
+    """Where it can be read again, in the way that a policy asks: `[SOURCE=]PATH`, or a kept output's key."""
 
 
 class Report(Struct, frozen=True):
