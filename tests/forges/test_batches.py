@@ -1,11 +1,14 @@
 """Many files in one read are the same bytes as each read alone."""
 
+from contextlib import suppress
+
 import pytest
 from harness.driving import drive
 from harness.front import Response
 from harness.github import published
 from harness.policies import POLICY, policy, review, rule
 
+from forgeonce.errors import UnverifiedError
 from forgeonce.forges.paging import read_files
 
 FILES = {
@@ -31,10 +34,21 @@ async def test_every_file_is_exact_and_pinned(world, forge):
     pull = world.open(FILES, {"plain.yaml": "a: 2\n", "new": ""})
     found = await read_files(forge, pull.repo, pull.target_log()[0], ["new", *FILES])
     assert found == [None, *FILES.values()]
-    # What is missing is asked for again; with GraphQL also what is binary, recoded or cut.
-    assert len(single_reads(world)) == {"gitlab": 3, "github": 4, "gitea": 1}[world.site.kind]
+    # With GraphQL, what is binary, recoded or cut is asked for again; on GitLab also what is missing.
+    assert len(single_reads(world)) == {"gitlab": 3, "github": 3, "gitea": 0}[world.site.kind]
     if world.site.kind == "github":
         assert published.query_problems(world.front.log[0].json["query"]) == []
+
+
+@pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
+@drive
+async def test_missing_files_take_no_request_each_once_their_commit_is_seen(world, forge):
+    pull, paths = world.open({"a": "1"}, {"b": "2"}), [f"d{n}/OWNERS" for n in range(20)]
+    assert await read_files(forge, pull.repo, pull.head, paths) == [None] * 20
+    assert single_reads(world) == []
+    with suppress(UnverifiedError):
+        await read_files(forge, pull.repo, "1" * 40, paths)
+    assert single_reads(world)
 
 
 @pytest.mark.parametrize("answer", [404, 502, Response(200, b"<html>"), Response(200, [])])

@@ -8,7 +8,7 @@ forge's answer. They return a `Write`, and no adapter sends one twice. A rejecte
 its method names one, and the forge's answer shows it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 from forgeonce.errors import InputError
@@ -151,8 +151,11 @@ class ReadsInBatches(Protocol):
 
     files_per_read: int
 
-    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """Those of the files that one request gives exact to the byte. The rest are then read singly."""
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
+        """Those of the files that one request gives exact to the byte, with null for one proved missing.
+
+        The rest are then read singly.
+        """
 
 
 @runtime_checkable

@@ -81,11 +81,13 @@ class _Root:
             "databaseId": repo.id,
             "pullRequests": functools.partial(self._pulls, repo),
             "pullRequest": lambda _, number: self._pull(repo, number),
-            "object": lambda _, expression: self._blob(repo, *expression.split(":", 1)),
+            "object": lambda _, expression: self._object(repo, *expression.split(":", 1)),
         }
 
-    def _blob(self, repo, ref, path):
+    def _object(self, repo, ref, path=None):
         commit = repo.store.commit(ref)
+        if path is None:
+            return commit and {"__typename": "Commit", "oid": commit}
         if not (file := commit and repo.store.files(commit).get(path)) or file.mode == "160000":
             return None
         text = file.content[: self._world.max_blob_text].decode(errors="replace")

@@ -1,6 +1,6 @@
 """One account on one Gitea or Forgejo server."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import FullForge
@@ -111,7 +111,7 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
     async def file(self, repo: str, sha: str, path: str) -> bytes | None:
         return await self._trees.file(repo, sha, path)
 
-    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         return await self._trees.exact_files(repo, sha, paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:

@@ -6,7 +6,7 @@ Shown by test_a_branch_named_like_a_commit_cannot_change_what_is_read.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import json
 
@@ -53,10 +53,12 @@ class Trees:
                 raise UnverifiedError("bad_reply", f"Gitea would not give {path} as it is at {sha}.")
         return content or b""
 
-    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         in_tree = together(self._entry(repo, sha, path) for path in paths)
         blobs, entries = await at_once(self._batch(repo, sha, paths), in_tree)
-        exact = {}
+        exact: dict[str, bytes | None] = {
+            p: None for p, entry in zip(paths, entries, strict=True) if entry is None
+        }
         for path, blob, entry in zip(paths, blobs, entries, strict=False):  # The answer may stop short.
             content = blob.content if blob else None
             if content is not None and isinstance(entry, Entry) and is_blob(content, entry.sha):

@@ -1,6 +1,6 @@
 """The contents of commits: many files in one request, and the paths that differ between two commits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -27,22 +27,27 @@ class _Tree(Struct):
     truncated: bool
 
 
-async def exact_files(api: GitHubApi, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+async def exact_files(
+    api: GitHubApi, repo: str, sha: str, paths: Sequence[str]
+) -> Mapping[str, bytes | None]:
     """GraphQL may cut or recode a text, so each is checked against its hash."""
     owner, _, name = repo.partition("/")
     keys = {f"f{number}": path for number, path in enumerate(paths)}
-    declared = "".join(f", ${key}: String!" for key in keys)
-    fields = " ".join(f"{key}: object(expression: ${key}) {{ ...blob }}" for key in keys)
+    objects = {"commit": sha} | {key: f"{sha}:{path}" for key, path in keys.items()}
+    declared = "".join(f", ${key}: String!" for key in objects)
+    fields = " ".join(f"{key}: object(expression: ${key}) {{ oid ...blob }}" for key in objects)
     query = (
         f"query($owner: String!, $name: String!{declared}) "
-        f"{{ repository(owner: $owner, name: $name) {{ {fields} }} }} fragment blob on Blob {{ oid text }}"
+        f"{{ repository(owner: $owner, name: $name) {{ {fields} }} }} fragment blob on Blob {{ text }}"
     )
-    variables = {"owner": owner, "name": name} | {key: f"{sha}:{path}" for key, path in keys.items()}
+    variables = {"owner": owner, "name": name} | objects
     try:
         found = await api.query(query, variables, dict[str, _Blob | None], at="repository")
     except ForgeonceError:
         return {}
-    return {
+    # In a commit that GitHub does not show yet, every file would seem to be missing.
+    missing = [path for key, path in keys.items() if found.get("commit") and key in found and not found[key]]
+    return dict.fromkeys(missing) | {
         path: content
         for key, path in keys.items()
         if (blob := found.get(key))

@@ -1,7 +1,7 @@
 """One account on one GitHub: who it is, what it may do, and reads of repositories."""
 
 import binascii
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -141,7 +141,7 @@ class GitHub(GitHubApi, FullForge, ReadsInBatches, KeepsArchive):
         except ValueError as error:
             raise UnverifiedError("bad_reply", f"{reply.request} gave an unexpected reply: {error}") from None
 
-    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         return await contents.exact_files(self, repo, sha, paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
