@@ -75,5 +75,6 @@ def _lines(checked: Checked) -> Iterator[str]:
         for finding in findings:
             yield finding_line(finding)
             if finding.line and finding.line <= len(source):
-                text = source[finding.line - 1].decode(errors="replace").rstrip().expandtabs(4)
+                start = source[finding.line - 1][: 4 * _WIDEST_LINE]  # A character has at most four bytes.
+                text = start.decode(errors="replace").rstrip().expandtabs(4)
                 yield f"{finding.line:>6} | {printable(text[:_WIDEST_LINE])}"

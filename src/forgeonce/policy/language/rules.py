@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct
@@ -157,7 +158,7 @@ def _pattern(pointers: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(options) if options else "(?!)")
 
 
-class Policy(Struct, frozen=True):
+class Policy(Struct, frozen=True, dict=True):
     """One policy file. An organisation's and a repository's are each judged alone, and both must agree."""
 
     spec: PolicySpec
@@ -174,10 +175,14 @@ class Policy(Struct, frozen=True):
         return [rule for rule in self.rules if rule.spec.scope == "request"]
 
     def rules_for(self, path: str | None) -> list[Rule]:
-        """Those that judge this file's changes."""
-        return (
-            [rule for rule in self.rules if rule.spec.scope == "change" and rule.covers(path)] if path else []
-        )
+        """Those that judge this file's changes. Each file is asked about often, so the answer is kept."""
+        if path and path not in self._covering:
+            self._covering[path] = [r for r in self.rules if r.spec.scope == "change" and r.covers(path)]
+        return self._covering[path] if path else []
+
+    @cached_property
+    def _covering(self) -> dict[str, list[Rule]]:
+        return {}
 
     def views(self, path: str | None) -> dict[FileFormat | None, list[Rule]]:
         """The rules for a file, by the format that they read it in. Under null, it is opaque."""
