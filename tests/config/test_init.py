@@ -1,9 +1,12 @@
 """`forgeonce init`, on repositories of several kinds."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,6 +14,7 @@ from harness.jobs import PROJECT, template
 from harness.simulator import git
 from harness.tools import program
 
+from forgeonce import check
 from forgeonce.cli import main
 
 SETTINGS = ".forgeonce.yaml"
@@ -144,3 +148,24 @@ def test_an_existing_file_names_the_linters_to_install(init):
     [job] = done["new_files"].values()
     assert "pipx install flake8" in job
     assert any(step.endswith("installs: b.") for step in done["next_steps"])
+
+
+def test_the_linters_change_no_file_and_see_untracked_ones(init, tmp_path, monkeypatch):
+    git(tmp_path, "commit", "--quiet", "--allow-empty", "--message=Start")
+    init({"a.py": "import os\n", "ruff.toml": "fix = true\n", "a.sh": "x\n"})
+    tool = tmp_path / ".git/shellcheck"
+    tool.write_text('#!/bin/sh\necho "$3:1:1: warning: Bad [SC1000]"')
+    tool.chmod(0o755)
+    folders = (str(tool.parent), str(Path(sys.executable).parent), os.environ["PATH"])
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
+    monkeypatch.setenv("FORGEONCE_CACHE_DIR", str(tmp_path / ".git/cache"))
+    checked = check(base="HEAD")
+    assert {finding.path for finding in checked.findings} == {"a.py", "a.sh"}
+    assert (tmp_path / "a.py").read_text() == "import os\n"
+    assert not any("took its files" in warning for warning in checked.warnings)
+
+
+def test_the_forge_that_was_guessed_is_told(init, capsys):
+    init({".github/workflows/a.yml": ""}, "--dry-run", remote="https://git.example.com/a/b")
+    main(["init"])
+    assert "Forge: github" in capsys.readouterr().out

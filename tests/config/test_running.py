@@ -3,12 +3,14 @@
 import io
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness.reviewing import QUICK, Case, is_closed, lint, source
 from harness.runners import check_out, commit
+from harness.served import Served
 from harness.simulator import git
 from msgspec.structs import replace
 
@@ -227,3 +229,20 @@ def test_nothing_is_called_old_if_the_base_could_not_be_linted(project):
     (project / "tool").write_text("test -f app.py || exit 3; echo 'old.py:1:1: error: Bad'")
     checked = check(["lint=sh tool"])
     assert (checked.findings, checked.old) == ((), 0)
+
+
+def test_a_command_need_not_fit_the_locale(project):
+    (project / SETTINGS).write_text(settings(lint={"run": "echo All checks passed! # Noë"}))
+    env = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    done = subprocess.run([sys.executable, "-m", "forgeonce", "check"], env=env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
+@gitlab
+def test_a_server_runs_no_linter(world, tmp_path):
+    ran = tmp_path / "ran"
+    pull = world.open({SETTINGS: settings(lint={"run": f"touch {ran}"})}, {"a.py": "1\n"})
+    with Served(world, tmp_path) as server:
+        server.notify(pull)
+        server.wait_for("reconcile")
+    assert (ran.exists(), pull.comments()) == (False, [])

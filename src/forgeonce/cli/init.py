@@ -28,6 +28,8 @@ def command(
         print_json(setup)
         return
     click.echo(f"Linters: {', '.join(setup.linters) or 'none found'}")
+    if setup.forge and not forge:
+        click.echo(f"Forge: {setup.forge}. If that is wrong, name yours with --forge.")
     for path in setup.kept:
         click.echo(f"Kept {path} as it is.")
     for path, text in setup.new_files.items():

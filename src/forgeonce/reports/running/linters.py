@@ -7,6 +7,7 @@ output speaks of no problem, and is in doubt if the command could have hidden a 
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -58,7 +59,7 @@ def _run(command: str) -> Output:
         started_ns, sizes = os.fstat(journal.fileno()).st_ctime_ns, report_files.sizes(script)
         marked = script.pipelines() if _has_several_tools(script) and script.can_be_marked() else {}
         with subprocess.Popen(
-            script.text,
+            _for_the_shell(script.text),
             shell=True,
             env={**without_credentials(os.environ), MARKED: " ".join(map(str, marked))},
             stdin=subprocess.DEVNULL,
@@ -78,6 +79,11 @@ def _run(command: str) -> Output:
             return Output(script, status, stdout, errors, files)
         printed, said = MARK.sub(b"", stdout), MARK.sub(b"", errors)
         return Output(script, status, printed, said, files, _by_step(stdout), _by_step(errors))
+
+
+def _for_the_shell(text: str) -> str | bytes:
+    """A command from a settings file may hold letters that a bare locale cannot encode."""
+    return text.encode(errors="surrogateescape") if sys.getfilesystemencoding() == "ascii" else text
 
 
 def _has_several_tools(script: Script) -> bool:

@@ -25,7 +25,7 @@ _TASK_OR_PROJECT = re.compile(
 )
 # Commands that list every file of a kind: `git ls-files *.py`, `find . -name *.sh`.
 _WHOLE_FOLDER = re.compile(
-    r"git ls-files(?: (?:-z|--|\.|\*\.\w++))*+"
+    r"git ls-files(?: --cached --others --exclude-standard| (?:-z|--|\.|\*\.\w++))*+"
     r"|find \./?(?: (?:-i?name \*\.\w++|-type f|-print0?|-o|[()]))*+(?: -exec .*)?"
 )
 _SUBSTITUTED = re.compile(r"(?:\$\(|`)(?!pwd|nproc)(.*)[)`]", re.S)  # `$(git diff --name-only)`
