@@ -29,8 +29,8 @@ def settings_of(monkeypatch):
 
 
 def test_the_manuals_commands_are_valid_and_its_two_servers_share_no_repository(settings_of):
-    lines = re.findall(r"^forgeonce serve .*", MANUAL, re.M)
-    first, one, other = (settings_of(shlex.split(line)) for line in lines)
+    lines = re.findall(r"^forgeonce serve .*", MANUAL.replace("\\\n", ""), re.M)
+    first, *_, one, other = (settings_of(shlex.split(line)) for line in lines)
     assert (first.listen, first.merge) == (("127.0.0.1", 8080), True)
     for name in ("api", "Mail", "shop", "3d", ".github"):
         assert (f"acme/{name}" in one.repos) != (f"acme/{name}" in other.repos)

@@ -284,7 +284,7 @@ def merge(mr, request):
 
 @route("PUT", "/rebase")
 def rebase(mr, request):
-    """It takes no pin, and a failure shows only later. As in git, a branch that is up to date stays as it is."""
+    """It takes no pin, and a failure shows only later. As in git, an up-to-date branch stays as it is."""
     tip = mr.history.branches[mr.target_branch]
     is_behind = tip not in mr.history.first_parents(mr.history.branches[mr.source_branch])
     if is_behind and mr.history.update(mr.source_branch, tip, rebase=True):

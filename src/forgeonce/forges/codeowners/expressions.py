@@ -4,9 +4,9 @@ https://docs.gitea.com/usage/code-owners
 """
 
 import re
-import warnings
 from contextlib import suppress
 
+from forgeonce.extras import import_extra
 from forgeonce.forges.codeowners import OwnersOf, words
 from forgeonce.forges.records import Owners
 
@@ -14,17 +14,15 @@ _BEFORE_COMMENT = re.compile(r"(?:\\.|[^#\\])*+")
 
 
 def read(text: str) -> OwnersOf:
-    entries = []
+    re2 = import_extra("policy", "re2")  # It has Go's syntax, and no pattern makes it slow.
+    options, entries = re2.Options(), []
+    options.log_errors = False
     for line in text.split("\n"):
         code = _BEFORE_COMMENT.findall(line)[0]
         pattern, *names = [re.sub(r"\\(.)", r"\1", word) for word in words(code)] or [""]
-        # Python warns of what it would read otherwise than Go does, such as [[:alpha:]].
-        with (
-            suppress(re.error, Warning, OverflowError, RecursionError),
-            warnings.catch_warnings(action="error"),
-        ):
+        with suppress(re2.error):
             if names:
-                expression = re.compile(f"^{pattern.removeprefix('!').removeprefix('/')}\\Z", re.ASCII)
+                expression = re2.compile(f"^{pattern.removeprefix('!').removeprefix('/')}$", options)
                 entries.append((expression, pattern.startswith("!"), Owners(tuple(names))))
     return lambda path: tuple(
         dict.fromkeys(

@@ -107,7 +107,7 @@ class _Rule(Struct):
 
 
 class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
-    """`Configuring` on Gitea. What it assumes of the server is shown by test_repository_settings.py."""
+    """`Configuring` on Gitea. What it assumes of the server is tested on a real one."""
 
     def __init__(self, api: GiteaApi, path: str) -> None:
         super().__init__(api, path, route(path), _Repository)

@@ -49,6 +49,9 @@ def _has_jumped(then: Fingerprint, now: Fingerprint, file: Outline, line: int) -
     """
     if then.above == now.above or then.below == now.below or _IMPORT.match(file.line(line)):
         return False
+    all_above = then.above[:-1] if EDGE in then.above else ()
+    if all_above and now.above[: len(all_above)] == all_above:
+        return False  # Everything that led up to it has come along.
     _, above, below = file.around(line, _FAR)
     went_down = then.below[0] in {*above} - {*then.above, *below[:1], EDGE}
     went_up = then.above[0] in {*below} - {*then.below, *above[:1], EDGE}
