@@ -13,7 +13,6 @@ import random
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Self, TypeVar
@@ -84,12 +83,7 @@ def deadline(seconds: float) -> Iterator[None]:
 def _tls(scheme: str) -> ssl.SSLContext:
     if scheme == "http":
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so spare the loading of certificates.
-    # OpenSSL reads the certificates without holding up Python, which has the HTTP library to load.
-    with ThreadPoolExecutor(1) as meanwhile:
-        context = meanwhile.submit(tls.client_context, tls.named_authorities(os.environ))
-        import httpx2  # noqa: F401
-
-        return context.result()
+    return tls.client_context(tls.named_authorities(os.environ))
 
 
 class Transport:
@@ -105,11 +99,10 @@ class Transport:
         allow_http: bool = False,
         limits: Limits | None = None,
     ) -> None:
-        check_url(base_url, allow_http=allow_http)
-        parts = urlsplit(base_url)
-        trusted = _tls(parts.scheme)
         import httpx2
 
+        check_url(base_url, allow_http=allow_http)
+        parts = urlsplit(base_url)
         self.base_url = base_url.rstrip("/")
         self.limits = limits or Limits()
         self._origin = f"{parts.scheme}://{parts.netloc}"
@@ -121,7 +114,7 @@ class Transport:
         """Held for each request in flight. A caller that shares the transport may put in its own."""
         self._client = httpx2.AsyncClient(
             headers={"User-Agent": f"forgeonce/{__version__}", **(headers or {})},
-            verify=trusted,
+            verify=_tls(parts.scheme),
             trust_env=not is_loopback(parts.hostname or ""),
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.limits.in_flight),

@@ -33,23 +33,19 @@ def named_authorities(env: Mapping[str, str]) -> tuple[Path, ...]:
 
 @cache
 def client_context(authorities: tuple[Path, ...]) -> ssl.SSLContext:
-    paths = ssl.get_default_verify_paths()
-    system = Path(paths.openssl_cafile).resolve()
-    loaded = system if sys.platform == "linux" and system.is_file() else None
-    if loaded:  # What the library would do, but with no need to wait for its import.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.load_verify_locations(loaded, paths.openssl_capath)
-    else:
-        import httpx2
+    import httpx2
 
-        context = httpx2.create_ssl_context(trust_env=False)
+    context = httpx2.create_ssl_context(trust_env=False)
     # Like curl, trust a chain that ends at a named intermediate, and an authority that has no keyUsage.
     context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    # Variables often name the system's own file, which is slow to load. macOS and Windows have not loaded it.
+    system = Path(ssl.get_default_verify_paths().openssl_cafile).resolve()
+    loaded = system if sys.platform == "linux" and system.is_file() else None
     for path in authorities:
         try:
             if path.is_dir():
                 context.load_verify_locations(capath=path)
-            elif path != loaded:  # Variables often name the system's own file, which is slow to load.
+            elif path != loaded:
                 context.load_verify_locations(cafile=path)
         except OSError as error:
             raise InputError(
