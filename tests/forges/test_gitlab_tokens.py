@@ -155,4 +155,4 @@ def test_a_finding_that_returns_after_a_replacement_gets_one_thread_that_can_be_
     assert (bool(first.resolved_by), is_open(second), case.writes(user=new)) == (True, True, [])
     case.pull.resolve(REVIEWER, second.id)
     assert len(case.writes(user=new)) == 1  # The summary counts the dismissal.
-    assert (len(case.pull.comments()), case.writes(user=new)) == (3, [])
+    assert (sum(bool(one.thread) for one in case.pull.comments()), case.writes(user=new)) == (2, [])

@@ -60,7 +60,7 @@ def test_on_gitlab_each_section_has_a_say():
 
 def test_on_gitea_every_expression_that_matches_counts():
     text = ".*\\\\.go @go # not @y\n!docs/.* @code @o/t\n"
-    text += "*.md @invalid\n[[:alpha:]]+ @letters\n(a+)+b @slow\ndocs/a\\ b\\#c @x\nz\n"
+    text += "(.md @invalid\n[[:alpha:]]+ @letters\n(a+)+b @slow\ndocs/a\\ b\\#c @x\nz\n"
     found = [owners(expressions, text, path) for path in ("a/b.go", "ago", "docs/a.md", "docs/a b#c")]
     assert found == [["@go", "@code @o/t"], ["@code @o/t", "@letters"], [], ["@x"]]
     assert owners(expressions, text, "a" * 99 + ".") == ["@code @o/t"]

@@ -8,8 +8,6 @@ from wcmatch import glob
 from forgeonce.forges.codeowners import glob_test
 
 PIECES = st.lists(st.sampled_from([*"ab//*?[]\\.", "a.b", "**"]), max_size=6)
-    st.sampled_from(["a", "b", "a.b", "/", "/", "*", "**", "?", "[", "]", "\\", "."]), max_size=6
-)
 
 
 def tried(monkeypatch):
