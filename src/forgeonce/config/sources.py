@@ -11,9 +11,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from forgeonce.model import SEVERITIES, Finding, Severity
-from forgeonce.policy.language.globs import path_matcher
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import effects_of, names
+from forgeonce.policy.language.source_settings import among
 from forgeonce.policy.policies import POLICY_PATH, Policies
 
 _ONLY_THE_ORGANISATIONS = ("run", "paths", "ignore", "format", "efm", "root")
@@ -69,7 +69,7 @@ class Sources:
         return _entry(self._required, source) or _entry(self._own, source) or _UNSET
 
     def _mutes_path(self, source: str, path: str) -> bool:
-        return path_matcher(self.settings(source).ignore.paths)(path)
+        return among(self.settings(source).ignore.paths)(path)
 
     def _mutes_rule_of(self, source: str, rule: str | None) -> bool:
         return any(_is_rule(rule, pattern) for pattern in self.settings(source).ignore.rules)

@@ -41,7 +41,9 @@ async def assess_files(
                 contents = await asyncio.to_thread(read_contents, formats, *sides)
             else:
                 contents = read_contents(formats, *sides)
-        found = [assess(layer, file, contents, situation) for layer in policies.layers]
+        found = [assess(layer, file, contents, situation) for layer in policies.deciding]
+        for lower in found[1:]:  # Only the first policy says whether there is a change to approve.
+            lower.changed = False
         if any(check.opaque and check.result is not True for each in found for check in each.checks):
             # Forges follow symlinks and have no bytes for a submodule, so there the commit stands in.
             sides = (sides or await _read_sides(file, old, new)) if file.regular else [head.encode()]

@@ -94,7 +94,7 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
 
 def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
     if not policies.can_approve:
-        whose = "The organisation's policy" if len(policies.layers) > 1 else "The policy"
+        whose = "The organisation's policy" if len(policies.deciding) > 1 else "The policy"
         yield f"{whose} lists no merge obligations, so it approves nothing."
     elif not any(found.changed for found in evidence.assessments):
         yield "No value changes, so there is nothing for a rule to prove."

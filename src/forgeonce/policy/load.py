@@ -88,22 +88,9 @@ class PolicyFiles(Struct, frozen=True):
 
 
 def _compile(name: str, data: bytes, *, prefix: str = "", above: "Sequence[Policy]" = ()) -> "Policy":
-    """Also tries each `format` and `efm`, which only the readers of reports can check."""
-    from forgeonce.documents import parse
-    from forgeonce.documents.shape import InvalidFile, Problem, line_of
     from forgeonce.policy.language.rules import compile_policy
 
-    policy = compile_policy(name, data, prefix=prefix, above=above)
-    for source, report in policy.spec.reports.items():
-        if key := "format" if report.format else "efm" if report.efm else None:
-            from forgeonce.reports.format_table import Reader
-
-            try:
-                Reader(report.format, report.patterns)
-            except InputError as error:
-                line = line_of(parse(data, "yaml")[0], "reports", source, key)
-                raise InvalidFile(name, [Problem(line, f"{key}: {error.detail}")]) from None
-    return policy
+    return compile_policy(name, data, prefix=prefix, above=above)
 
 
 def problems_in(data: bytes) -> "list[Problem]":

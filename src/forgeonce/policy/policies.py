@@ -35,8 +35,13 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     @property
     def decides(self) -> bool:
-        """Whether there is a decision to make. Files that only set linters up ask for none."""
-        return any(layer.decides for layer in self.layers)
+        """Whether there is a decision to make."""
+        return bool(self.deciding)
+
+    @property
+    def deciding(self) -> "list[Policy]":
+        """The layers that have a say in approving. One that only sets linters up just needs their reports."""
+        return [layer for layer in self.layers if layer.decides]
 
     @property
     def rules(self) -> "list[Rule]":
@@ -49,7 +54,7 @@ class Policies(Struct, frozen=True, kw_only=True):
     @property
     def can_approve(self) -> bool:
         """Only the first policy can allow approval."""
-        return bool(self.layers and self.layers[0].obligations)
+        return self.decides and bool(self.deciding[0].obligations)
 
     @property
     def method(self) -> MergeMethod:
@@ -63,7 +68,7 @@ class Policies(Struct, frozen=True, kw_only=True):
 
     def ignores_check(self, name: str) -> bool:
         """Whether a merge need not wait for this check. A repository can only narrow the list above it."""
-        lists = [layer.spec.merge.ignore_checks for layer in self.layers]
+        lists = [layer.spec.merge.ignore_checks for layer in self.deciding]
         if not (lists and lists[0]):
             return False
         return all(_is_among(name, globs) for globs in lists if globs is not None)

@@ -1,13 +1,14 @@
 """The keys under `reports` that say how a linter is run and read. `forgeonce.config` acts on them."""
 # ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
 from forgeonce.documents.shape import Problem, Section, line_of
 from forgeonce.documents.tree import Node
+from forgeonce.errors import InputError
 from forgeonce.model import Severity
 from forgeonce.policy.language.globs import BadGlob, path_matcher
 
@@ -46,7 +47,13 @@ class SourceSettings(Section, frozen=True, kw_only=True):
 
     def is_needed_for(self, changed: Collection[str] | None) -> bool:
         """`changed` has the paths on both sides of a change, and is null if they are not all known."""
-        return not self.paths or changed is None or any(map(path_matcher(self.paths), changed))
+        return not self.paths or changed is None or any(map(among(self.paths), changed))
+
+
+def among(globs: Sequence[str]) -> Callable[[str], bool]:
+    """As `path_matcher`, but a folder's plain name, such as `vendor`, also stands for the files in it."""
+    names = (glob for glob in globs if "*" not in glob.rpartition("/")[2])
+    return path_matcher([*globs, *(f"{name}/**" for name in names)])
 
 
 def settings_problems(source: str, settings: SourceSettings, root: Node) -> Iterator[Problem]:
@@ -57,7 +64,7 @@ def settings_problems(source: str, settings: SourceSettings, root: Node) -> Iter
 
     for keys, globs in ((["paths"], settings.paths), (["ignore", "paths"], settings.ignore.paths)):
         try:
-            path_matcher(globs)
+            among(globs)
         except BadGlob as error:
             yield problem(str(error), *keys)
     for key, text in (("run", settings.run), ("root", settings.root)):
@@ -67,3 +74,10 @@ def settings_problems(source: str, settings: SourceSettings, root: Node) -> Iter
         yield problem("the linter's name is blank, or cannot be printed", "run")
     if settings.format and settings.efm:
         yield problem("efm describes the format, so leave this out", "format")
+    elif settings.format or settings.efm:
+        from forgeonce.reports.format_table import Reader
+
+        try:
+            Reader(settings.format, settings.patterns)
+        except InputError as error:
+            yield problem(error.detail, "format" if settings.format else "efm")
