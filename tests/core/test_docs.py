@@ -8,14 +8,14 @@ import sys
 
 import click
 import pytest
-import yaml
-from harness.jobs import PROJECT, template
+from click.testing import CliRunner
+from harness.jobs import PROJECT
 from harness.reviewing import Case, lint, sarif, source
 
 from forgeonce.cli import forgeonce
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
 
 
 def blocks(page, language):
@@ -50,14 +50,31 @@ def test_every_command_line_in_the_manual_is_accepted():
 def test_every_error_code_is_explained():
     code = "".join(path.read_text() for path in (PROJECT / "src").rglob("*.py"))
     raised = set(re.findall(r'(?:Input|Rejected|Unverified)Error\(\s*"([a-z_]+)"', code))
-    manual = "".join(page.read_text() for page in PAGES)
+    manual = (PROJECT / "docs/exit-codes.md").read_text()
     assert len(raised) > 40
     assert sorted(name for name in raised if f"`{name}`" not in manual) == []
 
 
-def test_the_readmes_job_is_the_template():
-    (job,) = blocks(PAGES[0], "yaml")
-    assert yaml.safe_load(job) == yaml.safe_load(template("gitlab-ci.yml"))
+def test_the_index_lists_every_page():
+    index = PROJECT / "docs/README.md"
+    assert [
+        page.name for page in PAGES[1:] if page != index and f"]({page.name})" not in index.read_text()
+    ] == []
+
+
+def test_the_readme_shows_output_that_the_tutorials_test_checks():
+    (shown,) = blocks(PAGES[0], "text")
+    assert shown in blocks(PROJECT / "docs/tutorial.md", "text")
+
+
+def test_every_recipe_is_a_valid_file(tmp_path):
+    recipes = blocks(PROJECT / "docs/recipes.md", "yaml")
+    assert len(recipes) > 5
+    for recipe in recipes:
+        (file := tmp_path / "recipe.yaml").write_text(recipe)
+        result = CliRunner().invoke(forgeonce, ["policy", "check", str(file)])
+        assert result.exit_code == 0, result.output
+        assert "is valid" in result.output
 
 
 @pytest.mark.parametrize("world", ["gitlab"], indirect=True)
