@@ -44,7 +44,8 @@ def read_reports(
 
     `reports` are `[SOURCE=]PATH`, with `-` for standard input; `commands` are `SOURCE=COMMAND`;
     `patterns` are Vim errorformats. `linters` are commands that each have their own `format`, `patterns` and
-    `root`. `baselines` are the base's reports, written as `reports` are.
+    `root`. A run's `file` can be given back as a report, to read it in another way.
+    `baselines` are the base's reports, written as `reports` are.
 
     Anything that is not a completed run raises `InputError`, or with
     `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
@@ -65,15 +66,16 @@ def read_reports(
     may_be_read_again = way == _way(None, (), None)
 
     def remember(report: Report, name: str | None, path: Path | None) -> Report:
-        """A named pipe cannot be read twice."""
+        """With where it can be read again. Standard input is kept, and a named pipe is not."""
+        if not may_be_read_again or (path and (str(path) == "-" or not os.path.isfile(path))):  # noqa: PTH113
+            return report
         file = f"{name}={path or '-'}" if name else str(path or "-")
-        is_there = file != "-" and os.path.isfile(path) if path else True  # noqa: PTH113
-        return _from(report, file) if may_be_read_again and is_there and file.isprintable() else report
+        return _from(report, file) if file.isprintable() else report
 
     workspace = Workspace(root, os.environ)
     workspace_at = cache(lambda at: workspace if at == way.root else Workspace(at, os.environ))
     ran = _run([*linters, *named])
-    ran += (
+    ran += (  # What ran in an earlier call is read in this call's way.
         replace(one, linter=replace(way, source=one.linter.source, command=one.linter.command))
         for one in earlier
     )
