@@ -1,10 +1,12 @@
 """The server's life: lock, sign in, listen, work, and stop without cutting a write short."""
 
 import asyncio
+import ctypes
 import gc
 import signal
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 
 from forgeonce.errors import UnverifiedError
@@ -27,6 +29,8 @@ from forgeonce.server.metrics import Metrics
 from forgeonce.server.reviews.reconciler import Reconciler
 from forgeonce.server.state_lock import StateLock
 from forgeonce.tasks import at_once
+
+_M_MMAP_THRESHOLD = -3  # https://man7.org/linux/man-pages/man3/mallopt.3.html
 
 
 def serve(settings: Settings, env: Mapping[str, str]) -> None:
@@ -63,8 +67,7 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
             api_token = env.get("FORGEONCE_API_TOKEN", "").strip()
             http = HttpServer(build_app(webhook, metrics, health, api_token, publications.routes))
 
-            # A full collection of garbage holds up every delivery, mostly to walk through what was imported.
-            gc.freeze()
+            _prepare_memory()
             _stop_on_signals(reconciler)
             host, port, *_ = listener.getsockname()
             shown_host = f"[{host}]" if ":" in host else host
@@ -80,6 +83,16 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
 
     with lock.holding(), listen(*settings.listen) as listener:
         asyncio.run(main(listener))
+
+
+def _prepare_memory() -> None:
+    """Two settings for a process that runs long and must answer promptly."""
+    # A full collection of garbage holds up every delivery, mostly to walk through what was imported.
+    gc.freeze()
+    # asyncio takes 256 KiB for each read of a socket. Unless its first threshold is fixed, glibc soon takes
+    # those from the heap, which then keeps growing around the holes that they leave.
+    with suppress(AttributeError):  # Other C libraries may lack the function.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
 
 
 async def _answer(http: HttpServer, listener: socket.socket, publications: Publications) -> None:
