@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := review whole_job reports policy repository serve quota scale
+BENCHMARKS := review whole_job reports policy repository serve quota scale features
 
 .PHONY: demo test test-fast lint bench chaos pins
 
