@@ -15,7 +15,9 @@ from harness.reviewing import Case, lint, sarif, source
 from forgeonce.cli import forgeonce
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
+each_page = pytest.mark.parametrize(
+    "page", [*PAGES, PROJECT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(PROJECT))
+)
 
 
 def blocks(page, language):
