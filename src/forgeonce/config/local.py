@@ -10,7 +10,7 @@ from forgeonce.documents.shape import InvalidFile, read_file
 from forgeonce.errors import InputError
 from forgeonce.policy.language.policy_file import PolicySpec, ReportSpec
 from forgeonce.policy.language.source_settings import settings_problems
-from forgeonce.policy.policies import POLICY_PATH
+from forgeonce.policy.load import POLICY_PATH, check_formats
 
 
 def reports_in(name: str, data: bytes) -> Mapping[str, ReportSpec]:
@@ -20,6 +20,7 @@ def reports_in(name: str, data: bytes) -> Mapping[str, ReportSpec]:
     problems = [one for source, entry in reports.items() for one in settings_problems(source, entry, root)]
     if problems:
         raise InvalidFile(name, problems)
+    check_formats(name, data, reports)
     return reports
 
 

@@ -1,7 +1,7 @@
 """Reading the policy files through the forge, each pinned to one commit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from forgeonce.tasks import at_once
 
 if TYPE_CHECKING:
     from forgeonce.documents.shape import Problem
+    from forgeonce.policy.language.policy_file import ReportSpec
     from forgeonce.policy.language.rules import Policy
 
 __all__ = [
@@ -90,7 +91,25 @@ class PolicyFiles(Struct, frozen=True):
 def _compile(name: str, data: bytes, *, prefix: str = "", above: "Sequence[Policy]" = ()) -> "Policy":
     from forgeonce.policy.language.rules import compile_policy
 
-    return compile_policy(name, data, prefix=prefix, above=above)
+    policy = compile_policy(name, data, prefix=prefix, above=above)
+    check_formats(name, data, policy.spec.reports)
+    return policy
+
+
+def check_formats(name: str, data: bytes, reports: "Mapping[str, ReportSpec]") -> None:
+    """Raises InvalidFile for a bad `format` or `efm`. Only the readers can tell, and they are not pure."""
+    from forgeonce.documents import parse
+    from forgeonce.documents.shape import InvalidFile, Problem, line_of
+
+    for source, report in reports.items():
+        if key := "format" if report.format else "efm" if report.efm else None:
+            from forgeonce.reports.format_table import Reader
+
+            try:
+                Reader(report.format, report.patterns)
+            except InputError as error:
+                line = line_of(parse(data, "yaml")[0], "reports", source, key)
+                raise InvalidFile(name, [Problem(line, f"{key}: {error.detail}")]) from None
 
 
 def problems_in(data: bytes) -> "list[Problem]":

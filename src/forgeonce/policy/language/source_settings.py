@@ -8,7 +8,6 @@ from msgspec import Meta
 
 from forgeonce.documents.shape import Problem, Section, line_of
 from forgeonce.documents.tree import Node
-from forgeonce.errors import InputError
 from forgeonce.model import Severity
 from forgeonce.policy.language.globs import BadGlob, path_matcher
 
@@ -74,10 +73,3 @@ def settings_problems(source: str, settings: SourceSettings, root: Node) -> Iter
         yield problem("the linter's name is blank, or cannot be printed", "run")
     if settings.format and settings.efm:
         yield problem("efm describes the format, so leave this out", "format")
-    elif settings.format or settings.efm:
-        from forgeonce.reports.format_table import Reader
-
-        try:
-            Reader(settings.format, settings.patterns)
-        except InputError as error:
-            yield problem(error.detail, "format" if settings.format else "efm")
