@@ -62,7 +62,7 @@ def successors(
     """
 
     def is_newer(new: Key, old: Key) -> bool:
-        if new not in observed.threads:
+        if new not in observed.threads or observed.canonical(new).closed:  # It is about to be opened.
             return True
         one, other = observed.canonical(new), observed.canonical(old)
         return one.comment.id > other.comment.id and one.decision != other.decision
