@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness.reviewing import PATH, QUICK, Case, lint, source
+from harness.reviewing import PATH, QUICK, Case, lint, source, subject
 from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER
 from msgspec.structs import astuple
 
@@ -99,6 +99,35 @@ def test_former_bots_are_found_and_forgers_are_not(world):
         "No comment by nobody was found",
         f"Threads by {world.login(AUTHOR)} were not counted",
     ]
+
+
+def test_the_bot_opened_the_merge_request_and_a_person_copied_its_comments(world):
+    case = Case(world, source("fixed", "dismissed", "open"))
+    case.run(user=AUTHOR)
+    threads = {subject(each): each for each in case.pull.comments() if each.thread}
+    (summary,) = (each for each in case.pull.comments() if not each.thread)
+    case.pull.resolve(REVIEWER, threads["dismissed"].id)
+    case.pull.comment(REVIEWER, summary.body)
+    case.pull.resolve(REVIEWER, case.pull.comment(REVIEWER, threads["open"].body, PATH, 1))
+    case.push(source("dismissed", "open"))
+    case.run(user=AUTHOR)
+    for user in (AUTHOR, REVIEWER, BOT):
+        assert counted(world, case.pull.repo, user) == [("lint", "B1", 3, 1, 1, 1)]
+
+
+@simulated
+def test_a_bot_whose_summary_was_deleted(world):
+    (case := Case(world, source("a"))).run()
+    case.pull.delete(case.summaries()[0].id)
+    assert counted(world, case.pull.repo) == [("lint", "B1", 1, 1, 0, 0)]
+
+
+@gitlab
+def test_deleting_the_file_is_a_fix(world):
+    (case := Case(world, {PATH: source("a"), "other.py": source("b")})).run()
+    case.push({PATH: None})
+    case.run()
+    assert counted(world, case.pull.repo) == [("lint", "B1", 2, 1, 1, 0)]
 
 
 @simulated

@@ -21,10 +21,11 @@ _HEADING = re.compile(
 )
 """The line of a thread that names its source and rule, as every release has written it."""
 _WEIGHTS = {"dismissed": 2, "open": 1, "duplicate": -1}
+_COUNTED_AS = {"cleared": "fixed", "removed": "fixed", "suppressed": "dismissed"}
 
 
 class RuleStats(Struct, frozen=True):
-    """One rule's findings. `posted` also has those that were muted, or whose file was removed."""
+    """One rule's findings. `posted` also has those that a change of settings muted."""
 
     source: str
     rule: str | None
@@ -61,7 +62,7 @@ def fates(conversation: Conversation, bots: Collection[User]) -> Iterator[Fate]:
         _, _, names = key.slot.rule.partition("/")
         source, is_a_finding, rule = names.partition("/")  # The thread of `doctor --live` has no source.
         if is_a_finding and outcome not in ("replaced", "duplicate"):
-            yield _named(source, rule, thread, "fixed" if outcome == "cleared" else outcome)
+            yield _named(source, rule, thread, _COUNTED_AS.get(outcome, outcome))
 
 
 def rows(counted: Counter[Fate]) -> list[RuleStats]:
