@@ -130,6 +130,27 @@ def test_deleting_the_file_is_a_fix(world):
     assert counted(world, case.pull.repo) == [("lint", "B1", 2, 1, 1, 0)]
 
 
+@gitlab
+def test_after_a_rename_a_fix_an_edit_and_a_suppression_each_count_once(world):
+    (case := Case(world, text := source("fixed", "edited", "silenced", "open"))).run()
+    case.push({PATH: None, "new.py": text})
+    case.run()
+    text = text.replace("bad(fixed)", "good()").replace("bad(edited)", "bad(edited, 2)")
+    case.push({"new.py": text.replace("bad(silenced)", "bad(silenced)  # noqa: B1")})
+    case.run([Report("lint", tuple(f for f in lint(case.files).findings if "silenced" not in f.message))])
+    assert counted(world, case.pull.repo) == [("lint", "B1", 4, 2, 1, 1)]
+
+
+@gitlab
+def test_to_undo_an_edit_fixes_nothing(world):
+    (case := Case(world, source("a"))).run()
+    for names in ("a, 1", "a"):
+        case.push(source(names))
+        case.run()
+    assert case.writes() == []
+    assert counted(world, case.pull.repo) == [("lint", "B1", 1, 1, 0, 0)]
+
+
 @simulated
 def test_since_leaves_out_what_has_not_changed(world):
     cases = [first := Case(world, source("old")), Case(world, source("a", "b"), beside=first.pull)]
