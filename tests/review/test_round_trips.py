@@ -1,9 +1,11 @@
 """How many requests a run makes, and how many of them wait for one another."""
 
+import threading
+
 import pytest
 from harness.gitea.staging import pose_as
 from harness.jobs import actions_env, pipeline_env, pull_event
-from harness.reviewing import PATH, Case, is_closed, source
+from harness.reviewing import PATH, Case, is_closed, lint, source
 from harness.runners import check_out
 from harness.simulator import git
 from harness.world import REVIEWER
@@ -152,3 +154,20 @@ def test_they_are_read_before_a_resolve_that_would_fold_one_of_them(world, crowd
 def test_verifying_does_not_wait_for_the_list_of_reviews(world):
     case = Case(world, source("a"))
     run_meeting(case, 2, lambda r: not r.is_write and "/reviews" in r.path and bool(case.front.writes))
+
+
+@gitea
+def test_a_diff_of_a_newer_push_with_as_many_lines_is_not_taken_for_the_heads(world):
+    case = Case(world, source("a", "b"))
+    old, reports, seen = case.pull.head, [lint(case.files)], threading.Semaphore(0)
+
+    def push():
+        seen.acquire(), seen.acquire()
+        case.push(source("b", "a"))
+
+    for ending in (f"/pulls/{case.pull.number}", "/head"):
+        world.front.inject(
+            when=lambda request, ending=ending: request.path.endswith(ending), after=seen.release
+        )
+    world.front.inject(when=lambda request: request.path.endswith(".diff"), before=push)
+    assert (case.run(reports, sha=old).refusal, case.threads()) == ("sha_moved", [])

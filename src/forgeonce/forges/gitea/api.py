@@ -139,9 +139,11 @@ class PullApi(RequestPart[GiteaApi]):
         """The pull, and the head that Gitea has taken in. `head.sha` is the branch, even after a merge."""
         # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
         # Shown by test_a_merge_of_a_later_head_is_not_ours.
-        ref = f"pull/{self._number}/head"
-        pull, head = await at_once(self._transport.get(self._path, Pull), self._api.ref(self._repo, ref))
+        pull, head = await at_once(self._transport.get(self._path, Pull), self._head())
         return pull, head or ""
+
+    async def _head(self) -> str | None:
+        return await self._api.ref(self._repo, f"pull/{self._number}/head")
 
     async def _reviews(self) -> list[PullReview]:
         return await self._api.rows(f"{self._path}/reviews", PullReview)

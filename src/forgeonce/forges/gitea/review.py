@@ -111,19 +111,26 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
         )
 
     async def diff(self) -> Diff:
-        """Gitea diffs a stored merge base and a stored head. A push updates the head first."""
+        """Gitea diffs a stored merge base and a stored head. A push updates the head first.
+
+        The diff does not name its head, so that is read after it, which shows a push that came meanwhile.
+        """
         # Shown by test_head_and_diff_agree_while_gitea_takes_in_a_push.
         settled, files = await at_once(self._settled(), self._files())
+        settled, head = await at_once(self._with_its_merge_base(settled), self._head())
+        added = sum(line[0] == "+" for file in files for hunk in file.hunks or () for line in hunk.lines)
+        if settled.waited or settled.pull.additions not in (added, None):
+            files, head = await self._files(), await self._head()
+        # The diff is streamed, so a git that dies midway still answers 200.
+        return Diff(tuple(files), all_listed=len(files) >= (settled.pull.changed_files or 0), head=head)
+
+    async def _with_its_merge_base(self, settled: _Settled) -> _Settled:
         async for turn in while_lagging():
             if turn:
                 settled = replace(await self._settled(), waited=True)
             if await self._has_merge_base(settled.pull, settled.head):
                 break
-        added = sum(line[0] == "+" for file in files for hunk in file.hunks or () for line in hunk.lines)
-        if settled.waited or settled.pull.additions not in (added, None):
-            files = await self._files()
-        # The diff is streamed, so a git that dies midway still answers 200.
-        return Diff(tuple(files), all_listed=len(files) >= (settled.pull.changed_files or 0))
+        return settled
 
     async def _files(self) -> list[FileDiff]:
         reply = await self._transport.read(f"{self._path}.diff")
