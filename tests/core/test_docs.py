@@ -89,7 +89,8 @@ def test_the_receipt_and_the_python_example(world, tmp_path, monkeypatch, capsys
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
     (tmp_path / "lint.sarif").write_text(sarif(lint(case.files)))
-    exec(blocks(page, "python")[0], {"url": case.pull.url, "commit": case.pull.head})
+    (example,) = (code for page in PAGES for code in blocks(page, "python") if "publish_review(" in code)
+    exec(example, {"url": case.pull.url, "commit": case.pull.head})
     assert capsys.readouterr().out == "True True\n"
     assert len(case.threads()) == 2
 
