@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from forgeonce import cli
 from forgeonce.cli import review as review_command
-from forgeonce.forges.gitlab.merging import GitLabMerging
-from forgeonce.forges.gitlab.statuses import GitLabStatuses
+from forgeonce.forges.gitlab.merging.merges import GitLabMerging
+from forgeonce.forges.gitlab.merging.statuses import GitLabStatuses
 from forgeonce.model import ToolRun
 from forgeonce.repo.publishing import driver as repo_driver
 from forgeonce.repo.publishing import next_step as repo_planner

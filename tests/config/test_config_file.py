@@ -6,7 +6,7 @@ import re
 import pytest
 from harness.policies import POLICY, judged, policy, review, routine, rule
 
-from forgeonce.config.local import reports_in
+from forgeonce.config.local_files import reports_in
 from forgeonce.config.sources import Sources
 from forgeonce.documents.shape import InvalidFile
 from forgeonce.policy.load import PolicyFiles, problems_in

@@ -20,10 +20,10 @@ PURE = [
         for path in sorted((ROOT / "review" / folder).glob("[a-z]*.py"))
         if path.stem not in READERS
     ),
-    "forgeonce.policy.apply_rules",
+    "forgeonce.policy.applying.apply_rules",
     "forgeonce.policy.decide",
     "forgeonce.repo.publishing.next_step",
-    "forgeonce.repo.settings.planner",
+    "forgeonce.repo.settings.due_writes",
 ]
 # Beside our own, the only modules that pure code may import.
 HARMLESS = {

@@ -6,7 +6,7 @@ from harness.gitea.server import ADMIN
 from harness.gitea.staging import cut_off_merge
 from harness.world import BOT, REVIEWER
 
-from forgeonce.forges.gitea import merging as adapter
+from forgeonce.forges.gitea.merging import merges as adapter
 from forgeonce.forges.registry import connect
 from forgeonce.transport.outcomes import Outcome
 

@@ -13,10 +13,12 @@ from harness.github.recordings import recordings
 from msgspec.structs import replace
 
 from forgeonce.diff import parse_hunks
-from forgeonce.forges.github import contents, forge, hosting, merging, records
+from forgeonce.forges.github import contents, forge, records
 from forgeonce.forges.github.api import problems, throttle, wrapped
-from forgeonce.forges.github.checks import results
 from forgeonce.forges.github.conversations import listing
+from forgeonce.forges.github.hosting import creating as hosting
+from forgeonce.forges.github.merging import check_results as results
+from forgeonce.forges.github.merging import merges as merging
 from forgeonce.transport.outcomes import Reply
 
 REPO = r"/(?:repos/[^/]+/[^/]+|repositories/\d+)"

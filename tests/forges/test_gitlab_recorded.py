@@ -8,10 +8,13 @@ from harness.front import Response
 from harness.gitlab.recorded import recordings
 from harness.gitlab.testing import ask, on_gitlab, read_request
 
-from forgeonce.forges.gitlab import forge, hosting, merging, records, statuses
-from forgeonce.forges.gitlab import request_diff as changes
-from forgeonce.forges.gitlab.discussions import records as discussions
-from forgeonce.forges.gitlab.hosting import _name_taken
+from forgeonce.forges.gitlab import forge, records
+from forgeonce.forges.gitlab.conversations import discussions
+from forgeonce.forges.gitlab.conversations import request_diff as changes
+from forgeonce.forges.gitlab.hosting import creating as hosting
+from forgeonce.forges.gitlab.hosting.creating import _name_taken
+from forgeonce.forges.gitlab.merging import merges as merging
+from forgeonce.forges.gitlab.merging import statuses
 from forgeonce.transport.outcomes import Outcome, Write
 
 PROJECT = r"projects/[^/]+"

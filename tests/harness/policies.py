@@ -6,7 +6,7 @@ from forgeonce.forges.records import PathChange
 from forgeonce.policy.decide import decide
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.load import PolicyFiles
-from forgeonce.policy.offline.local import local_evidence
+from forgeonce.policy.offline.local_evidence import local_evidence
 from forgeonce.review.entry_point import publish_review
 from forgeonce.transport.outcomes import Limits
 from harness.simulator import git, git_commit

@@ -6,7 +6,7 @@ from harness.world import AUTHOR, REVIEWER
 
 from forgeonce.errors import InputError
 from forgeonce.forges.codeowners import expressions, last_match, sections
-from forgeonce.policy.offline.local import LocalFacts
+from forgeonce.policy.offline.local_evidence import LocalFacts
 
 OWNED = policy(rule(require=False, otherwise="require-review", reviewers_from="codeowners"))
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from forgeonce.documents import format_of, parse
 from forgeonce.documents.shape import line_of
 from forgeonce.documents.tree import MAX_BYTES, Unreadable
-from forgeonce.policy.field_changes import Differ
+from forgeonce.policy.changes.fields import Differ
 
 
 def read(text, format="yaml"):

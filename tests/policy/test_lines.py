@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from forgeonce.documents import format_of
 from forgeonce.documents.shape import InvalidFile
-from forgeonce.policy.line_changes import aligned, changed_lines, read_lines
+from forgeonce.policy.changes.lines import aligned, changed_lines, read_lines
 from forgeonce.policy.load import PolicyFiles
 
 PINS = rule(format="lines", require="kind == 'modify' && bump(old, new) in ['patch', 'minor']")

@@ -13,7 +13,7 @@ from harness.world import BOT, REVIEWER
 
 from forgeonce.cli import main
 from forgeonce.errors import UnverifiedError
-from forgeonce.forges.gitea import merging as gitea_merging
+from forgeonce.forges.gitea.merging import merges as gitea_merging
 from forgeonce.review.outputs import merge_attempt
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)

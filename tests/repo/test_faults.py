@@ -9,7 +9,7 @@ from harness.simulator import git_commit
 
 from forgeonce import repo
 from forgeonce.errors import RejectedError
-from forgeonce.forges.gitlab.hosting import GitLabHosting
+from forgeonce.forges.gitlab.hosting.creating import GitLabHosting
 
 UNKNOWN = {"create": "repository_unknown", "push": "publication_unknown"}
 one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)

@@ -25,7 +25,7 @@ from harness.simulator import git, git_commit
 from msgspec import convert
 
 from forgeonce import ForgeonceError, repo
-from forgeonce.repo import wording
+from forgeonce.repo import status_lines as wording
 from forgeonce.repo.contract.openapi import describe
 from forgeonce.repo.publishing.engine import Engine
 from forgeonce.repo.settings.wanted import RepositorySettings

@@ -8,7 +8,7 @@ from harness.simulator import git
 
 from forgeonce import repo
 from forgeonce.errors import InputError
-from forgeonce.repo.templates import sources as template
+from forgeonce.repo.templates import template_files as template
 
 one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 

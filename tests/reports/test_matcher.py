@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from forgeonce.reports.text.matcher import Matcher
+from forgeonce.reports.text.linear_matcher import Matcher
 
 
 def test_the_walk_agrees_with_re():

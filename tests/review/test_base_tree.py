@@ -11,7 +11,7 @@ from harness.projects import RUFF, UNUSED, USED, commit, new, project, write
 from harness.simulator import git
 
 import forgeonce
-from forgeonce.reports.base.targets import with_all_files
+from forgeonce.reports.base.stand_ins import with_all_files
 
 NEW = [("a.py", 1)]
 # Reports the first line of `a.py` if the library that it imports says so.

@@ -10,7 +10,7 @@ from harness.runners import check_out
 from harness.simulator import git
 from harness.world import REVIEWER
 
-from forgeonce.forges.gitea import review_comments
+from forgeonce.forges.gitea.conversations import review_comments
 
 simulators = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
 gitea = pytest.mark.parametrize("world", ["gitea"], indirect=True)

@@ -13,7 +13,13 @@ from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.load import POLICY_PATH, PolicyFiles
 from forgeonce.policy.offline.cases import run_cases
 from forgeonce.policy.offline.explain import explain
-from forgeonce.policy.offline.local import Branch, LocalFacts, local_evidence, local_policies, read_local
+from forgeonce.policy.offline.local_evidence import (
+    Branch,
+    LocalFacts,
+    local_evidence,
+    local_policies,
+    read_local,
+)
 from forgeonce.policy.offline.replay import replay
 
 _FILE = click.Path(path_type=Path)

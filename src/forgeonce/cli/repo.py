@@ -17,12 +17,12 @@ from forgeonce.cli.common import (
     print_warnings,
     show_progress,
 )
-from forgeonce.repo import wording
+from forgeonce.repo import status_lines
 from forgeonce.repo.local_engine import Settings
 from forgeonce.repo.plan import DEFAULT_VISIBILITY, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE, read_settings
-from forgeonce.repo.templates.sources import is_commit
-from forgeonce.repo.templates.tools.job import Wanted
+from forgeonce.repo.templates.template_files import is_commit
+from forgeonce.repo.templates.tools.exchange import Wanted
 from forgeonce.text import one_line
 
 _TRUTHS = {"true": True, "false": False}  # As text, "false" would pass a template's `if`.
@@ -169,7 +169,7 @@ def status(as_json: bool, **options: Any) -> None:
 def list_(as_json: bool, **options: Any) -> None:
     """List the publications of the server, or of the ledger beside the plan."""
     found = repo.publications(**options)
-    _print(as_json, {"publications": found}, wording.listing(found))
+    _print(as_json, {"publications": found}, status_lines.listing(found))
 
 
 @command.command()
@@ -207,4 +207,4 @@ def _print_success(projection: repo.Projection, as_json: bool) -> None:
 
 
 def _print_status(projection: repo.Projection, as_json: bool) -> None:
-    _print(as_json, projection, wording.status(projection))
+    _print(as_json, projection, status_lines.status(projection))

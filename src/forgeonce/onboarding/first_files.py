@@ -9,7 +9,7 @@ import yaml
 from msgspec import Struct
 
 from forgeonce.ci.job_files import Remote, existing_job, forge_of, job_file
-from forgeonce.config.local import reports_in
+from forgeonce.config.local_files import reports_in
 from forgeonce.errors import InputError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.onboarding import known_linters, reviewdog

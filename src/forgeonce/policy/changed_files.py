@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.forges.records import PathChange
-from forgeonce.policy.apply_rules import Contents, assess, read_contents
-from forgeonce.policy.checks import Assessment, Situation
+from forgeonce.policy.applying.apply_rules import Contents, assess, read_contents
+from forgeonce.policy.applying.checks import Assessment, Situation
+from forgeonce.policy.applying.request_rules import assess_request
 from forgeonce.policy.decide import Evidence
 from forgeonce.policy.policies import Policies, paths_of
-from forgeonce.policy.request_rules import assess_request
 from forgeonce.tasks import together
 
 Read = Callable[[str], Awaitable[bytes]]

@@ -11,12 +11,12 @@ from forgeonce.digest import digest
 from forgeonce.documents.tree import Node
 from forgeonce.forges.records import PathChange
 from forgeonce.model import Effect, FactPin, Finding, Judgement, RuleFinding, Severity
-from forgeonce.policy.checks import Assessment, Check
+from forgeonce.policy.applying.checks import Assessment, Check
+from forgeonce.policy.applying.reviewers import Approvals, Reviewers
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.policies import Policies, paths_of
-from forgeonce.policy.reviewers import Approvals, Reviewers
 
 MAX_SHOWN = 120
 MAX_MISSING = 100

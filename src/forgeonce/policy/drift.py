@@ -6,7 +6,7 @@ from itertools import compress
 from forgeonce.forges.protocols import Forge, History, needs
 from forgeonce.forges.records import MergeRequest
 from forgeonce.model import Judgement
-from forgeonce.policy.facts.reading import changed_facts
+from forgeonce.policy.facts.fact_reader import changed_facts
 from forgeonce.policy.load import Origin, TargetBranch, read_policy_files
 from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together

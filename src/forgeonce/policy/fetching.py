@@ -12,10 +12,10 @@ from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.paging import Once, files_per_read, read_files
 from forgeonce.forges.protocols import Directory, Forge, History, Merges, needs
 from forgeonce.forges.records import Comparison, Diff, MergeRequest, User
+from forgeonce.policy.applying.checks import Situation
 from forgeonce.policy.changed_files import assess_files, is_read
-from forgeonce.policy.checks import Situation
 from forgeonce.policy.decide import Evidence
-from forgeonce.policy.facts.reading import Supplied, on_forge, read_facts
+from forgeonce.policy.facts.fact_reader import Supplied, on_forge, read_facts
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.policies import Policies, paths_of
 from forgeonce.tasks import at_once, together

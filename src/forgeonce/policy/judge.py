@@ -36,10 +36,10 @@ async def judge(
     if not policies.decides:
         errors = await _policy_errors(forge, request, policies, paths_of(diff.files))
         return Judgement(missing=errors, policy_errors=errors)
+    from forgeonce.policy.applying.request_rules import with_hosts
     from forgeonce.policy.decide import decide
-    from forgeonce.policy.facts.reading import Supplied
+    from forgeonce.policy.facts.fact_reader import Supplied
     from forgeonce.policy.fetching import fetch_approvals, fetch_changes
-    from forgeonce.policy.request_rules import with_hosts
 
     changes = await fetch_changes(forge, request, policies, diff, Supplied(facts or {}, fact_repos))
     diff_paths = paths_of(diff.files) if diff.all_listed else None

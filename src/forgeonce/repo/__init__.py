@@ -10,7 +10,7 @@
           SettingsRun.run      and last the plan's `settings`
 
 A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`, which
-`wording` puts into lines.
+`status_lines` puts into lines.
 """
 
 from importlib import import_module

@@ -23,7 +23,7 @@ from forgeonce.forges.registry import kind_of_host
 from forgeonce.repo.local_engine import LocalEngine, Settings
 from forgeonce.repo.plan import DEFAULT_VISIBILITY, GitTemplate, Plan, Predecessor, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE, STATE_FOLDER, PlanFile, parse_plan, read_plan
-from forgeonce.repo.templates import questions, sources
+from forgeonce.repo.templates import questions, template_files
 
 log = logging.getLogger("forgeonce")
 _UNPINNED = "0" * 40
@@ -65,7 +65,7 @@ def init(
     if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
         raise InputError("unknown_forge", f"{repository} does not tell the kind of forge. Pass --forge.")
     file, given = Path(plan), dict(values or {})
-    if ref and sources.is_commit(ref):
+    if ref and template_files.is_commit(ref):
         template = GitTemplate(str(template), ref, path)
     elif ref:
         template = GitTemplate(str(template), _UNPINNED, path, ref)
@@ -151,9 +151,12 @@ def _from_template(
     if isinstance(template, GitTemplate):
         login = asyncio.run(LocalEngine(file.parent / STATE_FOLDER, options).template_login(draft))
         if template.ref:
-            remote = sources.Remote(template.git, file.parent, login, options.limits)
+            remote = template_files.Remote(template.git, file.parent, login, options.limits)
             template = replace(template, commit=remote.commit_of(template.ref))
-    with sources.reading(), sources.opened(template, file.parent, [file], login, options.limits) as opened:
+    with (
+        template_files.reading(),
+        template_files.opened(template, file.parent, [file], login, options.limits) as opened,
+    ):
         try:
             _ = opened.files  # A git template is fetched now.
         except ForgeonceError as error:

@@ -22,7 +22,7 @@ from forgeonce.repo.projection import Projection, require_success
 from forgeonce.repo.publishing.engine import no_publication
 from forgeonce.repo.publishing.ledger import Ledger, Pushes
 from forgeonce.repo.publishing.lifecycle import UNKNOWN
-from forgeonce.repo.settings.planner import title
+from forgeonce.repo.settings.due_writes import title
 from forgeonce.repo.templates.compiler import Compiled
 from forgeonce.transport.client import Transport
 from forgeonce.transport.outcomes import Limits

@@ -75,7 +75,7 @@ def _commands(run: Run, state: State, sources: "Sources") -> dict[str, str]:
 
 
 def _reports(run: Run, sources: "Sources", commands: dict[str, str]) -> list[Report]:
-    from forgeonce.config.running import linters_for, read_again
+    from forgeonce.config.linter_commands import linters_for, read_again
     from forgeonce.reports.reading import by_source, read_reports
 
     top = workspace(run.context.checkout, run.context.env)

@@ -102,7 +102,7 @@ def _check(
     changed = cache(lambda: _diff(checkout, commit, () if hook else sorted(untracked)))
 
     if sources:
-        from forgeonce.config.running import as_configured, linters_for
+        from forgeonce.config.linter_commands import as_configured, linters_for
 
         paths = None if export else paths_of(changed().files)
         linters = [as_configured(linter, sources, checkout.root) for linter in linters] or linters_for(
@@ -132,7 +132,7 @@ def _check(
 def _sources(checkout: Checkout, policy_from: str | Path | None) -> "Sources | None":
     if policy_from is None and not (checkout.root / POLICY_PATH).exists():
         return None
-    from forgeonce.config.local import sources_in
+    from forgeonce.config.local_files import sources_in
 
     return sources_in(checkout.root, policy_from)
 

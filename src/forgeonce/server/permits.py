@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forgeonce.errors import InputError
-from forgeonce.forges.settings import Role
+from forgeonce.forges.repo_settings import Role
 from forgeonce.repo.settings.wanted import RepositorySettings
 
 _HOST = r"(?:https?://)?(?:[\w.*-]+|\[[0-9a-fA-F:]+\])(?::[\d*]+)?"

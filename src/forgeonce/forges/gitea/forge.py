@@ -4,17 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import FullForge
+from forgeonce.forges.adapter.comparing import rebases_as_shown
 from forgeonce.forges.archive import Archive, KeepsArchive
-from forgeonce.forges.comparing import rebases_as_shown
 from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
+from forgeonce.forges.gitea.conversations.review import NEEDS_WRITE, GiteaReview
 from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
-from forgeonce.forges.gitea.hosting import GiteaHosting
-from forgeonce.forges.gitea.merging import GiteaMerging
+from forgeonce.forges.gitea.merging.statuses import GiteaStatuses
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
-from forgeonce.forges.gitea.review import NEEDS_WRITE, GiteaReview
-from forgeonce.forges.gitea.statuses import GiteaStatuses
 from forgeonce.forges.gitea.trees import BATCH, Trees, renames
-from forgeonce.forges.protocols import ReadsInBatches
+from forgeonce.forges.protocols import Hosting, Merging, ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.forges.spec import Connection
 from forgeonce.tasks import at_once, together
@@ -42,17 +40,21 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
     def review(self, repo: str, number: int) -> GiteaReview:
         return GiteaReview(self, repo, number)
 
-    def merging(self, repo: str, number: int) -> GiteaMerging:
+    def merging(self, repo: str, number: int) -> Merging:
+        from forgeonce.forges.gitea.merging.merges import GiteaMerging
+
         return GiteaMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GiteaStatuses:
         return GiteaStatuses(self, repo, number)
 
-    def hosting(self) -> GiteaHosting:
+    def hosting(self) -> Hosting:
+        from forgeonce.forges.gitea.hosting.creating import GiteaHosting
+
         return GiteaHosting(self)
 
     def archive(self) -> Archive:
-        from forgeonce.forges.gitea.archive import GiteaArchive
+        from forgeonce.forges.gitea.conversations.archive import GiteaArchive
 
         return GiteaArchive(self)
 

@@ -5,7 +5,7 @@ unrelated histories, just as for an ancestor. Shown by test_compare_cannot_tell_
 """
 
 from forgeonce.errors import RejectedError, UnverifiedError
-from forgeonce.forges.comparing import Own, edge
+from forgeonce.forges.adapter.comparing import Own, edge
 from forgeonce.forges.gitea.api import TOTAL, GiteaApi, route, while_lagging
 from forgeonce.forges.gitea.records import Commit
 from forgeonce.tasks import together

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.comparing import Entry
+from forgeonce.forges.adapter.comparing import Entry
 from forgeonce.forges.records import User
 
 Place = tuple[str | None, int | None]

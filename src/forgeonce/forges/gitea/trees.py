@@ -12,7 +12,7 @@ from msgspec import json
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges.adapter import is_blob
-from forgeonce.forges.comparing import FOLDER, SUBMODULE, Entry, TreeDiff, TreeListing, diff_trees
+from forgeonce.forges.adapter.comparing import FOLDER, SUBMODULE, Entry, TreeDiff, TreeListing, diff_trees
 from forgeonce.forges.gitea.api import GiteaApi, route
 from forgeonce.forges.gitea.records import Blob, Tree
 from forgeonce.forges.paging import Once, all_pages

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.adapter import is_blob
-from forgeonce.forges.comparing import FOLDER, Entry, TreeListing, diff_trees, edge, rebases_as_shown
+from forgeonce.forges.adapter.comparing import FOLDER, Entry, TreeListing, diff_trees, edge, rebases_as_shown
 from forgeonce.forges.github.api import PAGE, GitHubApi, repo_path
 from forgeonce.forges.github.records import Compared
 from forgeonce.forges.records import Comparison

@@ -10,13 +10,11 @@ from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.github import contents
 from forgeonce.forges.github.api import GitHubApi, problems, repo_path, too_long
-from forgeonce.forges.github.checks.statuses import GitHubStatuses
-from forgeonce.forges.github.hosting import GitHubHosting
-from forgeonce.forges.github.merging import GitHubMerging
+from forgeonce.forges.github.conversations.review import GitHubReview
+from forgeonce.forges.github.merging.statuses import GitHubStatuses
 from forgeonce.forges.github.records import Account, ListedPull, Page, Repo, Sha
-from forgeonce.forges.github.review import GitHubReview
 from forgeonce.forges.paging import MAX_PAGES
-from forgeonce.forges.protocols import ReadsInBatches
+from forgeonce.forges.protocols import Hosting, Merging, ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.urls import segment, segments
 
@@ -55,13 +53,17 @@ class GitHub(GitHubApi, FullForge, ReadsInBatches, KeepsArchive):
     def review(self, repo: str, number: int) -> GitHubReview:
         return GitHubReview(self, repo, number)
 
-    def merging(self, repo: str, number: int) -> GitHubMerging:
+    def merging(self, repo: str, number: int) -> Merging:
+        from forgeonce.forges.github.merging.merges import GitHubMerging
+
         return GitHubMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GitHubStatuses:
         return GitHubStatuses(self, repo, number)
 
-    def hosting(self) -> GitHubHosting:
+    def hosting(self) -> Hosting:
+        from forgeonce.forges.github.hosting.creating import GitHubHosting
+
         return GitHubHosting(self)
 
     def archive(self) -> Archive:

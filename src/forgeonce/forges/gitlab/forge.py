@@ -6,16 +6,14 @@ from msgspec import Struct
 
 from forgeonce.errors import ForgeonceError
 from forgeonce.forges.adapter import FullForge, is_blob
+from forgeonce.forges.adapter.comparing import edge, path_change, rebases_as_shown
 from forgeonce.forges.archive import Archive, KeepsArchive
-from forgeonce.forges.comparing import edge, path_change, rebases_as_shown
 from forgeonce.forges.gitlab.api import GitLabApi, merge_base_path, project_path
-from forgeonce.forges.gitlab.hosting import GitLabHosting
-from forgeonce.forges.gitlab.merging import GitLabMerging
+from forgeonce.forges.gitlab.conversations.review import GitLabReview
+from forgeonce.forges.gitlab.merging.statuses import GitLabStatuses
 from forgeonce.forges.gitlab.records import Account, ChangedFile, Commit, RequestRow
-from forgeonce.forges.gitlab.review import GitLabReview
 from forgeonce.forges.gitlab.rights import read_access, read_teams
-from forgeonce.forges.gitlab.statuses import GitLabStatuses
-from forgeonce.forges.protocols import ReadsInBatches
+from forgeonce.forges.protocols import Hosting, Merging, ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.tasks import at_once, together
 
@@ -81,17 +79,21 @@ class GitLab(GitLabApi, FullForge, ReadsInBatches, KeepsArchive):
     def review(self, repo: str, number: int) -> GitLabReview:
         return GitLabReview(self, repo, number)
 
-    def merging(self, repo: str, number: int) -> GitLabMerging:
+    def merging(self, repo: str, number: int) -> Merging:
+        from forgeonce.forges.gitlab.merging.merges import GitLabMerging
+
         return GitLabMerging(self, repo, number)
 
     def statuses(self, repo: str, number: int) -> GitLabStatuses:
         return GitLabStatuses(self, repo, number)
 
-    def hosting(self) -> GitLabHosting:
+    def hosting(self) -> Hosting:
+        from forgeonce.forges.gitlab.hosting.creating import GitLabHosting
+
         return GitLabHosting(self)
 
     def archive(self) -> Archive:
-        from forgeonce.forges.gitlab.discussions.archive import GitLabArchive
+        from forgeonce.forges.gitlab.conversations.archive import GitLabArchive
 
         return GitLabArchive(self)
 

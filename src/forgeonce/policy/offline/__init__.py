@@ -1,1 +1,4 @@
-"""Trying a policy out with no forge: `local` makes the evidence, for `cases` or to `explain` a branch."""
+"""Trying a policy out with no forge.
+
+`local_evidence` stands in for the forge's reads, to run test `cases`, `explain` a branch or `replay` history.
+"""

@@ -12,9 +12,9 @@ from forgeonce.forges.records import PathChange
 from forgeonce.forges.registry import spec_of
 from forgeonce.model import Decision, Finding, Severity
 from forgeonce.policy.decide import decide, place_of
-from forgeonce.policy.facts.reading import Given
+from forgeonce.policy.facts.fact_reader import Given
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local import LocalFacts, local_evidence, local_policies, read_local
+from forgeonce.policy.offline.local_evidence import LocalFacts, local_evidence, local_policies, read_local
 from forgeonce.policy.policies import POLICY_PATH, Policies
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forgeonce.model import Decision, Effect
-from forgeonce.policy.checks import Check
+from forgeonce.policy.applying.checks import Check
 from forgeonce.policy.decide import Evidence, decide, message
 from forgeonce.policy.language.policy_file import Kind
 from forgeonce.policy.policies import Policies

@@ -16,7 +16,7 @@ from forgeonce.git import Checkout
 from forgeonce.model import Decision, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local import (
+from forgeonce.policy.offline.local_evidence import (
     LocalFacts,
     branch_named_by,
     changes_between,

@@ -21,7 +21,7 @@ from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.driver import Destination, Driver
 from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record
-from forgeonce.repo.settings.planner import unchecked
+from forgeonce.repo.settings.due_writes import unchecked
 from forgeonce.repo.templates.compiler import Compiled, compile_plan
 
 if TYPE_CHECKING:

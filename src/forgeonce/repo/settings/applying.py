@@ -1,4 +1,4 @@
-"""Reads a repository's settings, sends what `planner` finds due, and reads again, until nothing is.
+"""Reads a repository's settings, sends what `due_writes` finds, and reads again, until nothing is.
 
 No write is sent twice in a run, unless the forge refused it as too early. A later run reads first, and sends
 what is still missing. Where a second create would make a twin, the ledger has the time of the first, and a
@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, InputError, RejectedError
 from forgeonce.forges.protocols import Forge, Hosting
-from forgeonce.forges.settings import Change, Configures, Kind, Setting
+from forgeonce.forges.repo_settings import Change, Configures, Kind, Setting
 from forgeonce.forges.tokens import without_credentials
 from forgeonce.repo.plan import Plan
 from forgeonce.repo.publishing.next_step import Record
-from forgeonce.repo.settings import planner
-from forgeonce.repo.settings.planner import key_of, title
+from forgeonce.repo.settings import due_writes
+from forgeonce.repo.settings.due_writes import key_of, title
 from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 
@@ -40,7 +40,7 @@ class Target:
         self.path, self._internal = path, plan.visibility == "internal"
         asked = plan.settings.listed(plan.branch)
         self._obstacles: dict[str, str | None] = {}
-        self.wanted = planner.in_order(
+        self.wanted = due_writes.in_order(
             each for setting in asked for each in self.configuring.translate(setting)
         )
 
@@ -153,7 +153,7 @@ class SettingsRun:
                 self._shown[kind] = error
 
         await together(map(read, dict.fromkeys(setting.kind for setting in settings)))
-        return [change for gap in planner.compare(wanted, self._shown) for change in gap.changes]
+        return [change for gap in due_writes.compare(wanted, self._shown) for change in gap.changes]
 
     def _may_yet_land(self, change: Change) -> bool:
         sent_at = self._keeper.record.creating.get(key_of(change))
@@ -176,7 +176,7 @@ class SettingsRun:
         except (InputError, RejectedError) as error:
             self._sent[key] = Write(Outcome.REJECTED, error.detail)
             return True
-        may_twin = change.action == "create" and setting.kind in planner.MAY_HAVE_TWINS
+        may_twin = change.action == "create" and setting.kind in due_writes.MAY_HAVE_TWINS
         intent = {key: time.time()} if may_twin else {}
         await self._keeper.change(lambda record: replace(record, creating=record.creating | intent))
         if self._keeper.record.projection.cancelled:
@@ -195,8 +195,8 @@ class SettingsRun:
         return write.outcome not in (Outcome.NOT_SENT, Outcome.THROTTLED)
 
     async def _conclude(self, in_use: bool, error: ForgeonceError | None) -> None:
-        gaps = planner.compare(self._target.wanted, self._shown)
-        ending = planner.conclude(gaps, self._sent, in_use=in_use, error=error)
+        gaps = due_writes.compare(self._target.wanted, self._shown)
+        ending = due_writes.conclude(gaps, self._sent, in_use=in_use, error=error)
         seen = [key_of(Change("create", gap.setting, {})) for gap in gaps if not (gap.changes or gap.unread)]
 
         def concluded(record: Record) -> Record:

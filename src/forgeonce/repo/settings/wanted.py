@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from forgeonce.documents.shape import Section
 from forgeonce.errors import InputError
-from forgeonce.forges.settings import AtLeast, Event, Role, Setting
+from forgeonce.forges.repo_settings import AtLeast, Event, Role, Setting
 from forgeonce.model import MergeMethod
 
 RoleName = Literal["read", "triage", "write", "maintain", "admin"]

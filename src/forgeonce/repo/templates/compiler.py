@@ -16,15 +16,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
+from forgeonce.forges.adapter.comparing import SUBMODULE
 from forgeonce.forges.address import split_repository
-from forgeonce.forges.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import Plan, commit_header
 from forgeonce.repo.projection import Compilation
-from forgeonce.repo.templates import earlier_run, foreign, generating, sources
+from forgeonce.repo.templates import earlier_run, foreign, generating, template_files
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
 from forgeonce.repo.templates.rendering import Renderer
-from forgeonce.repo.templates.sources import JINJA, SYMLINK, FolderTemplate, Source, Template, template_error
+from forgeonce.repo.templates.template_files import (
+    JINJA,
+    SYMLINK,
+    FolderTemplate,
+    Source,
+    Template,
+    template_error,
+)
 from forgeonce.transport.outcomes import Limits
 
 log = logging.getLogger("forgeonce")
@@ -58,15 +65,15 @@ def compile_plan(
     `trusted`: the operator lets the template's own code run.
     """
     git.create_bare(git_dir)
-    with sources.reading(), ExitStack() as stack:
-        opened = sources.opened(plan.template, base, (*private, git_dir), login, limits or Limits())
+    with template_files.reading(), ExitStack() as stack:
+        opened = template_files.opened(plan.template, base, (*private, git_dir), login, limits or Limits())
         template = stack.enter_context(opened)
         # No commit pins the files of a folder, so the recipe covers them.
         unpinned = template.files if isinstance(template, FolderTemplate) else ()
         if manifest := foreign.manifest_among(template.files):
             made = stack.enter_context(generating.generated(template, manifest, plan, trusted=trusted))
             placed = {source.path: source for source in made.files}
-            sources.check_tree(placed)
+            template_files.check_tree(placed)
             # A secret could be guessed at from a digest of it.
             public = {name: value for name, value in plan.values.items() if name not in made.secrets}
             trailer = earlier_run.trailer(replace(plan, values=public), head, unpinned, made.skipped)
@@ -124,7 +131,7 @@ def _place(files: list[Source], renderer: Renderer, values: Collection[str]) -> 
         path = renderer.render_path(source)
         if path is not None and (other := placed.setdefault(path, source)) is not source:
             raise template_error(source.path, f"it and {other.path!r} would both become {path!r}")
-    sources.check_tree(placed)
+    template_files.check_tree(placed)
     return placed
 
 
@@ -147,7 +154,7 @@ def _without_ignored(placed: dict[str, Source], renderer: Renderer, root: Path) 
         patterns.add(contents)
         ignored = patterns.ignored(names.values(), exempt)
     for name in sorted(set(ignored.values())):
-        sources.name_left_out(name)
+        template_files.name_left_out(name)
     return {path: source for path, source in placed.items() if names[path] not in ignored}
 
 

@@ -18,7 +18,7 @@ from forgeonce.digest import digest, digest_bytes, digest_canonical
 from forgeonce.errors import UnverifiedError
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import GitTemplate, Plan
-from forgeonce.repo.templates.sources import Source
+from forgeonce.repo.templates.template_files import Source
 from forgeonce.transport.outcomes import Limits
 
 _KEY = "Forgeonce-Recipe"

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.forges.comparing import SUBMODULE
-from forgeonce.repo.templates.sources import MAX_FILE_BYTES, Source, template_error
-from forgeonce.repo.templates.tools.job import Tool
+from forgeonce.forges.adapter.comparing import SUBMODULE
+from forgeonce.repo.templates.template_files import MAX_FILE_BYTES, Source, template_error
+from forgeonce.repo.templates.tools.exchange import Tool
 
 # A placeholder's text up to a variable, which is not in quotes, as in hashFiles('values.yaml'), nor a field
 # of something else, as in matrix.values.os.

@@ -15,14 +15,14 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError
 from forgeonce.extras import require_extra
-from forgeonce.forges.comparing import EXECUTABLE, SUBMODULE
+from forgeonce.forges.adapter.comparing import EXECUTABLE, SUBMODULE
 from forgeonce.repo.plan import Plan
-from forgeonce.repo.templates import sources
+from forgeonce.repo.templates import template_files
 from forgeonce.repo.templates.foreign import Manifest
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file
 from forgeonce.repo.templates.rendering import python_environment
-from forgeonce.repo.templates.sources import SYMLINK, Source, Template, template_error
-from forgeonce.repo.templates.tools.job import Job, Origin, Report, Wanted
+from forgeonce.repo.templates.template_files import SYMLINK, Source, Template, template_error
+from forgeonce.repo.templates.tools.exchange import Job, Origin, Report, Wanted
 from forgeonce.text import one_line
 
 log = logging.getLogger("forgeonce")
@@ -127,7 +127,7 @@ def _done(
 
 
 def _lay_out(files: list[Source], folder: Path) -> None:
-    sources.check_tree({source.path: source for source in files})
+    template_files.check_tree({source.path: source for source in files})
     for source in files:
         if source.mode == SUBMODULE:
             raise template_error(source.path, "it is a submodule, whose files are not fetched")
@@ -223,7 +223,7 @@ def _files_in(project: Path) -> list[Source]:
     """What `git add` would take, so not a task's `.venv`, nor a generated `.env` that the project ignores."""
     if project.is_symlink() or not project.is_dir():
         return []
-    files = sources.listed(sources.walk(project, left_out={project / ".git"}))
+    files = template_files.listed(template_files.walk(project, left_out={project / ".git"}))
     rules = {file.path: file.read() for file in files if is_ignore_file(file.path) and file.mode != SYMLINK}
     with Patterns() as patterns:
         patterns.add(rules)

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from forgeonce.errors import InputError
-from forgeonce.forges.comparing import SUBMODULE
+from forgeonce.forges.adapter.comparing import SUBMODULE
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan_file import STATE_FOLDER
 

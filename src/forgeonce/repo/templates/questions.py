@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.extras import require_extra
 from forgeonce.repo.plan import Plan
-from forgeonce.repo.templates import foreign, generating, sources
+from forgeonce.repo.templates import foreign, generating, template_files
 from forgeonce.repo.templates.rendering import Renderer
-from forgeonce.repo.templates.sources import Template
-from forgeonce.repo.templates.tools.job import Wanted
+from forgeonce.repo.templates.template_files import Template
+from forgeonce.repo.templates.tools.exchange import Wanted
 
 log = logging.getLogger("forgeonce")
 Ask = Callable[[Wanted], object]
@@ -22,7 +22,7 @@ Ask = Callable[[Wanted], object]
 def is_another_tools(folder: Path) -> bool:
     with suppress(InputError, OSError):
         folders = {path for path in folder.iterdir() if path.is_dir()}
-        return foreign.manifest_among(list(sources.walk(folder, left_out=folders))) is not None
+        return foreign.manifest_among(list(template_files.walk(folder, left_out=folders))) is not None
     return False
 
 

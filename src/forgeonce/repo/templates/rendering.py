@@ -12,7 +12,7 @@ from pathlib import Path
 
 from forgeonce.errors import InputError
 from forgeonce.repo.bare_git import child
-from forgeonce.repo.templates.sources import JINJA, MAX_FILE_BYTES, Source, template_error
+from forgeonce.repo.templates.template_files import JINJA, MAX_FILE_BYTES, Source, template_error
 
 MAX_MEMORY = 2**30
 MAX_SECONDS = 10.0

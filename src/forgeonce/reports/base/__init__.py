@@ -3,7 +3,7 @@
 `order` holds what is asked and answered, and starts the `worker`, a process of its own. Its steps:
 
 1. `repository` gets the commit, and `lint_settings` finds the settings files that the change has edited.
-2. `targets` mends a command that names files which the base lacks.
+2. `stand_ins` mends a command that names files which the base lacks.
 3. The `cache` may have a linter's report. If it lacks one, the commit is checked out, `borrowing` adds the
    checkout's untracked things, and the linter runs in the `surroundings` that it had.
 4. `texts` reads both sides of the reported files that differ, for the matcher.

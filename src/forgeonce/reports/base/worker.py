@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from forgeonce.errors import ForgeonceError
 from forgeonce.git import Checkout, find_checkout
 from forgeonce.model import Linter, Report
-from forgeonce.reports.base import borrowing, lint_settings, surroundings, targets, texts
+from forgeonce.reports.base import borrowing, lint_settings, stand_ins, surroundings, texts
 from forgeonce.reports.base.cache import Cache, Linted
 from forgeonce.reports.base.order import Order, Outcome
 from forgeonce.reports.base.repository import BaseRepository, Unavailable
@@ -82,7 +82,7 @@ def _lint(order: Order, scratch: Path) -> Outcome:
     settings = lint_settings.edited(checkout, base, order.linters)
     tracked = set(checkout.tracked())
     sides = _sides(checkout, base, tracked | set(() if order.request else checkout.untracked()), settings)
-    aimed = {one: targets.retarget(one.command, order.reported[one.source], sides) for one in order.linters}
+    aimed = {one: stand_ins.retarget(one.command, order.reported[one.source], sides) for one in order.linters}
     blanks = {path for one in aimed.values() for path in one.blanks}
     linters = [replace(linter, command=aimed[linter].command) for linter in order.linters]
 
@@ -114,11 +114,11 @@ def _lint(order: Order, scratch: Path) -> Outcome:
 
 def _sides(
     checkout: Checkout, base: BaseRepository, ours: set[str], settings: Iterable[str]
-) -> targets.Sides:
+) -> stand_ins.Sides:
     """`ours` are the change's files, with any that were deleted and are still in the index."""
     theirs = {*base.entries, *settings}
     kept = ours - set(os.fsdecode(checkout.run("ls-files", "-z", "--deleted")).split("\0"))
-    return targets.Sides(checkout.root, theirs, added=kept - theirs, deleted=base.entries.keys() - kept)
+    return stand_ins.Sides(checkout.root, theirs, added=kept - theirs, deleted=base.entries.keys() - kept)
 
 
 def _paths(reports: Iterable[Report]) -> set[str]:

@@ -6,7 +6,7 @@ import warnings
 from msgspec import Struct
 
 from forgeonce.errors import InputError
-from forgeonce.reports.text.matcher import Matcher
+from forgeonce.reports.text.linear_matcher import Matcher
 
 _PREFIX = re.compile(r"%([-+]?)([AEWINCZGOPQDX])")  # `%E` or `%-G`
 # A comma is text, as in reviewdog, unless what follows can only start another pattern.

@@ -74,7 +74,7 @@ class Export:
         if was_to_run:
             self.lacks("--run runs linters only for a merge request. Use `forgeonce check` here.")
         if (self._root / POLICY_PATH).exists():
-            from forgeonce.config.local import sources_in
+            from forgeonce.config.local_files import sources_in
 
             self._sources = sources_in(self._root)
 

@@ -1,1 +1,1 @@
-"""Reading comments: the `listing` of one pull request, and the `archive` of many."""
+"""Comments on pull requests: one `review`, with its `listing` and `updates`, and the `archive` of many."""

@@ -17,7 +17,7 @@ from wcmatch import glob
 from forgeonce.documents import parse
 from forgeonce.documents.tree import Unreadable
 from forgeonce.repo.templates.tools.backstage_form import parameters_of
-from forgeonce.repo.templates.tools.job import Job, Report
+from forgeonce.repo.templates.tools.exchange import Job, Report
 from forgeonce.repo.templates.tools.nunjucks import Nunjucks, holds, rendered
 
 _VERSION = "scaffolder.backstage.io/v1beta3"

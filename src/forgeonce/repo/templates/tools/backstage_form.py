@@ -8,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 from jsonschema import Draft7Validator
 
-from forgeonce.repo.templates.tools.job import Job, Report, Wanted, as_text
+from forgeonce.repo.templates.tools.exchange import Job, Report, Wanted, as_text
 from forgeonce.repo.templates.tools.nunjucks import holds
 
 Schema = dict[str, Any]

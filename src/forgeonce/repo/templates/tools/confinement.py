@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from forgeonce.repo.templates.tools.job import MAX_MEMORY, MAX_OUTPUT_BYTES, Job
+from forgeonce.repo.templates.tools.exchange import MAX_MEMORY, MAX_OUTPUT_BYTES, Job
 
 _READS = ("os.listdir", "os.scandir", "os.chdir")
 _WRITES = {  # The audit events that change something, and which of their arguments are paths.

@@ -7,7 +7,7 @@ from importlib import import_module
 import msgspec
 
 from forgeonce.repo.templates.tools import chance, confinement
-from forgeonce.repo.templates.tools.job import Job, NeedsTrust, Report
+from forgeonce.repo.templates.tools.exchange import Job, NeedsTrust, Report
 
 _MODULES = {"Copier": "with_copier", "cookiecutter": "with_cookiecutter", "Backstage": "backstage"}
 

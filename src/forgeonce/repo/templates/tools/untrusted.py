@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from forgeonce.repo.templates.tools.job import NeedsTrust, Report
+from forgeonce.repo.templates.tools.exchange import NeedsTrust, Report
 
 # These come with the libraries, and no template can supply their code.
 _SHIPPED = re.compile(

@@ -17,7 +17,7 @@ from cookiecutter.generate import apply_overwrites_to_context, generate_context,
 from jinja2.sandbox import SandboxedEnvironment
 
 from forgeonce.repo.templates.tools import untrusted
-from forgeonce.repo.templates.tools.job import Job, NeedsTrust, Report, Wanted, as_text
+from forgeonce.repo.templates.tools.exchange import Job, NeedsTrust, Report, Wanted, as_text
 
 _HOOKS = ("pre_prompt", "pre_gen_project", "post_gen_project")
 _BUILT_IN_NOW = "jinja2_time.TimeExtension"  # Older templates still list it.

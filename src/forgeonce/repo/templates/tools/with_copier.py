@@ -19,7 +19,7 @@ from copier._types import MISSING
 from copier._user_data import AnswersMap, Question
 
 from forgeonce.repo.templates.tools import untrusted
-from forgeonce.repo.templates.tools.job import Job, NeedsTrust, Report, Wanted, as_text
+from forgeonce.repo.templates.tools.exchange import Job, NeedsTrust, Report, Wanted, as_text
 
 _FILTERS_THAT_SEE_THE_MACHINE = ("fileglob", "realpath", "expanduser")
 _SCRIPT = re.compile(r"[\w-]{1,100}\.(?:py|sh)\b")

@@ -1,0 +1,1 @@
+"""What leads to a merge: the `statuses` on a request's head, and the approvals and `merges` themselves."""

@@ -1,0 +1,1 @@
+"""Repositories for `forgeonce repo`: `creating` one, and `configuring` its settings."""
