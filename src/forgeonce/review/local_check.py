@@ -21,7 +21,7 @@ from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.muting import configured
 from forgeonce.review.findings.novelty import Unusable, compare
 from forgeonce.review.findings.selection import Placement, Selection, Sighting, can_be_rerun, select
-from forgeonce.review.linted_base import baselines_in, order_for
+from forgeonce.review.gathering.linted_base import baselines_in, order_for
 
 if TYPE_CHECKING:
     from forgeonce.config.sources import Sources

@@ -1,7 +1,6 @@
 """The order of a review's stages, once the forge is read: place, select, judge, identify, plan, publish."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.model import Judgement
@@ -12,7 +11,7 @@ from forgeonce.review.findings.coverage import coverage_warnings
 from forgeonce.review.findings.gate import apply_gate
 from forgeonce.review.findings.muting import configured
 from forgeonce.review.findings.selection import Placement, Selection, select
-from forgeonce.review.first_reads import State
+from forgeonce.review.gathering.gather import Gathered
 from forgeonce.review.outputs.commit_status import set_failing_status, set_passing_status
 from forgeonce.review.outputs.delivery import Delivery, Output
 from forgeonce.review.outputs.merge import merge, withdraw_approval
@@ -20,10 +19,6 @@ from forgeonce.review.outputs.record_file import write_record
 from forgeonce.review.outputs.threads import amend_summary, publish_threads
 from forgeonce.review.plan.desired import without_threads
 from forgeonce.review.receipt import Conclusion
-
-if TYPE_CHECKING:
-    from forgeonce.config.sources import Sources
-    from forgeonce.review.baselines import Base
 
 # The threads come after a failing status and before a passing one, so the forge's gate never opens midway.
 OUTPUTS: Sequence[Output] = (
@@ -36,18 +31,12 @@ OUTPUTS: Sequence[Output] = (
 )
 
 
-async def review(run: Run, state: State, base: "Base | None", sources: "Sources | None") -> InputError | None:
+async def review(gathered: Gathered) -> InputError | None:
     """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
-    request, journal = state.request, run.journal
-    if export := run.context.export:
-        export.take_reports(run.context.reports, sources)
-
-    async def selected(placement: Placement) -> Selection:
-        placement = await base.compare(state, placement) if base else placement
-        if export:
-            await export.take_placement(run, state, placement)
-        selection = select(placement, state.changes, run.settings.filter)
-        return configured(selection, sources) if sources else selection
+    run, state = gathered.run, gathered.state
+    request, journal, export = state.request, run.journal, run.context.export
+    if export:
+        export.take_reports(run.context.reports, gathered.sources)
 
     # An old commit publishes nothing, since the head has a run of its own.
     if old := stages.old_commit(run, request):
@@ -55,7 +44,7 @@ async def review(run: Run, state: State, base: "Base | None", sources: "Sources 
         journal.conclusion = Conclusion("sha_moved", (reason,))
         effects = stages.effects_alone(run, state)
         placement = await stages.place_old_commit(run, state, old, effects)
-        selection = await selected(placement)
+        selection = await _select(gathered, placement)
         return _gate_alone(run, selection, effects) or state.policy_error
     journal.commit = request.head
 
@@ -65,7 +54,7 @@ async def review(run: Run, state: State, base: "Base | None", sources: "Sources 
 
     placement = await stages.place(run, state, stages.linted_commit(run, request))
     journal.warnings.update(*map(coverage_warnings, placement.proofs))
-    selection = await selected(placement)
+    selection = await _select(gathered, placement)
 
     # A closed request publishes nothing, and has no policy.
     if state.policies is None:
@@ -82,6 +71,17 @@ async def review(run: Run, state: State, base: "Base | None", sources: "Sources 
         await export.take_assessment(assessment)
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved
+
+
+async def _select(gathered: Gathered, placement: Placement) -> Selection:
+    """The findings that count: compared with the base, filtered, and then muted as the policy files say."""
+    run, state = gathered.run, gathered.state
+    if gathered.base:
+        placement = await gathered.base.compare(state, placement)
+    if run.context.export:
+        await run.context.export.take_placement(run, state, placement)
+    selection = select(placement, state.changes, run.settings.filter)
+    return configured(selection, gathered.sources) if gathered.sources else selection
 
 
 async def _publish(run: Run, assessment: Assessment, outputs: Sequence[Output]) -> None:

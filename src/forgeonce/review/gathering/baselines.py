@@ -20,7 +20,7 @@ from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.novelty import Baseline, Unusable, compare, flaw
 from forgeonce.review.findings.selection import Novelty, Placement, Sighting, can_be_rerun
 from forgeonce.review.first_reads import State
-from forgeonce.review.linted_base import baselines_in, order_for
+from forgeonce.review.gathering.linted_base import baselines_in, order_for
 from forgeonce.review.stages import linted_commit, old_commit
 from forgeonce.tasks import at_once
 
