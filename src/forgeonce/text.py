@@ -1,4 +1,4 @@
-"""Other people's text, made fit for a message or a log."""
+"""Text made fit for a message or a log."""
 
 
 def printable(text: str) -> str:
@@ -9,3 +9,8 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """Printable, with single spaces between its words."""
     return " ".join(printable(text).split())
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 rule`, or `2 rules`."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
