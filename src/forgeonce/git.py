@@ -121,6 +121,14 @@ def workspace(checkout: Checkout | None, env: Mapping[str, str]) -> Path:
     return next((Path(env[name]) for name in CI_FOLDERS if env.get(name)), Path())
 
 
+def config_variables(settings: Mapping[str, str], first: int = 0) -> dict[str, str]:
+    """git's settings as variables, so that a token among them is in no argument or file."""
+    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for index, (key, value) in enumerate(settings.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
+
+
 def _git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(["git", *args], cwd=folder, input=stdin, capture_output=True, check=False)
