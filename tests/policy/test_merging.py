@@ -191,7 +191,12 @@ def test_the_manuals_job_merges_and_one_that_the_author_can_edit_does_not(
         return json.loads(capsys.readouterr().out)
 
     if kind == "gitlab":
-        line = job["merge"]["script"][-1].removesuffix(" || exit $?").split()[1:]
+        # The job holds the merge token, so it installs nothing but what the review job's installer pins.
+        template = yaml.safe_load((PROJECT / "templates/gitlab-ci.yml").read_text())["forgeonce"]
+        install = template["before_script"][0].replace('.venv"\n', '.venv" policy\n')
+        assert job["merge"]["before_script"] == [install]
+        [command] = job["merge"]["script"]
+        line = command.removesuffix(" || exit $?").split()[1:]
         editable = trusted = pipeline_env(world, pull)
     else:
         line = ["review", job["jobs"]["forgeonce"]["steps"][0]["with"]["args"]]
