@@ -24,12 +24,13 @@ class GitTemplate(Section, frozen=True, omit_defaults=True):
     """The branch or tag that `init` found the commit by. Only the commit is fetched."""
 
 
-class Predecessor(Section, frozen=True):
+class Predecessor(Section, frozen=True, omit_defaults=True):
     """A project that `recover` ended. What it wrote, even late, counts as its successor's own."""
 
     project: Uuid
     head: Head
-    commit: Sha
+    commit: Sha | None = None
+    """Null if each of its runs may make another. A first commit with its tag then counts."""
 
 
 class FirstCommit(Section, frozen=True, omit_defaults=True):

@@ -42,7 +42,13 @@ class Record(Struct, frozen=True):
 
     @property
     def commits(self) -> list[str]:
-        return [self.projection.compilation.commit, *(earlier.commit for earlier in self.plan.predecessors)]
+        inherited = (earlier.commit for earlier in self.plan.predecessors if earlier.commit)
+        return [self.projection.compilation.commit, *inherited]
+
+    @property
+    def tags_for_commits(self) -> list[str]:
+        """The tags of the predecessors that name no commit, by which theirs is known."""
+        return [tag_of(each.project, each.head) for each in self.plan.predecessors if not each.commit]
 
     def having(self, **fields: object) -> "Record":
         return replace(self, projection=self.projection.having(**fields))
@@ -62,7 +68,7 @@ class Sight(Struct, frozen=True):
     repository: records.Repository | None = None
     tip: str | None = None
     landed: str | None = None
-    """The one of `Record.commits` that the branch is at, or is descended from."""
+    """The one of `Record.commits`, or an earlier run's, that the branch is at or is descended from."""
     message: str = ""
     """The tip's message, read only if nothing of ours has landed."""
     has_our_mark: bool = False
