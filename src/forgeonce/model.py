@@ -94,6 +94,8 @@ class ToolRun(Struct, frozen=True, kw_only=True):
     """The kinds of file that `named` mostly holds, such as `.py`."""
     saved_at: float | None = None
     """For a report that was saved inside the checkout: when it arrived there, by the file system's clock."""
+    wrote: tuple[str, ...] = ()
+    """The files that its command names and has changed, by their full paths."""
     tool: str | None = None
     """The tool's name, if the report states it."""
     file: str | None = None

@@ -642,7 +642,7 @@ def test_nothing_is_pushed_where_internal_came_out_public(world, tmp_path):
         ("settings: {access: {users: {a: owner}}}", "one of read, triage"),
         ("settings: {access: {teams: {../a: read}}}", "not the name of"),
         ("settings: {variables: {a-b: c}}", "not a name for a variable"),
-        ("settings: {merge: {methods: []}}", "one of merge, squash"),
+        ("settings: {merge: {methods: []}}", "methods: must not be empty"),
         ("settings: {webhooks: [{url: 'https://u:hunter2@h.invalid/', events: [push]}]}", "no password"),
         ("settings: {webhooks: [{url: 'https://a.invalid\\.b.invalid', events: [push]}]}", "http(s) URL"),
         ("settings: {webhooks: [{url: 'https://h.invalid', events: [pushed]}]}", "one of push"),

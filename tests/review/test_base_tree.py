@@ -56,6 +56,14 @@ def test_the_heads_report_file_is_kept(shop, tmp_path, monkeypatch, place):
     assert "`os`" in report.read_text()
 
 
+@pytest.mark.parametrize(
+    "copying", ["| tee {}", "> own.txt; cp own.txt {}; cat own.txt", "| dd of={} && cat {}"]
+)
+def test_so_is_a_copy_that_the_command_makes_of_it(shop, tmp_path, copying):
+    assert new(f"{RUFF} {copying.replace('{}', str(tmp_path / 'lint.txt'))}") == NEW
+    assert "`os`" in (tmp_path / "lint.txt").read_text()
+
+
 def test_a_subfolder_and_a_command_that_calls_git(shop, monkeypatch):
     monkeypatch.chdir(shop / "src")
     assert new(f"ruff=cd .. && git ls-files '*.py' | xargs {RUFF[5:]}") == NEW

@@ -81,6 +81,8 @@ def _problems(node: Node, shape: Any, name: str) -> list[Problem]:
 def _explained(error: msgspec.ValidationError, node: Node, shape: Any) -> str:
     if node.form.startswith("tagged"):
         return "YAML reads a leading ! as a tag, so put the text in quotes"
+    if node.value == [] and "length >= 1" in str(error):
+        return "must not be empty"
     options = () if get_origin(shape) in (dict, list) else (shape, *get_args(shape))
     literal = next((each for each in options if get_origin(each) is Literal), None)
     plain = (words for pattern, words in _PATTERNS.items() if pattern in str(error))

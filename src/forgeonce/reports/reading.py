@@ -149,7 +149,8 @@ def _judged(ran: kept.Ran, workspace: Workspace) -> Report:
     report = _report(job.source, f"The command for {job.source}", parsed, origin, workspace)
     # `cat lint.txt` and `git diff` show the work of an earlier step, which the base has not been through.
     lints = any(step.program != "git" or "grep" in step.words for step in steps.tools(output.script))
-    return replace(report, linters=(job,) if lints else ())
+    runs = tuple(replace(run, wrote=tuple(map(_encodable, output.changed))) for run in report.runs)
+    return replace(report, runs=runs, linters=(job,) if lints else ())
 
 
 def _baseline(

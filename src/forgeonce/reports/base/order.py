@@ -33,6 +33,8 @@ class Order(Struct, frozen=True, kw_only=True):
     linters: list[Linter]
     reported: dict[str, list[str]]
     """By source, the files that have findings in the checkout."""
+    written: list[str] = []
+    """The files that the linters changed in their run on the checkout."""
     remote: Remote | None = None
     request: str = ""
     """The merge request's URL. Without one, untracked files are a part of the change."""

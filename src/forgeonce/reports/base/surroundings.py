@@ -44,11 +44,15 @@ class Move:
         return self.mention.sub(lambda _: str(self.tree), text)
 
 
-def moved_linter(linter: Linter, move: Move, scratch: Path) -> Linter:
-    """A report that it writes outside the checkout goes to `scratch`, and spares the head's."""
+def moved_linter(linter: Linter, written: Iterable[str], move: Move, scratch: Path) -> Linter:
+    """A report that it writes outside the checkout goes to `scratch`, and spares the head's.
+
+    `written` are the files that the linters are known to have changed.
+    """
     own_folder = shlex.quote(str(scratch / "replayed"))
     command = _REPLAYED_IN_COMMAND.sub(lambda found: found["name"] + own_folder, linter.command)
-    for number, file in enumerate(sorted(outputs(linter), key=lambda file: -len(str(file)))):
+    files = outputs(linter) | {file for file in map(Path, written) if file.name in linter.command}
+    for number, file in enumerate(sorted(files, key=lambda file: -len(str(file)))):
         if not file.is_relative_to(move.root):
             spare = scratch / f"{id(linter)}-{number}-{file.name}"
             command = _redirected(command, file, spare)

@@ -92,7 +92,7 @@ def _lint(order: Order, scratch: Path) -> Outcome:
         base.check_out()
         base.overlay(settings | dict.fromkeys(blanks, b""))
         borrowing.borrow(checkout, move, everything=bool(order.request))
-        for linter, report in zip(missing, _run(missing, move, scratch), strict=True):
+        for linter, report in zip(missing, _run(missing, order.written, move, scratch), strict=True):
             report = replace(report, findings=tuple(f for f in report.findings if f.path not in blanks))
             known[linter] = Linted(report, texts.rewritten(base, move.tree, _paths([report])))
             cache.put(linter, known[linter])
@@ -125,11 +125,13 @@ def _paths(reports: Iterable[Report]) -> set[str]:
     return {finding.path for report in reports for finding in report.findings if finding.path}
 
 
-def _run(linters: Sequence[Linter], move: surroundings.Move, scratch: Path) -> list[Report]:
+def _run(
+    linters: Sequence[Linter], written: Sequence[str], move: surroundings.Move, scratch: Path
+) -> list[Report]:
     def run(linter: Linter) -> Report:
         return read_reports(linters=[linter], keep_going=True)[0]
 
-    moved = [surroundings.moved_linter(linter, move, scratch) for linter in linters]
+    moved = [surroundings.moved_linter(linter, written, move, scratch) for linter in linters]
     surroundings.enter(move, linters, scratch)
     with ThreadPoolExecutor(len(moved)) as pool:
         return list(pool.map(run, moved))

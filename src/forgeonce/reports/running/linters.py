@@ -38,6 +38,7 @@ class Output(Struct):
     stdout: bytes
     stderr: bytes
     files: list[OutputFile]
+    changed: list[str]
     stdout_by_step: dict[int, bytes] = {}
     """What each pipeline printed, by the number of its last step. Empty unless several tools were marked."""
     stderr_by_step: dict[int, bytes] = {}
@@ -74,11 +75,12 @@ def _run(command: str) -> Output:
         stderr.seek(0)
         status = steps.status(script, process.returncode)
         files = report_files.output_files(script, started_ns, sizes)
+        changed = report_files.changed_files(script, started_ns)
         errors = stderr.read(MAX_BYTES + 1)
         if not marked or len(stdout) + len(errors) > MAX_BYTES:
-            return Output(script, status, stdout, errors, files)
+            return Output(script, status, stdout, errors, files, changed)
         printed, said = MARK.sub(b"", stdout), MARK.sub(b"", errors)
-        return Output(script, status, printed, said, files, _by_step(stdout), _by_step(errors))
+        return Output(script, status, printed, said, files, changed, _by_step(stdout), _by_step(errors))
 
 
 def _for_the_shell(text: str) -> str | bytes:

@@ -71,6 +71,19 @@ def output_files(script: Script, started_ns: int, sizes_before: Mapping[Path, in
     return list(found.values())
 
 
+def changed_files(script: Script, started_ns: int) -> list[str]:
+    """Every file that a step names, in whatever way, and that changed while the command ran."""
+    paths = {
+        _path(folder, word.rpartition("=")[2])
+        for step in script.steps
+        for word in (*step.words, *(redirect.target for redirect in step.redirects))
+        for folder in steps.folders(script, step)
+    }
+    return sorted(
+        str(path) for path in paths if os.path.isfile(path) and path.stat().st_ctime_ns >= started_ns
+    )
+
+
 def _named(script: Script, step: Step, is_tool: bool) -> Iterator[tuple[str, Path, str]]:
     """Each file that a step may write: its name, its path, and whether by "redirect", "option" or "word"."""
     for redirect in step.redirects:

@@ -11,7 +11,8 @@ from forgeonce.review.findings.novelty import Baseline, Unusable, flaw
 def order_for(reports: Sequence[Report], commit: str) -> Order:
     paths = {report.source: sorted({f.path for f in report.findings if f.path}) for report in reports}
     linters = [linter for report in reports for linter in report.linters]
-    return Order(commit=commit, linters=linters, reported=paths)
+    written = [file for report in reports for run in report.runs for file in run.wrote]
+    return Order(commit=commit, linters=linters, reported=paths, written=written)
 
 
 def baselines_in(outcome: Outcome, reports: Sequence[Report]) -> dict[str, Baseline | Unusable]:
