@@ -204,7 +204,8 @@ async def _recover(file: PlanFile, engine: AnyEngine) -> Projection:
             f"An earlier version of this plan has published {old.project.repository}, so there is "
             "nothing to recover. Restore it, or run `forgeonce repo init` for another repository.",
         )
-    commit = old.publication.commit or old.compilation.commit
+    # Two runners that recover must write the same successor, so it names no commit that only one made.
+    commit = old.publication.commit or (None if old.compilation.may_vary else old.compilation.commit)
     new = write_successor(file, Predecessor(old.project.id, old.project.head, commit))
     log.info("Project %s succeeds %s. Keep the rewritten %s.", new.plan.project, old.project.id, file.path)
     if old.project.repository != new.plan.repository:

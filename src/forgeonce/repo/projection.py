@@ -30,6 +30,8 @@ class Compilation(Struct, frozen=True, omit_defaults=True):
     commit: Sha
     skipped: tuple[str, ...] = ()
     """The template's hooks, tasks and steps that were not run."""
+    may_vary: bool = False
+    """The template can use randomness or run code, so another run of the plan may make another commit."""
 
 
 class Repository(Struct, frozen=True):
