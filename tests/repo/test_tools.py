@@ -156,25 +156,28 @@ def test_all_wanted_values_are_named_at_once(build, files):
     [
         {
             "copier.yml": "",
-            "a.jinja": "{{ '%F %T' | strftime }}|{{ 999999999999 | ans_random }}{{ make_secret() }}",
+            "a.jinja": "{{ '%F %T' | strftime }}|{{ 999999999999 | ans_random }}|{{ make_secret() }}",
         },
         cookie(
             {
                 "a": "{% now 'local', '%F %T' %}|{{ uuid4() }}"
-                "{{ random_ascii_string(9) }}{{ range(99) | random }}"
+                "|{{ random_ascii_string(9) }}|{% for _ in range(9) %}{{ range(99) | random }}{% endfor %}"
             }
         ),
     ],
     ids=["Copier", "cookiecutter"],
 )
-def test_the_clock_and_chance_follow_from_the_project(build, files, monkeypatch):
-    time, chance = build(files)["a"].split("|")
-    first = build.compiled
-    assert time == f"{BORN:%F %T}"
+def test_the_clock_follows_from_the_project_and_chance_does_not(build, files, monkeypatch):
+    time, *drawn = build(files)["a"].split("|")
     monkeypatch.setenv("TZ", "Asia/Tokyo")
-    build(files)
-    assert build.compiled == first
-    assert chance not in build(files, project=PROJECT[:-1] + "2")["a"]
+    time_again, *drawn_again = build(files)["a"].split("|")
+    assert time == time_again == f"{BORN:%F %T}"
+    assert not set(drawn) & set(drawn_again)
+
+
+def test_a_template_that_draws_nothing_keeps_its_commit(build):
+    build(cookie({"a": "{% now 'utc', '%F %T' %}"}))
+    assert build.compiled.commit == "c4fb0b2451c5e23c579101b00433e59288b0f3f6"
 
 
 def with_code(kind, code):

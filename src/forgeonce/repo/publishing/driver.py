@@ -25,7 +25,7 @@ from forgeonce.repo.publishing.ledger import Ledger
 from forgeonce.repo.publishing.next_step import Record, Sight
 from forgeonce.repo.publishing.pushing import has_other_refs, push_commit
 from forgeonce.repo.settings.applying import SettingsRun, Target
-from forgeonce.repo.templates.earlier_run import first_commit_like, mark_of
+from forgeonce.repo.templates.earlier_run import mark_of, roots_of
 from forgeonce.tasks import at_once
 from forgeonce.transport.outcomes import Outcome, Write, failure
 from forgeonce.urls import segments
@@ -160,22 +160,30 @@ class Driver:
         """What an earlier run of this account made from the same recipe counts as ours."""
         if sight.landed or not sight.repository or sight.repository.redirected:
             return sight
-        labels = f"{sight.repository.description} {sight.message}"
-        if not self._record.tagged(labels):
-            if not ((mark := await self._mark()) and mark in labels):
-                return sight
-            ours = await self._to.hosting.created_by_us(self._to.path)
-            sight = replace(sight, has_our_mark=True, created_by_us=ours)
-            if not ours:
-                return sight
-        if not sight.tip:
-            return sight
-        to, login = self._to, await self._to.login()
-        commit = self._record.projection.compilation.commit
-        landed = await asyncio.to_thread(
-            first_commit_like, self._git_dir, commit, to.git_url, sight.tip, login, to.forge.limits
+        record, labels = self._record, f"{sight.repository.description} {sight.message}"
+        is_ours = record.tagged(labels)
+        if not is_ours and (mark := await self._mark()) and mark in labels:
+            created_by_us = await self._to.hosting.created_by_us(self._to.path)
+            sight = replace(sight, has_our_mark=True, created_by_us=created_by_us)
+            is_ours = bool(created_by_us)
+        return replace(sight, landed=await self._earlier_commit(sight.tip, is_ours) if sight.tip else None)
+
+    async def _earlier_commit(self, tip: str, repository_is_ours: bool) -> str | None:
+        """A commit whose SHA cannot be known. Its own tag still shows when the description has lost it."""
+        to, record, compilation = self._to, self._record, self._record.projection.compilation
+        may_be_retried = repository_is_ours and record.plan.repeatable
+        if not (may_be_retried or compilation.may_vary or record.tags_for_commits):
+            return None
+        login = await to.login()
+        roots = await asyncio.to_thread(
+            roots_of, self._git_dir, compilation.commit, to.git_url, tip, login, to.forge.limits
         )
-        return replace(sight, landed=landed)
+        for root in roots:
+            if root.has_our_recipe and (repository_is_ours or record.tagged(root.message)):
+                return root.commit
+            if any(tag in root.message for tag in record.tags_for_commits):
+                return root.commit
+        return None
 
     async def _mark(self) -> str:
         """What a retried job knows the repository by. Only a repeatable plan has one."""

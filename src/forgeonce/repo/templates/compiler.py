@@ -1,7 +1,8 @@
-"""A plan and its template become one commit, with the same SHA on any machine.
+"""A plan and its template become one commit, with the same SHA on any machine unless the template varies it.
 
-Nothing of the machine goes in, unless a trusted template's code fetches it: no clock, user, configuration or
-attributes. `COMPILER` rises whenever the same plan and files would give another commit.
+Nothing of the machine goes in: no clock, user, configuration or attributes. But another tool's template gets
+real randomness, and its trusted code may fetch anything; see `earlier_run`. `COMPILER` rises whenever a plan
+and files that gave one commit would give another.
 """
 
 import logging
@@ -78,9 +79,8 @@ def compile_plan(
             public = {name: value for name, value in plan.values.items() if name not in made.secrets}
             trailer = earlier_run.trailer(replace(plan, values=public), head, unpinned, made.skipped)
             header = commit_header(plan, head, trailer)
-            compilation = replace(
-                _import(git_dir, header, placed, lambda source: source.read()), skipped=made.skipped
-            )
+            imported = _import(git_dir, header, placed, lambda source: source.read())
+            compilation = replace(imported, skipped=made.skipped, may_vary=True)
         else:
             renderer = stack.enter_context(Renderer(plan.values))
             # A plan of the first release is not repeatable, and keeps its SHA.

@@ -1,7 +1,7 @@
 """Finds the commit that an earlier run made from the same recipe, although its SHA is another.
 
-Two runs give different commits when `init` ran again, as in a retried CI job, or when a trusted template's
-code reads the real clock. Such commits carry a trailer with a digest of what was asked for: the recipe. A
+Two runs give different commits when `init` ran again, as in a retried CI job, or when a template uses
+randomness or runs code. Such commits carry a trailer with a digest of what was asked for: the recipe. A
 repeatable plan also puts its short form, the mark, in the repository's description, so that it is known
 before any push. Anybody who knows the job's command can work out both, so the driver also asks the forge who
 created the repository.
@@ -40,6 +40,14 @@ class _Made(Struct, frozen=True):
         return other.project != self.project or other.head == self.head
 
 
+class Root(Struct, frozen=True):
+    """A commit that a history begins with."""
+
+    commit: str
+    message: str
+    has_our_recipe: bool
+
+
 def trailer(plan: Plan, head: str, files: Iterable[Source], skipped: Sequence[str] = ()) -> str:
     """`files` are a folder's. A git template needs none, since the plan names it."""
     recipe = {
@@ -47,7 +55,7 @@ def trailer(plan: Plan, head: str, files: Iterable[Source], skipped: Sequence[st
         "files": [[os.fsencode(file.path).hex(), file.mode, digest_bytes(file.read())] for file in files],
         "skipped": skipped,
     }
-    project = digest("project", plan.project)  # The id itself seeds a template's random numbers.
+    project = digest("project", plan.project)
     return f"{_KEY}: {digest('recipe', recipe)[-32:]}-{project[-8:]}-{head[-8:]}\n"
 
 
@@ -66,16 +74,13 @@ def _request_of(plan: Plan) -> str:
 
 def mark_of(git_dir: Path, commit: str) -> str:
     """The last 16 digits of the commit's recipe, if it has one."""
-    made = _made(git_dir, commit)
+    made = _made(_message(git_dir, commit))
     return made.recipe[-16:] if made else ""
 
 
-def first_commit_like(
-    git_dir: Path, commit: str, url: str, tip: str, login: git.Login, limits: Limits
-) -> str | None:
-    """The first commit in the history of `tip` at `url`, if it has the recipe of `commit` in `git_dir`."""
-    if not (ours := _made(git_dir, commit)):
-        return None
+def roots_of(git_dir: Path, commit: str, url: str, tip: str, login: git.Login, limits: Limits) -> list[Root]:
+    """The first commits in the history of `tip` at `url`, each compared with `commit` in `git_dir`."""
+    ours = _made(_message(git_dir, commit))
     with git.scratch() as history:
         env = git.network_environment(history, login, limits)
         fetch = ("fetch", "--quiet", "--no-tags", "--filter=tree:0", "--", url, tip)
@@ -84,10 +89,15 @@ def first_commit_like(
             detail = f"Cannot read the history of {url}: {git.complaint(done.stderr, login)}."
             raise UnverifiedError("forge_unavailable", detail)
         roots = git.run(env, "rev-list", "--max-parents=0", tip, "--").stdout.decode().split()
-        return next((root for root in roots if ours.is_like(_made(history, root))), None)
+        messages = {root: _message(history, root) for root in roots}
+    return [Root(root, text, bool(ours and ours.is_like(_made(text)))) for root, text in messages.items()]
 
 
-def _made(git_dir: Path, commit: str) -> _Made | None:
-    message = git.run(git.environment(git_dir), "cat-file", "commit", commit).stdout
-    found = _TRAILER.search(message.decode(errors="replace"))
+def _message(git_dir: Path, commit: str) -> str:
+    content = git.run(git.environment(git_dir), "cat-file", "commit", commit).stdout
+    return content.partition(b"\n\n")[2].decode(errors="replace")
+
+
+def _made(message: str) -> _Made | None:
+    found = _TRAILER.search(message)
     return _Made(*found.groups()) if found else None

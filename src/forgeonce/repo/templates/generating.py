@@ -116,7 +116,6 @@ def _done(
             repository=plan.repository,
             values=plan.values,
             time=plan.born,
-            seed=plan.project,
             trusted=trusted and manifest.tool != "Backstage",  # A Backstage template has no code.
             only_check=only_check,
             seconds=MAX_SECONDS,

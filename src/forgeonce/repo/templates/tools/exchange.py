@@ -29,7 +29,6 @@ class Job(Struct, frozen=True, kw_only=True):
     repository: str
     values: dict[str, Any]
     time: int
-    seed: str
     trusted: bool
     only_check: bool
     """Stop once the values are checked."""

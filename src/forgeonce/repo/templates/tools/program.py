@@ -5,8 +5,9 @@ import sys
 from importlib import import_module
 
 import msgspec
+import time_machine
 
-from forgeonce.repo.templates.tools import chance, confinement
+from forgeonce.repo.templates.tools import confinement
 from forgeonce.repo.templates.tools.exchange import Job, NeedsTrust, Report
 
 _MODULES = {"Copier": "with_copier", "cookiecutter": "with_cookiecutter", "Backstage": "backstage"}
@@ -39,7 +40,8 @@ def main() -> None:
     os.umask(0o022)
     with job.report_file.open("wb") as answer:
         try:
-            chance.fix(job.time, job.seed)
+            # Randomness is left real: a key that followed from the plan would be known to all its readers.
+            time_machine.travel(job.time, tick=False).start()
             tool = import_module(f"{__package__}.{_MODULES[job.tool]}")
             if not job.trusted:
                 confinement.confine_untrusted(job)

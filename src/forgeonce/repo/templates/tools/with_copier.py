@@ -34,7 +34,7 @@ class _Worker(_main.Worker):
 
 
 def generate(job: Job, report: Report) -> None:
-    # The order of the files decides which random numbers each gets.
+    # Of two files that get one name the last wins, so the order must not be the disk's.
     vars(_main)["scantree"] = _in_order
     project = job.output / urlsplit(job.repository).path.strip("/").rpartition("/")[2].removesuffix(".git")
     worker = _Worker(
