@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from forgeonce.diff import parse_hunks
 from forgeonce.forges.github import contents, forge, records
-from forgeonce.forges.github.api import problems, throttle, wrapped
 from forgeonce.forges.github.conversations import listing
 from forgeonce.forges.github.hosting import creating as hosting
 from forgeonce.forges.github.merging import check_results as results
 from forgeonce.forges.github.merging import merges as merging
+from forgeonce.forges.github.replies import problems, throttle, wrapped
 from forgeonce.transport.outcomes import Reply
 
 REPO = r"/(?:repos/[^/]+/[^/]+|repositories/\d+)"

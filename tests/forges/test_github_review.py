@@ -12,7 +12,8 @@ from harness.world import BOT, REVIEWER
 
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.adapter import REVIEW_BODY
-from forgeonce.forges.github.api import endpoints, throttle
+from forgeonce.forges.github.api import endpoints
+from forgeonce.forges.github.replies import throttle
 from forgeonce.forges.records import Anchor, Draft, Site, Status
 from forgeonce.tasks import together
 from forgeonce.transport.outcomes import Cause, Outcome, Reply

@@ -8,7 +8,7 @@ from harness.policies import GROWTH, TOPICS, actions, graft, move_target, policy
 from harness.simulator import git, git_commit
 
 from forgeonce.errors import InputError
-from forgeonce.policy.offline.local_evidence import Branch
+from forgeonce.policy.offline.clone import Branch
 
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
 

@@ -1,7 +1,7 @@
 """Options and output that the commands share."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import click
 
@@ -21,14 +21,19 @@ pr_option = click.option(
 )
 
 
-def _named_files(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    files: dict[str, str] = {}
-    for pair in pairs:
-        name, _sign, file = pair.partition("=")
-        if not (name and file) or name in files:
-            raise click.BadParameter(f"{pair!r}; give each fact once, as NAME=FILE.")
-        files[name] = file
-    return files
+def named_files(advice: str) -> Callable[..., dict[str, str]]:
+    """The callback of an option that is repeated as NAME=FILE."""
+
+    def callback(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+        files: dict[str, str] = {}
+        for pair in pairs:
+            name, _sign, file = pair.partition("=")
+            if not (name and file) or name in files:
+                raise click.BadParameter(f"{pair!r}; {advice}.")
+            files[name] = file
+        return files
+
+    return callback
 
 
 fact_option = click.option(
@@ -36,7 +41,7 @@ fact_option = click.option(
     "facts",
     metavar="NAME=FILE",
     multiple=True,
-    callback=_named_files,
+    callback=named_files("give each fact once, as NAME=FILE"),
     help="A file for the policy's facts.NAME. Repeatable.",
 )
 

@@ -5,25 +5,15 @@ from pathlib import Path
 
 import click
 
+from forgeonce.cli.common import named_files
 from forgeonce.errors import InputError
-
-
-def _files_by_format(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    files: dict[str, str] = {}
-    for pair in pairs:
-        format, _sign, file = pair.partition("=")
-        if not (format and file) or format in files:
-            raise click.BadParameter(f"{pair!r}; give each format once, as in sarif=FILE.")
-        files[format] = file
-    return files
-
 
 output_option = click.option(
     "--output",
     "outputs",
     metavar="FORMAT=FILE",
     multiple=True,
-    callback=_files_by_format,
+    callback=named_files("give each format once, as in sarif=FILE"),
     help="Write every finding as sarif or codequality, or a review's counts. May be repeated.",
 )
 

@@ -12,20 +12,19 @@ from forgeonce.policy.decide import place
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.load import POLICY_PATH, PolicyFiles
 from forgeonce.policy.offline.cases import run_cases
+from forgeonce.policy.offline.clone import Branch
 from forgeonce.policy.offline.explain import explain
-from forgeonce.policy.offline.local_evidence import (
-    Branch,
-    LocalFacts,
-    local_evidence,
-    local_policies,
-    read_local,
-)
+from forgeonce.policy.offline.local_evidence import LocalFacts, local_evidence, local_policies, read_local
 from forgeonce.policy.offline.replay import replay
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(
     "--policy-from", "shared", type=_FILE, metavar="FILE", help="A local copy of the organisation's policy."
 )
+_team_option = click.option(
+    "--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable."
+)
+_label_option = click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
 _forge_option = click.option("--forge", type=click.Choice(KINDS), help="Whose syntax CODEOWNERS is in.")
 
 
@@ -98,8 +97,8 @@ def _verdict(decision: str, fails: list[str] | None) -> str:
 @click.option("--policy", "own", type=_FILE, metavar="FILE", help="Use this instead of the policy at REF.")
 @_shared_option
 @click.option("--author", default=RequestFacts().author, metavar="LOGIN", help="For mr.author.")
-@click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
-@click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@_team_option
+@_label_option
 @click.option("--title", default=RequestFacts().title, help="For mr.title.")
 @click.option("--description", default="", help="For mr.description.")
 @fact_option
@@ -168,8 +167,8 @@ def explain_branch(
 @click.option("--policy", "own", type=_FILE, default=POLICY_PATH, metavar="FILE", help="The policy to try.")
 @_shared_option
 @click.option("--author", metavar="LOGIN", help="For mr.author, in place of each commit's author's name.")
-@click.option("--team", "teams", multiple=True, metavar="OWNER/TEAM", help="For mr.teams. Repeatable.")
-@click.option("--label", "labels", multiple=True, help="For mr.labels. Repeatable.")
+@_team_option
+@_label_option
 @fact_option
 @_forge_option
 @json_option

@@ -25,10 +25,11 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """The most UTF-8 bytes in a comment."""
     suggestions: Literal["offset", "range", "none"]
     """`offset`: a `suggestion:-A+B` fence on one line. `range`: a bare one on the replaced lines."""
-    threads_need_a_line: bool = False
-    """A comment on no line cannot be resolved."""
     off_the_diff: Literal["line", "changed_file", "request"] = "request"
-    """What a thread about a line that the diff lacks can be put on, so that people can resolve it."""
+    """What a thread about a line that the diff lacks can be put on, so that people can resolve it.
+
+    Where that is `line`, no thread at all can be resolved unless it is on one.
+    """
 
 
 class User(Struct, frozen=True):

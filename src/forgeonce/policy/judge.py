@@ -48,7 +48,7 @@ async def judge(
     errors = await _policy_errors(forge, request, policies, paths_of([*evidence.files, *diff.files]))
     unseen = [] if evidence.complete and diff.complete else [UNSEEN]
     judgement = decide(policies, replace(evidence, approvals=approvals), [*errors, *doubts, *unseen])
-    placed = with_hosts(judgement.findings, diff, on_lines=forge.abilities.threads_need_a_line)
+    placed = with_hosts(judgement.findings, diff, on_lines=forge.abilities.off_the_diff == "line")
     return replace(judgement, findings=placed, policy_errors=errors)
 
 

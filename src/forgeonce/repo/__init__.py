@@ -10,7 +10,7 @@
           SettingsRun.run      and last the plan's `settings`
 
 A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`, which
-`status_lines` puts into lines.
+`status_lines` prints. `contract/` is the HTTP API that `RemoteEngine` calls, and `bare_git` runs git.
 """
 
 from importlib import import_module

@@ -89,9 +89,9 @@ class Reader:
             return parse(data, self.patterns)
         if format.module == _NATIVE:
             return parse(data, format.name)
-        return (
-            parse(data, PRESETS[self.name]) if self.name in PRESETS and format is self.format else parse(data)
-        )
+        if self.name in PRESETS and format is self.format:
+            return parse(data, PRESETS[self.name])
+        return parse(data)
 
     def check_may_be_empty(self, path: Path | None) -> None:
         named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))

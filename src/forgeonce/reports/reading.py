@@ -47,8 +47,8 @@ def read_reports(
     `root`. A run's `file` can be given back as a report, to read it in another way.
     `baselines` are the base's reports, written as `reports` are.
 
-    Anything that is not a completed run raises `InputError`, or with
-    `keep_going` becomes a run with a `failure`, beside whatever findings could be read.
+    Anything that is not a completed run raises `InputError`, or with `keep_going` becomes a run with a
+    `failure`, beside whatever findings could be read.
     """
     reader = Reader(format, patterns)
     way = _way(format, patterns, root)
@@ -243,18 +243,18 @@ def _complete(findings: list[Finding], source: str, mapped: Mapped) -> Failed | 
 
     One that says that its file could not be opened is taken out, and returned as a failure.
     """
-    kept, unopened = 0, None
+    count, unopened = 0, None
     for f in findings:
         if f.line in (None, 1) and _COULD_NOT_OPEN.match(f.message):
             unopened = unopened or Failed(f"{f.path} was not checked: {f.message}")
             continue
         message = mapped.tidy(f.message.replace("\r\n", "\n").strip()) or f.rule or "No message."
         path = mapped.paths[f.path] if f.path else None
-        findings[kept] = Finding(
+        findings[count] = Finding(
             source, f.rule or None, path, f.line, f.severity, message, f.column, f.rule_url or None, f.edits
         )
-        kept += 1
-    del findings[kept:]
+        count += 1
+    del findings[count:]
     return unopened
 
 

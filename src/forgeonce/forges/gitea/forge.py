@@ -28,7 +28,6 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
         request_name="pull request",
         body_limit=2**18,
         suggestions="none",
-        threads_need_a_line=True,
         off_the_diff="line",
     )
     files_per_read = BATCH

@@ -1,27 +1,32 @@
-"""GitHub's two APIs over one transport: where they are, how they page, and how they say no."""
+"""GitHub's two APIs over one transport: where they are, how they page, and how GraphQL writes."""
 
 import re
-import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, TypeVar, cast
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError, RejectedError, UnverifiedError
 from forgeonce.forges import adapter
-from forgeonce.forges.github.records import Created, Ref
+from forgeonce.forges.github.records import Created, Page, Ref
+from forgeonce.forges.github.replies import (
+    Answers,
+    Problem,
+    applied_aliases,
+    decode_at,
+    problems,
+    throttle,
+    wrapped,
+)
 from forgeonce.forges.github.spec import SPEC
 from forgeonce.forges.paging import MAX_PAGES, all_pages
 from forgeonce.forges.records import Site, User
 from forgeonce.forges.spec import Connection
 from forgeonce.text import printable
 from forgeonce.transport.client import Params
-from forgeonce.transport.outcomes import UNDECODABLE, Outcome, Reply, Write
-from forgeonce.transport.throttling import Pause, named_wait
+from forgeonce.transport.outcomes import Outcome, Reply, Write
 from forgeonce.urls import segments
 
 T = TypeVar("T")
@@ -29,11 +34,6 @@ PAGE = 100
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _LINKED_PAGE = re.compile(r'[?&]page=(\d{1,9})[^>]*>;\s*rel="(?:next|last)"')
-_SLOW_DOWN = re.compile(
-    r"secondary rate|abuse detection|rate limit (?:already )?exceeded|submitted too quickly", re.I
-)
-# What a second review draws that closely follows a first: https://github.com/actions/github-script/issues/318
-_TOO_SOON = "Review comments is invalid and Review threads is invalid"
 # GraphQL error types that prove a refusal. After any other error a mutation may have been applied.
 _REFUSALS = {
     "FORBIDDEN": "forbidden",
@@ -41,26 +41,6 @@ _REFUSALS = {
     "NOT_FOUND": "not_found",
     "UNPROCESSABLE": "forge_rejected",
 }
-
-
-class Problem(Struct):
-    type: str = ""
-    field: str = ""
-    code: str = ""
-    message: str = ""
-    path: list[str | int] | None = None
-    """In GraphQL, the field that failed."""
-
-    @property
-    def is_throttling(self) -> bool:
-        # `abuse` comes with no message: https://github.com/octokit/plugin-throttling.js/issues/775
-        coded = self.type.startswith("RATE_LIMIT") or self.code == "abuse"
-        return coded or self.message == _TOO_SOON or _SLOW_DOWN.search(self.message) is not None
-
-
-class _Complaint(Struct):
-    message: str = ""
-    errors: list[Problem | str] = []
 
 
 class Mutation(Struct, frozen=True):
@@ -75,86 +55,9 @@ class Mutation(Struct, frozen=True):
         return f"{self.name[0].upper()}{self.name[1:]}Input!"
 
 
-class _Node(Struct):
-    id: str
-
-
-class _Answers(Struct):
-    data: dict[str, dict[str, _Node | None] | None] | None = None
-
-
 class _Viewer(Struct, rename="camel"):
     database_id: int
     login: str
-
-
-@cache
-def wrapped(shape: Any, at: str) -> Any:
-    """The shape of a reply that holds a `shape` at a dotted path. Each level has the one field `inner`."""
-    for key in reversed(at.split(".")):
-        shape = msgspec.defstruct("Wrapper", [("inner", shape)], rename={"inner": key})
-    return shape
-
-
-def decode_at(reply: Reply, shape: type[T], at: str) -> T:
-    """The `shape` that a reply holds at a dotted path. With no path, that is the whole reply."""
-    found = reply.decode(wrapped(cast(Any, shape), at) if at else shape)
-    for _ in filter(None, at.split(".")):
-        found = cast(Any, found).inner
-    return found
-
-
-def problems(reply: Reply | None) -> list[Problem]:
-    """What a reply complains of. REST and GraphQL both use `errors`, whose items may be bare strings."""
-    try:
-        said = msgspec.json.decode(reply.body if reply else b"{}", type=_Complaint)
-    except UNDECODABLE:
-        return []
-    found = [said.message, *said.errors] if said.message else said.errors
-    return [Problem(message=item) if isinstance(item, str) else item for item in found]
-
-
-def says(write: Write[object], status: int, pattern: str) -> bool:
-    """Whether a write was refused with this status, for a reason that matches."""
-    return write.status == status and any(
-        re.search(pattern, f"{problem.field} {problem.message}", re.I) for problem in problems(write.reply)
-    )
-
-
-def throttle(reply: Reply) -> Pause | None:
-    """GitHub throttles with 429, with the 403 that also means "no permission", with 422, and with 200.
-
-    https://docs.github.com/rest/using-the-rest-api/best-practices-for-using-the-rest-api
-    """
-    is_graphql_answer = reply.status == 200 and reply.request.endswith("/graphql")
-    if reply.status not in (403, 422, 429) and not is_graphql_answer:
-        return None
-    spent = reply.headers.get("x-ratelimit-remaining") == "0"
-    told_to_wait = reply.status == 429 or (reply.status == 403 and (spent or "retry-after" in reply.headers))
-    if not (told_to_wait or any(problem.is_throttling for problem in problems(reply))):
-        return None
-    seconds, reset = named_wait(reply), reply.headers.get("x-ratelimit-reset", "")
-    if seconds is None and spent and reset.isdecimal():
-        seconds = max(1.0, float(reset) - time.time())
-    # A 422 comes from within the handling of a request, and nothing says that it has then created nothing.
-    unproved = reply.status == 422 and reply.request.startswith("POST ")
-    return Pause(seconds, unproved=unproved or bool(_applied(reply)))
-
-
-def _applied(reply: Reply) -> set[str]:
-    """The aliases of the mutations that a reply shows to be applied."""
-    try:
-        answers = msgspec.json.decode(reply.body, type=_Answers).data or {}
-    except UNDECODABLE:
-        return set()
-    return {alias for alias, answer in answers.items() if answer and any(answer.values())}
-
-
-def needing(permission: str, write: Write[object]) -> Write[object]:
-    """The same write. If it was forbidden, its detail names the permission, as GitHub does not."""
-    if write.outcome is Outcome.REJECTED and write.status == 403:
-        return replace(write, detail=f"{write.detail} GitHub requires {permission} for that.")
-    return write
 
 
 def endpoints(site: Site) -> tuple[str, str]:
@@ -172,6 +75,21 @@ def repo_path(repo: str) -> str:
 
 def too_long() -> RejectedError:
     return RejectedError("listing_too_long", f"GitHub's cursors lead past {MAX_PAGES} pages.")
+
+
+async def by_cursor(
+    read: Callable[[str | None], Awaitable[T]], page_in: Callable[[T], Page[Any] | None]
+) -> AsyncIterator[T]:
+    """Each reply of a GraphQL listing. `read` is given the cursor at which the last page ended."""
+    after = None
+    for _ in range(MAX_PAGES):
+        reply = await read(after)
+        yield reply
+        page = page_in(reply)
+        if not (page and page.page_info.has_next_page):
+            return
+        after = page.page_info.end_cursor
+    raise too_long()
 
 
 class GitHubApi(adapter.Api):
@@ -274,25 +192,16 @@ class GitHubApi(adapter.Api):
         return await self.query(text + fragments, variables, shape, at="repository.pullRequest")
 
     async def mutate(self, text: str, variables: Mapping[str, object], *, gives: str) -> Write[object]:
-        """A GraphQL write of one mutation, which is applied only if it `gives` a string at that dotted path.
-
-        GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST.
-        """
+        """One GraphQL mutation, which is applied only if it `gives` a string at that dotted path."""
         answer = wrapped(str, f"data.{gives}")
         body = {"query": text, "variables": variables}
         write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=answer)
         if write.reply and write.status == 200 and not write.applied and (found := problems(write.reply)):
-            error = await self._error(write.reply, found)
-            outcome = Outcome.REJECTED if isinstance(error, RejectedError) else Outcome.UNKNOWN
-            reply = replace(write.reply, status=403) if error.code == "forbidden" else write.reply
-            return Write(outcome, error.detail, reply)
+            return await self._failed(write.reply, found)
         return write
 
     async def mutate_each(self, mutations: Sequence[Mutation]) -> list[Write[object]]:
-        """Several mutations in one request. It is no transaction, so each has an outcome of its own.
-
-        GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST.
-        """
+        """Several mutations in one request. It is no transaction, so each has an outcome of its own."""
         named = {f"m{number}": mutation for number, mutation in enumerate(mutations)}
         declared = ", ".join(f"${alias}: {one.input_type}" for alias, one in named.items())
         fields = " ".join(
@@ -300,19 +209,23 @@ class GitHubApi(adapter.Api):
         )
         variables = {alias: one.input for alias, one in named.items()}
         body = {"query": f"mutation({declared}) {{ {fields} }}", "variables": variables}
-        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=_Answers)
+        write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=Answers)
         if not write.reply or write.status != 200 or write.outcome is Outcome.THROTTLED:
             return [write] * len(mutations)
         return [await self._outcome_of(alias, write.reply) for alias in named]
 
     async def _outcome_of(self, alias: str, reply: Reply) -> Write[object]:
-        applied = _applied(reply)
+        applied = applied_aliases(reply)
         if alias in applied:
             return Write(Outcome.APPLIED, reply=reply)
         # An error that names no field is about this one only if it stopped them all.
         found = [one for one in problems(reply) if (one.path[0] == alias if one.path else not applied)]
         if not found:
             return Write(Outcome.UNKNOWN, f"{reply.request} gave an unexpected reply.", reply)
+        return await self._failed(reply, found)
+
+    async def _failed(self, reply: Reply, found: list[Problem]) -> Write[object]:
+        """GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST."""
         error = await self._error(reply, found)
         outcome = Outcome.REJECTED if isinstance(error, RejectedError) else Outcome.UNKNOWN
         return Write(

@@ -9,11 +9,11 @@ from forgeonce.errors import UnverifiedError
 from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.github import contents
-from forgeonce.forges.github.api import GitHubApi, problems, repo_path, too_long
+from forgeonce.forges.github.api import GitHubApi, by_cursor, repo_path
 from forgeonce.forges.github.conversations.review import GitHubReview
 from forgeonce.forges.github.merging.statuses import GitHubStatuses
 from forgeonce.forges.github.records import Account, ListedPull, Page, Repo, Sha
-from forgeonce.forges.paging import MAX_PAGES
+from forgeonce.forges.github.replies import problems
 from forgeonce.forges.protocols import Hosting, Merging, ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.urls import segment, segments
@@ -76,19 +76,19 @@ class GitHub(GitHubApi, FullForge, ReadsInBatches, KeepsArchive):
         return account.user if account else None
 
     async def teams(self, repo: str, user: User, named: Collection[str] | None = None) -> tuple[str, ...]:
-        owner, found, after = repo.partition("/")[0], list[str](), None
-        for _ in range(MAX_PAGES):
+        owner, found = repo.partition("/")[0], list[str]()
+
+        async def read(after: str | None) -> _Owner:
             variables = {"owner": owner, "login": user.login, "after": after}
-            teams = (await self.query(_TEAMS, variables, _Owner, at="repositoryOwner")).teams
-            if teams is None:  # The owner is a person.
+            return await self.query(_TEAMS, variables, _Owner, at="repositoryOwner")
+
+        async for reply in by_cursor(read, lambda reply: reply.teams):
+            if reply.teams is None:  # The owner is a person.
                 return ()
-            found += [team.combined_slug for team in teams.nodes]
+            found += [team.combined_slug for team in reply.teams.nodes]
             if not found:  # GraphQL may show no team to a token that cannot see them. REST refuses.
                 await self.transport.read(f"orgs/{segment(owner)}/teams", {"per_page": 1})
-            if not teams.page_info.has_next_page:
-                return tuple(sorted(found))
-            after = teams.page_info.end_cursor
-        raise too_long()
+        return tuple(sorted(found))
 
     async def access(self, repo: str) -> Access:
         reply = await self.transport.read(repo_path(repo))

@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from forgeonce.forges.github.api import decode_at, repo_path
+from forgeonce.forges.github.api import repo_path
 from forgeonce.forges.github.forge import GitHub
+from forgeonce.forges.github.replies import decode_at
 from forgeonce.forges.protocols import Forge, needs
 from forgeonce.urls import segment
 

@@ -8,12 +8,11 @@ from msgspec import Meta
 
 from forgeonce.documents.shape import NAME, POINTER, Section
 from forgeonce.model import Effect, MergeMethod, Severity
-from forgeonce.policy.language.source_settings import SourceSettings
+from forgeonce.policy.language.source_settings import SourceSettings, Text
 
 Kind = Literal["add", "modify", "delete", "rename"]
 FileFormat = Literal["yaml", "json", "json5", "toml", "hcl", "lines"]
 Name = Annotated[str, Meta(pattern=NAME, max_length=100)]
-Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Reviewers = Annotated[
     list[Text], Meta(description="Whose approval meets require-review: logins, and teams as OWNER/TEAM.")
 ]

@@ -255,11 +255,8 @@ def _read(name: str, data: bytes) -> Node:
 
 
 def _pathless(root: Node) -> list[Problem]:
-    rules = (
-        root.children["rules"].children
-        if isinstance(root.children, dict) and "rules" in root.children
-        else None
-    )
+    listed = root.children.get("rules") if isinstance(root.children, dict) else None
+    rules = listed.children if listed else None
     return [
         Problem(rule.line, "missing key 'paths'")
         for rule in (rules if isinstance(rules, list) else ())

@@ -11,29 +11,29 @@ from forgeonce.documents.tree import Node
 from forgeonce.model import Severity
 from forgeonce.policy.language.globs import BadGlob, path_matcher
 
-_Text = Annotated[str, Meta(min_length=1, max_length=4096)]
+Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 
 
 class Ignore(Section, frozen=True):
     """Findings to mute: those in any of these paths, and those of any of these rules."""
 
-    paths: Annotated[list[_Text], Meta(description="Globs, from the repository's root.")] = []
-    rules: Annotated[list[_Text], Meta(description="Names of rules. * matches any text.")] = []
+    paths: Annotated[list[Text], Meta(description="Globs, from the repository's root.")] = []
+    rules: Annotated[list[Text], Meta(description="Names of rules. * matches any text.")] = []
 
 
 class SourceSettings(Section, frozen=True, kw_only=True):
-    run: Annotated[_Text | None, Meta(description="The command for `check` and `review --run`.")] = None
+    run: Annotated[Text | None, Meta(description="The command for `check` and `review --run`.")] = None
     paths: Annotated[
-        list[_Text], Meta(min_length=1, description="Globs. The linter is needed only if one has changed.")
+        list[Text], Meta(min_length=1, description="Globs. The linter is needed only if one has changed.")
     ] = []
     ignore: Ignore = Ignore()
     severity: Annotated[
-        dict[_Text, Severity], Meta(description="By rule. * matches any text, and the closest name wins.")
+        dict[Text, Severity], Meta(description="By rule. * matches any text, and the closest name wins.")
     ] = {}
     default_severity: Annotated[Severity | None, Meta(description="For findings that state none.")] = None
-    format: Annotated[_Text | None, Meta(description="As --format. Left out: told from the content.")] = None
-    efm: Annotated[_Text | list[_Text], Meta(description="As --efm: one Vim errorformat, or a list.")] = []
-    root: Annotated[_Text | None, Meta(description="The folder that the report's paths are based on.")] = None
+    format: Annotated[Text | None, Meta(description="As --format. Left out: told from the content.")] = None
+    efm: Annotated[Text | list[Text], Meta(description="As --efm: one Vim errorformat, or a list.")] = []
+    root: Annotated[Text | None, Meta(description="The folder that the report's paths are based on.")] = None
 
     @property
     def patterns(self) -> list[str]:

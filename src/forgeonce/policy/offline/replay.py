@@ -16,15 +16,14 @@ from forgeonce.git import Checkout
 from forgeonce.model import Decision, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.language.expression import RequestFacts
-from forgeonce.policy.offline.local_evidence import (
-    LocalFacts,
+from forgeonce.policy.offline.clone import (
     branch_named_by,
     changes_between,
     commit_of,
     current_clone,
-    local_evidence,
     read_sides,
 )
+from forgeonce.policy.offline.local_evidence import LocalFacts, local_evidence
 from forgeonce.policy.policies import Policies
 from forgeonce.text import printable
 

@@ -210,12 +210,10 @@ class FetchedTemplate(ExitStack):
         remote.check(remote.run(self._git_dir, *_FETCH, *history), "the tags")
         if (remote.base / remote.url).is_dir():
             url = str((remote.base / remote.url).resolve())
-        else:  # By one of these Copier knows that a URL is git's.
-            url = (
-                remote.url
-                if remote.url.endswith(".git") or remote.url.startswith("git@")
-                else f"git+{remote.url}"
-            )
+        elif remote.url.endswith(".git") or remote.url.startswith("git@"):
+            url = remote.url
+        else:  # Copier would not know that this URL is git's.
+            url = f"git+{remote.url}"
         return _origin(self._git_dir, url, self._commit) or Origin(url)
 
     def _list(self, folder: str) -> list[Source]:

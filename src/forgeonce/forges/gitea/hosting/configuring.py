@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.forges.adapter.settings_part import (
@@ -18,13 +17,24 @@ from forgeonce.forges.adapter.settings_part import (
     variable_obstacle,
 )
 from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
-from forgeonce.forges.gitea.records import Account, Row
+from forgeonce.forges.gitea.hosting.setting_records import (
+    ROLES,
+    Hook,
+    Label,
+    Owner,
+    Permission,
+    Repository,
+    Rights,
+    Rule,
+    Team,
+    Variable,
+)
+from forgeonce.forges.gitea.records import Account
 from forgeonce.forges.paging import Once
 from forgeonce.forges.repo_settings import Change, Event, Kind, Role, Setting
 from forgeonce.tasks import together
 from forgeonce.urls import segment
 
-_ROLES = {"read": Role.READ, "write": Role.WRITE, "admin": Role.ADMIN, "owner": Role.ADMIN}
 _NEAREST = {Role.TRIAGE: Role.READ, Role.MAINTAIN: Role.WRITE}
 _METHODS = {"merge": "allow_merge_commits", "squash": "allow_squash_merge", "rebase": "allow_rebase"}
 _NO_WAY_AROUND = {"enable_push": False, "unprotected_file_patterns": "", "block_admin_merge_override": True}
@@ -39,81 +49,14 @@ _EVENTS: Mapping[Event, tuple[str, ...]] = {
 }
 
 
-class _Repository(Struct):
-    topics: list[str] | None = None
-    allow_merge_commits: bool | None = None
-    allow_squash_merge: bool | None = None
-    allow_rebase: bool | None = None
-    allow_rebase_explicit: bool = False
-    allow_fast_forward_only_merge: bool = False
-    default_merge_style: str = ""
-    default_delete_branch_after_merge: bool = False
-
-
-class _Owner(Struct):
-    visibility: str = "public"
-    repo_admin_change_team_access: bool = False
-
-
-class _Rights(Struct):
-    is_admin: bool = False
-    is_owner: bool = False
-
-
-class _Permission(Struct):
-    permission: str
-
-
-class _Team(Row):
-    name: str
-    permission: str
-    includes_all_repositories: bool = False
-    units_map: dict[str, str] | None = None
-
-    @property
-    def role(self) -> Role | None:
-        """A team whose rights differ by unit has the permission `none`."""
-        return _ROLES.get((self.units_map or {}).get("repo.code", self.permission))
-
-
-class _Label(Row):
-    name: str
-    color: str
-    description: str = ""
-
-
-class _Hook(Row):
-    config: dict[str, str]
-    active: bool
-    events: list[str] | None = None
-    # The rest only tell somebody's own hook from a twin.
-    type: str = ""
-    branch_filter: str = ""
-    authorization_header: str = ""
-
-
-class _Variable(Struct):
-    data: str
-
-
-class _Rule(Struct):
-    enable_push: bool
-    required_approvals: int
-    enable_status_check: bool
-    status_check_contexts: list[str] | None = None
-    unprotected_file_patterns: str = ""
-    block_admin_merge_override: bool = True
-    """A server that lacks this switch cannot be asked for it."""
-
-
-class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
+class GiteaSettings(SettingsPart[GiteaApi, Repository]):
     """`Configuring` on Gitea. What it assumes of the server is tested on a real one."""
 
     def __init__(self, api: GiteaApi, path: str) -> None:
-        super().__init__(api, path, route(path), _Repository)
+        super().__init__(api, path, route(path), Repository)
         organisation = f"orgs/{segment(self._owner)}"
-        self._organisation = Once(lambda: self._transport.find(organisation, _Owner))
-        self._teams = Once(lambda: api.rows(f"{organisation}/teams", _Team))
+        self._organisation = Once(lambda: self._transport.find(organisation, Owner))
+        self._teams = Once(lambda: api.rows(f"{organisation}/teams", Team))
         self._is_owner = Once(self._read_is_owner)
 
     def translate(self, setting: Setting) -> list[Setting]:
@@ -178,11 +121,11 @@ class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
         if me.lower() == self._owner.lower():
             return True
         path = f"users/{segment(me)}/orgs/{segment(self._owner)}/permissions"
-        rights = await self._transport.find(path, _Rights, absent=(403, 404))
-        return bool(rights and rights.is_owner) or (await self._transport.get("user", _Rights)).is_admin
+        rights = await self._transport.find(path, Rights, absent=(403, 404))
+        return bool(rights and rights.is_owner) or (await self._transport.get("user", Rights)).is_admin
 
     async def obstacle_to_internal(self) -> str | None:
-        owner = await self._transport.get(f"users/{segment(self._owner)}", _Owner)
+        owner = await self._transport.get(f"users/{segment(self._owner)}", Owner)
         if owner.visibility != "public":
             return None
         return (
@@ -193,32 +136,32 @@ class GiteaSettings(SettingsPart[GiteaApi, _Repository]):
         api, address = self._api, self._address
         match kind:
             case "label":
-                labels = await api.rows(f"{address}/labels", _Label)
+                labels = await api.rows(f"{address}/labels", Label)
                 return [shown(kind, label.name, label, color=label.color.lstrip("#")) for label in labels]
             case "user":
                 asked = {name.lower() for name in names}
                 users = await api.rows(f"{address}/collaborators", Account)
                 return await together(self._grant(user) for user in users if user.login.lower() in asked)
             case "team":
-                teams = await api.rows(f"{address}/teams", _Team)
+                teams = await api.rows(f"{address}/teams", Team)
                 return [Setting(kind, team.name, {"role": team.role}) for team in teams]
             case "variable":  # Singly, as older servers list no values.
                 paths = (f"{address}/actions/variables/{segment(name)}" for name in names)
-                found = await together(self._transport.find(path, _Variable) for path in paths)
+                found = await together(self._transport.find(path, Variable) for path in paths)
                 pairs = zip(names, found, strict=True)
                 return [Setting(kind, name, {"value": each.data}) for name, each in pairs if each]
             case "webhook":
-                hooks = await api.rows(f"{address}/hooks", _Hook)
+                hooks = await api.rows(f"{address}/hooks", Hook)
                 return [shown(kind, hook.config.get("url", ""), hook) for hook in hooks]
             case "protection":
-                rule = await self._transport.find(f"{address}/branch_protections/{segment(names[0])}", _Rule)
+                rule = await self._transport.find(f"{address}/branch_protections/{segment(names[0])}", Rule)
                 return [shown(kind, names[0], rule)] if rule else []
         return [shown(kind, "", await self._repository())]
 
     async def _grant(self, user: Account) -> Setting:
         path = f"{self._address}/collaborators/{segment(user.login)}/permission"
-        found = await self._transport.get(path, _Permission)
-        return Setting("user", user.login, {"role": _ROLES.get(found.permission)})
+        found = await self._transport.get(path, Permission)
+        return Setting("user", user.login, {"role": ROLES.get(found.permission)})
 
     async def _request(self, change: Change, secret: str) -> Request:
         address, name, value = self._address, segment(change.setting.name), change.value

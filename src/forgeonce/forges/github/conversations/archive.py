@@ -8,10 +8,9 @@ from msgspec import Struct, field
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.archive import Archive, Conversation
-from forgeonce.forges.github.api import GitHubApi, too_long
+from forgeonce.forges.github.api import GitHubApi, by_cursor
 from forgeonce.forges.github.conversations import listing
 from forgeonce.forges.github.records import Actor, Nodes, Page
-from forgeonce.forges.paging import MAX_PAGES
 from forgeonce.forges.records import Comment, User
 from forgeonce.tasks import together
 
@@ -113,19 +112,14 @@ class GitHubArchive(Archive):
                 break
         return list(found.values())
 
-    async def _pages(
-        self, query: str, variables: Mapping[str, str], shape: Any, at: str
-    ) -> AsyncIterator[Any]:
-        after = None
-        for _ in range(MAX_PAGES):
+    def _pages(self, query: str, variables: Mapping[str, str], shape: Any, at: str) -> AsyncIterator[Any]:
+        async def read(after: str | None) -> Any:
             reply = await self._api.query(query, {**variables, "after": after}, shape | None, at=at)
             if reply is None:  # An unknown owner is no error in GraphQL.
                 raise RejectedError("not_found", f"GitHub has no {'/'.join(variables.values())}.")
-            yield reply
-            if not reply.page.page_info.has_next_page:
-                return
-            after = reply.page.page_info.end_cursor
-        raise too_long()
+            return reply
+
+        return by_cursor(read, lambda reply: reply.page)
 
     async def _conversation(self, repo: str, project: str, pull: _Pull) -> Conversation:
         plain, threads = pull.comments, pull.review_threads

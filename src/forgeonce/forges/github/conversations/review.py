@@ -6,10 +6,11 @@ from functools import partial
 
 from forgeonce.diff import DiffError, FileDiff, Hunk, parse_hunks
 from forgeonce.forges.adapter import REVIEW_BODY, RequestPart, file_url
-from forgeonce.forges.github.api import GitHubApi, Mutation, needing, repo_path, says
+from forgeonce.forges.github.api import GitHubApi, Mutation, repo_path
 from forgeonce.forges.github.conversations.listing import Conversation
 from forgeonce.forges.github.conversations.updates import Updates
 from forgeonce.forges.github.records import ChangedFile, Created, Pull
+from forgeonce.forges.github.replies import needing, says
 from forgeonce.forges.protocols import HasPages, KeepsDrafts, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending, User
 from forgeonce.transport.outcomes import Cause, Write

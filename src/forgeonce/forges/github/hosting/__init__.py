@@ -1,1 +1,1 @@
-"""Repositories for `forgeonce repo`: `creating` one, and `configuring` its settings."""
+"""Repositories for `forgeonce repo`: `creating` one, and `configuring` it by way of `setting_records`."""

@@ -1,11 +1,10 @@
 """A repository's settings. The branch gets classic protection, whose write is the same however often sent."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from forgeonce.forges.adapter.settings_part import (
     Request,
@@ -17,8 +16,22 @@ from forgeonce.forges.adapter.settings_part import (
     topics_obstacle,
     variable_obstacle,
 )
-from forgeonce.forges.github.api import GitHubApi, repo_path, says
+from forgeonce.forges.github.api import GitHubApi, repo_path
+from forgeonce.forges.github.hosting.setting_records import (
+    NO_WAY_AROUND,
+    Collaborator,
+    Hook,
+    Invitation,
+    Label,
+    Named,
+    Owner,
+    Protection,
+    Repository,
+    Team,
+    Variable,
+)
 from forgeonce.forges.github.records import Account
+from forgeonce.forges.github.replies import says
 from forgeonce.forges.paging import Once
 from forgeonce.forges.repo_settings import Change, Event, Kind, Role, Setting
 from forgeonce.tasks import at_once
@@ -39,140 +52,14 @@ _EVENTS: Mapping[Event, tuple[str, ...]] = {
     "checks": ("status", "check_run", "check_suite"),
 }
 _MOST_APPROVALS = 6
-_NO_WAY_AROUND = {"enforce_admins": True, "allow_force_pushes": False, "allow_deletions": False}
-_OTHER_SWITCHES = (
-    "required_linear_history",
-    "required_conversation_resolution",
-    "block_creations",
-    "lock_branch",
-)
 _ONLY_EMOJI = re.compile(r"[\s\u200d\ufe0f\u2600-\u27bf\U0001f000-\U0001faff]+")
 
 
-class _Repository(Struct):
-    topics: list[str] = []
-    allow_merge_commit: bool | None = None
-    allow_squash_merge: bool | None = None
-    allow_rebase_merge: bool | None = None
-    delete_branch_on_merge: bool | None = None
-
-
-class _Named(Struct):
-    name: str = ""
-    slug: str = ""
-
-
-class _Owner(Struct):
-    type: str = "User"
-    plan: _Named | None = None
-    """Shown only to the account itself, or to an organisation's owners."""
-
-
-class _Label(Struct):
-    name: str
-    color: str
-    description: str | None = None
-
-
-class _Collaborator(Struct):
-    login: str
-    role_name: str
-
-
-class _Invitation(Struct):
-    id: int
-    invitee: Account | None
-    permissions: str
-    expired: bool = False
-
-
-class _Team(Struct):
-    slug: str
-    permission: str
-
-
-class _Variable(Struct):
-    name: str
-    value: str
-
-
-class _Hook(Struct):
-    id: int
-    active: bool
-    events: list[str]
-    config: dict[str, Any]
-
-
-class _Switch(Struct):
-    enabled: bool = False
-
-
-class _Checks(Struct):
-    contexts: list[str] = []
-    strict: bool = False
-
-
-class _Reviews(Struct):
-    required_approving_review_count: int = 0
-    dismiss_stale_reviews: bool = False
-    require_code_owner_reviews: bool = False
-    require_last_push_approval: bool = False
-
-
-class _Restrictions(Struct):
-    users: list[Account] = []
-    teams: list[_Named] = []
-    apps: list[_Named] = []
-
-
-class _Protection(Struct):
-    required_status_checks: _Checks | None = None
-    required_pull_request_reviews: _Reviews | None = None
-    restrictions: _Restrictions | None = None
-    enforce_admins: _Switch | None = None
-    allow_force_pushes: _Switch | None = None
-    allow_deletions: _Switch | None = None
-    required_linear_history: _Switch | None = None
-    required_conversation_resolution: _Switch | None = None
-    block_creations: _Switch | None = None
-    lock_branch: _Switch | None = None
-
-    def _switches(self, names: Iterable[str]) -> dict[str, bool]:
-        return {name: (getattr(self, name) or _Switch()).enabled for name in names}
-
-    def setting(self, branch: str) -> Setting:
-        checks, reviews = self.required_status_checks, self.required_pull_request_reviews
-        value = {
-            "approvals": reviews.required_approving_review_count if reviews else None,
-            "checks": checks.contexts if checks else [],
-            **self._switches(_NO_WAY_AROUND),
-        }
-        return Setting("protection", branch, {**value, "rule": self})
-
-    def replaced(self, value: Mapping[str, Any]) -> dict[str, Any]:
-        """A PUT replaces the whole rule, so it repeats the limits that somebody else has added."""
-        reviews, pushers = asdict(self.required_pull_request_reviews or _Reviews()), self.restrictions
-        checks = replace(self.required_status_checks or _Checks(), contexts=value["checks"])
-        return {
-            **_NO_WAY_AROUND,
-            **self._switches(_OTHER_SWITCHES),
-            "required_status_checks": checks if checks.contexts else None,
-            "required_pull_request_reviews": reviews
-            | {"required_approving_review_count": value["approvals"]},
-            "restrictions": pushers
-            and {
-                "users": [user.login for user in pushers.users],
-                "teams": [team.slug for team in pushers.teams],
-                "apps": [app.slug for app in pushers.apps],
-            },
-        }
-
-
-class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
+class GitHubSettings(SettingsPart[GitHubApi, Repository]):
     """`Configuring` on GitHub."""
 
     def __init__(self, api: GitHubApi, path: str, *, private: bool) -> None:
-        super().__init__(api, path, repo_path(path), _Repository)
+        super().__init__(api, path, repo_path(path), Repository)
         self._private, self._account = private, Once(self._read_owner)
 
     def translate(self, setting: Setting) -> list[Setting]:
@@ -185,7 +72,7 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
             case "webhook":
                 value = {"events": events_of(setting, _EVENTS), "active": True}
             case "protection":
-                value = {**asked, **_NO_WAY_AROUND}
+                value = {**asked, **NO_WAY_AROUND}
         return [replace(setting, value=value or asked)]
 
     async def obstacle(self, setting: Setting) -> str | None:
@@ -205,7 +92,7 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
             case "team":
                 if (await self._account()).type != "Organization":
                     return "Only an organisation has teams."
-                team = await self._transport.find(self._team_path(setting.name), _Named)
+                team = await self._transport.find(self._team_path(setting.name), Named)
                 return None if team else f"{self._owner} has no team with that slug that the token can see."
             case "variable":
                 return variable_obstacle(setting, "GITHUB_")
@@ -221,9 +108,9 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
             return "That takes an organisation that belongs to an enterprise."
         return None
 
-    async def _read_owner(self) -> _Owner:
-        owner = await self._transport.find(f"orgs/{segment(self._owner)}", _Owner)
-        return owner or await self._transport.find("user", _Owner, absent=(403,)) or _Owner()
+    async def _read_owner(self) -> Owner:
+        owner = await self._transport.find(f"orgs/{segment(self._owner)}", Owner)
+        return owner or await self._transport.find("user", Owner, absent=(403,)) or Owner()
 
     async def _plan(self) -> str | None:
         return plan.name if (plan := (await self._account()).plan) else None
@@ -235,29 +122,29 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
         api, address = self._api, self._address
         match kind:
             case "label":
-                labels = await api.pages(f"{address}/labels", list[_Label])
+                labels = await api.pages(f"{address}/labels", list[Label])
                 return [shown(kind, label.name, label, color=label.color.lower()) for label in labels]
             case "user":
                 return await self._users()
             case "team":
-                teams = await api.pages(f"{address}/teams", list[_Team])
+                teams = await api.pages(f"{address}/teams", list[Team])
                 return [Setting(kind, team.slug, {"role": _ROLES.get(team.permission)}) for team in teams]
             case "variable":
-                variables = await api.pages(f"{address}/actions/variables", list[_Variable], at="variables")
+                variables = await api.pages(f"{address}/actions/variables", list[Variable], at="variables")
                 return [shown(kind, variable.name, variable) for variable in variables]
             case "webhook":
-                hooks = await api.pages(f"{address}/hooks", list[_Hook])
+                hooks = await api.pages(f"{address}/hooks", list[Hook])
                 return [shown(kind, hook.config.get("url", ""), hook) for hook in hooks]
             case "protection":
-                rule = await self._transport.find(self._rule_path(names[0]), _Protection)
+                rule = await self._transport.find(self._rule_path(names[0]), Protection)
                 return [rule.setting(names[0])] if rule else []
         return [shown(kind, "", await self._repository())]
 
     async def _users(self) -> list[Setting]:
         """Somebody outside the organisation is only invited, which is all that a token can do."""
         members, invitations = await at_once(
-            self._api.pages(f"{self._address}/collaborators", list[_Collaborator], {"affiliation": "direct"}),
-            self._api.pages(f"{self._address}/invitations", list[_Invitation]),
+            self._api.pages(f"{self._address}/collaborators", list[Collaborator], {"affiliation": "direct"}),
+            self._api.pages(f"{self._address}/invitations", list[Invitation]),
         )
         found = [Setting("user", user.login, {"role": _ROLES.get(user.role_name)}) for user in members]
         for each in invitations:
@@ -298,7 +185,7 @@ class GitHubSettings(SettingsPart[GitHubApi, _Repository]):
                 config = {"url": name, "content_type": "json"} | ({"secret": secret} if secret else {})
                 return row_request(change, "PATCH", f"{address}/hooks", {**value, "config": config})
             case "protection":
-                rule = change.found.value["rule"] if change.found else _Protection()
+                rule = change.found.value["rule"] if change.found else Protection()
                 return Request("PUT", self._rule_path(name), rule.replaced(value))
         return Request("PATCH", address, value)
 

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.adapter import HostingPart
-from forgeonce.forges.github.api import GitHubApi, repo_path, says
+from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.contents import compare_path
 from forgeonce.forges.github.records import Account, Compared, Repo
+from forgeonce.forges.github.replies import says
 from forgeonce.forges.records import Repository
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment

@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import RequestPart
-from forgeonce.forges.github.api import GitHubApi, needing, repo_path, says, too_long
+from forgeonce.forges.github.api import GitHubApi, by_cursor, repo_path
 from forgeonce.forges.github.merging.branch_rules import BranchRules
 from forgeonce.forges.github.records import Account, Actor, Commit, Created, Page, Pull, Sha
-from forgeonce.forges.paging import MAX_PAGES
+from forgeonce.forges.github.replies import needing, says
 from forgeonce.forges.records import Approval, MergeRequest, MergeState, User
 from forgeonce.model import MergeMethod
 from forgeonce.tasks import at_once
@@ -133,16 +133,15 @@ class GitHubMerging(RequestPart[GitHubApi]):
         There a request counts only if its author has a role in the repository or its organisation, or an
         installation. In a private repository everyone who can review has been let in.
         """
+
+        async def read(after: str | None) -> _Opinions:
+            return await self._api.query_pull(request.repo, request.number, _OPINIONS, _Opinions, after=after)
+
         latest: dict[User, _Opinion] = {}
-        after = None
-        for _ in range(MAX_PAGES):
-            pull = await self._api.query_pull(request.repo, request.number, _OPINIONS, _Opinions, after=after)
+        async for pull in by_cursor(read, lambda pull: pull.reviews):
             latest.update((opinion.author.user, opinion) for opinion in pull.reviews.nodes if opinion.author)
-            if not pull.reviews.page_info.has_next_page:
-                against = [by for by, opinion in latest.items() if opinion.state == "CHANGES_REQUESTED"]
-                return tuple(by for by in against if pull.repository.is_private or latest[by].by_insider)
-            after = pull.reviews.page_info.end_cursor
-        raise too_long()
+        against = [by for by, opinion in latest.items() if opinion.state == "CHANGES_REQUESTED"]
+        return tuple(by for by in against if pull.repository.is_private or latest[by].by_insider)
 
     async def resets_approvals(self, request: MergeRequest) -> bool:
         rules = await BranchRules(self._api, request).rulesets()

@@ -2,10 +2,11 @@
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.adapter import RequestPart
-from forgeonce.forges.github.api import GitHubApi, needing, repo_path
+from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.merging.branch_rules import BranchRules
 from forgeonce.forges.github.merging.check_results import CheckRun, Job, Results, Run
 from forgeonce.forges.github.merging.workflows import Asker, Attempt, asking_job, standing
+from forgeonce.forges.github.replies import needing
 from forgeonce.forges.records import Check, JobIdentity, MergeRequest, Status
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Write

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
@@ -16,15 +16,24 @@ from forgeonce.forges.adapter.settings_part import (
     shown,
 )
 from forgeonce.forges.gitlab.api import GitLabApi, group_path, project_path
+from forgeonce.forges.gitlab.hosting.setting_records import (
+    LEVELS,
+    NO_ONE,
+    ApprovalRule,
+    Label,
+    Member,
+    Namespace,
+    Project,
+    Rule,
+    Variable,
+    Version,
+)
 from forgeonce.forges.gitlab.records import Account
 from forgeonce.forges.paging import Once
 from forgeonce.forges.repo_settings import Change, Event, Kind, Role, Setting
 from forgeonce.tasks import together
 from forgeonce.urls import segment
 
-_LEVELS = {Role.READ: 20, Role.TRIAGE: 20, Role.WRITE: 30, Role.MAINTAIN: 40, Role.ADMIN: 50}
-"""Reading takes a Reporter, since a Guest sees no code in a private project."""
-_NO_ONE, _ADMINISTRATORS = 0, 60
 _METHODS = {
     frozenset({"merge"}): {"merge_method": "merge", "squash_option": "never"},
     frozenset({"squash"}): {"merge_method": "merge", "squash_option": "always"},
@@ -44,82 +53,11 @@ _EVENTS: Mapping[Event, tuple[str, ...]] = {
 _NEEDS_PREMIUM = "Requiring approvals takes GitLab Premium."
 
 
-class _Share(Struct):
-    group_id: int
-    group_full_path: str
-    group_access_level: int
-
-
-class _Project(Struct):
-    topics: list[str] = []
-    shared_with_groups: list[_Share] = []
-    merge_method: str = ""
-    squash_option: str = ""
-    remove_source_branch_after_merge: bool | None = None
-    only_allow_merge_if_pipeline_succeeds: bool | None = None
-    approvals_before_merge: int | UnsetType | None = UNSET
-    """Shown only where the licence covers approval rules: ee/lib/ee/api/entities/project.rb."""
-
-
-class _Namespace(Struct):
-    id: int
-    plan: str = ""
-    """Shown only to its owners. It is `default` on any self-managed server."""
-
-
-class _Version(Struct):
-    enterprise: bool | None = None
-
-
-class _Label(Struct):
-    id: int
-    name: str
-    color: str
-    description: str | None = None
-
-    def setting(self) -> Setting:
-        return shown("label", self.name, self, color=self.color.lower())
-
-
-class _Member(Struct):
-    id: int
-    username: str
-    access_level: int
-
-
-class _Variable(Struct):
-    key: str
-    value: str | None = None
-    environment_scope: str = "*"
-
-
-class _ApprovalRule(Struct):
-    id: int
-    rule_type: str
-    approvals_required: int
-
-
-class _Pusher(Struct):
-    id: int
-    access_level: int | None = None
-
-
-class _Rule(Struct):
-    id: int
-    allow_force_push: bool
-    push_access_levels: list[_Pusher]
-
-    def setting(self, branch: str) -> Setting:
-        levels = {pusher.access_level for pusher in self.push_access_levels} - {_NO_ONE, _ADMINISTRATORS}
-        developers = _LEVELS[Role.WRITE] in levels
-        return shown("protection", branch, self, developers_push=developers, maintainers_push=bool(levels))
-
-
-class GitLabSettings(SettingsPart[GitLabApi, _Project]):
+class GitLabSettings(SettingsPart[GitLabApi, Project]):
     """`Configuring` on GitLab. A team is a group, named from the project's top-level group or in full."""
 
     def __init__(self, api: GitLabApi, path: str) -> None:
-        super().__init__(api, path, project_path(path), _Project)
+        super().__init__(api, path, project_path(path), Project)
         self._top = path.partition("/")[0]
         self._ids: dict[str, int | None] = {}
         self._membership = Once(lambda: api.membership(group_path(self._owner)))
@@ -145,7 +83,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         if setting.kind != "label" and (bot := await self._membership()) and not bot.member_role:
             # Whoever creates a project in a group has only their role in that group.
             needed = max(Role.MAINTAIN, setting.value.get("role", Role.MAINTAIN))
-            if bot.access_level < _LEVELS[needed]:
+            if bot.access_level < LEVELS[needed]:
                 title = "Owner" if needed is Role.ADMIN else "Maintainer"
                 return f"Give the bot the {title} role in {self._owner}."
         match setting.kind:
@@ -163,8 +101,8 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
             case "merge" if "methods" in setting.value:
                 return "A GitLab project allows either merge or rebase, and never both."
             case "approvals":
-                version = await self._transport.find("version", _Version, absent=(403, 404))
-                top = await self._transport.find(f"namespaces/{segment(self._top)}", _Namespace)
+                version = await self._transport.find("version", Version, absent=(403, 404))
+                top = await self._transport.find(f"namespaces/{segment(self._top)}", Namespace)
                 if (version and version.enterprise is False) or (top and top.plan == "free"):
                     return _NEEDS_PREMIUM
         return None
@@ -180,7 +118,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
 
     async def _read_inherited_labels(self) -> list[Setting]:
         try:
-            labels = await self._api.pages(f"{group_path(self._owner)}/labels", list[_Label])
+            labels = await self._api.pages(f"{group_path(self._owner)}/labels", list[Label])
         except RejectedError:  # The owner is a person.
             return []
         return [label.setting() for label in labels]
@@ -203,7 +141,7 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
 
     async def _group_id(self, path: str) -> int | None:
         if path not in self._ids:
-            group = await self._transport.find(group_path(path), _Namespace, {"with_projects": "false"})
+            group = await self._transport.find(group_path(path), Namespace, {"with_projects": "false"})
             self._ids[path] = group.id if group else None
         return self._ids[path]
 
@@ -211,34 +149,34 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         api, address = self._api, self._address
         match kind:
             case "label":
-                return [label.setting() for label in await api.pages(f"{address}/labels", list[_Label])]
+                return [label.setting() for label in await api.pages(f"{address}/labels", list[Label])]
             case "user":
                 return await self._users(names)
             case "team":
                 shares = (await self._repository()).shared_with_groups
                 return [_grant(kind, s.group_full_path, s.group_access_level, s.group_id) for s in shares]
             case "variable":
-                variables = await api.pages(f"{address}/variables", list[_Variable])
+                variables = await api.pages(f"{address}/variables", list[Variable])
                 return [shown(kind, each.key, each) for each in variables if each.environment_scope == "*"]
             case "webhook":
                 return list(map(_hook, await api.pages(f"{address}/hooks", list[dict[str, Any]])))
             case "approvals":
                 await self._require_premium()
-                rules = await api.pages(f"{address}/approval_rules", list[_ApprovalRule])
+                rules = await api.pages(f"{address}/approval_rules", list[ApprovalRule])
                 return [shown(kind, "", rule) for rule in rules if rule.rule_type == "any_approver"]
             case "protection":
-                rule = await self._transport.find(f"{address}/protected_branches/{segment(names[0])}", _Rule)
+                rule = await self._transport.find(f"{address}/protected_branches/{segment(names[0])}", Rule)
                 return [rule.setting(names[0])] if rule else []
         project = await self._repository()  # A topic keeps the case in which anybody first wrote it.
         return [shown(kind, "", project, topics=[topic.lower() for topic in project.topics])]
 
     async def _users(self, names: Sequence[str]) -> list[Setting]:
         """An inherited role counts too, as GitLab refuses to grant a lower one. It has no id."""
-        members = await self._api.pages(f"{self._address}/members", list[_Member])
+        members = await self._api.pages(f"{self._address}/members", list[Member])
         direct = {member.username.lower() for member in members}
         ids = await together(self._user_id(name) for name in names if name.lower() not in direct)
         paths = (f"{self._address}/members/all/{id}" for id in ids if id)
-        inherited = await together(self._transport.find(path, _Member) for path in paths)
+        inherited = await together(self._transport.find(path, Member) for path in paths)
         return [
             *(_grant("user", member.username, member.access_level, member.id) for member in members),
             *(_grant("user", member.username, member.access_level) for member in inherited if member),
@@ -258,15 +196,15 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
                 return row_request(change, "PUT", f"{address}/labels", value)
             case "user" if change.id:
                 return Request(
-                    "PUT", f"{address}/members/{change.id}", {"access_level": _LEVELS[value["role"]]}
+                    "PUT", f"{address}/members/{change.id}", {"access_level": LEVELS[value["role"]]}
                 )
             case "user":
-                member = {"user_id": await self._user_id(name), "access_level": _LEVELS[value["role"]]}
+                member = {"user_id": await self._user_id(name), "access_level": LEVELS[value["role"]]}
                 return Request("POST", f"{address}/members", member)
             case "team" if change.found:  # A share cannot be edited.
                 return Request("DELETE", f"{address}/share/{change.id}")
             case "team":
-                share = {"group_id": await self._group_id(name), "group_access": _LEVELS[value["role"]]}
+                share = {"group_id": await self._group_id(name), "group_access": LEVELS[value["role"]]}
                 return Request("POST", f"{address}/share", share)
             case "variable" if change.found:
                 scope = {"filter": {"environment_scope": "*"}}
@@ -291,13 +229,13 @@ class GitLabSettings(SettingsPart[GitLabApi, _Project]):
         rules, branch, found = f"{self._address}/protected_branches", change.setting.name, change.found
         nobody_pushes = "maintainers_push" in change.value
         if not found:
-            level = _NO_ONE if nobody_pushes else _LEVELS[Role.MAINTAIN]
+            level = NO_ONE if nobody_pushes else LEVELS[Role.MAINTAIN]
             return Request("POST", rules, {"name": branch, "push_access_level": level})
         rule, body = f"{rules}/{segment(branch)}", dict[str, Any](allow_force_push=False)
         if nobody_pushes and found.value["maintainers_push"]:
             await self._require_premium()  # Only there can a rule's levels be edited.
             gone = [{"id": pusher.id, "_destroy": True} for pusher in found.value["push_access_levels"]]
-            body["allowed_to_push"] = [*gone, {"access_level": _NO_ONE}]
+            body["allowed_to_push"] = [*gone, {"access_level": NO_ONE}]
         elif found.value["developers_push"]:
             return Request("DELETE", rule)
         return Request("PATCH", rule, body)
@@ -311,7 +249,7 @@ def _hook(row: Mapping[str, Any]) -> Setting:
 
 
 def _grant(kind: Kind, name: str, level: int, id: int = 0) -> Setting:
-    role = max((role for role, least in _LEVELS.items() if level >= least), default=None)
+    role = max((role for role, least in LEVELS.items() if level >= least), default=None)
     return Setting(kind, name, {"role": role}, id)
 
 
