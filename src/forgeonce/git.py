@@ -26,17 +26,15 @@ class Checkout(Struct, frozen=True):
 
     def tracked(self) -> list[str]:
         """The paths in the index."""
-        return self.run("ls-files", "-z").decode(errors="replace").split("\0")[:-1]
+        return _paths_in(self.run("ls-files", "-z"))
 
     def untracked(self, *options: str) -> list[str]:
         """The paths that are neither in the index nor ignored. `options` are those of `git ls-files`."""
-        return os.fsdecode(self.run("ls-files", "-z", "--others", "--exclude-standard", *options)).split(
-            "\0"
-        )[:-1]
+        return rows_in(self.run("ls-files", "-z", "--others", "--exclude-standard", *options))
 
     def submodules(self) -> list["Checkout"]:
         """Those that are checked out."""
-        rows = os.fsdecode(self.run("ls-files", "-z", "--stage")).split("\0")
+        rows = rows_in(self.run("ls-files", "-z", "--stage"))
         folders = (self.root / row.partition("\t")[2] for row in rows if row.startswith("160000 "))
         return [Checkout(folder, None) for folder in folders if (folder / ".git").exists()]
 
@@ -67,11 +65,7 @@ class Checkout(Struct, frozen=True):
 
     def modified(self) -> list[str]:
         """The tracked paths that may differ from HEAD. `git diff` would be sure, but rewrites the index."""
-        return (
-            self.run("diff-index", "--name-only", "-z", "HEAD", "--")
-            .decode(errors="replace")
-            .split("\0")[:-1]
-        )
+        return _paths_in(self.run("diff-index", "--name-only", "-z", "HEAD", "--"))
 
     def unaltered(self, commit: str, paths: Sequence[str]) -> set[str]:
         """Those of these files that are proved to be as in `commit`, once git's own filters are undone.
@@ -119,6 +113,16 @@ def workspace(checkout: Checkout | None, env: Mapping[str, str]) -> Path:
     if checkout:
         return checkout.root
     return next((Path(env[name]) for name in CI_FOLDERS if env.get(name)), Path())
+
+
+def rows_in(output: bytes) -> list[str]:
+    """What git printed with `-z`. A name that is not UTF-8 still opens its file."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def _paths_in(output: bytes) -> list[str]:
+    """As `rows_in`, but a name that is not UTF-8 is spelt as a report or a forge would spell it."""
+    return output.decode(errors="replace").split("\0")[:-1]
 
 
 def config_variables(settings: Mapping[str, str], first: int = 0) -> dict[str, str]:

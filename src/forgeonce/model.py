@@ -18,6 +18,16 @@ MergeMethod = Literal["merge", "squash", "rebase"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 
 
+def level_of(severity: Severity | None) -> Severity:
+    """The severity that gates and policies go by: a finding that states none is a warning."""
+    return severity or "warning"
+
+
+def failing_levels(fail_on: FailOn) -> tuple[Severity, ...]:
+    """The severities at or above `--fail-on`."""
+    return () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
+
+
 class Edit(Struct, frozen=True, gc=False):
     """Replace the text from one position up to, not including, another. Positions count from 1.
 
@@ -50,8 +60,7 @@ class Finding(Struct, frozen=True, gc=False):
 
     @property
     def level(self) -> Severity:
-        """The severity that gates and policies go by: a finding that states none is a warning."""
-        return self.severity or "warning"
+        return level_of(self.severity)
 
 
 class Failure(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """A CI job in one form for every CI system, and the record that each system fills in."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec import Struct
 from forgeonce.forges.address import site_at
 from forgeonce.forges.protocols import Forge
 from forgeonce.forges.records import JobIdentity, MergeRequest, Site
+from forgeonce.model import Finding
 
 Env = Mapping[str, str]
 _TAKE_TURNS = "Publish from one job at a time for each merge request, or from `forgeonce serve`."
@@ -48,10 +49,12 @@ class Job(Struct, frozen=True, kw_only=True):
     """A fork started it, so it gets no secrets, and at most a read-only token."""
     starts_on_base: bool = False
     """It checks out the target branch, unless it is told otherwise."""
-    annotates: bool = False
-    """The system shows workflow commands and a job summary."""
     problem: str | None = None
     """Why the variables cannot tell which merge request the job is for."""
+
+    @property
+    def annotates(self) -> bool:
+        return self.system.annotate is not None
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -86,6 +89,8 @@ class System(Struct, frozen=True, kw_only=True):
     is_lone: Callable[[Target], Awaitable[bool | None]] | None = None
     """Whether a pipeline of nothing but forgeonce's jobs hides another's tests. Null if that is unknown."""
     lone_advice: str = ""
+    annotate: Callable[[Sequence[Finding], str, Env], str] | None = None
+    """Shows findings and a summary on the job's own page, if the token may not comment. Returns a warning."""
 
 
 def same_repo(one: str, other: str) -> bool:

@@ -10,7 +10,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from forgeonce.model import SEVERITIES, Finding, Severity
+from forgeonce.model import SEVERITIES, Finding, Severity, level_of
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import effects_of, names
 from forgeonce.policy.language.source_settings import among
@@ -82,7 +82,7 @@ class Sources:
 
     def _is_stricter(self, source: str, wanted: Severity | None, least: Severity | None) -> bool:
         """A higher severity is not, if the organisation gives it an effect that is easier to get past."""
-        higher, lower = wanted or "warning", least or "warning"
+        higher, lower = level_of(wanted), level_of(least)
         effects = [effects_of(entry) for name, entry in self._required.items() if names(name, source)]
         return SEVERITIES.index(higher) > SEVERITIES.index(lower) and all(
             of[lower] in ("comment", of[higher]) or of[higher] == "block" for of in effects

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Literal
 
 from forgeonce.documents.comments import Comment, situate
-from forgeonce.documents.tree import MAX_BYTES, MAX_DEPTH, Node, Unreadable
+from forgeonce.documents.tree import Node, Unreadable, check_size, too_deep
 
 Format = Literal["yaml", "json", "json5", "toml", "hcl"]
 _SUFFIXES: dict[str, Format] = {
@@ -32,14 +32,13 @@ def format_of(path: str) -> Format | None:
 
 def parse(data: bytes, format: Format) -> list[Node]:
     """A file's documents, of which there is at least one. Raises Unreadable."""
-    if len(data) > MAX_BYTES:
-        raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
+    check_size(len(data))
     try:
         documents: list[Node] = import_module(f"{__name__}.{format}").read(_text(data, format))
     except UnicodeError:
         raise Unreadable("not valid UTF-8 text") from None
     except RecursionError:
-        raise Unreadable(f"nested more than {MAX_DEPTH} deep") from None
+        raise too_deep() from None
     except (ValueError, ArithmeticError):
         raise Unreadable("a number is too large") from None
     return documents

@@ -27,6 +27,7 @@ from forgeonce.documents.tree import (
     Node,
     Unreadable,
     check_depth,
+    check_size,
     duplicate,
     mapping,
     number,
@@ -63,8 +64,7 @@ _TEMPLATE = re.compile(r"(?<![$%])(?:\$(\$\{)|%(%\{))(?![$%])|[$%]\{")
 def read(text: str) -> list[Node]:
     refuse_disputed(_DISPUTED, text)
     source = text.encode()
-    if len(source) > _MAX_BYTES:
-        raise Unreadable(f"larger than {_MAX_BYTES // 2**20} MiB")
+    check_size(len(source), _MAX_BYTES)
     with _ONE_TREE:
         return [_Reader(source).file(_parse(source))]
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from forgeonce.documents.comments import Span
 from forgeonce.documents.json import build
-from forgeonce.documents.tree import MAX_DEPTH, Node, Unreadable, number, refuse_disputed, scalar
+from forgeonce.documents.tree import MAX_DEPTH, Node, Unreadable, number, refuse_disputed, scalar, too_deep
 from forgeonce.extras import import_extra
 
 # These end a comment, yet no diff shows a new line there, so they could hide a key.
@@ -39,7 +39,7 @@ def _check(text: str) -> None:
     try:
         library.decode(text, maxdepth=MAX_DEPTH + 1)
     except library.Json5NestingTooDeep:
-        raise Unreadable(f"nested more than {MAX_DEPTH} deep") from None
+        raise too_deep() from None
     except library.Json5Exception as error:
         place = re.search(r" near (\d+)", error.message)
         line = text.count("\n", 0, max(0, int(place[1]) - 1)) + 1 if place else None

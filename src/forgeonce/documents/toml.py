@@ -9,7 +9,16 @@ from decimal import Decimal
 from typing import Any
 
 from forgeonce.documents.comments import Span
-from forgeonce.documents.tree import MAX_DEPTH, Node, Unreadable, check_depth, mapping, scalar, sequence
+from forgeonce.documents.tree import (
+    MAX_DEPTH,
+    Node,
+    Unreadable,
+    check_depth,
+    mapping,
+    scalar,
+    sequence,
+    too_deep,
+)
 from forgeonce.extras import import_extra
 
 Path = tuple[str | int, ...]
@@ -24,7 +33,7 @@ _TEXT_OR_COMMENT = re.compile(
 
 def read(text: str) -> list[Node]:
     if _LONG_KEY.search(text):
-        raise Unreadable(f"nested more than {MAX_DEPTH} deep")
+        raise too_deep()
     try:
         table = tomllib.loads(text, parse_float=Decimal)
     except tomllib.TOMLDecodeError as error:

@@ -76,9 +76,18 @@ def sequence(children: list[Node], line: int, form: str = "list") -> Node:
     return Node([child.value for child in children], form, line, children, evaluable)
 
 
+def check_size(size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise Unreadable(f"larger than {limit // 2**20} MiB")
+
+
 def check_depth(depth: int, line: int | None) -> None:
     if depth > MAX_DEPTH:
-        raise Unreadable(f"nested more than {MAX_DEPTH} deep", line)
+        raise too_deep(line)
+
+
+def too_deep(line: int | None = None) -> Unreadable:
+    return Unreadable(f"nested more than {MAX_DEPTH} deep", line)
 
 
 def duplicate(key: str, line: int) -> Unreadable:

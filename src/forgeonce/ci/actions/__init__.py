@@ -1,8 +1,10 @@
 """GitHub Actions, and the Gitea and Forgejo Actions that imitate its variables and events.
 
-This module reads a job and says whether it may merge. `concurrency` proves its lock.
+This module reads a job and says whether it may merge. `concurrency` proves its lock, and `annotations` shows
+the findings of a job whose token may not comment.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from forgeonce.ci.job import Env, Job, RequestId, System, Target, site_of
 from forgeonce.ci.trust import out_of_reach
 from forgeonce.forges.protocols import Forge
 from forgeonce.forges.records import JobIdentity, MergeRequest
+from forgeonce.model import Finding
 
 # Events whose workflow is read from a branch, not from the pull request or a merge of it.
 _BRANCH_EVENTS = (
@@ -87,7 +90,6 @@ def _job(system: System, env: Env) -> Job:
         ),
         site=site_of(system.name, env, env.get("GITHUB_SERVER_URL"), env.get("GITHUB_API_URL")),
         repo=env.get("GITHUB_REPOSITORY", ""),
-        annotates=system is GITHUB,
     )
     try:
         event = msgspec.json.decode(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes(), type=_Event)
@@ -162,6 +164,16 @@ async def _prove_lock(target: Target, job: Job, env: Env) -> str:
     return await prove(target, job, env)
 
 
+def _annotate(findings: Sequence[Finding], summary: str, env: Env) -> str:
+    from forgeonce.ci.actions.annotations import annotate
+
+    annotate(findings, summary, env)
+    return (
+        "The token cannot comment, so the findings are annotations and in the job summary. For threads, "
+        "grant `pull-requests: write`; for forks, publish from a second, trusted job."
+    )
+
+
 def _lock_advice(event: str) -> str:
     if event == "workflow_run":
         return (
@@ -181,10 +193,12 @@ GITHUB: System = System(
     merge_obstacle=_merge_obstacle,
     prove_lock=_prove_lock,
     lock_advice=_lock_advice,
+    annotate=_annotate,
 )
 GITEA = replace(
     GITHUB,
     name="gitea",
     detect=_detect_gitea,
     lock_advice=lambda event: f"{_lock_advice(event)} That needs Gitea 1.26 or later.",
+    annotate=None,
 )

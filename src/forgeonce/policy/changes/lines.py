@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from forgeonce.documents.tree import MAX_BYTES, Node, Unreadable, scalar, sequence
+from forgeonce.documents.tree import Node, Unreadable, check_size, scalar, sequence
 from forgeonce.policy.changes.fields import MAX_CHANGES, Change
 from forgeonce.policy.language.policy_file import Kind
 
@@ -53,8 +53,7 @@ class Lines(Struct, frozen=True):
 
 def read_lines(data: bytes) -> Lines:
     """Raises Unreadable."""
-    if len(data) > MAX_BYTES:
-        raise Unreadable(f"larger than {MAX_BYTES // 2**20} MiB")
+    check_size(len(data))
     try:
         text = data.decode()
     except UnicodeError:

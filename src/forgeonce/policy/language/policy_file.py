@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from forgeonce.documents import Format
 from forgeonce.documents.shape import NAME, POINTER, Section
 from forgeonce.model import Effect, MergeMethod, Severity
 from forgeonce.policy.language.source_settings import SourceSettings, Text
 
 Kind = Literal["add", "modify", "delete", "rename"]
-FileFormat = Literal["yaml", "json", "json5", "toml", "hcl", "lines"]
+FileFormat = Literal[Format, "lines"]
 Name = Annotated[str, Meta(pattern=NAME, max_length=100)]
 Reviewers = Annotated[
     list[Text], Meta(description="Whose approval meets require-review: logins, and teams as OWNER/TEAM.")

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from forgeonce import __version__
-from forgeonce.git import Checkout
+from forgeonce.git import Checkout, rows_in
 from forgeonce.model import Linter, Report
 from forgeonce.reports.base import surroundings
 from forgeonce.reports.base.order import Order
@@ -99,7 +99,7 @@ def _tools(checkout: Checkout, order: Order) -> Iterator[object]:
         with suppress(OSError), os.scandir(folder) as entries:
             yield sorted((entry.name, entry.stat().st_size) for entry in entries if entry.is_file())
             yield sorted(path.name for path in folder.glob("*-info"))
-    pins = os.fsdecode(checkout.run("ls-files", "-z", "--", *_PINS)).split("\0")[:-1]
+    pins = rows_in(checkout.run("ls-files", "-z", "--", *_PINS))
     homes = sorted({checkout.root, *(path.parent for path in ignored if path.name == "node_modules")})
     yield from (_digest(checkout.root / name) for name in pins)
     yield from (_digest(home / name) for home in homes for name in _INSTALLED)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from forgeonce.git import Checkout
+from forgeonce.git import Checkout, config_variables, rows_in
 from forgeonce.reports.base.order import Remote
 from forgeonce.text import one_line
 
@@ -58,7 +58,7 @@ class BaseRepository:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """The commit's files and submodules, by path."""
-        rows = os.fsdecode(self._git("ls-tree", "-rz", self._commit)).split("\0")[:-1]
+        rows = rows_in(self._git("ls-tree", "-rz", self._commit))
         return {row.partition("\t")[2]: Entry(*row.partition("\t")[0].split()) for row in rows}
 
     def files(self, paths: Sequence[str]) -> dict[str, bytes]:
@@ -66,8 +66,8 @@ class BaseRepository:
 
     def check_out(self) -> None:
         """With the submodules that the checkout has too. Large files stay pointers, as linters skip them."""
-        filters = os.fsdecode(self._checkout.run("config", "-z", "--get-regexp", r"^filter\..*\.smudge$"))
-        settings = dict(row.partition("\n")[::2] for row in filters.split("\0")[:-1])
+        filters = rows_in(self._checkout.run("config", "-z", "--get-regexp", r"^filter\..*\.smudge$"))
+        settings = dict(row.partition("\n")[::2] for row in filters)
         self._git("read-tree", "--reset", "-u", self._commit, settings=settings)
         for inner in self._checkout.submodules():
             path = inner.root.relative_to(self._checkout.root).as_posix()
@@ -128,13 +128,9 @@ class BaseRepository:
 
 
 def _environment(settings: Mapping[str, str]) -> dict[str, str]:
-    """Settings travel in the environment, so that a token among them is in no argument or file."""
+    """Our settings come after any that the job has given git in the same way."""
     env = dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
-    first = int(env.get("GIT_CONFIG_COUNT") or 0)
-    for index, (key, value) in enumerate({**_QUIET, **settings}.items(), first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        env["GIT_CONFIG_COUNT"] = str(index + 1)
-    return env
+    return env | config_variables({**_QUIET, **settings}, first=int(env.get("GIT_CONFIG_COUNT") or 0))
 
 
 def _hash_name(commit: str) -> str:

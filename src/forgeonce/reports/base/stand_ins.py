@@ -15,7 +15,7 @@ from msgspec import Struct
 
 _WORD = re.compile(r"""(?<!\S)(?:'[^']*'|"[^"$`\\]*"|[^\s"'$`\\;&|()<>]+)(?![^\s;&|)])""")
 _OPENING_CD = re.compile(rf"\s*cd +(?P<folder>{_WORD.pattern}) *(?:&&|;)")
-_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
+CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
 _BEFORE_A_SCRIPT = re.compile(
     r"(?:^|[;&|(\n]|(?<![\w.-])(?:python[\d.]*|node|tsx|ts-node|ruby|perl|php|(?:ba|da|z)?sh|uv run|go run)"
     r"(?: +-\S+)*) *\Z"
@@ -46,7 +46,7 @@ def retarget(command: str, reported: Collection[str], sides: Sides) -> Retargete
     command = with_all_files(command)
     opening = _OPENING_CD.match(command)
     start, folder = (opening.end(), Path(_unquoted(opening["folder"]))) if opening else (0, Path())
-    if _CHANGES_FOLDER.search(command, start):
+    if CHANGES_FOLDER.search(command, start):
         return Retargeted(command)
     kinds = {Path(path).suffix for path in reported}
     added = {path for path in sides.added if Path(path).suffix in kinds}

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from forgeonce.git import CI_FOLDERS
 from forgeonce.model import Linter
 from forgeonce.reports.base.repository import Unavailable
+from forgeonce.reports.base.stand_ins import CHANGES_FOLDER
 from forgeonce.reports.running import report_files
 from forgeonce.reports.running.shell import Script
 
@@ -23,6 +24,8 @@ _JOB_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STEP_SUMMARY
 _REPLAYED_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "GOLANGCI_LINT_CACHE")
 """These tools print their stored findings again, and can take one tree for another. In a folder shared with
 the base, the user's next run would get the base's findings."""
+_REPLAYED_HERE = "replayed"
+"""The folder, in the worker's scratch folder, that those tools are given instead."""
 _REPLAYED_IN_COMMAND = re.compile(
     rf"""(?P<name>--target-dir[ =]+|\b(?:{"|".join(_REPLAYED_FOLDERS)})=)(?:"[^"]*"|'[^']*'|[^\s"';|&)])+"""
 )
@@ -49,7 +52,7 @@ def moved_linter(linter: Linter, written: Iterable[str], move: Move, scratch: Pa
 
     `written` are the files that the linters are known to have changed.
     """
-    own_folder = shlex.quote(str(scratch / "replayed"))
+    own_folder = shlex.quote(str(scratch / _REPLAYED_HERE))
     command = _REPLAYED_IN_COMMAND.sub(lambda found: found["name"] + own_folder, linter.command)
     files = outputs(linter) | {file for file in map(Path, written) if file.name in linter.command}
     for number, file in enumerate(sorted(files, key=lambda file: -len(str(file)))):
@@ -66,7 +69,7 @@ def _anchored(command: str) -> str:
         path = os.path.abspath(word[0])  # noqa: PTH100
         return path if os.path.lexists(path) and shlex.quote(path) == path else word[0]
 
-    return command if re.search(r"\b(?:cd|pushd)\s", command) else _UPWARD_WORD.sub(absolute, command)
+    return command if CHANGES_FOLDER.search(command) else _UPWARD_WORD.sub(absolute, command)
 
 
 def outputs(linter: Linter) -> set[Path]:
@@ -95,7 +98,7 @@ def enter(move: Move, linters: Iterable[Linter], scratch: Path) -> None:
     editable = [move(folder) for folder in _installed_in_place(move, linters)]
     env = {name: move(value) for name, value in os.environ.items()}
     env |= dict.fromkeys(env.keys() & _JOB_FILES, os.devnull)
-    env |= dict.fromkeys(_REPLAYED_FOLDERS, str(scratch / "replayed"))
+    env |= dict.fromkeys(_REPLAYED_FOLDERS, str(scratch / _REPLAYED_HERE))
     if editable:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *editable)))
     env |= {"PWD": str(here), "TMPDIR": str(scratch), "UV_NO_SYNC": "1"}

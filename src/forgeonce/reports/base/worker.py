@@ -19,7 +19,7 @@ import msgspec
 from msgspec.structs import replace
 
 from forgeonce.errors import ForgeonceError
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.git import Checkout, find_checkout, rows_in
 from forgeonce.model import Linter, Report
 from forgeonce.reports.base import borrowing, lint_settings, stand_ins, surroundings, texts
 from forgeonce.reports.base.cache import Cache, Linted
@@ -117,7 +117,7 @@ def _sides(
 ) -> stand_ins.Sides:
     """`ours` are the change's files, with any that were deleted and are still in the index."""
     theirs = {*base.entries, *settings}
-    kept = ours - set(os.fsdecode(checkout.run("ls-files", "-z", "--deleted")).split("\0"))
+    kept = ours - set(rows_in(checkout.run("ls-files", "-z", "--deleted")))
     return stand_ins.Sides(checkout.root, theirs, added=kept - theirs, deleted=base.entries.keys() - kept)
 
 

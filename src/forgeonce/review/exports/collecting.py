@@ -13,6 +13,7 @@ from forgeonce.model import Finding, Report, crash_error
 from forgeonce.policy.policies import POLICY_PATH
 from forgeonce.review.exports import Outputs, code_quality, counts, sarif
 from forgeonce.review.exports.entries import Results, entries
+from forgeonce.review.findings.evidence import did_not_complete
 from forgeonce.review.findings.masking import masked
 from forgeonce.review.findings.selection import Placement
 from forgeonce.review.plan.marker import POLICY
@@ -138,7 +139,7 @@ class Export:
     def _results(self) -> Results:
         findings = [*self._reported(), *self._policy_findings] if self.lists_findings else []
         runs = [(report.source, run) for report in self._reports for run in report.runs]
-        failed = [f"{name} did not complete. The job's log says why." for name, run in runs if run.failure]
+        failed = [did_not_complete(name) for name, run in runs if run.failure]
         unproved = (
             [gap for proof in self._placement.proofs for gap in proof.gaps()] if self._placement else []
         )

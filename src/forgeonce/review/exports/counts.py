@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from forgeonce.model import level_of
 from forgeonce.review.exports.entries import Results
 from forgeonce.review.receipt import Receipt
 
@@ -17,7 +18,7 @@ def render(results: Results) -> bytes:
 
 
 def _values(receipt: Receipt) -> dict[str, object]:
-    levels = Counter(finding.severity or "warning" for finding in receipt.findings)
+    levels = Counter(level_of(finding.severity) for finding in receipt.findings)
     return {
         "decision": receipt.decision,
         "findings": len(receipt.findings),

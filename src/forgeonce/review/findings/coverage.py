@@ -19,7 +19,7 @@ from forgeonce.review.findings.committed_files import Files, Lines
 from forgeonce.review.findings.evidence import Proof, some_of
 from forgeonce.review.findings.line_mapping import patched
 
-_PROBES = 5
+PROBES = 5
 """How many of a report's paths are looked up, to see whether it is about this repository."""
 _MISSING = "is not checked out"
 _NEWER = "is newer than the report"
@@ -102,7 +102,7 @@ async def _stray_path(tree: Tree, report: Report) -> str | None:
     inside = [p for p in paths if not PureWindowsPath(p).anchor and ".." not in p.split("/")]
     if tree.checkout and any(map(tree.has, inside)):
         return None
-    probes = await tree.lines(list(islice(inside, 0, None, len(inside) // _PROBES + 1)))
+    probes = await tree.lines(list(islice(inside, 0, None, len(inside) // PROBES + 1)))
     return None if any(probes.values()) else next(iter(paths))
 
 

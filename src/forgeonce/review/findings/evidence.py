@@ -79,7 +79,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     def gaps(self) -> Iterator[str]:
         """Why a finding may be missing from its report. While there is a gap, no gate passes."""
         if self.failed:
-            yield f"{self.source} did not complete. The job's log says why."
+            yield did_not_complete(self.source)
         for clause in self.unchecked_clauses():
             yield f"{self.source} did not check the committed text: {clause}."
 
@@ -97,6 +97,11 @@ class Proof(Struct, frozen=True, kw_only=True):
             yield f"None of the paths in the {self.source} report is in the repository."
         if self.unparsed:
             yield f"{self.source} could not parse {some_of(self.unparsed)}."
+
+
+def did_not_complete(source: str) -> str:
+    """The gap that a crashed linter leaves."""
+    return f"{source} did not complete. The job's log says why."
 
 
 def approval_doubts(proofs: Sequence[Proof], listed: Collection[str], changed: Collection[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from forgeonce.errors import InputError
-from forgeonce.model import SEVERITIES, FailOn, Judgement
+from forgeonce.model import FailOn, Judgement, failing_levels
 from forgeonce.review.findings.evidence import Absence, Proof
 from forgeonce.review.plan.closing import Unwanted
 from forgeonce.review.plan.desired import Shown
@@ -18,7 +18,7 @@ def apply_gate(
     held_open: Sequence[Unwanted] = (),
 ) -> Verdict:
     """It fails on a finding at or above `--fail-on`, and on whatever the policy blocks."""
-    failing = () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
+    failing = failing_levels(fail_on)
 
     def counted(item: Shown) -> Counted:
         found = item.finding

@@ -12,10 +12,12 @@ from forgeonce.forges.protocols import History, Hosts
 from forgeonce.forges.records import MergeRequest
 from forgeonce.git import workspace
 from forgeonce.model import Report
+from forgeonce.policy.policies import paths_of
 from forgeonce.reports.base.order import Outcome, Remote, started
 from forgeonce.review.context import Run
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.committed_files import Files
+from forgeonce.review.findings.coverage import PROBES
 from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.novelty import Baseline, Unusable, compare, flaw
 from forgeonce.review.findings.selection import Novelty, Placement, Sighting, can_be_rerun
@@ -28,8 +30,6 @@ log = logging.getLogger("forgeonce")
 Baselines = dict[str, Baseline | Unusable]
 _LONGEST_LINT = 1800
 """In seconds."""
-_PROBES = 5
-"""How many of a saved baseline's paths are looked up, to see whether it is about this repository."""
 
 
 class Base:
@@ -115,10 +115,10 @@ class Base:
             return unusable
         on_base, on_head = ({f.path for f in side.findings if f.path} for side in (base, head))
         paths = {path for path in on_base | on_head if _is_inside(path)}
-        changed = {path for file in state.diff.files for path in (file.old_path, file.new_path) if path}
+        changed = set(paths_of(state.diff.files))
         root, inside = workspace(context.checkout, context.env), sorted(on_base & paths)
         is_known = any(path in on_head or path in changed or lexists(root / path) for path in inside)
-        if on_base and not is_known and not any((await state.files.lines(commit, inside[:_PROBES])).values()):
+        if on_base and not is_known and not any((await state.files.lines(commit, inside[:PROBES])).values()):
             return Unusable("none of the paths in its baseline is in the repository")
         if state.changes.all_listed and linted == state.request.head:
             paths &= changed

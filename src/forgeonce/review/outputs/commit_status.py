@@ -3,7 +3,7 @@
 from forgeonce.errors import RejectedError
 from forgeonce.forges.protocols import SetsStatuses
 from forgeonce.forges.records import Diff, MergeRequest, Status
-from forgeonce.policy.load import POLICY_PATH
+from forgeonce.policy.policies import POLICY_PATH, paths_of
 from forgeonce.review.assessment import Assessment
 from forgeonce.review.context import Run
 from forgeonce.review.first_reads import State
@@ -56,8 +56,7 @@ def _why_it_fails(assessment: Assessment) -> str | None:
 
 def _changes_only_the_policy(diff: Diff) -> bool:
     """Such a change passes, since an invalid policy could otherwise never be mended."""
-    paths = {path for file in diff.files for path in (file.old_path, file.new_path) if path}
-    return diff.all_listed and paths == {POLICY_PATH}
+    return diff.all_listed and paths_of(diff.files) == [POLICY_PATH]
 
 
 async def _set(run: Run, request: MergeRequest, verdict: str, *, passed: bool) -> None:

@@ -41,16 +41,11 @@ async def publish_threads(run: Run, assessment: Assessment, delivery: Delivery) 
     try:
         delivery.threads = await publisher.publish(first, observed)
     except RejectedError as error:
-        if not _is_read_only_job(run, error):
+        annotate = run.context.job.system.annotate if run.context.job else None
+        if not (annotate and _may_not_comment(run, error)):
             raise
-        from forgeonce.ci.actions.annotations import annotate
-
         shown = [*(item.shown for item in desired.wanted), *desired.listed]
-        annotate([item.finding for item in shown], first.summary, run.context.env)
-        run.journal.warn(
-            "The token cannot comment, so the findings are annotations and in the job summary. For threads, "
-            "grant `pull-requests: write`; for forks, publish from a second, trusted job."
-        )
+        run.journal.warn(annotate([item.finding for item in shown], first.summary, run.context.env))
 
 
 def _depends_on_others(first: Plan) -> bool:
@@ -59,10 +54,10 @@ def _depends_on_others(first: Plan) -> bool:
     return bool(first.creates) or any(step.comment and step.comment.can_resolve for step in steps)
 
 
-def _is_read_only_job(run: Run, error: RejectedError) -> bool:
-    """Whether the forge let no comment through, in a CI job that can annotate."""
+def _may_not_comment(run: Run, error: RejectedError) -> bool:
+    """Whether the forge let no comment at all through."""
     commented = any(one.outcome == "applied" and one.action != "set_status" for one in run.journal.operations)
-    return error.code == "forbidden" and not commented and bool(run.context.job and run.context.job.annotates)
+    return error.code == "forbidden" and not commented
 
 
 async def amend_summary(run: Run, assessment: Assessment, delivery: Delivery) -> None:

@@ -19,7 +19,7 @@ from forgeonce.review.stats.addresses import find_site, has_subgroups, path_on
 from forgeonce.review.stats.authors import find_authors
 from forgeonce.review.stats.tally import Fate, RuleStats, fates, rows
 from forgeonce.tasks import together
-from forgeonce.text import printable
+from forgeonce.text import counted, printable
 from forgeonce.transport.client import deadline
 from forgeonce.transport.outcomes import Limits
 
@@ -132,12 +132,12 @@ class _Survey:
     async def _count(self, repo: str) -> None:
         conversations = await self._archive.conversations(repo, self._since)
         authors = find_authors(conversations, await self._forge.me(), self._named, self._former)
-        counted = Counter(fate for each in conversations for fate in fates(each, authors.bots))
-        self._fates.update(counted)
+        found = Counter(fate for each in conversations for fate in fates(each, authors.bots))
+        self._fates.update(found)
         self._bots.update(authors.bots)
         self._others.update(authors.others)
         self._done += 1
-        self._progress(repo, f"{counted.total()} finding{'' if counted.total() == 1 else 's'}")
+        self._progress(repo, counted(found.total(), "finding"))
 
     def _progress(self, path: str, news: str) -> None:
         log.info("[%d/%d] %s: %s", self._done + len(self._unread), len(self._begun), printable(path), news)
