@@ -12,7 +12,9 @@ from click.testing import CliRunner
 from harness.jobs import PROJECT
 from harness.reviewing import Case, lint, sarif, source
 
-from forgeonce.cli import forgeonce
+from forgeonce.cli import forgeonce, main
+from forgeonce.forges.registry import SPECS
+from forgeonce.policy.language.functions import bump
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize(
@@ -36,6 +38,38 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not fragment or fragment in headings(target), f"{path}#{fragment}"
+
+
+def test_the_product_names_only_pages_and_sections_that_exist():
+    folders = ("src", "templates", "examples", "schema", "deploy")
+    files = [PROJECT / "action.yml", *(path for name in folders for path in (PROJECT / name).rglob("*"))]
+    # An example's cases are about the files of a made-up repository.
+    files = [path for path in files if path.is_file() and path.suffix != ".pyc" and path.name != "cases.yaml"]
+    text = "".join(path.read_text() for path in files)
+    for name, fragment in re.findall(r"(?:docs/|(?=[\w-]+\.md#))([\w-]+\.md)#?([\w-]*)", text):
+        assert (PROJECT / "docs" / name).exists(), name
+        assert not fragment or fragment in headings(PROJECT / "docs" / name), f"{name}#{fragment}"
+
+    assert "see Forks in docs/{kind}.md" in text
+    for spec in SPECS:
+        assert "forks" in headings(PROJECT / f"docs/{spec.kind}.md")
+
+
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [
+        ("review", "review"),
+        ("check", "check"),
+        ("findings", "reports"),
+        ("init", "configuration"),
+        ("stats", "stats"),
+        ("schema", "outputs"),
+    ],
+)
+def test_a_commands_page_names_each_of_its_options(name, page):
+    command = forgeonce.get_command(click.Context(forgeonce), name)
+    options = {option.opts[0] for option in command.params if isinstance(option, click.Option)}
+    assert options - set(re.findall(r"--[a-z-]+", (PROJECT / f"docs/{page}.md").read_text())) == set()
 
 
 def test_every_command_line_in_the_manual_is_accepted():
@@ -77,6 +111,48 @@ def test_every_recipe_is_a_valid_file(tmp_path):
         result = CliRunner().invoke(forgeonce, ["policy", "check", str(file)])
         assert result.exit_code == 0, result.output
         assert "is valid" in result.output
+
+
+def transcript(page):
+    """What each command of the page's first console block is shown to print."""
+    parts = re.split(r"^\$ (.*)\n", blocks(PROJECT / "docs" / page, "console")[0], flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def test_the_example_of_patterns(tmp_path):
+    (_, log), (line, shown) = transcript("reports.md").items()
+    (tmp_path / "build.log").write_text(log)
+    command = [sys.executable, "-m", *shlex.split(line)]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.stdout == shown
+
+
+def test_the_example_of_explaining_a_policy(tmp_path, monkeypatch, capsys):
+    def git(*args):
+        subprocess.run(["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *args], check=True)
+
+    def commit(partitions, owner):
+        (tmp_path / "topics/shop.yaml").write_text(f"orders:\n  partitions: {partitions}\n  owner: {owner}\n")
+        git("add", "--all")
+        git("commit", "--quiet", "--message=Change")
+
+    monkeypatch.chdir(tmp_path)
+    git("init", "--quiet", "--initial-branch=main")
+    (tmp_path / "topics").mkdir()
+    (tmp_path / ".forgeonce.yaml").write_text(blocks(PROJECT / "docs/policy.md", "yaml")[0])
+    commit(12, "shop")
+    git("switch", "--quiet", "--create", "feature")
+    commit(6, "billing")
+    *_, (line, shown) = transcript("policy.md").items()
+    assert main(shlex.split(line)[1:]) == 0
+    assert capsys.readouterr().out == shown
+
+
+def test_the_table_of_bumps():
+    text = (PROJECT / "docs/policy-formats.md").read_text()
+    rows = re.findall(r"^\| `(\S*\d\S*)` \| `(\S+)` \| `(\w+)` \|$", text, re.M)
+    assert len(rows) > 10
+    assert [(old, new, bump(old, new)) for old, new, _ in rows] == rows
 
 
 @pytest.mark.parametrize("world", ["gitlab"], indirect=True)
