@@ -1,4 +1,8 @@
-"""Publish to GitLab, GitHub and Gitea once. Names are imported on use, for a fast start."""
+"""Publish to GitLab, GitHub and Gitea once.
+
+This module has the public names, which are imported on use for a fast start. docs/architecture.md is the map
+of the packages.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

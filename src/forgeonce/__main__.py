@@ -1,3 +1,5 @@
+"""`python -m forgeonce`."""
+
 from forgeonce.cli import run
 
 raise SystemExit(run())

@@ -15,7 +15,7 @@ from forgeonce.model import ToolRun
 from forgeonce.review.context import Context
 from forgeonce.review.run import reconcile
 from forgeonce.review.settings import Settings
-from forgeonce.review.tracking.first_identity import identify
+from forgeonce.review.tracking.v1_identity import identify
 
 RUN = "def run(cmd):\n    log(cmd)\n    bad(cmd)\n    return cmd\n"
 OTHER = "def other(n):\n    total = n + 1\n    return total\n"

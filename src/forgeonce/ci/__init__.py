@@ -1,7 +1,8 @@
 """Finds the forge, the merge request and the commit: from `--pr`, or from the CI job's variables.
 
-Each CI system is a module or package here. It fills in a `System` (see `job`), and has a line in `SYSTEMS`.
-`trust` asks a job's system whether the job may merge, and `lock_proof` whether it is the only writer.
+The CI systems are `actions/`, `gitlab/` and `woodpecker`. Each fills in a `System` (see `job`), and has a
+line in `SYSTEMS`. `other` stands for the rest. `trust` asks a job's system whether the job may merge, and
+`lock_proof` whether it is the only writer. `job_files/` makes the job that `forgeonce init` writes.
 """
 
 from collections.abc import AsyncIterator

@@ -1,6 +1,7 @@
 """Structured files, read into one `tree` of values that know their lines. `shape` checks such a tree.
 
-Each format is a module of its name, imported on use, with `read` and, if it has `comments`, `comment_spans`.
+The formats are `yaml`, `json`, `json5`, `toml` and `hcl`. Each module is imported on use, and has `read`. If
+the format has comments it also has `comment_spans`, from which `comments` tells what each one is about.
 """
 
 from codecs import BOM_UTF8

@@ -29,19 +29,17 @@ def introduced(before: Version, after: Version) -> list[Finding]:
     """Those of `after.findings` that `before` did not have, in their order."""
     changed, hasher = before.files.keys() | after.files.keys(), Hasher()
     # A tool may report the very same finding twice.
-    had, has = (list(dict.fromkeys(version.findings)) for version in (before, after))
+    old, new = (list(dict.fromkeys(version.findings)) for version in (before, after))
 
     # In a file that has not changed, a finding keeps its line. Only a number in its message may differ.
-    gone, new = ([f for f in findings if f.path not in changed] for findings in (had, has))
-    gone, new = _cancel(gone, new, attrgetter("source", "rule", "path", "line", "message"))
-    gone, new = _cancel(gone, new, lambda f: (f.path, f.line, hasher.claim(f)))
+    gone, come = ([f for f in findings if f.path not in changed] for findings in (old, new))
+    gone, come = _cancel(gone, come, attrgetter("source", "rule", "path", "line", "message"))
+    gone, come = _cancel(gone, come, lambda f: (f.path, f.line, hasher.claim(f)))
 
-    # In the others, it is known by its code.
-    gone, moving = ([f for f in findings if f.path in changed] for findings in (had, has))
-    paired = (
-        _pair(Version(gone, before.files), Version(moving, after.files), hasher) if gone and moving else {}
-    )
-    fresh = {*new, *(finding for index, finding in enumerate(moving) if index not in paired)}
+    # In a file that has, it is known by its code.
+    old, new = ([f for f in findings if f.path in changed] for findings in (old, new))
+    paired = _pair(Version(old, before.files), Version(new, after.files), hasher) if old and new else {}
+    fresh = {*come, *(finding for index, finding in enumerate(new) if index not in paired)}
     return [finding for finding in after.findings if finding in fresh] if fresh else []
 
 
@@ -63,7 +61,7 @@ def _cancel(
 
 
 def _pair(before: Version, after: Version, hasher: Hasher) -> dict[int, int]:
-    """From the index of each finding that is old, to the index that it had."""
+    """For each of `after.findings` that is not new: from its index to its index in `before.findings`."""
     old_files, new_files = _outlines(before), _outlines(after)
 
     def stretch(index: int) -> Stretch:
@@ -75,7 +73,7 @@ def _pair(before: Version, after: Version, hasher: Hasher) -> dict[int, int]:
     matcher = Matcher(hasher.fingerprints(before.findings, old_files), stretch, today)
     matcher.pair()
     # No dismissal hangs on which twin is which, so here it is enough that a scope has no more than it had.
-    matcher.by(attrgetter("path", "scope"))
+    matcher.pair_by(attrgetter("path", "scope"))
     return matcher.pairs | _stuck_to_the_top(before, after, matcher.pairs, hasher)
 
 
@@ -93,6 +91,7 @@ def _stuck_to_the_top(
 
     @cache
     def has_shifted(path: str) -> bool:
+        """Whether one side's first line is further down on the other side."""
         old, new = (version.files.get(path, "").rstrip().split("\n") for version in (before, after))
         return bool(old[0] and old[0] in new[1:]) or bool(new[0] and new[0] in old[1:])
 

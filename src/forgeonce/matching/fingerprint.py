@@ -20,7 +20,7 @@ _MINIFIED = 100_000
 
 
 class Turn(Struct, frozen=True, gc=False):
-    """Which of how many."""
+    """A finding's place among its twins, as in "the second of three"."""
 
     nth: int
     of: int
@@ -38,6 +38,7 @@ class Fingerprint(Struct, frozen=True, gc=False):
     """The line, less its formatting."""
     path: str
     file: Sample
+    """Some of its file's lines, by which to know the file after a rename."""
     wording: int
     """The message with its numbers."""
     width: int
@@ -47,6 +48,7 @@ class Fingerprint(Struct, frozen=True, gc=False):
     content: int
     """The body of that scope. 0 at the top of a file; for a finding on no line, the whole file."""
     above: tuple[int, ...]
+    """The hashes of the lines before it, the nearest first, as `Outline.around` gives them."""
     below: tuple[int, ...]
     in_scope: Turn
     """Among its twins in the scope."""
@@ -57,6 +59,7 @@ class Fingerprint(Struct, frozen=True, gc=False):
 
     @property
     def neighbours(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The nearest line on each side."""
         return self.above[:1], self.below[:1]
 
 
@@ -79,6 +82,7 @@ class Hasher:
 
     @staticmethod
     def _message(source: str, rule: str | None, said: str) -> tuple[int, int]:
+        """A fingerprint's `claim` and `wording`."""
         said = without_positions(said)
         claim = long_hash(f"{source}\0{rule or ''}\0{without_numbers(said)}")
         return claim, small_hash(said.encode(errors="replace"))
@@ -101,7 +105,11 @@ class Hasher:
         return [found[index] for index in range(len(findings))]
 
     def _in_file(self, findings: Sequence[Finding], path: str, file: Outline) -> list[Fingerprint]:
-        """`findings` are in the file's order. A row holds a fingerprint's fields, up to `below`."""
+        """`findings` are in the file's order.
+
+        A finding's turn is known only once its twins are counted, so this takes two passes. The first makes a
+        row of each fingerprint's fields, up to `below`. The second adds the turns and `copy`.
+        """
         rows, scopes, spots = [], [], []
         number, sample = -1, file.sample
         for finding in findings:
@@ -127,6 +135,7 @@ class Hasher:
 
 
 def _turns(keys: Sequence[object]) -> list[Turn]:
+    """Each key's turn among those that equal it."""
     totals = Counter(keys)
     if len(totals) == len(keys):
         return [ALONE] * len(keys)

@@ -2,7 +2,15 @@
 
 Only twins pair: findings that say the same of the same code. The question is always which twin, if any, and
 `pair` asks it from the strongest evidence to the weakest. What is still in its own function comes before what
-may have moved, so that a copy never takes the original's place.
+may have moved, so that a copy never takes the original's place. Say that a linter reports each `print`:
+
+    Earlier              Today
+    def save():          def ship():
+        print(cart)          print(cart)     No twin is left for this one, so it is new.
+                         def save():
+                             print(cart)     This one pairs, as it is in the same function.
+
+Here `old` and `new` are always indexes: of an earlier fingerprint, and of one of today's.
 
 Threads that a run adds pair at the first step, and change no later one. So a rerun after a crash decides as
 the first run did.
@@ -26,59 +34,73 @@ _COMMON = 32
 """A line that stands beside more twins than this says nothing of which is which."""
 
 Trait = Callable[[Fingerprint], Hashable | None]
-"""What two twins must have in common to pair. Null for one that has too little to show."""
+"""What two twins must have in common to pair. One for which this is false has too little to show."""
 
 
 class Today(Struct, frozen=True):
     """The present findings, and the files that they are in."""
 
-    prints: Sequence[Fingerprint]
+    fingerprints: Sequence[Fingerprint]
     lines: Sequence[int]
     files: Mapping[str, Outline]
 
 
+class _Likeness(Struct, frozen=True, gc=False):
+    """The share of its lines that an earlier file has in common with today's file at `path`."""
+
+    share: float
+    path: str
+
+
+_TOO_UNLIKE = _Likeness(0.5, "")
+
+
 class Matcher:
-    """`pairs` maps the index of each of today's findings to that of its earlier fingerprint."""
+    """One pairing in the making. `pairs` maps each `new` index that has been paired to its `old` one."""
 
     def __init__(
         self, earlier: Sequence[Fingerprint], stretch: Callable[[int], Stretch], today: Today
     ) -> None:
         """`stretch` is asked only about those earlier findings that may have been re-wrapped."""
         self.pairs: dict[int, int] = {}
+        # Those of each side that are not paired yet.
         self._old = dict(enumerate(earlier))
-        self._new = dict(enumerate(today.prints))
+        self._new = dict(enumerate(today.fingerprints))
         self._stretch = stretch
         self._today = today
         self._near = cache(self._surroundings)
 
     def pair(self) -> dict[int, int]:
-        """Each step sees only what the earlier ones left. A trait that starts `x and` needs an `x`."""
-        self.by(lambda one: one)  # Nothing has changed.
+        """Each step sees only what the earlier ones left. Returns `pairs`."""
+        self.pair_by(lambda one: one)  # Nothing has changed.
         self._in_place()
         if self._follow_renames():
             self._in_place()
         # A function with the same body: under its own name, then in its own file, then anywhere.
-        self.by(lambda one: one.content and (one.scope, one.content, one.in_scope))
-        self.by(lambda one: one.content and (one.path, one.content, one.in_scope))
-        self.by(lambda one: one.content and (one.content, one.in_scope))
+        # Code outside any function has no `content`, and sits these steps out.
+        self.pair_by(lambda one: one.content and (one.scope, one.content, one.in_scope))
+        self.pair_by(lambda one: one.content and (one.path, one.content, one.in_scope))
+        self.pair_by(lambda one: one.content and (one.content, one.in_scope))
         # The same lines on both sides, anywhere.
-        self.by(lambda one: len(_lines(one)) > 1 and (one.above, one.below, one.in_spot))
+        self.pair_by(lambda one: len(_lines_around(one)) > 1 and (one.above, one.below, one.in_spot))
         self._moved_and_edited()
         return self.pairs
 
     def _in_place(self) -> None:
         """In the same file and scope: with all around it unchanged, its two neighbours, or no twin there."""
-        self.by(attrgetter("path", "scope", "content", "above", "below", "in_spot", "wording"))
-        self.by(attrgetter("path", "scope", "neighbours", "in_spot"))
-        self.by(lambda one: one.scope and one.in_scope == ALONE and (one.path, one.scope))
+        self.pair_by(attrgetter("path", "scope", "content", "above", "below", "in_spot", "wording"))
+        self.pair_by(attrgetter("path", "scope", "neighbours", "in_spot"))
+        self.pair_by(lambda one: one.scope and one.in_scope == ALONE and (one.path, one.scope))
         self._edited_around()
         self._rewrapped()
 
-    def by(self, trait: Trait) -> None:
+    def pair_by(self, trait: Trait) -> None:
         """Pair the twins that have this in common."""
 
-        def keys(prints: Mapping[int, Fingerprint]) -> list[tuple[int, Hashable]]:
-            return [(at, (one.claim, one.code, has)) for at, one in prints.items() if (has := trait(one))]
+        def keys(fingerprints: Mapping[int, Fingerprint]) -> list[tuple[int, Hashable]]:
+            return [
+                (at, (one.claim, one.code, has)) for at, one in fingerprints.items() if (has := trait(one))
+            ]
 
         if self._old and self._new:
             self._pair_on(keys(self._old), keys(self._new))
@@ -97,25 +119,28 @@ class Matcher:
         del self._old[old], self._new[new]
 
     def _follow_renames(self) -> bool:
-        """Take each earlier finding to be in the other file, if any, that has most of its file's lines."""
+        """Move each earlier finding to the other file, if any, that has most of its file's lines.
+
+        Returns whether any was moved.
+        """
         claims = {one.claim for one in self._new.values()}
         lost = {(one.path, one.file) for one in self._old.values() if one.claim in claims}
         by_line = defaultdict(list)
-        for file in lost:
-            for line in file[1].lines:
-                by_line[line].append(file)
-        best: dict[tuple[str, Sample], tuple[float, str]] = {}
+        for old_path, sample in lost:
+            for line in sample.lines:
+                by_line[line].append((old_path, sample))
+        best: dict[tuple[str, Sample], _Likeness] = {}
         for path in dict.fromkeys(one.path for one in self._new.values()) if lost else ():
             lines = self._today.files[path].hashes
             holders = (by_line[line] for line in lines & by_line.keys())
             for file, hits in Counter(f for files in holders if len(files) <= _COMMON for f in files).items():
                 old_path, sample = file
                 share = hits / len(sample.lines) * sample.size / max(sample.size, len(lines))
-                if path != old_path and share > best.get(file, (0.5, ""))[0]:
-                    best[file] = share, path
+                if path != old_path and share > best.get(file, _TOO_UNLIKE).share:
+                    best[file] = _Likeness(share, path)
         for old, one in self._old.items():
             if found := best.get((one.path, one.file)):
-                self._old[old] = replace(one, path=found[1])
+                self._old[old] = replace(one, path=found.path)
         return bool(best)
 
     def _edited_around(self) -> None:
@@ -123,53 +148,57 @@ class Matcher:
 
         Twins that are paired already are rivals too. A close call pairs nothing.
         """
-        claims: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        everyone = dict(enumerate(self._today.prints)) if self._old and self._new else {}
+        bids: dict[int, list[tuple[int, int]]] = defaultdict(list)  # By `new`: each score and `old`.
+        everyone = dict(enumerate(self._today.fingerprints)) if self._old and self._new else {}
         for old, rivals in self._candidates(everyone, attrgetter("path", "scope")):
-            one = self._old[old]
+            then = self._old[old]
             # Of a row of twins as long as its own was, only the one that has its turn is a rival.
             turns = {new: everyone[new].in_spot for new in rivals}
-            rivals = {new for new, turn in turns.items() if turn == one.in_spot or turn.of != one.in_spot.of}
-            scores = {
-                new: self._score(one, new) + 2 * (everyone[new].in_scope == one.in_scope) for new in rivals
+            rivals = {
+                new for new, turn in turns.items() if turn == then.in_spot or turn.of != then.in_spot.of
             }
-            new = _only_best([(score, new) for new, score in scores.items()])
-            if new is not None and new in self._new and self._is_enough_in_place(one, new):
-                claims[new].append((scores[new], old))
-        for new, claimants in claims.items():
-            if (winner := _only_best(claimants)) is not None:
+            scores = {
+                new: self._score(then, new) + 2 * (everyone[new].in_scope == then.in_scope) for new in rivals
+            }
+            new = _clear_winner([(score, new) for new, score in scores.items()])
+            if new is not None and new in self._new and self._is_enough_in_place(then, new):
+                bids[new].append((scores[new], old))
+        for new, scored in bids.items():
+            if (winner := _clear_winner(scored)) is not None:
                 self._join(winner, new)
 
-    def _is_enough_in_place(self, one: Fingerprint, new: int) -> bool:
-        other, kept = self._new[new], self._kept(one, new)
-        has_a_neighbour = one.above[:1] == other.above[:1] or one.below[:1] == other.below[:1]
-        if one.in_scope == other.in_scope == ALONE:
-            return has_a_neighbour or kept > 0 or not _lines(one)
-        return has_a_neighbour and one.in_spot == other.in_spot and 2 * kept >= len(_lines(one))
+    def _is_enough_in_place(self, then: Fingerprint, new: int) -> bool:
+        """A finding with no twin in its scope needs any sign at all. One among twins needs several."""
+        now, kept = self._new[new], self._lines_kept(then, new)
+        has_a_neighbour = then.above[:1] == now.above[:1] or then.below[:1] == now.below[:1]
+        if then.in_scope == now.in_scope == ALONE:
+            return has_a_neighbour or kept > 0 or not _lines_around(then)
+        return has_a_neighbour and then.in_spot == now.in_spot and 2 * kept >= len(_lines_around(then))
 
     def _moved_and_edited(self) -> None:
         """Anywhere else, most of its surroundings must have come along."""
         ranked = []
         for old, rivals in self._candidates(self._new, lambda _: True):
-            one = self._old[old]
+            then = self._old[old]
             for new in rivals:
-                if self._is_enough_for_a_move(one, new):
-                    other = self._new[new]
-                    keeps_a_name = one.path == other.path or (bool(one.scope) and one.scope == other.scope)
-                    ranked.append((-self._score(one, new) - keeps_a_name, old, new))
+                if self._is_enough_for_a_move(then, new):
+                    now = self._new[new]
+                    keeps_a_name = then.path == now.path or (bool(then.scope) and then.scope == now.scope)
+                    ranked.append((-self._score(then, new) - keeps_a_name, old, new))
         for _, old, new in sorted(ranked):
             if old in self._old and new in self._new:
                 self._join(old, new)
 
-    def _is_enough_for_a_move(self, one: Fingerprint, new: int) -> bool:
-        other, kept, had = self._new[new], self._kept(one, new), len(_lines(one))
-        if (one.path, one.scope) == (other.path, other.scope):
+    def _is_enough_for_a_move(self, then: Fingerprint, new: int) -> bool:
+        """Whether enough of the lines around an earlier finding are near this one, in another scope."""
+        now, kept, had = self._new[new], self._lines_kept(then, new), len(_lines_around(then))
+        if (then.path, then.scope) == (now.path, now.scope):
             return False  # `_edited_around` has ruled on that.
-        if one.scope and one.scope == other.scope:  # A function of the same name, in another file.
+        if then.scope and then.scope == now.scope:  # A function of the same name, in another file.
             return kept > 0 and 2 * kept >= had
         # A decorator, or the first line of a long statement, takes along only what is below it.
-        at_the_top = not one.scope and not other.scope
-        heads_the_same = at_the_top and one.below == other.below and EDGE not in one.below
+        at_the_top = not then.scope and not now.scope
+        heads_the_same = at_the_top and then.below == now.below and EDGE not in then.below
         return heads_the_same or (kept > 1 and 2 * kept > had)
 
     def _candidates(self, among: Mapping[int, Fingerprint], trait: Trait) -> Iterator[tuple[int, set[int]]]:
@@ -188,20 +217,20 @@ class Matcher:
                 yield old, {new for twins in beside if len(twins) <= _COMMON for new in twins}
 
     def _surroundings(self, new: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        file = self._today.files[self._today.prints[new].path]
+        file = self._today.files[self._today.fingerprints[new].path]
         return file.around(self._today.lines[new], _NEAR)[1:]
 
-    def _kept(self, one: Fingerprint, new: int) -> int:
+    def _lines_kept(self, then: Fingerprint, new: int) -> int:
         """How many of the lines around an earlier finding are near one of today's."""
         above, below = self._near(new)
-        return len(_lines(one) & {*above, *below})
+        return len(_lines_around(then) & {*above, *below})
 
-    def _score(self, one: Fingerprint, new: int) -> int:
+    def _score(self, then: Fingerprint, new: int) -> int:
         """A point for each earlier neighbour that is on the same side, and another at the same distance."""
         return sum(
-            (line in now) + (now[distance : distance + 1] == (line,))
-            for then, now in zip((one.above, one.below), self._near(new), strict=True)
-            for distance, line in enumerate(then)
+            (line in side_now) + (side_now[distance : distance + 1] == (line,))
+            for side_then, side_now in zip((then.above, then.below), self._near(new), strict=True)
+            for distance, line in enumerate(side_then)
         )
 
     def _rewrapped(self) -> None:
@@ -227,11 +256,11 @@ class Matcher:
         )
 
 
-def _lines(one: Fingerprint) -> set[int]:
+def _lines_around(one: Fingerprint) -> set[int]:
     return {*one.above, *one.below} - {EDGE}
 
 
-def _only_best(scored: Sequence[tuple[int, int]]) -> int | None:
+def _clear_winner(scored: Sequence[tuple[int, int]]) -> int | None:
     """Of pairs of a score and an index, the index whose score leads by more than a point."""
     top = max((score for score, _ in scored), default=0)
     best = [index for score, index in scored if score >= top - 1]

@@ -17,6 +17,7 @@ from msgspec import Struct
 EDGE = 0
 """Stands for the start or the end of a scope, among the hashes of lines."""
 _SAMPLE = 12
+"""How many lines a `Sample` has."""
 
 _STYLE, _QUOTES = b" \t\r\f,;()\\", bytes.maketrans(b"'", b'"')
 _has_word = re.compile(rb"[\w\x80-\xff]").search
@@ -94,6 +95,7 @@ class Outline:
         text = text.removeprefix("\ufeff")
         self.lines = text.split("\n")
         squeezed = without_style(text).split(b"\n")
+        # By position, which counts only the lines that have a word: each one's number, bare text and hash.
         self._numbers: list[int] = []
         self._squeezed: list[bytes] = []
         last = ""
@@ -102,7 +104,7 @@ class Outline:
                 self._numbers.append(number)
                 self._squeezed.append(bare)
                 last = line
-        self._hashes = [crc32(bare) >> 8 or 1 for bare in self._squeezed]
+        self._hashes = [crc32(bare) >> 8 or 1 for bare in self._squeezed]  # `small_hash`, without a call.
         self._top = Scope(0, 0, len(self._numbers))
         self._scopes = self._find_scopes()
 
@@ -127,9 +129,9 @@ class Outline:
         Each list starts with the nearest line, and ends in `EDGE` if the scope ends first.
         """
         after = bisect_right(self._numbers, number)
-        own = after > 0 and self.lines[self._numbers[after - 1] - 1] == self.line(number)
+        is_counted = after > 0 and self.lines[self._numbers[after - 1] - 1] == self.line(number)
         scope = self._scopes[after - 1] if after else self._top
-        before, hashes = max(after - own, scope.start), self._hashes
+        before, hashes = max(after - is_counted, scope.start), self._hashes
         above = hashes[max(before - count, scope.start) : before]
         below = hashes[after : min(after + count, scope.end)]
         above.reverse()
@@ -138,7 +140,8 @@ class Outline:
     def _find_scopes(self) -> list[Scope]:
         """The innermost scope at each position. A header belongs to the scope that it opens."""
         found: list[Scope] = []
-        open_scopes = [(-1, self._top)]
+        open_scopes = [(-1, self._top)]  # Each with the depth of its header.
+        # The last statement. It proves to be a header if the next one is deeper.
         header, header_at, header_depth = "", 0, 2**62
         for at, number in enumerate(self._numbers):
             line = self.lines[number - 1]

@@ -26,6 +26,7 @@ class Stretch(Struct, frozen=True, gc=False):
     length: int
     """0 for a line that cannot be traced."""
     start: int
+    """A hash of the window around its start. `end` is one of the window after it."""
     end: int
 
 
@@ -37,7 +38,7 @@ class Trace(Struct, frozen=True, gc=False):
 
 
 def stretch_of(file: Outline, number: int) -> Stretch:
-    """Reads no more of the file than the windows need."""
+    """Where a line of this file lies. It reads no more of the file than the windows need."""
     line = file.line(number)
     code = code_of(line) if len(line) <= _LONGEST else ""
     if not code:

@@ -19,6 +19,8 @@ _DIGIT = re.compile(r"\d")
 
 
 def without_positions(message: str) -> str:
+    """With `#` for each line or column number, such as in "first defined on line 3"."""
+
     def blank(match: re.Match[str]) -> str:
         return match[0] if _HOST.fullmatch(match["file"] or "") else f"{match['file'] or ''}#"
 

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from forgeonce.digest import digest, digest_bytes
 from forgeonce.forges.records import PathChange
 from forgeonce.policy.applying.apply_rules import assess
+from forgeonce.policy.applying.both_sides import Contents, read_contents
 from forgeonce.policy.applying.checks import Assessment, Situation
-from forgeonce.policy.applying.contents import Contents, read_contents
 from forgeonce.policy.applying.request_rules import assess_request
 from forgeonce.policy.decide import Evidence
 from forgeonce.policy.policies import Policies, paths_of

@@ -19,7 +19,7 @@ from forgeonce.reports.text.presets import PRESETS
 class Format(Struct, frozen=True):
     name: str
     module: str
-    """Imported on use."""
+    """From this package. It is imported on use."""
     syntax: Literal["json", "xml", "text"]
     fits: Callable[[Content], bool] | str
     """A test of content in that syntax, or for XML the root's name. The first row that fits is taken."""
@@ -29,7 +29,8 @@ class Format(Struct, frozen=True):
     """The tool's standard error holds no findings, only its own trouble."""
 
 
-_NATIVE = "formats.native.tools"
+_NATIVE = "formats.native.layouts"
+"""Reads several formats, each by the `Layout` of its name."""
 _TABLE = (
     Format("cargo-json", _NATIVE, "json", Content.is_cargo, never_empty=True),
     Format("sarif", "formats.sarif", "json", Content.is_sarif, never_empty=True),
@@ -114,12 +115,12 @@ def _advising(data: bytes) -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        from forgeonce.reports.formats.native import others
+        from forgeonce.reports.formats.native import unread_json
 
         content, advice = _content(_without_tally(data)), None
         if type(refusal) is Refused and not refusal.findings and content.syntax == "json":
             with suppress(Refused):
-                advice = None if content.is_shellcheck() else others.advice(content.first_keys)
+                advice = None if content.is_shellcheck() else unread_json.advice(content.first_keys)
         if advice:
             raise Refused(advice) from None
         raise

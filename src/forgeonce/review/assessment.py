@@ -92,7 +92,10 @@ def _links(review: Review, request: MergeRequest) -> Links:
 
 
 def _unterminated(file: FileDiff) -> bool:
-    """A suggestion would end the file with a bare line feed, so one with other endings is left out."""
+    """Whether the head's last line has no line break.
+
+    A file with CRLF endings does not count, since a suggestion would end it with a bare line feed.
+    """
     lines = file.hunks[-1].lines if file.hunks else ()
     signs = [line[0] for line in lines[-2:]]
     return signs in (["+", "\\"], [" ", "\\"]) and not any(line.endswith("\r") for line in lines)

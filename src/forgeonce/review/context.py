@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 
 class Context(Struct, frozen=True, kw_only=True):
+    """All that a run is given and that is not one of the user's `Settings`."""
+
     reports: Sequence[Report] = ()
     checkout: Checkout | None = None
     job: Job | None = None
     likely_target: TargetBranch | None = None
-    """By the job's variables or the checkout. Only the forge's word confirms it."""
+    """A guess at the target branch, from the job or the checkout, so that its policy can be read early."""
     env: Mapping[str, str] = {}
     """The CI job's variables. Empty outside CI."""
     mask: Mask = field(default_factory=Mask)

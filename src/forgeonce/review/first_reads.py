@@ -90,7 +90,7 @@ async def read(run: Run, meanwhile: Callable[[MergeRequest], None] | None = None
     await asyncio.gather(settling, loading, diffing, observing, fetching, return_exceptions=True)
     request, current = settling.result().request, diffing.result()
     for pause in _HEAD_WAITS:
-        if await _fits(run.forge, current, request):
+        if await _is_diff_of_head(run.forge, current, request):
             break
         await asyncio.sleep(pause * run.forge.limits.backoff)
         if (await run.review.request()).head != request.head:
@@ -153,8 +153,8 @@ async def read_comments(
     return observed
 
 
-async def _fits(forge: Forge, diff: Diff, request: MergeRequest) -> bool:
-    """Around a push, either of the two may be the older. A name that is no commit says nothing."""
+async def _is_diff_of_head(forge: Forge, diff: Diff, request: MergeRequest) -> bool:
+    """Around a push, either of the two may be the older. A diff that names no real commit is believed."""
     if diff.head is None or diff.head == request.head or request.state != "open":
         return True
     return isinstance(forge, History) and await forge.commit(request.repo, diff.head) is None
@@ -191,4 +191,5 @@ async def _user_id(forge: Forge, name: str) -> str:
 
 
 def is_commit(commit: str, judged: str | None) -> bool:
+    """Whether `judged`, which may be abbreviated, names this commit. Null stands for any."""
     return judged is None or commit.startswith(judged.lower())

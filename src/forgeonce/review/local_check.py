@@ -18,7 +18,7 @@ from forgeonce.reports.base.order import started
 from forgeonce.reports.reading import linters_in, read_reports
 from forgeonce.review.exports import Outputs, exporting
 from forgeonce.review.findings.changed_lines import Changes
-from forgeonce.review.findings.muting import configured
+from forgeonce.review.findings.muting import apply_settings
 from forgeonce.review.findings.novelty import Unusable, compare
 from forgeonce.review.findings.selection import Placement, Selection, Sighting, can_be_rerun, select
 from forgeonce.review.gathering.linted_base import baselines_in, order_for
@@ -99,12 +99,13 @@ def _check(
     ref = _default_branch(checkout, or_head=hook) if base is None else base
     commit = _merge_base(checkout, ref)
     untracked = set(checkout.untracked())
-    changed = cache(lambda: _diff(checkout, commit, () if hook else sorted(untracked)))
+    diff = cache(lambda: _diff(checkout, commit, () if hook else sorted(untracked)))
 
     if sources:
         from forgeonce.config.linter_commands import as_configured, linters_for
 
-        paths = None if export else paths_of(changed().files)
+        # A file of findings must have every linter's, so then none is skipped for its `paths`.
+        paths = None if export else paths_of(diff().files)
         linters = [as_configured(linter, sources, checkout.root) for linter in linters] or linters_for(
             sources.commands(paths), sources, checkout.root
         )
@@ -112,8 +113,8 @@ def _check(
     if export:
         export.take_reports(reports, sources)
     with_findings = [report for report in reports if report.findings]
-    selection, warnings = _new(with_findings, commit, changed()) if with_findings else (Selection(), [])
-    selection = configured(selection, sources) if sources else selection
+    selection, warnings = _select_new(with_findings, commit, diff()) if with_findings else (Selection(), [])
+    selection = apply_settings(selection, sources) if sources else selection
     new = [finding for finding in selection.counted if not (hook and finding.path in untracked)]
     warnings += sources.warnings() if sources else ()
     warnings += [warning for report in reports for warning in report.warnings]
@@ -137,11 +138,11 @@ def _sources(checkout: Checkout, policy_from: str | Path | None) -> "Sources | N
     return sources_in(checkout.root, policy_from)
 
 
-def _new(reports: Sequence[Report], commit: str, diff: Diff) -> tuple[Selection, list[str]]:
+def _select_new(reports: Sequence[Report], commit: str, diff: Diff) -> tuple[Selection, list[str]]:
     """The findings that count, by the review's own rules, and warnings."""
-    again = list(filter(can_be_rerun, reports))
-    with started(order_for(again, commit)) as worker:
-        baselines = baselines_in(worker.outcome(), again)
+    rerun = list(filter(can_be_rerun, reports))
+    with started(order_for(rerun, commit)) as worker:
+        baselines = baselines_in(worker.outcome(), rerun)
     for report in reports:
         baselines.setdefault(report.source, Unusable("its command runs no linter"))
     findings = [finding for report in reports for finding in report.findings]

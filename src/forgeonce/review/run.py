@@ -27,8 +27,8 @@ async def reconcile(forge: Forge, repo: str, number: int, settings: Settings, co
 
             # The time that linters took is not the forge's.
             with deadline(forge.limits.run) if gathered.base or gathered.sources else nullcontext():
-                unmet = await review(gathered)
-        if error := crash_error(run.context.reports) or unmet:
+                review_error = await review(gathered)
+        if error := crash_error(run.context.reports) or review_error:
             raise error
     except Exception as error:  # Even a crash must not lose the record of an approval or a merge.
         crash = crash_error(run.context.reports)

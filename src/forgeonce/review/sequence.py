@@ -1,4 +1,8 @@
-"""The order of a review's stages, once the forge is read: place, select, judge, identify, plan, publish."""
+"""The order of a review's stages: place, select, judge, identify, plan, publish.
+
+Reading comes before them, in `gathering`. It is kept apart so that this module, and all that it imports, can
+load while the forge answers.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +13,7 @@ from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Run
 from forgeonce.review.findings.coverage import coverage_warnings
 from forgeonce.review.findings.gate import apply_gate
-from forgeonce.review.findings.muting import configured
+from forgeonce.review.findings.muting import apply_settings
 from forgeonce.review.findings.selection import Placement, Selection, select
 from forgeonce.review.gathering.gather import Gathered
 from forgeonce.review.outputs.commit_status import set_failing_status, set_passing_status
@@ -32,7 +36,10 @@ OUTPUTS: Sequence[Output] = (
 
 
 async def review(gathered: Gathered) -> InputError | None:
-    """Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass."""
+    """Take what was read through each stage, and publish the result.
+
+    Returns the error to end on, if the policy is invalid or the gate lacks the proof to pass.
+    """
     run, state = gathered.run, gathered.state
     request, journal, export = state.request, run.journal, run.context.export
     if export:
@@ -81,7 +88,7 @@ async def _select(gathered: Gathered, placement: Placement) -> Selection:
     if run.context.export:
         await run.context.export.take_placement(run, state, placement)
     selection = select(placement, state.changes, run.settings.filter)
-    return configured(selection, gathered.sources) if gathered.sources else selection
+    return apply_settings(selection, gathered.sources) if gathered.sources else selection
 
 
 async def _publish(run: Run, assessment: Assessment, outputs: Sequence[Output]) -> None:

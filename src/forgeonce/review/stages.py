@@ -45,6 +45,7 @@ def linted_commit(run: Run, request: MergeRequest) -> str:
 
 
 async def place(run: Run, state: State, linted: str) -> Placement:
+    """Tie the findings, which have the line numbers of the commit `linted`, to the head."""
     context, observed = run.context, state.observed
     paths = thread_paths(observed, state.changes)
     threaded = {path for key, path in paths.items() if path and observed.canonical(key).open}
@@ -105,9 +106,12 @@ async def identify(run: Run, state: State, selection: Selection, judgement: Judg
     """Match the findings with the threads that are there. Only files that can sway a match are read."""
     keying = Keying(judgement, state.observed, state.changes, run.context.mask)
     aside = keying.bystanders(selection)
-    changed, paths = state.changes.files, {f.path or "" for f in (*selection.inline, *aside)}
-    off = {f.path for f in selection.inline if f.path not in changed or f.line not in changed[f.path].lines}
-    texts = await _texts(state, selection.linted, paths, off)
+    changed = state.changes.files
+    paths = {f.path or "" for f in (*selection.inline, *aside)}
+    off_the_diff = {
+        f.path for f in selection.inline if f.path not in changed or f.line not in changed[f.path].lines
+    }
+    texts = await _texts(state, selection.linted, paths, off_the_diff)
     # The findings set aside have the line numbers of a merge commit, if that is what was linted.
     on_head = (moved(f, to) if (to := texts.renumbered.get(f.path or "")) else f for f in aside)
     identified = Tracker(keying, selection, list(filter(None, on_head)), texts.lines).identify()
@@ -127,6 +131,7 @@ async def _texts(state: State, linted: str, paths: set[str], off_the_diff: set[s
     added = {file.new_path for file in state.diff.files if file.old_path is None and file.hunks}
     new = {path: changed[path].lines for path in paths if path in added and linted == state.request.head}
     texts = await state.files.lines(linted, paths - new.keys())
+    # Where the diff's lines stand at other numbers in the linted text, the head's text is needed too.
     shifted = [p for p in texts.keys() & changed.keys() if not changed[p].lines.items() <= texts[p].items()]
     if linted != state.request.head:  # The diff cannot show that these lines stand where they did.
         shifted = list({*shifted, *(path for path in texts if path in off_the_diff)})

@@ -9,8 +9,8 @@ from functools import partial
 from forgeonce.documents import format_of
 from forgeonce.documents.tree import scalar
 from forgeonce.forges.records import PathChange
+from forgeonce.policy.applying.both_sides import Contents, Reading
 from forgeonce.policy.applying.checks import Assessment, Obstacle, Situation
-from forgeonce.policy.applying.contents import Contents, Reading
 from forgeonce.policy.applying.edits import judge_contents, judge_whole
 from forgeonce.policy.applying.walk import Edit, proved_by
 from forgeonce.policy.changes.comments import Version

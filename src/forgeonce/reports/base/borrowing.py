@@ -36,12 +36,13 @@ def borrow(checkout: Checkout, move: Move, *, everything: bool) -> None:
         if done.isdisjoint(source.parents):
             done.add(source)
             with suppress(PermissionError, FileNotFoundError):
-                _bring(source, move)
+                _borrow_one(source, move)
     for inner in checkout.submodules():
         borrow(inner, move, everything=everything)
 
 
 def is_in_packages(root: Path, path: str) -> bool:
+    """Whether the file is in a virtual environment or in `node_modules`."""
     return any(_holds_packages(root / folder) for folder in Path(path).parents[:-1])
 
 
@@ -50,7 +51,8 @@ def _holds_packages(folder: Path) -> bool:
     return folder.name == "node_modules" or any(map(os.path.exists, marks))
 
 
-def _bring(top: Path, move: Move) -> None:
+def _borrow_one(top: Path, move: Move) -> None:
+    """A file, or a folder with all that is in it. One that is too large is left out as a whole."""
     entries, size, count = [], 0, 0
     for source, is_installed in _walk(top, move, is_installed=False):
         entries.append((source, is_installed))
@@ -78,7 +80,8 @@ def _make_folder(folder: Path) -> bool:
 
 def _walk(path: Path, move: Move, is_installed: bool) -> Iterator[tuple[Path, bool]]:
     """Each file, link and Node package, and whether it belongs to an installed package."""
-    if _CACHE.fullmatch(path.name) or path in move.tree.parents[:2]:
+    is_our_scratch_folder = path in move.tree.parents[:2]  # TMPDIR may be inside the checkout.
+    if _CACHE.fullmatch(path.name) or is_our_scratch_folder:
         return
     if path.is_symlink() or path.is_file():
         yield path, is_installed
@@ -92,6 +95,7 @@ def _walk(path: Path, move: Move, is_installed: bool) -> Iterator[tuple[Path, bo
 
 
 def _place(source: Path, target: Path, move: Move, is_installed: bool) -> None:
+    """Copy it, or link to it if it is installed. Mentions of the checkout are moved to the base's tree."""
     if source.is_symlink():
         link = source.readlink()
         leaves = not Path(os.path.normpath(source.parent / link)).is_relative_to(move.root)

@@ -46,13 +46,20 @@ class Cache:
     def __init__(self, checkout: Checkout, order: Order, settings: Mapping[str, bytes | None]) -> None:
         self._seal = order.seal.encode()
         self._folder = _folder()
-        # A merge request could commit entries of its own.
+        # A folder with tracked files is not used, since a merge request could commit entries of its own.
         self._is_usable = not checkout.run("ls-files", "--", f":(literal){self._folder}")
         here = Path.cwd().relative_to(checkout.root)
-        shared = [__version__, order.request, order.commit, here, settings, list(_tools(checkout, order))]
+        shared = [
+            __version__,
+            order.request,
+            order.commit,
+            here,
+            settings,
+            list(_signs_of_tools(checkout, order)),
+        ]
         self._keys = {
             linter: hashlib.sha256(
-                ascii([shared, linter, list(_named(linter, checkout))]).encode()
+                ascii([shared, linter, list(_named_inputs(linter, checkout))]).encode()
             ).hexdigest()
             for linter in order.linters
         }
@@ -92,8 +99,8 @@ def _folder() -> Path:
     return Path(os.path.expanduser(os.environ.get("FORGEONCE_CACHE_DIR") or usual)).absolute()  # noqa: PTH111
 
 
-def _tools(checkout: Checkout, order: Order) -> Iterator[object]:
-    """Signs of what is installed, which are the same in each job that installs the same."""
+def _signs_of_tools(checkout: Checkout, order: Order) -> Iterator[object]:
+    """Values that change when a tool is installed or upgraded, and not from one such job to the next."""
     ignored = [checkout.root / name for name in checkout.untracked("--directory", "--ignored")]
     for folder in (*map(Path, os.get_exec_path()), *surroundings.package_folders(order.linters, ignored)):
         with suppress(OSError), os.scandir(folder) as entries:
@@ -105,7 +112,7 @@ def _tools(checkout: Checkout, order: Order) -> Iterator[object]:
     yield from (_digest(home / name) for home in homes for name in _INSTALLED)
 
 
-def _named(linter: Linter, checkout: Checkout) -> Iterator[object]:
+def _named_inputs(linter: Linter, checkout: Checkout) -> Iterator[object]:
     """The variables, programs and other files that a command names, and that the commit does not fix."""
     command, outputs = os.path.expandvars(linter.command), surroundings.outputs(linter)
     yield command

@@ -27,7 +27,7 @@ class Remote(Struct, frozen=True):
 
 
 class Order(Struct, frozen=True, kw_only=True):
-    """The worker starts in the working folder, and so knows the checkout."""
+    """What to lint, and at which commit. It names no checkout, since the worker starts in the same folder."""
 
     commit: str
     linters: list[Linter]
@@ -42,7 +42,9 @@ class Order(Struct, frozen=True, kw_only=True):
     """The key that the cache's entries are signed with."""
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class BaseOutcome(Struct, frozen=True, kw_only=True):
+    """The worker's answer to an `Order`."""
+
     problem: str | None = None
     """Why nothing could be linted."""
     reports: list[Report] = []
@@ -50,6 +52,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     before: dict[str, str] = {}
     """The base's text of the files that differ from the checkout's, and have a finding on either side."""
     after: dict[str, str] = {}
+    """The checkout's text of those files."""
     lacking: list[str] = []
     """The reported files that the change has added. A linter that names one has not looked at the base."""
     installed: list[str] = []
@@ -71,14 +74,14 @@ class Worker:
             start_new_session=True,
         )
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> BaseOutcome:
         """Waits for it. Another thread may `stop` it meanwhile."""
         assert self._process.stdin and self._process.stdout
         with self._process.stdout, suppress(OSError, ValueError, msgspec.DecodeError):
             self._process.stdin.write(self._order)
             self._process.stdin.flush()
-            return msgspec.json.decode(self._process.stdout.readline(), type=Outcome)
-        return Outcome(problem="The process that lints it ended early.")
+            return msgspec.json.decode(self._process.stdout.readline(), type=BaseOutcome)
+        return BaseOutcome(problem="The process that lints it ended early.")
 
     def stop(self) -> None:
         assert self._process.stdin

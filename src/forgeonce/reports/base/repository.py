@@ -12,7 +12,7 @@ from forgeonce.git import Checkout, config_variables, rows_in
 from forgeonce.reports.base.order import Remote
 from forgeonce.text import one_line
 
-_QUIET = {
+_NO_SIDE_EFFECTS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.sparseCheckout": "false",
@@ -25,9 +25,11 @@ _FETCHING = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60", "credential.i
 
 
 class Entry(NamedTuple):
+    """A row of `git ls-tree`, less its path."""
+
     mode: str
     kind: str
-    name: str
+    sha: str
 
 
 class Unavailable(Exception):
@@ -43,10 +45,10 @@ class BaseRepository:
         self._git("init", "--quiet", "--template=", f"--object-format={_hash_name(commit)}")
         # A partial clone's objects have gaps, which a fetch would take for filled.
         is_partial = checkout.run("config", "--get-regexp", r"remote\..*\.promisor")
-        self._share("info/exclude", "info/attributes", "shallow")
+        self._copy_git_files("info/exclude", "info/attributes", "shallow")
         alternates = tree / ".git/objects/info/alternates"
         alternates.write_bytes(os.fsencode(checkout.git_path("objects")) + b"\n")
-        try:
+        try:  # This fails unless the checkout has every object of the commit.
             self._git("rev-list", "--objects", "--quiet", "--no-walk", commit)
         except Unavailable:
             if is_partial:
@@ -72,7 +74,7 @@ class BaseRepository:
         for inner in self._checkout.submodules():
             path = inner.root.relative_to(self._checkout.root).as_posix()
             if (entry := self.entries.get(path)) and entry.kind == "commit":
-                BaseRepository(inner, self._tree / path, entry.name).check_out()
+                BaseRepository(inner, self._tree / path, entry.sha).check_out()
 
     def overlay(self, files: Mapping[str, bytes | None]) -> None:
         """Write these over the files that were checked out. Null deletes one."""
@@ -84,7 +86,7 @@ class BaseRepository:
                     file.parent.mkdir(parents=True, exist_ok=True)
                     file.write_bytes(content)
 
-    def _share(self, *names: str) -> None:
+    def _copy_git_files(self, *names: str) -> None:
         for name in names:
             if (file := self._checkout.git_path(name)).is_file():
                 (self._tree / ".git" / name).parent.mkdir(exist_ok=True)
@@ -97,13 +99,13 @@ class BaseRepository:
         for remote in filter(None, (forge, Remote(origin) if origin else None)):
             try:
                 args = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "base", self._commit)
-                self._git("fetch", *args, settings=self._reaching(remote))
+                self._git("fetch", *args, settings=self._settings_to_reach(remote))
                 return
             except Unavailable as error:
                 causes.append(f" {error}")
         raise Unavailable(f"Commit {self._commit[:12]} is not here, and cannot be fetched.{''.join(causes)}")
 
-    def _reaching(self, remote: Remote) -> dict[str, str]:
+    def _settings_to_reach(self, remote: Remote) -> dict[str, str]:
         settings = {**_FETCHING, "remote.base.url": remote.url}
         if remote.authorization:
             from forgeonce.transport import tls
@@ -130,7 +132,9 @@ class BaseRepository:
 def _environment(settings: Mapping[str, str]) -> dict[str, str]:
     """Our settings come after any that the job has given git in the same way."""
     env = dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
-    return env | config_variables({**_QUIET, **settings}, first=int(env.get("GIT_CONFIG_COUNT") or 0))
+    return env | config_variables(
+        {**_NO_SIDE_EFFECTS, **settings}, first=int(env.get("GIT_CONFIG_COUNT") or 0)
+    )
 
 
 def _hash_name(commit: str) -> str:

@@ -42,7 +42,10 @@ class Retargeted(Struct, frozen=True):
 
 
 def retarget(command: str, reported: Collection[str], sides: Sides) -> Retargeted:
-    """`reported` are the files that have its findings in the checkout. They show which kinds it lints."""
+    """The command as it should run on the base. One that changes folder midway is left as it is.
+
+    `reported` are the files that have its findings in the checkout. They show which kinds of file it lints.
+    """
     command = with_all_files(command)
     opening = _OPENING_CD.match(command)
     start, folder = (opening.end(), Path(_unquoted(opening["folder"]))) if opening else (0, Path())
@@ -53,7 +56,7 @@ def retarget(command: str, reported: Collection[str], sides: Sides) -> Retargete
     words = {
         word: relpath(folder / _unquoted(word[0]), sides.root) for word in _WORD.finditer(command, start)
     }
-    blanks, end = set[str](), 0
+    blanks, end = set[str](), 0  # More files are named at `end`, after the last word that the base lacks.
     for word, target in words.items():
         named = _named_by(target, added)
         is_lacking = named and not _named_by(target, sides.base)

@@ -59,10 +59,12 @@ def moved_linter(linter: Linter, written: Iterable[str], move: Move, scratch: Pa
         if not file.is_relative_to(move.root):
             spare = scratch / f"{id(linter)}-{number}-{file.name}"
             command = _redirected(command, file, spare)
-    return replace(linter, command=move(_anchored(command)), root=linter.root and move(linter.root))
+    return replace(
+        linter, command=move(_with_absolute_paths(command)), root=linter.root and move(linter.root)
+    )
 
 
-def _anchored(command: str) -> str:
+def _with_absolute_paths(command: str) -> str:
     """With `../venv/bin/tool` as an absolute path, since the tree has none of the checkout's neighbours."""
 
     def absolute(word: re.Match[str]) -> str:
@@ -109,7 +111,7 @@ def enter(move: Move, linters: Iterable[Linter], scratch: Path) -> None:
 
 def absolute_words(linter: Linter) -> list[Path]:
     """The absolute paths in a command."""
-    return list(map(Path, _ABSOLUTE_WORD.findall(_anchored(os.path.expandvars(linter.command)))))
+    return list(map(Path, _ABSOLUTE_WORD.findall(_with_absolute_paths(os.path.expandvars(linter.command)))))
 
 
 def package_folders(linters: Iterable[Linter], more: Iterable[Path] = ()) -> list[Path]:

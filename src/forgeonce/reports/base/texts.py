@@ -11,7 +11,7 @@ Texts = dict[str, str]
 
 
 def rewritten(base: BaseRepository, tree: Path, paths: Iterable[str]) -> Texts:
-    """The files of the linted tree that git cannot tell us of: fixed, linked, borrowed or a submodule's."""
+    """The files whose linted text is not the committed one: fixed, linked, borrowed or in a submodule."""
     paths = [path for path in paths if _is_inside(path) and not is_in_packages(tree, path)]
     committed = base.files(paths)
     found = ((path, _read(tree, path)) for path in paths)

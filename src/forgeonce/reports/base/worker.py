@@ -1,4 +1,4 @@
-"""The process that lints the base. It reads an `Order` from its input, and prints an `Outcome`.
+"""The process that lints the base. It reads an `Order` from its input, and prints a `BaseOutcome`.
 
 It is two processes. The inner one moves into the temporary tree and runs the linters. The outer one waits
 for the input to close, kills whatever still runs, and removes the tree.
@@ -21,14 +21,15 @@ from msgspec.structs import replace
 from forgeonce.errors import ForgeonceError
 from forgeonce.git import Checkout, find_checkout, rows_in
 from forgeonce.model import Linter, Report
-from forgeonce.reports.base import borrowing, lint_settings, stand_ins, surroundings, texts
+from forgeonce.reports.base import borrowing, stand_ins, surroundings, texts
 from forgeonce.reports.base.cache import Cache, Linted
-from forgeonce.reports.base.order import Order, Outcome
+from forgeonce.reports.base.edited_settings import edited_settings
+from forgeonce.reports.base.order import BaseOutcome, Order
 from forgeonce.reports.base.repository import BaseRepository, Unavailable
 from forgeonce.reports.reading import read_reports
 
-_LEADS_TO_THE_CHECKOUT = ("DIR", "COMMON_DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "PREFIX")
-"""Git sets these variables for a hook."""
+_GIT_HOOK_VARIABLES = ("DIR", "COMMON_DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "PREFIX")
+"""Git sets these for a hook, each with `GIT_` in front. They would lead a linter back to the checkout."""
 
 
 def main() -> None:
@@ -39,7 +40,7 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit(1))
     scratch = Path(tempfile.mkdtemp(prefix="forgeonce-base-")).resolve()
     tempfile.tempdir = str(scratch)
-    for name in _LEADS_TO_THE_CHECKOUT:
+    for name in _GIT_HOOK_VARIABLES:
         os.environ.pop(f"GIT_{name}", None)
     if not (inner := os.fork()):
         os.setpgid(0, 0)
@@ -67,25 +68,31 @@ def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _attempt(order: Order, scratch: Path) -> Outcome:
+def _attempt(order: Order, scratch: Path) -> BaseOutcome:
     try:
         return _lint(order, scratch)
     except (Unavailable, ForgeonceError, OSError) as error:
-        return Outcome(problem=str(error).encode(errors="replace").decode())
+        return BaseOutcome(problem=str(error).encode(errors="replace").decode())
 
 
-def _lint(order: Order, scratch: Path) -> Outcome:
+def _lint(order: Order, scratch: Path) -> BaseOutcome:
     checkout = find_checkout(Path())
     assert checkout
     move = surroundings.Move(checkout.root, scratch / "tree" / (checkout.root.name or "root"))
     base = BaseRepository(checkout, move.tree, order.commit, order.remote)
-    settings = lint_settings.edited(checkout, base, order.linters)
-    tracked = set(checkout.tracked())
-    sides = _sides(checkout, base, tracked | set(() if order.request else checkout.untracked()), settings)
-    aimed = {one: stand_ins.retarget(one.command, order.reported[one.source], sides) for one in order.linters}
-    blanks = {path for one in aimed.values() for path in one.blanks}
-    linters = [replace(linter, command=aimed[linter].command) for linter in order.linters]
+    settings = edited_settings(checkout, base, order.linters)
 
+    # Mend the commands that name files which the change has added.
+    tracked = set(checkout.tracked())
+    of_the_change = tracked if order.request else tracked | set(checkout.untracked())
+    sides = _sides(checkout, base, of_the_change, settings)
+    mended = [stand_ins.retarget(one.command, order.reported[one.source], sides) for one in order.linters]
+    blanks = {path for one in mended for path in one.blanks}
+    linters = [
+        replace(linter, command=one.command) for linter, one in zip(order.linters, mended, strict=True)
+    ]
+
+    # Run those that the cache has no report of.
     cache = Cache(checkout, replace(order, linters=linters), settings)
     known = {linter: linted for linter in linters if (linted := cache.get(linter))}
     if missing := [linter for linter in dict.fromkeys(linters) if linter not in known]:
@@ -97,12 +104,13 @@ def _lint(order: Order, scratch: Path) -> Outcome:
             known[linter] = Linted(report, texts.rewritten(base, move.tree, _paths([report])))
             cache.put(linter, known[linter])
 
+    # Add what the matcher needs to compare the two sides.
     reports = [known[linter].report for linter in linters]
     on_base, on_head = _paths(reports), {path for paths in order.reported.values() for path in paths}
     rewritten = {path: text for linted in known.values() for path, text in linted.rewritten.items()}
     before, after = texts.differing(base, checkout.root, on_base, on_head, rewritten)
     is_installed = partial(borrowing.is_in_packages, checkout.root)
-    return Outcome(
+    return BaseOutcome(
         reports=reports,
         before=before,
         after=after,
@@ -113,12 +121,12 @@ def _lint(order: Order, scratch: Path) -> Outcome:
 
 
 def _sides(
-    checkout: Checkout, base: BaseRepository, ours: set[str], settings: Iterable[str]
+    checkout: Checkout, base: BaseRepository, of_the_change: set[str], settings: Iterable[str]
 ) -> stand_ins.Sides:
-    """`ours` are the change's files, with any that were deleted and are still in the index."""
-    theirs = {*base.entries, *settings}
-    kept = ours - set(rows_in(checkout.run("ls-files", "-z", "--deleted")))
-    return stand_ins.Sides(checkout.root, theirs, added=kept - theirs, deleted=base.entries.keys() - kept)
+    """`of_the_change` may have files that were deleted and are still in the index."""
+    on_base = {*base.entries, *settings}
+    kept = of_the_change - set(rows_in(checkout.run("ls-files", "-z", "--deleted")))
+    return stand_ins.Sides(checkout.root, on_base, added=kept - on_base, deleted=base.entries.keys() - kept)
 
 
 def _paths(reports: Iterable[Report]) -> set[str]:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from forgeonce.config.sources import Sources
 
 
-def configured(selection: Selection, sources: "Sources") -> Selection:
+def apply_settings(selection: Selection, sources: "Sources") -> Selection:
+    """The selection with each finding at its configured severity, and the ignored ones moved to `muted`."""
     muted: list[Finding] = []
 
     def kept(findings: list[Finding]) -> list[Finding]:

@@ -34,7 +34,7 @@ class Unusable(Struct, frozen=True):
     """For the job's log."""
 
 
-def flaw(base: Report, head: Report) -> Unusable | None:
+def why_unusable(base: Report, head: Report) -> Unusable | None:
     """Why the base's report cannot be taken for all that the base had."""
     if failure := next((run.failure for run in base.runs if run.failure), None):
         return Unusable("it did not complete on the base", failure.detail)
@@ -46,13 +46,13 @@ def flaw(base: Report, head: Report) -> Unusable | None:
     for doubt in (run.doubt for run in base.runs if run.doubt):
         if is_partial or not base.findings or doubt not in {run.doubt for run in head.runs}:
             return Unusable(f"on the base it {doubt}")
-    stopped = base.findings and all(map(is_syntax_error, base.findings))
-    if stopped and not _unparsed(base.findings) <= _unparsed(head.findings):
+    only_syntax_errors = base.findings and all(map(is_syntax_error, base.findings))
+    if only_syntax_errors and not _unparsed_paths(base.findings) <= _unparsed_paths(head.findings):
         return Unusable("it met a syntax error on the base, and reported nothing else")
     return None
 
 
-def _unparsed(findings: Iterable[Finding]) -> set[str | None]:
+def _unparsed_paths(findings: Iterable[Finding]) -> set[str | None]:
     return {finding.path for finding in findings if is_syntax_error(finding)}
 
 
@@ -68,7 +68,7 @@ def compare(findings: Iterable[Finding], baselines: Mapping[str, Baseline | Unus
             novelty.notices.append(f"Only findings on added lines count for {source}, because {base.reason}.")
             continue
         # A tool may have checked nothing more in a file that did not parse, and has been mended since.
-        unknown = {*base.unknown, *(_unparsed(base.findings) & base.before.keys())}
+        unknown = {*base.unknown, *(_unparsed_paths(base.findings) & base.before.keys())}
         before = _numbered_as_git_does([f for f in base.findings if f.path not in unknown], base.before)
         after = [finding for finding in by_source[source] if finding.path not in unknown]
         new = introduced(Version(before, base.before), Version(after, base.after))

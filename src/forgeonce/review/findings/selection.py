@@ -13,6 +13,8 @@ from forgeonce.review.findings.syntax_errors import is_compiler_error, is_syntax
 
 
 class Sighting(Struct, frozen=True, gc=False):
+    """One finding, in the commit that was linted and in the head."""
+
     reported: Finding
     """With the line number that it has in the commit that was linted."""
     on_head: Finding | None
@@ -48,6 +50,7 @@ class Selection(Struct):
     listed: list[Finding] = []
     """They count, but have no place in the diff."""
     filtered: int = 0
+    """How many do not count."""
     aside: list[Finding] = []
     """Those outside the filter or the diff, with the line numbers that they were reported at."""
     proofs: list[Proof] = []
@@ -69,6 +72,7 @@ def can_be_rerun(report: Report) -> bool:
 
 
 def wants_new(report: Report, filter: Filter | None) -> bool:
+    """Whether to compare it with the base: on request, and by default wherever that can be done."""
     return filter == "new" or (filter is None and (report.baseline is not None or can_be_rerun(report)))
 
 
@@ -79,33 +83,34 @@ def select(placement: Placement, changes: Changes, filter: Filter | None) -> Sel
     compared = placement.novelty.is_new
     unparsed = defaultdict(set)
     for sighting in placement.sightings:
-        original, finding = sighting.reported, sighting.on_head
-        file = changes.files.get(original.path or "")
-        if file and finding and finding.edits:
-            finding = file.onto_the_change(finding)
-        reach = file.reach(finding.line) if file and finding else Reach.ALL
-        is_new = compared.get(original)
-        if original.path and (file or is_new) and is_syntax_error(original):
-            unparsed[original.source].add(original.path)
-            selection.syntax_rules.add(original.rule)
+        reported, on_head = sighting.reported, sighting.on_head
+        file = changes.files.get(reported.path or "")
+        if file and on_head and on_head.edits:
+            on_head = file.onto_the_change(on_head)
+        is_new = compared.get(reported)  # Null if it was not compared.
+
+        # First, how far from the change it is taken to be.
+        reach = file.reach(on_head.line) if file and on_head else Reach.ALL
+        if reported.path and (file or is_new) and is_syntax_error(reported):
+            unparsed[reported.source].add(reported.path)
+            selection.syntax_rules.add(reported.rule)
             reach = Reach.ADDED  # A parser stops wherever it notices, which may be far from the change.
         elif is_new is False:
-            selection.aside.append(original)
+            selection.aside.append(reported)
             selection.filtered += 1
             continue
         elif is_new:
-            has_text = original.path and not changes.unseen(original.path) and not (file and file.opaque)
-            reach = Reach.ADDED if has_text else Reach.ALL
-        elif file and finding and is_compiler_error(finding) and file.follows_a_change(finding.line):
+            reach = Reach.ADDED if reported.path and not _is_hidden(reported, changes) else Reach.ALL
+        elif file and on_head and is_compiler_error(on_head) and file.follows_a_change(on_head.line):
             reach = Reach.ADDED  # In whatever words, that is where a parser meets what the change left open.
-        if finding and reach <= min(farthest, Reach.CONTEXT):
-            selection.inline.append(finding)
+
+        # Then, whether that gives it a thread, a row in the summary, or nothing.
+        if on_head and reach <= min(farthest, Reach.CONTEXT):
+            selection.inline.append(on_head)
             continue
-        selection.aside.append(original)
-        # With no path, or no text in the diff, nothing shows that it lies outside the change.
-        blind = original.path is None or changes.unseen(original.path) or (file and file.opaque)
-        if reach <= farthest or blind or is_new:
-            selection.listed.append(finding or original)
+        selection.aside.append(reported)
+        if reach <= farthest or is_new or _is_hidden(reported, changes):
+            selection.listed.append(on_head or reported)
         else:
             selection.filtered += 1
     # A tool may report the very same finding twice.
@@ -115,3 +120,10 @@ def select(placement: Placement, changes: Changes, filter: Filter | None) -> Sel
     selection.listed = list(dict.fromkeys([*selection.listed, *adrift]))
     selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
     return selection
+
+
+def _is_hidden(finding: Finding, changes: Changes) -> bool:
+    """With no path, or no text in the diff, nothing shows whether it lies inside or outside the change."""
+    if finding.path is None or changes.unseen(finding.path):
+        return True
+    return finding.path in changes.files and changes.files[finding.path].opaque

@@ -13,13 +13,13 @@ from forgeonce.forges.records import MergeRequest
 from forgeonce.git import workspace
 from forgeonce.model import Report
 from forgeonce.policy.policies import paths_of
-from forgeonce.reports.base.order import Outcome, Remote, started
+from forgeonce.reports.base.order import BaseOutcome, Remote, started
 from forgeonce.review.context import Run
 from forgeonce.review.findings.changed_lines import Changes
 from forgeonce.review.findings.committed_files import Files
 from forgeonce.review.findings.coverage import PROBES
 from forgeonce.review.findings.line_mapping import line_map, moved
-from forgeonce.review.findings.novelty import Baseline, Unusable, compare, flaw
+from forgeonce.review.findings.novelty import Baseline, Unusable, compare, why_unusable
 from forgeonce.review.findings.selection import Novelty, Placement, Sighting, can_be_rerun
 from forgeonce.review.first_reads import State
 from forgeonce.review.gathering.linted_base import baselines_in, order_for
@@ -29,7 +29,7 @@ from forgeonce.tasks import at_once
 log = logging.getLogger("forgeonce")
 Baselines = dict[str, Baseline | Unusable]
 _LONGEST_LINT = 1800
-"""In seconds."""
+"""How many seconds the linters may take on the base."""
 
 
 class Base:
@@ -60,10 +60,11 @@ class Base:
             await asyncio.gather(self._task, return_exceptions=True)
 
     async def compare(self, state: State, placement: Placement) -> Placement:
-        """The placement, with what is new in it, and with the head's lines for that."""
+        """Add to a placement which of its findings are new, and trace each of those to the head."""
         baselines = dict(self._baselines)
-        for report in self._saved if self._commit else ():
-            baselines[report.source] = await self._from_report(report, state, placement.linted)
+        if self._commit:
+            for report in self._saved:
+                baselines[report.source] = await self._from_report(report, state, placement.linted)
         executed = {report.source for report in self._executed}
         # Texts were taken from the work tree, so even a finding in an altered file can be compared.
         findings = [sighting.reported for sighting in placement.sightings]
@@ -90,11 +91,11 @@ class Base:
         elif self._executed:
             self._baselines |= baselines_in(await self._lint(request, self._commit), self._executed)
 
-    async def _lint(self, request: MergeRequest, commit: str) -> Outcome:
+    async def _lint(self, request: MergeRequest, commit: str) -> BaseOutcome:
         forge, context = self._run.forge, self._run.context
         if not (context.checkout and context.checkout.head):
             cause = context.checkout and context.checkout.problem
-            return Outcome(problem=cause or "The working folder is not in a git checkout.")
+            return BaseOutcome(problem=cause or "The working folder is not in a git checkout.")
         remote = None
         if isinstance(forge, Hosts):
             remote = Remote(f"{forge.site.url}/{request.repo}.git", await forge.hosting().git_authorization())
@@ -105,21 +106,24 @@ class Base:
             try:
                 return await asyncio.wait_for(asyncio.to_thread(worker.outcome), _LONGEST_LINT)
             except TimeoutError:
-                return Outcome(problem=f"It took over {_LONGEST_LINT // 60} minutes.")
+                return BaseOutcome(problem=f"It took over {_LONGEST_LINT // 60} minutes.")
 
     async def _from_report(self, head: Report, state: State, linted: str) -> Baseline | Unusable:
         """A saved baseline, with the texts that the forge or the clone has for both sides."""
         base, commit, context = head.baseline, self._commit, self._run.context
         assert base and commit
-        if unusable := flaw(base, head):
+        if unusable := why_unusable(base, head):
             return unusable
         on_base, on_head = ({f.path for f in side.findings if f.path} for side in (base, head))
         paths = {path for path in on_base | on_head if _is_inside(path)}
         changed = set(paths_of(state.diff.files))
         root, inside = workspace(context.checkout, context.env), sorted(on_base & paths)
         is_known = any(path in on_head or path in changed or lexists(root / path) for path in inside)
-        if on_base and not is_known and not any((await state.files.lines(commit, inside[:PROBES])).values()):
-            return Unusable("none of the paths in its baseline is in the repository")
+        if on_base and not is_known:
+            probes = await state.files.lines(commit, inside[:PROBES])
+            if not any(probes.values()):
+                return Unusable("none of the paths in its baseline is in the repository")
+        # Only a file that may differ between the two commits is read.
         if state.changes.all_listed and linted == state.request.head:
             paths &= changed
         elif state.changes.all_listed:  # A changed file may have another name in this commit.

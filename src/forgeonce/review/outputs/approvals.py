@@ -10,6 +10,8 @@ from forgeonce.transport.outcomes import failure
 
 
 class Approver:
+    """The bot as an approver of one merge request, for the length of a run."""
+
     def __init__(self, run: Run, request: MergeRequest) -> None:
         self._run, self._request = run, request
         self.merging = needs(Merges, run.forge).merging(request.repo, request.number)

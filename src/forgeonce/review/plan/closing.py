@@ -50,7 +50,7 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
     selection, paths = identified.selection, thread_paths(observed, changes)
     proofs = {source_name(proof.source): proof for proof in selection.proofs}
     syntax_rules = set(map(rule_name, selection.syntax_rules))
-    holders = cache(partial(_codes_in, changes))
+    files_by_code = cache(partial(_files_by_code, changes))
 
     def absence_in(path: str, key: Key, proof: Proof, seen: Provenance | None) -> Absence:
         needs_parsing = key.slot.rule.split("/", 2)[-1] not in syntax_rules
@@ -63,7 +63,7 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
         thread, proof = observed.canonical(key), proofs.get(key.slot.source)
         path, seen = paths.get(key, ""), provenance_in(thread.comment.body)
         stored = anchor.decode(key.slot.anchor or "", path)
-        code = (stored and stored.print.code) or None
+        code = (stored and stored.fingerprint.code) or None
         if key.slot.source == POLICY:
             judged = _was_judged(key, thread.path, identified.judgement, changes)
             absence = Absence.FIXED if judged else Absence.UNKNOWN
@@ -71,7 +71,7 @@ def weigh(identified: Identified, observed: Observed, changes: Changes, job: str
             absence = absence_in(path, key, proof, seen) if proof else Absence.UNKNOWN
         if proof and code and thread.open and absence is not Absence.UNKNOWN and _has_blind_spots(proof):
             # Its line may have moved into a file of which this run proves less.
-            for other in filter(proof.was_given, holders().get(code, ())):
+            for other in filter(proof.was_given, files_by_code().get(code, ())):
                 if (there := absence_in(other, key, proof, seen)) is not Absence.FIXED:
                     path, absence = other, there
         weighed.append(Unwanted(key, thread, path, seen, code, proof, absence))
@@ -82,7 +82,7 @@ def _has_blind_spots(proof: Proof) -> bool:
     return bool(proof.doubt or proof.unchecked or proof.untraced or proof.unparsed)
 
 
-def _codes_in(changes: Changes) -> Mapping[int, Collection[str]]:
+def _files_by_code(changes: Changes) -> Mapping[int, Collection[str]]:
     """By the hash of its code, the files that each added line is in."""
     holders: dict[int, dict[str, None]] = defaultdict(dict)
     for path, file in changes.files.items():

@@ -19,6 +19,8 @@ _URGENCY: Mapping[Effect, int] = {"block": 0, "require-review": 1, "challenge": 
 
 
 class Shown(Struct, frozen=True):
+    """A finding as people see it: masked, and with the effect that the policy gives it."""
+
     finding: Finding
     effect: Effect
     pointer: str = ""
@@ -36,6 +38,8 @@ class Shown(Struct, frozen=True):
 
 
 class Wanted(Struct, frozen=True):
+    """A finding that should have a thread, if `max_threads` allows."""
+
     key: Key
     shown: Shown
     anchor: Anchor
@@ -72,6 +76,8 @@ class Links(Struct, frozen=True):
 
 
 class Desired(Struct, frozen=True, kw_only=True):
+    """All that the planner and the texts go by, apart from the comments that are there."""
+
     scope: Scope
     head: str
     decision: str
@@ -94,6 +100,7 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
+    """This and the next two are as in `Identified`."""
     renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
     silenced: Mapping[Key, Closure] = {}

@@ -47,7 +47,7 @@ class Endings:
         return Ending("removed" if removed else self._desired.silenced.get(key, "fixed"))
 
     def is_reported(self, key: Key) -> bool:
-        """Or not shown to be gone."""
+        """Whether the run has the thread's finding, or at least cannot show it to be gone."""
         return key in self._wanted or key in self._desired.spared
 
     def may_have_a_successor(self, key: Key) -> bool:

@@ -41,8 +41,11 @@ _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdo
 
 
 class Posted(Struct, frozen=True):
+    """A thread or a summary of the bot's, and what its hidden tags say."""
+
     comment: Comment
     decision: str
+    """The digest of the DecisionRecord of the run that wrote its marker."""
     former: bool
     """Written by an earlier account of the bot's."""
     noted: bool
@@ -85,6 +88,8 @@ class Posted(Struct, frozen=True):
 
 
 class Observed(Struct, frozen=True):
+    """The bot's comments on one merge request and channel."""
+
     threads: Mapping[Key, list[Posted]]
     """Each list is in order of id, so its first is canonical."""
     summaries: list[Posted]

@@ -74,6 +74,8 @@ class Tally(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    """The writes that are due, and what the review will amount to once they are made."""
+
     creates: Sequence[Create]
     opening: Sequence[Change]
     closing: Sequence[Change]
@@ -146,7 +148,7 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     text = _summary_text(posted, overflow, tally, desired, observed, conditions.abilities)
     update, extras = _summaries(desired, observed, conditions, text)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
-    closing, warnings = _possible(closing, observed)
+    closing, warnings = _without_impossible(closing, observed)
     if observed.listing.room == 0 and (overflow or not observed.summaries):
         warnings.append("The forge allows no more comments here, so some findings are not on the page.")
     keeps_one_open = any(groups[key][0].open for key in placed if key in groups)
@@ -250,6 +252,7 @@ def _allot(
     kept = [*(item.key for item in desired.wanted), *desired.spared]
     places = desired.max_threads - sum(groups[key][0].open for key in kept if key in groups)
     room = observed.listing.room
+    # Where the forge limits a request's comments, one is kept for the summary.
     creatable = len(desired.wanted) if room is None else room - (not observed.summaries)
     heirs = (endings.of(key, group[0]).successor for key, group in groups.items() if group[0].open)
     successors = {heir.key for heir in heirs if heir}
@@ -336,7 +339,8 @@ def _close(
     yield _change(thread, steps, repair)
 
 
-def _possible(closing: list[Change], observed: Observed) -> tuple[list[Change], list[str]]:
+def _without_impossible(closing: list[Change], observed: Observed) -> tuple[list[Change], list[str]]:
+    """The changes that this account can make, and warnings about the rest."""
     warnings = [
         f"The {change.label} is out of date, but this account can neither edit nor resolve it."
         for change in closing

@@ -4,6 +4,6 @@ Start at `keying`, which gives each finding the key of its thread. It relies on 
 
 - `anchor` keeps a finding's fingerprint in its marker.
 - `pairing` matches those fingerprints with today's, and `covering` says whether a dismissal still applies.
-- `first_keys` and `first_identity` do the same for anchors of the first version.
+- `v1_keys` and `v1_identity` do the same for the anchors that the first release wrote.
 - `succession` and `silencing` say which of the threads that are left over were not fixed.
 """

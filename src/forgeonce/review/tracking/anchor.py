@@ -17,7 +17,7 @@ _VERSION = "v2."
 class Stored(Struct, frozen=True):
     """All that a thread remembers of its finding."""
 
-    print: Fingerprint
+    fingerprint: Fingerprint
     stretch: Stretch
 
 
@@ -47,10 +47,21 @@ def decode(anchor: str, path: str) -> Stored | None:
         )
         (claim, wording), (code, width), (names, content), (size, *sample) = said, line, scope, file
         nth, of, nth_here, of_here, copy = turns
-        one = Fingerprint(
-            *(claim, code, path, Sample(tuple(sample), size), wording, width, names, content, above, below),
-            *(Turn(nth, of), Turn(nth_here, of_here), copy),
+        fingerprint = Fingerprint(
+            claim=claim,
+            code=code,
+            path=path,
+            file=Sample(tuple(sample), size),
+            wording=wording,
+            width=width,
+            scope=names,
+            content=content,
+            above=above,
+            below=below,
+            in_scope=Turn(nth, of),
+            in_spot=Turn(nth_here, of_here),
+            copy=copy,
         )
-        return Stored(one, Stretch(*stretch))
+        return Stored(fingerprint, Stretch(*stretch))
     except (ValueError, TypeError):
         return None

@@ -5,7 +5,6 @@ those with today's findings. So a thread follows its finding without being writt
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import filterfalse
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -73,27 +72,30 @@ class Tracker:
         self._diff_lines = {path: changed[path].lines if path in changed else {} for path in texts}
 
     def identify(self) -> Identified:
+        """Give each finding its key, and sort the threads that are left over."""
         keying = self._keying
         shown = masked(self._findings, keying.mask, self._diff_lines)
         prints = self._fingerprints(shown)
         known = self._known(shown, prints)
 
         wanted = [_for_rule(self._observed.scope, rule, keying.changes) for rule in keying.judgement.findings]
-        fresh: dict[Key, Fingerprint] = {}
+        fresh: dict[Key, Fingerprint] = {}  # Those that may have taken the place of one that is gone.
+        # `shown` begins with the inline findings, and goes on with those set aside.
         for reported, finding in zip(self._selection.inline, shown, strict=False):
             item = self._wanted(finding, prints[finding], known.get(reported))
             wanted.append(item)
             stored = self._stored.get(item.key)
-            if reported not in known or (stored and stored.print == prints[finding]):
+            if reported not in known or (stored and stored.fingerprint == prints[finding]):
                 fresh[item.key] = prints[finding]
         wanted = sorted({item.key: item for item in wanted}.values(), key=lambda item: item.shown.rank)
 
+        # A thread that no inline finding has is about one that was set aside, or else its finding is gone.
         in_use = {key for item in wanted for key in (item.key, item.formerly)}
         unwanted = self._observed.threads.keys() - in_use
         still_reported = unwanted & set(known.values())
         gone = unwanted - still_reported
         lost = {
-            key: self._stored[key].print if key in self._stored else None
+            key: self._stored[key].fingerprint if key in self._stored else None
             for key, (thread, *_) in self._observed.threads.items()
             if key in gone and key.slot.anchor and not thread.noted
         }
@@ -109,10 +111,10 @@ class Tracker:
         return Wanted(key, Shown(finding, key.slot.effect), where, text, formerly)
 
     def _is_stale(self, key: Key, finding: Finding, now: Fingerprint) -> bool:
-        """Whether to edit the thread, so that a later dismissal is of what it shows."""
+        """Whether the thread no longer describes its finding. If so, it is edited."""
         if key not in self._stored or self._observed.canonical(key).former:
             return False
-        is_masked_alike = self._stored[key].print.claim == now.claim
+        is_masked_alike = self._stored[key].fingerprint.claim == now.claim
         return is_masked_alike and not self._pairing.covers(key, finding, now)
 
     def _fingerprints(self, findings: Sequence[Finding]) -> dict[Finding, Fingerprint]:
@@ -130,27 +132,30 @@ class Tracker:
         for spelled in spellings(self._findings, self._keying.mask, self._diff_lines) if threads else ():
             taken = set(known.values())
             free = [key for key in threads if key not in taken]
-            found = self._paired(free, spelled, prints if spelled == shown else self._fingerprints(spelled))
+            found = self._pair_one_spelling(
+                free, spelled, prints if spelled == shown else self._fingerprints(spelled)
+            )
             for reported, finding in zip(self._findings, spelled, strict=True):
                 if finding in found:
                     known.setdefault(reported, found[finding])
         return known
 
-    def _paired(
+    def _pair_one_spelling(
         self, threads: Sequence[Key], spelled: Sequence[Finding], prints: Prints
     ) -> dict[Finding, Key]:
         inline = spelled[: len(self._selection.inline)]
         aside = set(spelled) - set(inline)
         found = self._pairing.pair([key for key in threads if key in self._stored], prints, aside)
-        if not (older := [key for key in threads if key not in self._stored]):
+        if not (of_v1 := [key for key in threads if key not in self._stored]):
             return found
-        from forgeonce.review.tracking.first_keys import FirstKeys, Located
+        from forgeonce.review.tracking.v1_keys import Located, V1Keys
 
         in_diff = [f for f in inline if f.line is None or f.line in self._diff_lines[f.path or ""]]
-        outside = list(filterfalse(set(in_diff).__contains__, spelled))
-        first = FirstKeys(self._observed, self._keying.judgement, self._keying.changes, self._files)
+        shown_by_the_diff = set(in_diff)
+        outside = [finding for finding in spelled if finding not in shown_by_the_diff]
+        v1 = V1Keys(self._observed, self._keying.judgement, self._keying.changes, self._files)
         located = Located(in_diff, self._diff_lines), Located(outside, self._texts)
-        return first.pair(older, *located, taken=found) | found
+        return v1.pair(of_v1, *located, taken=found) | found
 
     def _new_key(self, finding: Finding, one: Fingerprint) -> Key:
         effect = self._keying.judgement.effect_of(finding)
@@ -161,6 +166,7 @@ class Tracker:
 
 
 def _for_rule(scope: Scope, rule: RuleFinding, changes: Changes) -> Wanted:
+    """A policy's finding needs no matching: its key is its rule, its field and the values judged."""
     slot = scope.slot(POLICY, rule.rule, rule.effect, field_name(rule.path, rule.pointer))
     slot = replace(slot, obligation=name(rule.obligation) if rule.obligation else UNSET)
     severity = _RULE_SEVERITY.get(rule.effect, "warning")

@@ -15,6 +15,7 @@ from forgeonce.review.tracking.covering import covers
 from forgeonce.review.tracking.succession import is_version_of
 
 Prints = Mapping[Finding, Fingerprint]
+"""The fingerprint of each of today's findings."""
 
 
 class Pairing:
@@ -38,15 +39,15 @@ class Pairing:
         for effect in {key.slot.effect for key in threads}:
             keys = [key for key in threads if key.slot.effect == effect]
             findings = [finding for finding in prints if self._judgement.effect_of(finding) == effect]
-            found |= self._settle(keys, findings, prints)
+            found |= self._pair_covered(keys, findings, prints)
         return {
             finding: key
             for finding, key in found.items()
-            if not (finding in aside and self._is_the_original(key, finding, prints[finding]))
+            if not (finding in aside and self._is_original_of_a_copy(key, finding, prints[finding]))
         }
 
     def covers(self, key: Key, finding: Finding, now: Fingerprint) -> bool:
-        then, file = self.stored[key].print, self._files[now.path]
+        then, file = self.stored[key].fingerprint, self._files[now.path]
         if then == now:
             return True
         same_file = then.path == now.path or (
@@ -54,8 +55,13 @@ class Pairing:
         )
         return covers(then, now, file, finding.line or 0, same_file=same_file)
 
-    def _settle(self, keys: Sequence[Key], findings: Sequence[Finding], prints: Prints) -> dict[Finding, Key]:
-        """A resolved thread that does not cover its finding withdraws, and leaves it to any newer thread."""
+    def _pair_covered(
+        self, keys: Sequence[Key], findings: Sequence[Finding], prints: Prints
+    ) -> dict[Finding, Key]:
+        """Match, and match again while any thread withdraws.
+
+        A resolved thread that does not cover its finding withdraws, and so leaves it to any newer thread.
+        """
         today = Today([prints[f] for f in findings], [f.line or 0 for f in findings], self._files)
         while True:
             found = {findings[new]: keys[old] for new, old in self._match(keys, today).items()}
@@ -73,15 +79,15 @@ class Pairing:
     def _superseded(self, keys: Sequence[Key]) -> set[Key]:
         """Of threads that were posted on one spot, all but the newest. In a tie, none would pair."""
         spot = attrgetter("claim", "code", "path", "scope", "neighbours", "in_spot", "copy")
-        newest = {spot(self.stored[key].print): key for key in keys}
+        newest = {spot(self.stored[key].fingerprint): key for key in keys}
         return set(keys) - set(newest.values())
 
     def _match(self, keys: Sequence[Key], today: Today) -> dict[int, int]:
         stored = [self.stored[key] for key in keys]
-        return Matcher([one.print for one in stored], lambda at: stored[at].stretch, today).pair()
+        return Matcher([one.fingerprint for one in stored], lambda at: stored[at].stretch, today).pair()
 
-    def _is_the_original(self, key: Key, finding: Finding, now: Fingerprint) -> bool:
+    def _is_original_of_a_copy(self, key: Key, finding: Finding, now: Fingerprint) -> bool:
         """Whether the finding is in another function that the base has, of which the thread's was a copy."""
         file = self._changes.files.get(now.path)
         is_old_line = finding.line is not None and not (file and finding.line in file.added)
-        return is_old_line and self.stored[key].print.scope != now.scope
+        return is_old_line and self.stored[key].fingerprint.scope != now.scope

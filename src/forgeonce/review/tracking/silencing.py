@@ -26,7 +26,10 @@ _SUPPRESSION = re.compile(
 
 
 def silenced(identified: Identified, observed: Observed, diff: Diff, settings: str) -> dict[Key, Closure]:
-    """The threads whose findings are gone, and not for a fix. `settings` is as in `SETTINGS`."""
+    """The threads whose findings are gone, and not for a fix.
+
+    `settings` is the digest of the change's edits to linters' settings, as a thread would store it today.
+    """
     files = {name(file.new_path): _Edits(file) for file in diff.files if file.new_path}
     found: dict[Key, Closure] = {}
     for key in identified.gone:
@@ -46,7 +49,7 @@ def silenced(identified: Identified, observed: Observed, diff: Diff, settings: s
 def _line_of(key: Key, thread: Posted) -> int | str | None:
     """The hash of its line's code. A thread of the first version has only a digest of the exact text."""
     if stored := anchor.decode(key.slot.anchor or "", ""):
-        return stored.print.code
+        return stored.fingerprint.code
     seen = provenance_in(thread.comment.body)
     return (seen.line or WHOLE_FILE) if seen else None
 

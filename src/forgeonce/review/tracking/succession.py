@@ -23,7 +23,7 @@ _SPOTS: Sequence[Callable[[Fingerprint], Hashable]] = (
 
 
 Gone = Mapping[Key, Fingerprint | None]
-"""A thread of the first version has no fingerprint, and tells only its file."""
+"""The threads that have lost their findings. One of the first version has no fingerprint, only a file."""
 
 
 def is_version_of(sample: Sample, file: Outline) -> bool:
@@ -73,7 +73,7 @@ def successors(
         for key, one in reversed(list(fresh.items())):
             if key not in taken:
                 waiting[key.slot.rule, spot(replace(one, path=name(one.path)))].append(key)
-                waiting[key.slot.rule, key.slot.entry_ref].append(key)
+                waiting[key.slot.rule, key.slot.entry_ref].append(key)  # For a thread with no fingerprint.
         for key, was in gone.items():
             entry = renamed.get(key.slot.entry_ref or "", key.slot.entry_ref or "")
             candidates = waiting[key.slot.rule, spot(replace(was, path=entry)) if was else entry]

@@ -38,6 +38,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class HttpServer(uvicorn.Server):
+    """uvicorn with bounded connections. It leaves signals to the process that runs it."""
+
     def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,

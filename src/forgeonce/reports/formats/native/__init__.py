@@ -1,1 +1,5 @@
-"""Tools' own JSON and XML: `tools` has a row for each that `reader` reads, and `others` names the rest."""
+"""Tools' own JSON and XML.
+
+`layouts` has a row for each tool, by which `reader` reads its report and `fixes` its suggested edits.
+`unread_json` knows other tools' JSON just well enough to say which flag to use instead.
+"""

@@ -1,4 +1,4 @@
-"""Finds the threads that have an anchor of the first version. `first_identity` explains those. Pure."""
+"""Finds the threads that have an anchor of the first version. `v1_identity` explains those. Pure."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ from forgeonce.review.findings.masking import Texts
 from forgeonce.review.plan.marker import Key, name, source_name
 from forgeonce.review.plan.observed import Observed
 from forgeonce.review.tracking.covering import is_header
-from forgeonce.review.tracking.first_identity import Place, identify, occurrences, recognise
+from forgeonce.review.tracking.v1_identity import Place, identify, occurrences, recognise
 
 _COMMON = 100
 """A line that stands beside more findings of one rule than this says nothing of which is which."""
@@ -37,7 +37,7 @@ class _Stranger(Struct, frozen=True):
     place: Place
 
 
-class FirstKeys:
+class V1Keys:
     """Applies that version's own rules, and then follows the moved and re-indented code that they lose."""
 
     def __init__(
@@ -53,6 +53,7 @@ class FirstKeys:
         for key in threads:
             posted[_at(key, "")][_place(key)] = self._observed.canonical(key).decision
 
+        # First by that version's own rules.
         found: dict[Finding, Key] = {}
         strangers, free = [], dict.fromkeys(threads)
         for findings, others in ((inline, aside), (aside, inline)):
@@ -68,6 +69,7 @@ class FirstKeys:
                     else:
                         strangers.append(_Stranger(finding, twins, place))
 
+        # Then, for the threads that are still free, by the lines around them.
         near = self._near(free, strangers)
         for key, candidates in near.items():
             if chosen := self._between_its_neighbours(key, candidates, found, taken):

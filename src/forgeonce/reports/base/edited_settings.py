@@ -13,7 +13,9 @@ from forgeonce.reports.base.settings_files import is_lint_settings
 _NAMED = re.compile(r"""\s(?:-c|--config(?:-file)?|--rcfile)[ =]["']?([\w./-]+)""")  # `--config ci/lint.toml`
 
 
-def edited(checkout: Checkout, base: BaseRepository, linters: Iterable[Linter]) -> dict[str, bytes | None]:
+def edited_settings(
+    checkout: Checkout, base: BaseRepository, linters: Iterable[Linter]
+) -> dict[str, bytes | None]:
     """The settings files that differ from the base's, with their content, or null where they are gone."""
     here = Path.cwd().relative_to(checkout.root).as_posix()
     words = (word for linter in linters for word in _NAMED.findall(linter.command))
