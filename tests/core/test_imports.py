@@ -1,6 +1,7 @@
 """What start-up loads, and what the pure modules may touch."""
 
 import ast
+import re
 import subprocess
 import sys
 from functools import cache
@@ -13,23 +14,35 @@ import forgeonce
 
 ROOT = Path(forgeonce.__file__).parent
 READERS = {"committed_files", "coverage", "placement"}
-PURE = [
+SAYS_IT_IS_PURE = re.compile(r"\bPure\.")
+IN_AN_IMPURE_PACKAGE = {"forgeonce.reports.base.settings_files", "forgeonce.review.exports.entries"}
+"""Importing one of these runs its package's `__init__.py`, which is not pure."""
+
+
+def declared_pure():
+    """The modules whose opening says "Pure.", or whose package's does."""
+    for path in ROOT.rglob("*.py"):
+        if SAYS_IT_IS_PURE.search(ast.get_docstring(ast.parse(path.read_text())) or ""):
+            for file in path.parent.glob("[a-z]*.py") if path.stem == "__init__" else [path]:
+                yield ".".join(file.relative_to(ROOT.parent).with_suffix("").parts)
+
+
+PURE = {
+    *declared_pure(),
     *(
-        f"forgeonce.review.{folder}.{path.stem}"
-        for folder in ("findings", "tracking", "plan", "render")
-        for path in sorted((ROOT / "review" / folder).glob("[a-z]*.py"))
+        f"forgeonce.review.findings.{path.stem}"
+        for path in (ROOT / "review/findings").glob("[a-z]*.py")
         if path.stem not in READERS
     ),
-    "forgeonce.policy.applying.apply_rules",
     "forgeonce.policy.decide",
     "forgeonce.repo.publishing.next_step",
     "forgeonce.repo.settings.due_writes",
-]
+} - IN_AN_IMPURE_PACKAGE
 # Beside our own, the only modules that pure code may import.
 HARMLESS = {
     *("collections", "enum", "functools", "itertools", "operator", "typing"),
     *("codecs", "difflib", "hashlib", "heapq", "zlib", "json", "re", "urllib.parse"),
-    *("bisect", "decimal", "fnmatch", "math", "types", "uuid"),
+    *("bisect", "contextlib", "decimal", "html", "fnmatch", "math", "types", "uuid"),
     *("msgspec", "rfc8785", "wcmatch"),
     "importlib",  # For the public names, the document readers and the extras, which load on use.
 }
@@ -94,10 +107,14 @@ def ways_to_impurity(module):
     return [chain for name, chain in chains.items() if not is_harmless(name)]
 
 
-@pytest.mark.parametrize("module", PURE)
+@pytest.mark.parametrize("module", sorted(PURE))
 def test_the_pure_modules_reach_no_means_of_input_or_output(module):
     assert source_of(module)
     assert ways_to_impurity(module) == []
+
+
+def test_modules_and_packages_are_taken_at_their_word():
+    assert {"forgeonce.config.sources", "forgeonce.review.plan.planner", "forgeonce.matching.matcher"} <= PURE
 
 
 def test_impurity_is_seen_through_other_modules():
