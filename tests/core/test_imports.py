@@ -14,13 +14,19 @@ import forgeonce
 
 ROOT = Path(forgeonce.__file__).parent
 READERS = {"committed_files", "coverage", "placement"}
-SAYS_IT_IS_PURE = re.compile(r"\bPure\.")
-IN_AN_IMPURE_PACKAGE = {"forgeonce.reports.base.settings_files", "forgeonce.review.exports.entries"}
-"""Importing one of these runs its package's `__init__.py`, which is not pure."""
+SAYS_IT_IS_PURE = re.compile(r"\bPure\b")
+CANNOT_BE_CHECKED = {
+    # Importing these runs their package's `__init__.py`, which is not pure.
+    "forgeonce.reports.base.settings_files",
+    "forgeonce.review.exports.entries",
+    # Their records have dates, and `datetime` can read the clock.
+    "forgeonce.review.stats.authors",
+    "forgeonce.review.stats.tally",
+}
 
 
 def declared_pure():
-    """The modules whose opening says "Pure.", or whose package's does."""
+    """The modules whose opening says "Pure", or whose package's does."""
     for path in ROOT.rglob("*.py"):
         if SAYS_IT_IS_PURE.search(ast.get_docstring(ast.parse(path.read_text())) or ""):
             for file in path.parent.glob("[a-z]*.py") if path.stem == "__init__" else [path]:
@@ -37,12 +43,12 @@ PURE = {
     "forgeonce.policy.decide",
     "forgeonce.repo.publishing.next_step",
     "forgeonce.repo.settings.due_writes",
-} - IN_AN_IMPURE_PACKAGE
+} - CANNOT_BE_CHECKED
 # Beside our own, the only modules that pure code may import.
 HARMLESS = {
     *("collections", "enum", "functools", "itertools", "operator", "typing"),
     *("codecs", "difflib", "hashlib", "heapq", "zlib", "json", "re", "urllib.parse"),
-    *("bisect", "contextlib", "decimal", "html", "fnmatch", "math", "types", "uuid"),
+    *("bisect", "decimal", "fnmatch", "math", "types", "uuid"),
     *("msgspec", "rfc8785", "wcmatch"),
     "importlib",  # For the public names, the document readers and the extras, which load on use.
 }
