@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from harness.jobs import PROJECT
 
 import forgeonce
 from forgeonce.forges.registry import KINDS
@@ -89,6 +90,15 @@ def test_each_package_says_what_it_is_for():
 def test_each_large_class_says_what_it_is_for():
     found = [f"{module}: {name}" for module in MODULES for name in unexplained_classes(parsed(module))]
     assert not found, "\n".join(found)
+
+
+def test_the_architecture_page_names_each_package_and_only_real_paths():
+    page = (PROJECT / "docs/architecture.md").read_text()
+    paths = {path for path in re.findall(r"`([\w/.]+(?:/|\.py|\.txt))`", page) if "NAME" not in path}
+    assert {f"{folder.parent.name}/" for folder in SOURCE.glob("*/__init__.py")} <= paths
+    homes = (PROJECT, SOURCE, SOURCE / "review", PROJECT / "tests/harness")
+    missing = [path for path in paths - {".tools/"} if not any((home / path).exists() for home in homes)]
+    assert missing == []
 
 
 @pytest.mark.parametrize(
