@@ -1,5 +1,6 @@
 """A template's keys cannot be foreseen, so no two runs make one commit. Still, only one is published."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,11 +9,13 @@ from harness.simulator import git, git_commit
 from harness.world import AUTHOR, BOT, OWNER
 
 from forgeonce import repo
+from forgeonce.repo.plan_file import read_plan
 
 FILES = {
     "cookiecutter.json": '{"slug": "shop"}',
     "{{ cookiecutter.slug }}/key": "{{ random_ascii_string(50) }}",
 }
+LATER, RENAMED = (r"\d+ \+0000", "4000000000 +0000"), ("<.*>", "<person@example.com>")
 on_gitea = pytest.mark.parametrize("world", ["gitea"], indirect=True)
 # Such a plan has no mark to fall back on.
 by_hand = pytest.mark.parametrize("project", ["by hand"], indirect=True)
@@ -96,6 +99,45 @@ def test_two_runners_that_recover_publish_one_successor(world, project, tmp_path
         project.run("cancel", plan)
     assert [project.run("recover", plan).publication.commit for plan in plans] == project.commits() * 2
     assert plans[0].read_bytes() == plans[1].read_bytes()
+
+
+def amend(world, project, **changes):
+    """Replace the first commit with one that has its message, and another author, committer or time."""
+    git_dir = world.repository(project.path)["git_dir"]
+    content = git(git_dir, "cat-file", "commit", "main") + "\n"
+    for role, (old, new) in changes.items():
+        content = re.sub(rf"(?m)^({role} .*?){old}", rf"\g<1>{new}", content)
+    commit = git(git_dir, "hash-object", "-wt", "commit", "--stdin", stdin=content.encode())
+    git(git_dir, "update-ref", "refs/heads/main", commit)
+    world.server.announce(project.path, AUTHOR, {"main": (project.run("status").compilation.commit, commit)})
+
+
+@on_gitea
+@pytest.mark.parametrize(
+    ("runner", "changes"),
+    [
+        ("fresh", {"committer": LATER}),
+        ("fresh", {"author": LATER, "committer": LATER}),
+        ("retried", {"committer": LATER}),
+        ("retried", {"author": RENAMED, "committer": RENAMED}),
+        ("successor", {"committer": RENAMED}),
+        ("successor", {"author": LATER, "committer": LATER}),
+    ],
+)
+@pytest.mark.parametrize("project", ["from init"], indirect=True)
+def test_a_first_commit_that_a_person_amended_is_theirs(world, project, runner, changes):
+    project.edit("visibility:", "settings: {topics: [shop]}\nvisibility:")
+    assert project.killed(("after", "push"))
+    amend(world, project, **changes)
+    if runner == "successor":
+        project.run("cancel")
+    else:
+        project.forget()
+    if runner == "retried":
+        project.edit(read_plan(project.plan).plan.project, "019a0c6e-7d00-7000-8000-000000000001")
+    world.front.reset()
+    outcome = project.outcome("recover" if runner == "successor" else "publish")
+    assert (outcome, world.front.writes) == ("repository_conflict", [])
 
 
 @pytest.mark.parametrize("project", ["from init"], indirect=True)

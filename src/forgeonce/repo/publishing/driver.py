@@ -179,7 +179,10 @@ class Driver:
             roots_of, self._git_dir, compilation.commit, to.git_url, tip, login, to.forge.limits
         )
         for root in roots:
-            if root.has_our_recipe and (repository_is_ours or record.tagged(root.message)):
+            is_tagged = record.tagged(root.message)
+            if is_tagged and root.time != record.plan.born:
+                continue  # It was amended, since a plan and its predecessors share one time.
+            if root.has_our_recipe and (repository_is_ours or is_tagged):
                 return root.commit
             if any(tag in root.message for tag in record.tags_for_commits):
                 return root.commit

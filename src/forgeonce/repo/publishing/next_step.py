@@ -127,7 +127,8 @@ def _publish(record: Record, sight: Sight, patient: bool, push_advice: str) -> R
     if sight.tip:
         cause = f"The repository is at {sight.tip}, a commit that "
         if record.tagged(sight.message):
-            return _conflict(record, f"{cause}this plan made from another template. For that one, {_RESTORE}")
+            other = "this plan made from another template or with other trust, or that someone has amended"
+            return _conflict(record, f"{cause}{other}. For the earlier template or trust, {_RESTORE}")
         if TAG_PREFIX in sight.message:
             edited = f"another plan made. If that is this one before an edit, {_RESTORE}"
             return _conflict(record, cause + edited)

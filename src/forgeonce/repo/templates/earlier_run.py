@@ -24,27 +24,34 @@ from forgeonce.transport.outcomes import Limits
 _KEY = "Forgeonce-Recipe"
 # Only the message's last line counts, since a plan's own text comes before it.
 _TRAILER = re.compile(rf"\n{_KEY}: (\w{{32}})-(\w{{8}})-(\w{{8}})\n*\Z")
+# A commit that a person has amended keeps its trailers, but gets another committer or time.
+_HEADER = re.compile(
+    r"tree \w+\nauthor (?P<line>(?P<author>.*) (?P<time>[0-9]{1,10}) \+0000)\ncommitter (?P=line)\n\n"
+)
 
 
 class _Made(Struct, frozen=True):
-    """What a commit was made from, in digests."""
+    """What a commit was made from, in digests, and by whom and when."""
 
     recipe: str
     project: str
     head: str
+    author: str
+    time: int
 
-    def is_like(self, other: "_Made | None") -> bool:
+    def is_like(self, other: "_Made") -> bool:
         """Within one project, another head is an edited plan, which never adopts the publication."""
-        if other is None or other.recipe != self.recipe:
+        if (other.recipe, other.author) != (self.recipe, self.author):
             return False
         return other.project != self.project or other.head == self.head
 
 
 class Root(Struct, frozen=True):
-    """A commit that a history begins with."""
+    """A commit that a history begins with, and that shows no sign of having been amended."""
 
     commit: str
     message: str
+    time: int
     has_our_recipe: bool
 
 
@@ -74,13 +81,13 @@ def _request_of(plan: Plan) -> str:
 
 def mark_of(git_dir: Path, commit: str) -> str:
     """The last 16 digits of the commit's recipe, if it has one."""
-    made = _made(_message(git_dir, commit))
+    made = _made(_content(git_dir, commit))
     return made.recipe[-16:] if made else ""
 
 
 def roots_of(git_dir: Path, commit: str, url: str, tip: str, login: git.Login, limits: Limits) -> list[Root]:
-    """The first commits in the history of `tip` at `url`, each compared with `commit` in `git_dir`."""
-    ours = _made(_message(git_dir, commit))
+    """The first commits with a recipe under `tip` at `url`, each compared with `commit` in `git_dir`."""
+    ours = _made(_content(git_dir, commit))
     with git.scratch() as history:
         env = git.network_environment(history, login, limits)
         fetch = ("fetch", "--quiet", "--no-tags", "--filter=tree:0", "--", url, tip)
@@ -89,15 +96,20 @@ def roots_of(git_dir: Path, commit: str, url: str, tip: str, login: git.Login, l
             detail = f"Cannot read the history of {url}: {git.complaint(done.stderr, login)}."
             raise UnverifiedError("forge_unavailable", detail)
         roots = git.run(env, "rev-list", "--max-parents=0", tip, "--").stdout.decode().split()
-        messages = {root: _message(history, root) for root in roots}
-    return [Root(root, text, bool(ours and ours.is_like(_made(text)))) for root, text in messages.items()]
+        contents = {root: _content(history, root) for root in roots}
+    return [
+        Root(root, content.partition("\n\n")[2], made.time, bool(ours and ours.is_like(made)))
+        for root, content in contents.items()
+        if (made := _made(content))
+    ]
 
 
-def _message(git_dir: Path, commit: str) -> str:
-    content = git.run(git.environment(git_dir), "cat-file", "commit", commit).stdout
-    return content.partition(b"\n\n")[2].decode(errors="replace")
+def _content(git_dir: Path, commit: str) -> str:
+    return git.run(git.environment(git_dir), "cat-file", "commit", commit).stdout.decode(errors="replace")
 
 
-def _made(message: str) -> _Made | None:
-    found = _TRAILER.search(message)
-    return _Made(*found.groups()) if found else None
+def _made(content: str) -> _Made | None:
+    header, digests = _HEADER.match(content), _TRAILER.search(content)
+    if not (header and digests):
+        return None
+    return _Made(digests[1], digests[2], digests[3], header["author"], int(header["time"]))
