@@ -6,6 +6,7 @@ import click
 
 from forgeonce.cli.common import forge_option, json_option, print_json, print_warnings
 from forgeonce.onboarding.first_files import initialise
+from forgeonce.policy.policies import POLICY_PATH
 
 
 @click.command("init")
@@ -29,7 +30,10 @@ def command(
         return
     click.echo(f"Linters: {', '.join(setup.linters) or 'none found'}")
     if setup.forge and not forge:
-        click.echo(f"Forge: {setup.forge}. If that is wrong, name yours with --forge.")
+        # A second run would keep the wrong forge's job, or leave it beside the right one.
+        written = [] if dry_run else [path for path in setup.new_files if path != POLICY_PATH]
+        undo = "".join(f"delete {path} and " for path in written)
+        click.echo(f"Forge: {setup.forge}. If that is wrong, {undo}run this again with --forge.")
     for path in setup.kept:
         click.echo(f"Kept {path} as it is.")
     for path, text in setup.new_files.items():

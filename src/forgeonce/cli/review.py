@@ -1,5 +1,6 @@
 """`forgeonce review`."""
 
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -17,7 +18,9 @@ from forgeonce.cli.common import (
 from forgeonce.cli.findings import report_options
 from forgeonce.cli.outputs import output_option, refuse_overwriting
 from forgeonce.errors import ForgeonceError, InputError
+from forgeonce.git import find_checkout
 from forgeonce.model import FailOn, Filter
+from forgeonce.policy.policies import POLICY_PATH
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
 from forgeonce.review.exports import exporting
@@ -26,6 +29,8 @@ from forgeonce.review.settings import DEFAULTS
 from forgeonce.text import printable
 
 _NOTE_BYTES = 16 * 2**20
+_PLAIN_ACTIONS = {"add_note": "mark as closed", "remove_note": "mark as open"}
+"""The receipt's word for these writes would be taken for `--note`."""
 
 
 @click.command("review", context_settings={"show_default": True})
@@ -95,7 +100,8 @@ def command(
     GITEA_TOKEN.
 
     \b
-    In CI:      forgeonce review ruff.sarif
+    In CI:      forgeonce review --run
+    A report:   forgeonce review ruff.sarif
     Anywhere:   forgeonce review --pr URL --exec 'mypy=mypy .'
     """
     show_progress()
@@ -122,12 +128,29 @@ def command(
                 _print_findings_and_writes(error.receipt)
         raise
     print_warnings(receipt.warnings)
+    is_bare = not (reports or commands or options["run"] or options["policy_from"]) and note is None
+    if is_bare and _expects_reports():
+        print_warnings(["Nothing was linted. Pass --run, --exec or a saved report."])
     if as_json:
         print_json(receipt)
     else:
         _print_findings_and_writes(receipt)
         click.echo("\n".join(_upshot(receipt, options["dry_run"])))
     return int(receipt.gate_failed)
+
+
+def _expects_reports() -> bool:
+    """Whether this checkout lists linters or has no settings. A policy's rules alone need no report."""
+    from forgeonce.config.local_files import sources_in
+
+    checkout = find_checkout(Path())
+    if checkout is None:
+        return False
+    settings = checkout.root / POLICY_PATH
+    try:
+        return not settings.is_file() or bool(sources_in(checkout.root).commands(None))
+    except InputError:
+        return False
 
 
 def _read_note(name: str) -> str:
@@ -150,7 +173,8 @@ def _print_findings_and_writes(receipt: Receipt) -> None:
             click.echo("\n".join([title, *lines]))
     for operation in receipt.operations:
         subject = "" if operation.subject == "summary" else _inert(operation.subject)
-        click.echo(f"{operation.outcome:9} {operation.action.replace('_', ' ')}: {subject}".rstrip(": "))
+        action = _PLAIN_ACTIONS.get(operation.action, operation.action.replace("_", " "))
+        click.echo(f"{operation.outcome:9} {action}: {subject}".rstrip(": "))
 
 
 def _finding_line(found: Counted) -> str:
@@ -179,6 +203,8 @@ def _upshot(receipt: Receipt, dry_run: bool) -> list[str]:
     if receipt.refusal:
         lines.append(f"Refused ({receipt.refusal}):")
     lines += [f"  {reason}" if receipt.refusal else reason for reason in receipt.reasons]
+    if receipt.refusal == "sha_moved" and not writes:
+        lines.append("  Nothing was written. Only a run on the head publishes.")
     if dry_run:
         lines.append(f"Dry run: {count} planned, none sent. Decision: {receipt.decision}.")
     elif receipt.verified:

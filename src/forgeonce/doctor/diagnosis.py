@@ -94,6 +94,11 @@ def diagnose(
                 await exam.merge_request(target, settings)
                 if live:
                     await exam.live(target)
+                elif exam.report.can_comment is None and not exam.report.error:
+                    exam.advise(
+                        "The forge does not say whether this token may comment. To find out, run "
+                        "`forgeonce doctor --live --pr URL` on a scratch merge request."
+                    )
                 return
         exam.report.duplicate_prevention_reason = "This build is not for a merge request."
         exam.advise("Run doctor in the job that publishes, or name a merge request with --pr URL.")

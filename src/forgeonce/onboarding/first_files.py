@@ -17,9 +17,9 @@ from forgeonce.policy.load import POLICY_PATH, Origin
 
 _HEADER = "# The linters that `forgeonce check` and `forgeonce review --run` run.\n"
 _EXAMPLE = """\
-# Each is like this. To mute or soften a rule, use the last two keys.
+# To mute findings or lower their severity, add `ignore` or `severity`, as in:
 #   ruff:
-#     run: ruff check --output-format sarif
+#     run: ruff check --no-fix --output-format sarif
 #     paths: ["**/*.py"]
 #     ignore: {paths: ["vendor/**"], rules: ["COM*"]}
 #     severity: {"E5*": info}
