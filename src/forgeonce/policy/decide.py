@@ -17,6 +17,7 @@ from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.language.policy_file import ReportSpec
 from forgeonce.policy.language.rules import PLACEHOLDER, effects_of, names
 from forgeonce.policy.policies import Policies, paths_of
+from forgeonce.text import counted
 
 MAX_SHOWN = 120
 MAX_MISSING = 100
@@ -66,14 +67,14 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
     """`doubts` are reasons to think that the evidence is not all there is."""
     failed = [check for check in evidence.failures() if not evidence.meets(check.reviewers)]
     reported = list(_reported(policies, evidence))
-    missing = [*doubts, *_general(policies, evidence), *(sentence for _, sentence in reported)]
-    missing = list(dict.fromkeys([*missing, *_by_change(policies, evidence, failed)]))
+    missing = [*doubts, *_missing_overall(policies, evidence), *(sentence for _, sentence in reported)]
+    missing = list(dict.fromkeys([*missing, *_missing_by_change(policies, evidence, failed)]))
     if len(missing) > MAX_MISSING:
         missing[MAX_MISSING:] = [f"And {len(missing) - MAX_MISSING} more."]
     effects = {check.rule.spec.otherwise for check in failed} | {effect for effect, _ in reported}
     unreadable = sorted({flaw.path for found in evidence.assessments for flaw in found.flaws})
     unapplied = (rule for rule in policies.rules if any(map(rule.covers, unreadable)))
-    absent = (report for _, report in _not_given(policies, evidence))
+    absent = (report for _, report in _reports_not_given(policies, evidence))
     return Judgement(
         unreadable=tuple(unreadable),
         lacks_a_blocking_report=any("block" in report.effects.values() for report in absent),
@@ -92,7 +93,7 @@ def decide(policies: Policies, evidence: Evidence, doubts: Sequence[str] = ()) -
     )
 
 
-def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
+def _missing_overall(policies: Policies, evidence: Evidence) -> Iterator[str]:
     if not policies.can_approve:
         whose = "The organisation's policy" if len(policies.deciding) > 1 else "The policy"
         yield f"{whose} lists no merge obligations, so it approves nothing."
@@ -102,12 +103,12 @@ def _general(policies: Policies, evidence: Evidence) -> Iterator[str]:
     for path in paths_of(evidence.files):
         if path.casefold() in guarded:
             yield f"{path} is policy, and a change to it is never approved."
-    for listed, _ in _not_given(policies, evidence):
+    for listed, _ in _reports_not_given(policies, evidence):
         given = f" It has: {_short(', '.join(sorted(evidence.sources)))}." if evidence.sources else ""
         yield f"The policy lists the report {listed}, which this run was not given.{given}"
 
 
-def _not_given(policies: Policies, evidence: Evidence) -> Iterator[tuple[str, ReportSpec]]:
+def _reports_not_given(policies: Policies, evidence: Evidence) -> Iterator[tuple[str, ReportSpec]]:
     for layer in policies.layers:
         for listed, report in layer.spec.reports.items():
             given = any(names(listed, source) for source in evidence.sources)
@@ -123,16 +124,15 @@ def _reported(policies: Policies, evidence: Evidence) -> Iterator[tuple[Effect, 
         for severity, effect in effects_of(report).items():
             met = effect == "comment" or (effect == "require-review" and evidence.meets(reviewers))
             if (count := counts[source, severity]) and not met:
-                what = f"{count} {severity} finding{'s' * (count > 1)} from {source}"
-                yield effect, f"{what}: {_demand(effect, reviewers)}."
+                what = counted(count, f"{severity} finding")
+                yield effect, f"{what} from {source}: {_demand(effect, reviewers)}."
 
 
-def _by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) -> Iterator[str]:
+def _missing_by_change(policies: Policies, evidence: Evidence, failed: Sequence[Check]) -> Iterator[str]:
     required = policies.obligations
     for check in failed:
-        spec = check.rule.spec
-        if spec.otherwise != "comment" or spec.obligation in required:
-            demand = _demand(spec.otherwise, check.reviewers)
+        if check.is_binding(required):
+            demand = _demand(check.rule.spec.otherwise, check.reviewers)
             yield f"{place_of(check)} fails {check.rule.name}: {demand}."
         elif isinstance(check.result, str):
             yield f"{place_of(check)}: {check.rule.name} could not be evaluated."

@@ -18,7 +18,7 @@ _FEW = 16
 
 
 class Drift:
-    """Each method gives the reasons why the judgement no longer holds: none if it does."""
+    """Compares a judgement with the forge as it is now. Each check returns why it no longer holds."""
 
     def __init__(self, forge: Forge, request: MergeRequest, policies: Policies, judgement: Judgement) -> None:
         self._forge, self._request, self._policies, self._judgement = forge, request, policies, judgement
@@ -31,6 +31,7 @@ class Drift:
         return bool(reasons) and set(reasons) <= self._behind
 
     async def of_target(self) -> list[str]:
+        """What has changed on the target's side: the policy, a fact, or a file that was judged."""
         origin = Origin.parse(self._policies.origin) if self._policies.origin else None
         target = TargetBranch(self._request.repo, self._request.target_branch, hint=self._tip)
         files = await read_policy_files(self._forge, target, origin)

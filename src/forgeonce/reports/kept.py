@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from forgeonce.reports.running.linters import Output
 
 _FROM_EARLIER_CALLS = 32
+"""How many outputs of earlier calls are kept beside the new ones."""
 
 
 class Ran(Struct, frozen=True):
+    """A linter that has been run, before its output is read."""
+
     linter: Linter
     output: "Output"
 
@@ -26,7 +29,7 @@ _by_key: dict[str, Ran] = {}
 
 
 def keep(runs: list[Ran]) -> list[str]:
-    """Their keys. Old ones are forgotten, which bounds the memory of a program that reads many reports."""
+    """Returns a key for each. Old outputs are forgotten, which bounds the memory of a long-lived program."""
     for old in list(_by_key)[:-_FROM_EARLIER_CALLS]:
         _by_key.pop(old, None)
     added = {f"output-{os.urandom(16).hex()}": ran for ran in runs}

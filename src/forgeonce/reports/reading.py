@@ -51,10 +51,10 @@ def read_reports(
     `failure`, beside whatever findings could be read.
     """
     reader = Reader(format, patterns)
-    way = _way(format, patterns, root)
+    way = _way_of_reading(format, patterns, root)
     earlier = list(filter(None, map(kept.recall, reports)))
-    files = [_file(report) for report in reports if not kept.recall(report)]
-    on_base = [_file(report) for report in baselines]
+    files = [_source_and_path(report) for report in reports if not kept.recall(report)]
+    on_base = [_source_and_path(report) for report in baselines]
     named = [_linter(command, way) for command in commands]
     if sum(path is None for _, path in (*files, *on_base)) > 1:
         raise InputError("usage", "Standard input can be read only once.")
@@ -63,14 +63,14 @@ def read_reports(
     if not (reports or linters or named or on_base):
         return []
     # A policy may yet say how to read a source, unless the caller has.
-    may_be_read_again = way == _way(None, (), None)
+    may_be_read_again = way == _way_of_reading(None, (), None)
 
     def remember(report: Report, name: str | None, path: Path | None) -> Report:
-        """With where it can be read again. Standard input is kept, and a named pipe is not."""
+        """Note where it can be read again. That works for standard input, and not for a named pipe."""
         if not may_be_read_again or (path and (str(path) == "-" or not os.path.isfile(path))):  # noqa: PTH113
             return report
         file = f"{name}={path or '-'}" if name else str(path or "-")
-        return _from(report, file) if file.isprintable() else report
+        return _readable_again_at(report, file) if file.isprintable() else report
 
     workspace = Workspace(root, os.environ)
     workspace_at = cache(lambda at: workspace if at == way.root else Workspace(at, os.environ))
@@ -82,7 +82,7 @@ def read_reports(
     found = [_judged(one, workspace_at(one.linter.root)) for one in ran]
     if named and may_be_read_again:
         for at, key in enumerate(kept.keep(ran[len(linters) :]), len(linters)):
-            found[at] = _from(found[at], key)
+            found[at] = _readable_again_at(found[at], key)
     for name, path in files:
         found += (remember(one, name, path) for one in _saved(name, path, reader, workspace))
     for report in found:
@@ -98,7 +98,7 @@ def read_reports(
     return list(heads.values())
 
 
-def _file(report: str | Path) -> tuple[str | None, Path | None]:
+def _source_and_path(report: str | Path) -> tuple[str | None, Path | None]:
     """The source, if one is given, and the path, which is null for standard input."""
     if isinstance(report, Path):
         return None, report
@@ -111,10 +111,10 @@ def linters_in(
     commands: Sequence[str], format: str | None, patterns: Sequence[str], root: str | Path | None
 ) -> list[Linter]:
     """Each `SOURCE=COMMAND`, to be read in this way."""
-    return [_linter(command, _way(format, patterns, root)) for command in commands]
+    return [_linter(command, _way_of_reading(format, patterns, root)) for command in commands]
 
 
-def _way(format: str | None, patterns: Sequence[str], root: str | Path | None) -> Linter:
+def _way_of_reading(format: str | None, patterns: Sequence[str], root: str | Path | None) -> Linter:
     """A way of reading, as a linter that lacks only its source and command."""
     return Linter("", "", format, tuple(patterns), None if root is None else str(root))
 
@@ -126,7 +126,7 @@ def _linter(command: str, shared: Linter) -> Linter:
     return replace(shared, source=named["source"], command=named["rest"])
 
 
-def _from(report: Report, file: str) -> Report:
+def _readable_again_at(report: Report, file: str) -> Report:
     return replace(report, runs=tuple(replace(run, file=file) for run in report.runs))
 
 
@@ -161,7 +161,7 @@ def _baseline(
         [only] = heads
         bases = list(_saved(None, path, reader, workspace))
         bases = [base for base in bases if base.source == only] or bases[:1]
-        yield from (_adopted(base, only, workspace) for base in bases)
+        yield from (_under_source(base, only, workspace) for base in bases)
         return
     bases = list(_saved(name, path, reader, workspace))
     if not any(base.source in heads for base in bases):
@@ -170,11 +170,11 @@ def _baseline(
             f"The baseline {path or '-'} is for none of this run's sources ({', '.join(heads)}). "
             "Name its source, as in --baseline ruff=base.sarif.",
         )
-    yield from (_adopted(base, base.source, workspace) for base in bases if base.source in heads)
+    yield from (_under_source(base, base.source, workspace) for base in bases if base.source in heads)
 
 
-def _adopted(base: Report, source: str, workspace: Workspace) -> Report:
-    """Under that source. If it was made in a second work tree, its paths lose that tree's name."""
+def _under_source(base: Report, source: str, workspace: Workspace) -> Report:
+    """A baseline as that source's. If it was made in a second work tree, its paths lose that tree's name."""
     prefix, first = "", next((finding.path for finding in base.findings if finding.path), None)
     if workspace.checkout and first and not workspace.is_tracked(file := workspace.checkout.root / first):
         other = find_checkout(file.parent) if os.path.isfile(file) else None  # noqa: PTH113

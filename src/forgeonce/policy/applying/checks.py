@@ -1,6 +1,6 @@
 """Evaluating one rule at one place, and the records of what came of it. Pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -48,6 +48,10 @@ class Check(Struct, frozen=True, gc=False):
     def opaque(self) -> bool:
         return not (self.change.old or self.change.new)
 
+    def is_binding(self, obligations: Collection[str]) -> bool:
+        """Whether its failure withholds approval. A mere comment does so only if it proves an obligation."""
+        return self.rule.spec.otherwise != "comment" or self.rule.spec.obligation in obligations
+
 
 class Obstacle(Struct, frozen=True, gc=False):
     """Something other than a failed check that withholds approval."""
@@ -60,6 +64,8 @@ class Obstacle(Struct, frozen=True, gc=False):
 
 
 class Assessment(Struct):
+    """What one policy's rules make of one changed file, or of the whole request."""
+
     checks: list[Check] = []
     gaps: list[Obstacle] = []
     """Changes for which no rule stands to prove some obligation."""
@@ -68,6 +74,7 @@ class Assessment(Struct):
     flaws: list[Obstacle] = []
     """Why the file's fields could not be judged."""
     changed: bool = False
+    """There is a change that the request may be approved for, and not only one of layout."""
 
 
 class Evaluator:
@@ -98,6 +105,7 @@ class Evaluator:
         return Reviewers(named, unknown=found if isinstance(found, str) else "reviewers_from names nobody")
 
     def _bind(self, rule: Rule, expression: Expression) -> Evaluate:
+        """The expression with the variables that are the same all through this document."""
         if expression not in self._bound:
             used = rule.facts_of(expression)
             facts = self._situation.facts.values(used, self._path)

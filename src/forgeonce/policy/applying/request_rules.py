@@ -44,7 +44,8 @@ def with_hosts(findings: Sequence[RuleFinding], diff: Diff, *, on_lines: bool) -
         if not finding.path:
             host, line = next(free, (first, None))
             finding = replace(finding, host=host, line=line)
-        placed += [finding] if finding.path or finding.host else []
+        if finding.path or finding.host:
+            placed.append(finding)
     return tuple(placed)
 
 

@@ -44,12 +44,11 @@ class Reviewers(Struct, frozen=True):
         return has_approved(Owners(self.names)) or (bool(self.owners) and all(map(has_approved, self.owners)))
 
     def demand(self) -> str:
-        """Goes on from "It"."""
+        """The approval that is needed, in words that go on from "It"."""
         options = [", and from ".join(map(_listed, self.owners)), _listed(Owners(self.names))]
         if who := ", or else from ".join(filter(None, options)):
-            return f"needs an approval of this commit from {who}" + (
-                f" ({self.unknown})" * bool(self.unknown)
-            )
+            aside = f" ({self.unknown})" if self.unknown else ""
+            return f"needs an approval of this commit from {who}{aside}"
         return f"needs a review, but {self.unknown}"
 
 

@@ -42,6 +42,7 @@ class Edit(Struct, frozen=True):
 
 
 def proved_by(rules: Iterable[Rule]) -> set[str | None]:
+    """The obligations that these rules name."""
     return {rule.spec.obligation for rule in rules}
 
 
@@ -57,8 +58,13 @@ class Walk:
         documents = {name: node and node.value for name, node in self._documents.items()}
         self._evaluator = Evaluator(edit.found, edit.situation, edit.path, documents)
         self._constant: dict[tuple[Rule, Kind], Result] = {}
+        """The answers of rules that say the same of every field."""
 
     def visit(self, change: Change, rules: Sequence[Rule], needed: frozenset[str]) -> None:
+        """Check each rule that stands at this change, note what is left unproved, and go on below it.
+
+        `needed` are the obligations that no rule further up has taken on.
+        """
         edit, settled = self._edit, []
         needed_here = needed_below = needed
         for rule in rules:

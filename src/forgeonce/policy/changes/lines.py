@@ -21,7 +21,7 @@ from forgeonce.policy.language.policy_file import Kind
 _BOM = "\ufeff"
 _OTHER_BREAK = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 """pip, for one, starts a line at each of these, so a requirement could hide in what looks like a comment."""
-_NAME = re.compile(r"\s*[^\s=<>~:@]*")
+_FIRST_WORD = re.compile(r"\s*[^\s=<>~:@]*")
 _MAX_ROUNDS = 8
 """How deep alignment goes into the gaps between matches. Beyond that it is only less tidy."""
 
@@ -123,15 +123,16 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
         parts = [block]
         if block.old and block.new and len(block.old) != len(block.new):
             before, after = (
-                {at: _name(side[at]) for at in span} for side, span in ((old, block.old), (new, block.new))
+                {at: _first_word(side[at]) for at in span}
+                for side, span in ((old, block.old), (new, block.new))
             )
             parts = list(_blocks(before, after, block, _MAX_ROUNDS))
         for part in parts:
             yield from map(Pair._make, zip_longest(part.old, part.new))
 
 
-def _name(line: str) -> str:
-    return found[0] if (found := _NAME.match(line)) else ""
+def _first_word(line: str) -> str:
+    return found[0] if (found := _FIRST_WORD.match(line)) else ""
 
 
 class _Block(NamedTuple):

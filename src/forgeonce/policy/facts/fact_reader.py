@@ -74,7 +74,7 @@ class Live(Struct, frozen=True):
         return None
 
 
-class Sources(Struct, frozen=True, kw_only=True):
+class FactSources(Struct, frozen=True, kw_only=True):
     """Where facts come from."""
 
     target: Callable[[Sequence[str]], Call[Mapping[str, bytes | None]]]
@@ -92,28 +92,28 @@ class _Read(Struct, frozen=True):
     pins: Sequence[FactPin] = ()
 
 
-def on_forge(forge: Forge, request: MergeRequest, commit: str, supplied: Supplied) -> Sources:
+def on_forge(forge: Forge, request: MergeRequest, commit: str, supplied: Supplied) -> FactSources:
     async def target(paths: Sequence[str]) -> dict[str, bytes | None]:
         return dict(zip(paths, await read_files(forge, request.repo, commit, paths), strict=True))
 
     live = Live(forge, request, supplied.repos)
-    return Sources(target=target, given=supplied.given, kinds=[forge.site.kind], live=live)
+    return FactSources(target=target, given=supplied.given, kinds=[forge.site.kind], live=live)
 
 
-async def read_facts(policies: Policies, changed: Sequence[str], sources: Sources) -> Facts:
+async def read_facts(policies: Policies, changed: Sequence[str], sources: FactSources) -> Facts:
     """Reads the facts and the CODEOWNERS that the rules on these changed paths use, and no others."""
     wanted = _wanted(policies, changed)
-    apart = {place: fact for place, fact in wanted.items() if _is_apart(fact, sources)}
-    on_target = {place: fact for place, fact in wanted.items() if place not in apart}
+    off_target = {place: fact for place, fact in wanted.items() if _is_off_the_target(fact, sources)}
+    on_target = {place: fact for place, fact in wanted.items() if place not in off_target}
     owned = {path for rule in policies.rules if rule.asks_codeowners for path in changed if rule.covers(path)}
     forges = [spec_of(kind) for kind in sources.kinds] if owned else []
     paths = {path for place, fact in on_target.items() for path in fact.candidates(place.folder)}
     paths.update(path for forge in forges for path in forge.codeowners_paths)
     files, others = await at_once(
         sources.target(sorted(paths)),
-        together(_read_apart(fact, sources, changed) for fact in apart.values()),
+        together(_read_off_the_target(fact, sources, changed) for fact in off_target.values()),
     )
-    reads = dict(zip(apart, others, strict=True)) | _read_among(files, on_target)
+    reads = dict(zip(off_target, others, strict=True)) | _read_among(files, on_target)
     pins = [pin for read in reads.values() for pin in read.pins]
     pins += [pin for forge in forges for pin in _until_found(CODEOWNERS, forge.codeowners_paths, files)]
     return Facts(
@@ -144,7 +144,7 @@ def _read_among(files: Mapping[str, bytes | None], wanted: Mapping[Place, Fact])
     return reads
 
 
-def _is_apart(fact: Fact, sources: Sources) -> bool:
+def _is_off_the_target(fact: Fact, sources: FactSources) -> bool:
     """Whether it comes from anywhere but the target branch."""
     return bool(fact.spec.job or fact.spec.repo or fact.name in sources.given)
 
@@ -163,7 +163,7 @@ def _digest(data: bytes | None) -> str | None:
     return None if data is None else digest_bytes(data)
 
 
-async def _read_apart(fact: Fact, sources: Sources, changed: Collection[str]) -> _Read:
+async def _read_off_the_target(fact: Fact, sources: FactSources, changed: Collection[str]) -> _Read:
     spec, live = fact.spec, sources.live
     if fact.name in sources.given or not (live and spec.repo and spec.ref):
         return _read_given(fact, sources.given.get(fact.name), changed)
@@ -194,7 +194,7 @@ def _read_given(fact: Fact, given: str | Path | bytes | None, changed: Collectio
         return _Read(f"is missing: pass --fact {fact.name}=FILE", pins)
     if data is None:
         return _Read(f"is missing: its file, {Path(given).name}, cannot be read", pins)
-    if _is_among(Path(given), changed):
+    if _is_changed_file(Path(given), changed):
         return _Read(_SELF_MADE, pins)
     return _Read(_parse(data, fact.spec.format or format_of(str(given)) or fact.format), pins)
 
@@ -207,7 +207,7 @@ def _read_local(path: Path) -> bytes | None:
         return None
 
 
-def _is_among(file: Path, changed: Collection[str]) -> bool:
+def _is_changed_file(file: Path, changed: Collection[str]) -> bool:
     """Whether a local file is one of these paths within a checkout, or within the current folder."""
     real, here = file.resolve(), Path.cwd().resolve()
     roots = (folder for folder in real.parents if folder == here or (folder / ".git").exists())

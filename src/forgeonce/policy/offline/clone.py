@@ -51,8 +51,7 @@ def current_clone() -> Checkout:
 
 
 def commit_of(checkout: Checkout, ref: str) -> str:
-    sha = checkout.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-    if not sha:
+    if not (sha := checkout.commit(ref)):
         raise InputError("bad_ref", f"{ref!r} names no commit in this clone.")
     return sha
 

@@ -17,7 +17,7 @@ from forgeonce.policy.applying.reviewers import reviewer_names
 from forgeonce.policy.changed_files import assess_files
 from forgeonce.policy.changes.lines import count_changes
 from forgeonce.policy.decide import Evidence
-from forgeonce.policy.facts.fact_reader import Given, Sources, read_facts
+from forgeonce.policy.facts.fact_reader import FactSources, Given, read_facts
 from forgeonce.policy.language.expression import RequestFacts
 from forgeonce.policy.load import PolicyFiles
 from forgeonce.policy.policies import Policies, paths_of
@@ -70,7 +70,7 @@ def local_evidence(
         return local.target(paths) if local.target and paths else old
 
     async def assess() -> Evidence:
-        origins = Sources(target=target, given=local.given, kinds=[local.forge] if local.forge else KINDS)
+        origins = FactSources(target=target, given=local.given, kinds=[local.forge] if local.forge else KINDS)
         known = await read_facts(policies, paths_of(files), origins)
         situation = Situation(_with_size(mr, policies, files, old, new), known)
         return await assess_files(policies, files, partial(read, old), partial(read, new), situation, "")

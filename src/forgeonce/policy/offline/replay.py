@@ -25,7 +25,7 @@ from forgeonce.policy.offline.clone import (
 )
 from forgeonce.policy.offline.local_evidence import LocalFacts, local_evidence
 from forgeonce.policy.policies import Policies
-from forgeonce.text import printable
+from forgeonce.text import counted, printable
 
 _PROGRESS_SECONDS = 1.0
 _REASONS_SHOWN = 10
@@ -87,7 +87,7 @@ def replay(
     checkout = current_clone()
     commits, replayed, shown = _history(checkout, ref, last), [], time.monotonic()
     target = branch_named_by(checkout, ref) or mr.target_branch
-    log.info("Replaying %d commit%s of %s.", len(commits), "s" * (len(commits) != 1), ref)
+    log.info("Replaying %s of %s.", counted(len(commits), "commit"), ref)
     for commit in commits:
         about = replace(mr, author=author or commit.author, target_branch=target)
         about = replace(about, title=commit.subject, description=commit.body)
@@ -142,10 +142,9 @@ def _replay_one(
 def _reasons(policies: Policies, evidence: Evidence, judgement: Judgement) -> list[str]:
     def of_changes() -> Iterator[str]:
         for check in evidence.failures():
-            spec = check.rule.spec
             if isinstance(check.result, str):
                 yield f"{check.rule.name} could not be evaluated"
-            elif spec.otherwise != "comment" or spec.obligation in policies.obligations:
+            elif check.is_binding(policies.obligations):
                 yield f"fails {check.rule.name}"
         for found in evidence.assessments:
             yield from (f"{gap.why} in {_file_name(gap.path)}" for gap in found.gaps)

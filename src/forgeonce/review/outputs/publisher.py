@@ -107,7 +107,7 @@ class Publisher:
     async def _apply(self, current: Plan, observed: Observed, subjects: set[Subject]) -> None:
         creates = [c for c in current.creates if c.subject in subjects and _first_write(c) not in self._sent]
         opening = [c for c in current.opening if c.subject in subjects]
-        if creates and not await self._clear(observed):
+        if creates and not await self._discard_pending(observed):
             return
         conditions = self._conditions
         done = await together([*map(self._change, opening), *map(self._create, self._batches(creates))])
@@ -129,7 +129,8 @@ class Publisher:
             write and write.outcome is Outcome.REJECTED and write.status not in (401, 403) for write in failed
         )
 
-    async def _clear(self, observed: Observed) -> bool:
+    async def _discard_pending(self, observed: Observed) -> bool:
+        """Whether the way is clear for new threads."""
         check_pending(observed.listing.pending)
         for pending in observed.listing.pending:
             if (key := _WriteId(pending.id, "discard_pending")) in self._sent:
@@ -192,6 +193,7 @@ class Publisher:
         return await self._review.resolve(step.comment, step.verb == "resolve")
 
     def _shortfall(self, current: Plan, subjects: set[Subject]) -> ForgeonceError:
+        """The error to end on, when the plan is still not empty."""
         for repair in (c.repair for c in current.closing if c.repair and c.subject not in subjects):
             self._journal.warn(
                 f"Comment {repair.repaired_forge_id} duplicates {repair.canonical_forge_id}: another "

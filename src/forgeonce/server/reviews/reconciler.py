@@ -18,6 +18,7 @@ from forgeonce.forges.registry import spec_of
 from forgeonce.forges.spec import Accounts
 from forgeonce.forges.webhooks import Event
 from forgeonce.policy.load import Origin
+from forgeonce.review.outputs.merge_update import UPDATE
 from forgeonce.review.receipt import Receipt
 from forgeonce.server.audit import NO_RECEIPT, Run
 from forgeonce.server.configuration import SWEEP_INTERVAL, SWEEP_INTERVAL_PER_REPO, Settings, host_of
@@ -149,7 +150,7 @@ class Reconciler:
         else:
             run = Run(repo, number, receipt)
             self._tracker.note(repo, number, settled=not self._awaits_checks(receipt))
-            if any(each.action == "update_branch" for each in receipt.operations) and not receipt.refusal:
+            if any(each.action == UPDATE for each in receipt.operations) and not receipt.refusal:
                 self._put(job)  # The push is the bot's own, so its event brings no run for the new head.
         run.report(self._metrics, waited, time.monotonic() - start)
         if not run.error:
