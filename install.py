@@ -6,6 +6,9 @@ FOLDER becomes a virtual environment with the command in its `bin`. Nothing is b
 its recorded hash. The `policy` extra need not be named: the command adds it when a policy first needs it.
 """
 
+# Python 3.6 must be able to load this file, to say that it is too old.
+
+import os
 import shlex
 import shutil
 import subprocess
@@ -26,7 +29,7 @@ raise SystemExit(cli.run())
 """
 
 
-def main(folder: Path, extras: list[str]) -> None:
+def main(folder: Path, extras: "list[str]") -> None:
     python, installed = folder / "bin" / "python", folder / "bin" / "forgeonce"
     if installed.exists() and extras:
         add_libraries(folder, extras)
@@ -38,8 +41,8 @@ def main(folder: Path, extras: list[str]) -> None:
     with subprocess.Popen([python, "-I", "-m", "compileall", "-q", *_COMPILED_EARLY], cwd=package):
         add_libraries(folder, ["core", *extras])
     program = _PROGRAM.format([sys.executable, "-I", str(CLONE / "install.py"), str(folder), "policy"])
-    # -P keeps Python from importing modules that a merge request put in the working folder.
-    installed.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-P", "-c", program])} "$@"\n')
+    # -I keeps a merge request's modules from being imported, from the working folder or by PYTHONPATH.
+    installed.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-I", "-c", program])} "$@"\n')
     installed.chmod(0o755)
 
 
@@ -47,20 +50,23 @@ def site_packages(folder: Path) -> Path:
     return folder / "lib/python{}.{}/site-packages".format(*sys.version_info)
 
 
-def add_libraries(folder: Path, groups: list[str]) -> None:
+def add_libraries(folder: Path, groups: "list[str]") -> None:
     """With uv where there is one, as it is much the faster. Only pip knows of a mirror in pip's settings."""
     python = folder / "bin" / "python"
     wanted = ["--require-hashes", "--no-deps", "--only-binary=:all:", "--quiet"]
     for name in groups:
-        if not (pins := CLONE / "requirements" / f"{name}.txt").is_file():
+        pins = CLONE / "requirements" / f"{name}.txt"
+        if not pins.is_file():
             sys.exit(f'error: the extra {name} is not pinned. Use: pip install "{CLONE}[{name}]"')
         wanted += ["--requirement", str(pins)]
 
     def succeeds(*command: object) -> bool:
         """Away from the checkout, whose files must not configure the installer."""
-        return subprocess.run(list(map(str, command)), cwd=python.parent, check=False).returncode == 0
+        env = {**os.environ, "PIP_REQUIRE_VIRTUALENV": "false"}  # pip cannot tell that its target is one.
+        return subprocess.run(list(map(str, command)), cwd=python.parent, env=env).returncode == 0
 
-    if (uv := shutil.which("uv")) and succeeds(uv, "pip", "install", "--python", python, *wanted):
+    uv = shutil.which("uv")
+    if uv and succeeds(uv, "pip", "install", "--python", python, *wanted):
         return
     if find_spec("pip"):  # This interpreter's, since giving the folder one of its own takes seconds.
         pip = [sys.executable, "-I", "-m", "pip", "install", "--upgrade", "--target", site_packages(folder)]

@@ -1,5 +1,6 @@
 """The action and the templates, their shell steps run as a runner would run them, with the real ruff."""
 
+import ast
 import json
 import os
 import re
@@ -118,9 +119,10 @@ def test_the_pins_meet_the_projects_requirements_and_name_no_host():
 
 def test_the_action_installs_from_its_own_folder_and_imports_nothing_of_the_pull_requests(tmp_path):
     traps = dict.fromkeys(
-        ["venv.py", "pip.py", "subprocess.py"], "raise SystemExit('imported from the checkout')"
+        ["venv.py", "pip.py", "subprocess.py", "click.py"], "raise SystemExit('imported from the checkout')"
     )
-    runner = Runner(tmp_path, {**os.environ, "GITHUB_ACTION_PATH": str(PROJECT)}, traps)
+    of_the_project = {"PYTHONPATH": str(tmp_path / "workspace"), "PIP_REQUIRE_VIRTUALENV": "true"}
+    runner = Runner(tmp_path, {**os.environ, **of_the_project, "GITHUB_ACTION_PATH": str(PROJECT)}, traps)
     runner.checkout()
     (runner.temp / "forgeonce").unlink()
     done = runner.action({"python": sys.executable, "extras": ""}, INSTALL)
@@ -136,6 +138,13 @@ def test_the_action_installs_from_its_own_folder_and_imports_nothing_of_the_pull
 
     assert not check_policy("reports: {ruff: {run: ruff check}}")
     assert check_policy("version: 1\nrules: [{name: few, paths: [a.yaml], obligation: x, require: new < 9}]")
+
+
+def test_an_old_python_gets_as_far_as_the_installers_own_error():
+    script = ast.parse((PROJECT / "install.py").read_text(), feature_version=(3, 6))
+    signatures = [node.args for node in script.body if isinstance(node, ast.FunctionDef)]
+    evaluated = [node for signature in signatures for node in ast.walk(signature)]
+    assert evaluated and not any(isinstance(node, ast.Subscript | ast.BinOp) for node in evaluated)
 
 
 @github
