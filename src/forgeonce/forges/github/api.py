@@ -201,7 +201,10 @@ class GitHubApi(adapter.Api):
         return write
 
     async def mutate_each(self, mutations: Sequence[Mutation]) -> list[Write[object]]:
-        """Several mutations in one request. It is no transaction, so each has an outcome of its own."""
+        """Several mutations in one request. It is no transaction, so each has an outcome of its own.
+
+        If only some are throttled, those go in another request, which waits out the pause.
+        """
         named = {f"m{number}": mutation for number, mutation in enumerate(mutations)}
         declared = ", ".join(f"${alias}: {one.input_type}" for alias, one in named.items())
         fields = " ".join(
@@ -212,7 +215,12 @@ class GitHubApi(adapter.Api):
         write: Write[object] = await self.transport.write("POST", self._graphql, body, shape=Answers)
         if not write.reply or write.status != 200 or write.outcome is Outcome.THROTTLED:
             return [write] * len(mutations)
-        return [await self._outcome_of(alias, write.reply) for alias in named]
+        outcomes = {alias: await self._outcome_of(alias, write.reply) for alias in named}
+        throttled = [alias for alias in named if outcomes[alias].outcome is Outcome.THROTTLED]
+        if 0 < len(throttled) < len(named):
+            again = await self.mutate_each([named[alias] for alias in throttled])
+            outcomes.update(zip(throttled, again, strict=True))
+        return list(outcomes.values())
 
     async def _outcome_of(self, alias: str, reply: Reply) -> Write[object]:
         applied = applied_aliases(reply)
@@ -222,21 +230,23 @@ class GitHubApi(adapter.Api):
         found = [one for one in problems(reply) if (one.path[0] == alias if one.path else not applied)]
         if not found:
             return Write(Outcome.UNKNOWN, f"{reply.request} gave an unexpected reply.", reply)
+        if all(one.is_throttling and one.path == [alias] for one in found):
+            return Write(Outcome.THROTTLED, f"{reply.request} was rate limited.", reply)
         return await self._failed(reply, found)
 
     async def _failed(self, reply: Reply, found: list[Problem]) -> Write[object]:
         """GraphQL refuses with a 200. A missing permission is given the 403 that it has in REST."""
         error = await self._error(reply, found)
-        outcome = Outcome.REJECTED if isinstance(error, RejectedError) else Outcome.UNKNOWN
-        return Write(
-            outcome, error.detail, replace(reply, status=403) if error.code == "forbidden" else reply
-        )
+        if not isinstance(error, RejectedError) or any(problem.is_in_an_answer for problem in found):
+            return Write(Outcome.UNKNOWN, error.detail, reply)
+        refusal = replace(reply, status=403) if error.code == "forbidden" else reply
+        return Write(Outcome.REJECTED, error.detail, refusal)
 
     async def _error(self, reply: Reply, found: list[Problem]) -> ForgeonceError:
         """A rejection only if every problem is a definite refusal."""
         said = "; ".join(dict.fromkeys(problem.message for problem in found))
         said = printable(said.replace(await self.token(), "[masked]")[:300]).rstrip(".")
         detail = f"{reply.request} failed: {said}."
-        if all(problem.type in _REFUSALS for problem in found):
+        if all(problem.type in _REFUSALS and not problem.is_throttling for problem in found):
             return RejectedError(_REFUSALS[found[0].type], detail)
         return UnverifiedError("forge_unavailable", detail)

@@ -35,10 +35,19 @@ class Problem(Struct):
         coded = self.type.startswith("RATE_LIMIT") or self.code == "abuse"
         return coded or self.message == _TOO_SOON or _SLOW_DOWN.search(self.message) is not None
 
+    @property
+    def is_in_an_answer(self) -> bool:
+        """It is about a field of what a mutation gave, so the mutation itself has run."""
+        return len(self.path or ()) > 1
+
 
 class _Complaint(Struct):
     message: str = ""
     errors: list[Problem | str] = []
+
+
+class _Fields(Struct):
+    data: dict[str, Any] | None = None
 
 
 class _Node(Struct):
@@ -99,7 +108,20 @@ def throttle(reply: Reply) -> Pause | None:
         seconds = max(1.0, float(reset) - time.time())
     # A 422 comes from within the handling of a request, and nothing says that it has then created nothing.
     unproved = reply.status == 422 and reply.request.startswith("POST ")
-    return Pause(seconds, unproved=unproved or bool(applied_aliases(reply)))
+    return Pause(seconds, unproved=unproved or (is_graphql_answer and not _is_throttled_whole(reply)))
+
+
+def _is_throttled_whole(reply: Reply) -> bool:
+    """Whether a GraphQL reply proves that nothing ran: it throttles the request, or each of its fields."""
+    try:
+        fields = msgspec.json.decode(reply.body, type=_Fields).data or {}
+    except UNDECODABLE:
+        return False
+    found = problems(reply)
+    if any(fields.values()) or any(not one.is_throttling or one.is_in_an_answer for one in found):
+        return False
+    named = {one.path[0] for one in found if one.path}
+    return not named or named == fields.keys()
 
 
 def applied_aliases(reply: Reply) -> set[str]:
