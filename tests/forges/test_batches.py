@@ -8,7 +8,7 @@ from harness.front import Response
 from harness.github import published
 from harness.policies import POLICY, policy, review, rule
 
-from forgeonce.errors import UnverifiedError
+from forgeonce.errors import ForgeonceError
 from forgeonce.forges.paging import read_files
 
 FILES = {
@@ -34,21 +34,31 @@ async def test_every_file_is_exact_and_pinned(world, forge):
     pull = world.open(FILES, {"plain.yaml": "a: 2\n", "new": ""})
     found = await read_files(forge, pull.repo, pull.target_log()[0], ["new", *FILES])
     assert found == [None, *FILES.values()]
-    # With GraphQL, what is binary, recoded or cut is asked for again; on GitLab also what is missing.
+    # With GraphQL, what is binary, recoded or cut is asked for again; on GitLab also a few missing.
     assert len(single_reads(world)) == {"gitlab": 3, "github": 3, "gitea": 0}[world.site.kind]
     if world.site.kind == "github":
         assert published.query_problems(world.front.log[0].json["query"]) == []
 
 
-@pytest.mark.parametrize("world", ["github", "gitea"], indirect=True)
 @drive
 async def test_missing_files_take_no_request_each_once_their_commit_is_seen(world, forge):
     pull, paths = world.open({"a": "1"}, {"b": "2"}), [f"d{n}/OWNERS" for n in range(20)]
     assert await read_files(forge, pull.repo, pull.head, paths) == [None] * 20
     assert single_reads(world) == []
-    with suppress(UnverifiedError):
+    with suppress(ForgeonceError):
         await read_files(forge, pull.repo, "1" * 40, paths)
     assert single_reads(world)
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@pytest.mark.parametrize(("errors", "times"), [([], 1), ([{"message": "Timeout"}], 99)])
+@drive
+async def test_a_lagging_or_failed_answer_proves_no_file_missing(world, forge, errors, times):
+    files = {f"f{n}": b"1" for n in range(20)}
+    pull = world.open({"a": "1"}, files)
+    empty = {"data": {"project": {"repository": {"blobs": {"nodes": []}}}}, "errors": errors}
+    world.front.inject(Response(200, empty), "lost", when=is_batch, times=times)
+    assert await read_files(forge, pull.repo, pull.head, list(files)) == list(files.values())
 
 
 @pytest.mark.parametrize("answer", [404, 502, Response(200, b"<html>"), Response(200, [])])

@@ -1,13 +1,13 @@
 """The account, and reads from repositories."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from forgeonce.errors import ForgeonceError
-from forgeonce.forges.adapter import FullForge, is_blob
+from forgeonce.forges.adapter import FullForge
 from forgeonce.forges.adapter.comparing import edge, path_change, rebases_as_shown
 from forgeonce.forges.archive import Archive, KeepsArchive
+from forgeonce.forges.gitlab import contents
 from forgeonce.forges.gitlab.api import GitLabApi, merge_base_path, project_path
 from forgeonce.forges.gitlab.conversations.review import GitLabReview
 from forgeonce.forges.gitlab.merging.statuses import GitLabStatuses
@@ -16,38 +16,6 @@ from forgeonce.forges.gitlab.rights import read_access, read_teams
 from forgeonce.forges.protocols import Hosting, Merging, ReadsInBatches
 from forgeonce.forges.records import Abilities, Access, Comparison, OpenRequest, User
 from forgeonce.tasks import at_once, together
-
-_BLOBS = """query($project: ID!, $ref: String!, $paths: [String!]!) {
-  project(fullPath: $project) {
-    repository { blobs(ref: $ref, paths: $paths) { nodes { path oid rawTextBlob } } }
-  }
-}"""
-
-
-class _Blob(Struct, rename="camel"):
-    path: str
-    oid: str
-    raw_text_blob: str | None
-
-
-class _Blobs(Struct):
-    nodes: list[_Blob]
-
-
-class _Repository(Struct):
-    blobs: _Blobs
-
-
-class _Holder(Struct):
-    repository: _Repository
-
-
-class _Data(Struct):
-    project: _Holder
-
-
-class _Answer(Struct):
-    data: _Data
 
 
 class _Listed(Struct):
@@ -111,24 +79,8 @@ class GitLab(GitLabApi, FullForge, ReadsInBatches, KeepsArchive):
         found = await self.find_commit(repo, ref)
         return found.id if found else None
 
-    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """GraphQL may cut or recode a text, so each is checked against its hash.
-
-        It refuses a batch of more than 20 MB, and some releases of 18.4 and 18.5 refuse any:
-        https://gitlab.com/gitlab-org/gitlab/-/merge_requests/212456
-        """
-        address = self.transport.base_url.removesuffix("/v4") + "/graphql"
-        query = {"query": _BLOBS, "variables": {"project": repo, "ref": sha, "paths": paths}}
-        try:
-            reply = await self.transport.read(address, query=query)
-            nodes = reply.decode(_Answer).data.project.repository.blobs.nodes
-        except ForgeonceError:
-            return {}
-        return {
-            blob.path: content
-            for blob in nodes
-            if blob.raw_text_blob is not None and is_blob(content := blob.raw_text_blob.encode(), blob.oid)
-        }
+    async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
+        return await contents.exact_files(self, repo, sha, paths)
 
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         project = project_path(repo)
