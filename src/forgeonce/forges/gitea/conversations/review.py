@@ -17,13 +17,14 @@ from forgeonce.diff import DiffError, FileDiff, parse_diff
 from forgeonce.errors import UnverifiedError
 from forgeonce.forges.adapter import REVIEW_BODY, file_url
 from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
+from forgeonce.forges.gitea.conversations.long_lines import LongLines
 from forgeonce.forges.gitea.conversations.review_comments import ReviewComments
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
 from forgeonce.forges.protocols import HasPages, KeepsDrafts, ListsSparingly, PostsInBatches, Review
 from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import at_once, together
-from forgeonce.transport.outcomes import Outcome, Write
+from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segments
 
 # https://github.com/go-gitea/gitea/blob/main/services/pull/review.go
@@ -70,6 +71,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
         self._joined: set[Place] = set()  # Lines that have a comment after their first.
         self._may_have_leftovers = False
         self._published = ReviewComments(api, repo, number)
+        self._long_lines = LongLines()
 
     async def _settled(self) -> _Settled:
         """The pull, its head once that has caught up with the branch, and whether that took a wait.
@@ -121,6 +123,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
         added = sum(line[0] == "+" for file in files for hunk in file.hunks or () for line in hunk.lines)
         if settled.waited or settled.pull.additions not in (added, None):
             files, head = await self._files(), await self._head()
+        self._long_lines = LongLines(files)
         # The diff is streamed, so a git that dies midway still answers 200.
         return Diff(tuple(files), all_listed=len(files) >= (settled.pull.changed_files or 0), head=head)
 
@@ -197,20 +200,26 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
         # Shown by test_findings_on_one_line_get_a_review_each_and_resolve_apart.
         rounds: dict[int, list[Draft]] = {}
         taken: Counter[Place] = Counter()
+        alone: list[list[Draft]] = []
         for draft in drafts:
-            if draft.anchor.line is not None:
+            if draft.anchor.line is None or self._long_lines.hide(draft.anchor):
+                alone.append([draft])
+            else:
                 place = draft.anchor.path, draft.anchor.line
                 rounds.setdefault(taken[place], []).append(draft)
                 taken[place] += 1
         reviews = [
             one[at : at + REVIEW_SIZE] for one in rounds.values() for at in range(0, len(one), REVIEW_SIZE)
         ]
-        return reviews + [[draft] for draft in drafts if draft.anchor.line is None]
+        return reviews + alone
 
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         if batch[0].anchor.line is None:  # Gitea has no thread without a line.
             return await self.create_comment(batch[0].body)
-        # Gitea accepts any line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
+        if self._long_lines.hide(batch[0].anchor):
+            detail = "Gitea cannot comment past a line of 64 KiB in a file's diff."
+            return Write(Outcome.REJECTED, detail, cause=Cause.BAD_ANCHOR)
+        # Gitea accepts any other line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
         comments = [{"path": d.anchor.path, "new_position": d.anchor.line, "body": d.body} for d in batch]
         # Without a body, a review whose comments a racing one has taken is answered with a 500.
         review = {"event": "COMMENT", "body": REVIEW_BODY, "commit_id": request.head, "comments": comments}
