@@ -14,6 +14,7 @@ from harness.world import AUTHOR, BOT, REVIEWER
 from forgeonce import publish_review
 from forgeonce.errors import RejectedError, UnverifiedError
 from forgeonce.forges.gitea import api
+from forgeonce.forges.gitea.conversations import review_comments
 from forgeonce.forges.records import Anchor, Draft
 from forgeonce.forges.registry import connect
 from forgeonce.model import Finding, Report
@@ -132,6 +133,32 @@ async def test_reviews_are_paged_where_a_server_insists(world, forge, pull):
 
 
 @drive
+async def test_of_the_bots_many_reviews_only_those_that_changed_are_read_after_a_write(
+    world, forge, pull, monkeypatch
+):
+    monkeypatch.setattr(review_comments, "FEW", 2)
+    ids = [pull.comment(BOT, "old", "app.py", 1) for _ in range(5)]
+    review = forge.review(pull.repo, pull.number)
+    await review.listing()
+    pull.edit(BOT, ids[3], "before any write")
+    first = (await review.listing()).comments
+    assert (await review.edit(first[0], "edited")).applied
+    pull.reply(REVIEWER, ids[1], "Why?")
+    pull.resolve(REVIEWER, ids[1])
+    pull.delete(ids[2])
+    pull.comment(BOT, "of another run", "app.py", 2)
+    world.front.reset()
+    assert [(comment.body, comment.resolved) for comment in (await review.listing()).comments] == [
+        ("edited", False),
+        ("old", True),
+        ("before any write", False),
+        ("old", False),
+        ("of another run", False),
+    ]
+    assert sum("/reviews/" in request.path for request in world.front.log) == 3
+
+
+@drive
 async def test_requests_of_a_rerun(world, forge, pull):
     for n in range(51):
         pull.comment(AUTHOR, f"chat {n}")
@@ -139,7 +166,9 @@ async def test_requests_of_a_rerun(world, forge, pull):
     pull.comment(BOT, "ours", "app.py", 2)
     review = forge.review(pull.repo, pull.number)
     await asyncio.gather(review.request(), review.diff(), review.listing(), forge.me())
-    assert len(world.front.log) == len({request.path for request in world.front.log}) == 9
+    paths = [request.path for request in world.front.log]
+    assert (len(paths), len(set(paths))) == (10, 9)
+    assert sum(path.endswith("/head") for path in paths) == 2  # Once more after the diff, to notice a push.
     world.front.reset()
     await review.listing()
     assert len(world.front.log) == 4  # Comments, reviews, and each review that has inline comments.

@@ -241,6 +241,7 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
 
     async def _write(self, method: str, path: str, body: object) -> Write[str]:
         """Gives the comment's address."""
+        self._published.note_write()
         write = await self._transport.write(method, path, body, shape=_Created)
         return write.giving(write.value.html_url if write.value else None)
 
@@ -257,11 +258,13 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
 
     async def edit(self, comment: Comment, body: str) -> Write[object]:
         path = f"{route(self._repo)}/issues/comments/{comment.id}"
+        self._published.note_write(comment.id)
         return await self._write("PATCH", path, {"body": body})
 
     async def resolve(self, comment: Comment, resolved: bool) -> Write[object]:
         if resolved and self._folds(comment.id, (comment.path, comment.line)):
             return Write(Outcome.NOT_SENT, "Resolving would fold away a new finding on the same line.")
+        self._published.note_write(comment.id)
         action = "resolve" if resolved else "unresolve"
         return await self._transport.write(
             "POST", f"{route(self._repo)}/pulls/comments/{comment.id}/{action}"

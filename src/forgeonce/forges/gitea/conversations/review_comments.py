@@ -1,7 +1,8 @@
 """The inline comments of a pull request's reviews.
 
-Gitea lists them only review by review, so each review costs a request. A run reads the bot's in each listing.
-Other people's, if they are many, are read at most once, and only by a run that needs them.
+Gitea lists them only review by review, so each review costs a request. If the bot's are many, the listings
+after a write read only those that are new, were written to, or have another count of comments. Other
+people's, if they are many, are read at most once, and only by a run that needs them.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +13,7 @@ from forgeonce.forges.gitea.records import Note, PullReview
 from forgeonce.tasks import together
 
 FEW = 20
-"""So many of other people's reviews can be read beside the bot's, in the same round trip."""
+"""So many of the bot's reviews, and of other people's, can be read in one round trip."""
 
 
 class ReviewComments(PullApi):
@@ -28,10 +29,23 @@ class ReviewComments(PullApi):
         """The reviews that the next listing is sure to want."""
         self._others: dict[tuple[int, int], list[Note]] = {}
         """By the id of a review and its count of comments."""
+        self._own: dict[int, list[Note]] = {}
+        """The bot's reviews as last listed, if they are many."""
+        self._written: set[int | None] = set()
+
+    def note_write(self, comment: int | None = None) -> None:
+        """Called before each write, with the comment that it changes, if any."""
+        self._written.add(comment)
+
+    def _is_untouched(self, review: int) -> bool:
+        """Whether this run has written, though to none of that review's comments."""
+        if not self._written or review not in self._own:
+            return False
+        return self._written.isdisjoint(note.id for note in self._own[review])
 
     async def read_known(self) -> dict[int, list[Note]]:
         """These reads need not wait for the list of reviews."""
-        ids = list(self.known)
+        ids = [id for id in self.known if not self._is_untouched(id)]
         found = await together(map(self._read_early, ids))
         return {id: notes for id, notes in zip(ids, found, strict=True) if notes is not None}
 
@@ -45,6 +59,8 @@ class ReviewComments(PullApi):
         self.spared, self.known = self.sparing and bool(crowd), [review.id for review in fresh]
 
         async def read(review: PullReview) -> list[Note]:
+            if self._is_untouched(review.id) and len(self._own[review.id]) == review.comments_count:
+                return self._own[review.id]
             return early[review.id] if review.id in early else await self._read_listed(review)
 
         async def read_once(review: PullReview) -> list[Note]:
@@ -54,9 +70,11 @@ class ReviewComments(PullApi):
 
         kept = [] if self.spared else crowd
         found = await together([*map(read, fresh), *map(read_once, kept)])
+        by_review = list(zip([*fresh, *kept], found, strict=True))
+        bots = {review.id: notes for review, notes in by_review if review.author.id in ours}
+        self._own = bots if len(bots) > FEW else {}
         # People's replies are stored in the review too.
         # Shown by test_listing_has_named_authors_and_resolutions_but_no_replies.
-        by_review = zip([*fresh, *kept], found, strict=True)
         own = (note for review, notes in by_review for note in notes if note.author == review.author)
         return sorted(own, key=lambda note: note.id)
 
