@@ -42,7 +42,9 @@ def test_whoever_has_the_plan_gets_another_key_and_finds_the_first_commit(world,
     world.api("PATCH", f"repos/{project.path}", {"description": "No tag is left here"}, BOT)
     project.forget()
     world.front.reset()
-    again = project.run(token=world.token(AUTHOR))
+    assert project.outcome(token=world.token(AUTHOR)) == "repository_conflict"  # A trailer proves nothing.
+    project.forget()
+    again = project.run()
     assert again.compilation.tree != done.compilation.tree
     assert (again.publication.commit, world.front.writes) == (done.publication.commit, [])
 

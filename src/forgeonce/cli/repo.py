@@ -154,7 +154,8 @@ def publish(dry_run: bool, as_json: bool, **options: Any) -> None:
         compiled = repo.preview(**options)
         paths = (file.path for file in compiled.files)
         click.echo("\n".join(path if path.isprintable() else repr(path) for path in paths))
-        click.echo(f"{len(compiled.files)} files, commit {compiled.compilation.commit}", err=True)
+        caveat = " (it will differ if the template uses randomness)" if compiled.compilation.may_vary else ""
+        click.echo(f"{len(compiled.files)} files, commit {compiled.compilation.commit}{caveat}", err=True)
 
 
 @command.command()

@@ -133,11 +133,20 @@ class Driver:
         return self._record
 
     async def _is_in_use(self) -> bool:
-        """Whether people have pushed. A run that has just made the first push need not ask."""
-        to, commit = self._to, self._record.projection.publication.commit or ""
+        """Whether people have pushed. Asked before any setting is written, so it refuses a stranger's too."""
+        to, publication = self._to, self._record.projection.publication
         if self._has_pushed:
             return False
-        return await has_other_refs(to.git_url, to.branch, commit, await to.login(), to.forge.limits)
+        login = await to.login()
+        if await has_other_refs(to.git_url, to.branch, publication.commit or "", login, to.forge.limits):
+            return True
+        if not (publication.repository and await self._is_ours(publication.repository.id)):
+            raise RejectedError(
+                "forbidden",
+                f"{to.path} has this plan's commit, but the forge does not show that this account created "
+                "it. To make its settings, publish with a token of the account that did.",
+            )
+        return False
 
     async def _publish(self, stopping: Callable[[], bool]) -> None:
         just_created = False
@@ -157,21 +166,31 @@ class Driver:
                 await self._store(step)
 
     async def _with_earlier_run(self, sight: Sight) -> Sight:
-        """What an earlier run of this account made from the same recipe counts as ours."""
+        """What an earlier run made from this plan or recipe counts, in a repository that is proved ours."""
         if sight.landed or not sight.repository or sight.repository.redirected:
             return sight
-        record, labels = self._record, f"{sight.repository.description} {sight.message}"
-        is_ours = record.tagged(labels)
-        if not is_ours and (mark := await self._mark()) and mark in labels:
-            created_by_us = await self._to.hosting.created_by_us(self._to.path)
-            sight = replace(sight, has_our_mark=True, created_by_us=created_by_us)
-            is_ours = bool(created_by_us)
-        return replace(sight, landed=await self._earlier_commit(sight.tip, is_ours) if sight.tip else None)
+        labels = f"{sight.repository.description} {sight.message}"
+        is_labelled = self._record.tagged(labels) or bool((mark := await self._mark()) and mark in labels)
+        earlier = await self._earlier_commit(sight.tip, is_labelled) if sight.tip else None
+        if not (is_labelled or earlier):
+            return sight
+        is_ours = await self._is_ours(sight.repository.id)
+        return replace(sight, claims_to_be_ours=True, is_ours=is_ours, landed=earlier if is_ours else None)
 
-    async def _earlier_commit(self, tip: str, repository_is_ours: bool) -> str | None:
+    async def _is_ours(self, repository_id: str) -> bool | None:
+        """By the ledger, of this publication or a predecessor, or else by the forge's word on its creator."""
+        plan = self._record.plan
+        earlier = [await asyncio.to_thread(self._ledger.record, each.project) for each in plan.predecessors]
+        for record in filter(None, (self._record, *earlier)):
+            pinned = record.projection.publication.repository
+            if pinned and pinned.id == repository_id and not record.found_by_commit:
+                return True
+        return await self._to.hosting.created_by_us(self._to.path)
+
+    async def _earlier_commit(self, tip: str, is_labelled: bool) -> str | None:
         """A commit whose SHA cannot be known. Its own tag still shows when the description has lost it."""
         to, record, compilation = self._to, self._record, self._record.projection.compilation
-        may_be_retried = repository_is_ours and record.plan.repeatable
+        may_be_retried = is_labelled and record.plan.repeatable
         if not (may_be_retried or compilation.may_vary or record.tags_for_commits):
             return None
         login = await to.login()
@@ -182,7 +201,7 @@ class Driver:
             is_tagged = record.tagged(root.message)
             if is_tagged and root.time != record.plan.born:
                 continue  # It was amended, since a plan and its predecessors share one time.
-            if root.has_our_recipe and (repository_is_ours or is_tagged):
+            if root.has_our_recipe and (is_labelled or is_tagged):
                 return root.commit
             if any(tag in root.message for tag in record.tags_for_commits):
                 return root.commit

@@ -31,6 +31,8 @@ class Record(Struct, frozen=True):
     """What was heard in reply to it."""
     creating: dict[str, float] = {}
     """When each label or webhook was asked for that the forge has neither refused nor shown."""
+    found_by_commit: bool = False
+    """The repository has our commit, but nothing has shown who created it. So it may be anybody's."""
 
     @property
     def status(self) -> Status:
@@ -71,10 +73,10 @@ class Sight(Struct, frozen=True):
     """The one of `Record.commits`, or an earlier run's, that the branch is at or is descended from."""
     message: str = ""
     """The tip's message, read only if nothing of ours has landed."""
-    has_our_mark: bool = False
-    """The repository has another project's tag, and claims to be from the same recipe."""
-    created_by_us: bool | None = None
-    """Read only to check that claim, which anybody could make. Null if the forge does not say."""
+    claims_to_be_ours: bool = False
+    """The repository has our tag, or the mark or commit of our recipe. Anybody could have put those there."""
+    is_ours: bool | None = None
+    """Whether the ledger or the forge bears that claim out. Null if the forge does not say."""
 
 
 def decide(record: Record, sight: Sight, *, patient: bool, push_advice: str) -> Record | Action:
@@ -88,14 +90,17 @@ def _provision(record: Record, sight: Sight, patient: bool) -> Record | Action:
     if found := sight.repository:
         if found.redirected:
             return _conflict(record, "The name redirects to a repository that was renamed or moved")
-        is_tagged = record.tagged(found.description) or record.tagged(sight.message)
-        if sight.landed or is_tagged or sight.created_by_us:
-            return _pinned(record, found)
-        if sight.has_our_mark:
-            if sight.created_by_us is None and patient:
+        if sight.landed or sight.is_ours:
+            return replace(_pinned(record, found), found_by_commit=not sight.is_ours)
+        if sight.claims_to_be_ours:
+            if sight.is_ours is None and patient:
                 return "wait"
-            cause = "A repository of that name claims to be from the same template and values"
-            return _conflict(record, f"{cause}, but the forge does not show that this account created it")
+            cause = (
+                "A repository of that name claims to be from this plan or its like, but the forge does not "
+                "show that this account created it. If one of your other accounts did, use its token and "
+                f"{_RECOVER}"
+            )
+            return _conflict(record, cause)
         cause = "A repository of that name exists, and it does not carry this plan's tag"
         if TAG_PREFIX in found.description + sight.message:
             cause += f". It has another plan's. If that is this one before an edit, {_RESTORE}"
@@ -133,6 +138,8 @@ def _publish(record: Record, sight: Sight, patient: bool, push_advice: str) -> R
             edited = f"another plan made. If that is this one before an edit, {_RESTORE}"
             return _conflict(record, cause + edited)
         return _conflict(record, f"{cause}is not ours")
+    if record.found_by_commit:
+        return _conflict(record, "The repository had this plan's commit, and no longer does")
     if record.status == "publication_unknown":
         return _still_unknown(record, "the commit was pushed")
     if record.write == "unsent":
@@ -213,7 +220,7 @@ def cancelled(record: Record) -> Record:
 
 
 def _pinned(record: Record, found: records.Repository) -> Record:
-    """The repository is ours, so the next stage begins, with its own write unsent."""
+    """This is the repository, so the next stage begins, with its own write unsent."""
     repository = Repository(found.id, found.path, found.url)
     return Record(record.projection.having(status="publishing", repository=repository), record.plan)
 
