@@ -87,6 +87,18 @@ def test_each_package_says_what_it_is_for():
     assert [path for path in openings if not ast.get_docstring(parsed(path))] == []
 
 
+def test_each_package_names_its_modules():
+    """The commands and the kinds of forge are listed in code, and the top level in the manual."""
+    unnamed = []
+    for module in map(Path, MODULES):
+        part = module.parent if module.stem == "__init__" else module
+        if part.parent.name in ("", "cli") or part.as_posix() in (f"forges/{kind}" for kind in KINDS):
+            continue
+        if not re.search(rf"\b{part.stem}\b", ast.get_docstring(parsed(part.parent / "__init__.py"))):
+            unnamed.append(part.as_posix())
+    assert unnamed == []
+
+
 def test_each_large_class_says_what_it_is_for():
     found = [f"{module}: {name}" for module in MODULES for name in unexplained_classes(parsed(module))]
     assert not found, "\n".join(found)

@@ -234,3 +234,11 @@ def test_a_subgroup_is_an_owner(world):
 def test_bad_input(world, capsys, args, code):
     assert main(["stats", *(arg.format(world.site.url) for arg in args), "--json"]) == 2
     assert json.loads(capsys.readouterr().out)["error"] == code
+
+
+@gitlab
+def test_an_owner_with_one_repository_is_told_in_the_singular(world, caplog):
+    Case(world, source("a"))
+    with caplog.at_level("INFO", "forgeonce"):
+        counted(world, OWNER)
+    assert f"{OWNER} has 1 repository with merge requests enabled." in caplog.messages

@@ -99,3 +99,11 @@ def test_no_git_and_no_repository_are_explained(shop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(forgeonce.InputError, match="not in a git repository"):
         new()
+
+
+@pytest.mark.parametrize("name", ["a.py", "untracked.py"])
+def test_a_linter_that_edits_the_users_files_is_named(shop, name):
+    write(shop, {"a.py": "x = 1\n", name: "import os\n"})
+    assert forgeonce.check([RUFF]).warnings == ()
+    (warning,) = forgeonce.check([f"{RUFF} --fix"]).warnings
+    assert warning.startswith(f"{name} changed while the linters ran")

@@ -12,7 +12,7 @@ from forgeonce.cli.common import json_option, print_warnings
 from forgeonce.cli.findings import finding_line, linter_options, print_rows
 from forgeonce.cli.outputs import output_option
 from forgeonce.git import find_checkout
-from forgeonce.model import SEVERITIES, FailOn
+from forgeonce.model import FailOn, failing_levels
 from forgeonce.review.local_check import Checked, check
 from forgeonce.text import printable
 
@@ -62,7 +62,7 @@ def command(fail_on: FailOn, as_json: bool, **given: Any) -> int:
         new = f"{count or 'No'} new finding{'' if count == 1 else 's'}"
         old = f" {checked.old} not shown, as the base has them too." if checked.old else ""
         click.echo(f"{new} since {printable(checked.ref)} ({checked.base[:7]}).{old}", err=True)
-    failing = () if fail_on == "none" else SEVERITIES[SEVERITIES.index(fail_on) :]
+    failing = failing_levels(fail_on)
     return int(any(finding.level in failing for finding in checked.findings))
 
 

@@ -19,7 +19,7 @@ from forgeonce.cli.findings import report_options
 from forgeonce.cli.outputs import output_option, refuse_overwriting
 from forgeonce.errors import ForgeonceError, InputError
 from forgeonce.git import find_checkout
-from forgeonce.model import FailOn, Filter
+from forgeonce.model import FailOn, Filter, level_of
 from forgeonce.policy.policies import POLICY_PATH
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
@@ -181,7 +181,7 @@ def _finding_line(found: Counted) -> str:
     place = ":".join(str(part) for part in (found.path, found.line) if part) if found.path else "(no file)"
     rule = f"{found.source}/{found.rule}" if found.rule else found.source
     message = found.message.partition("\n")[0]
-    return _inert(f"- {place}: {found.severity or 'warning'}: {message} [{rule}]")
+    return _inert(f"- {place}: {level_of(found.severity)}: {message} [{rule}]")
 
 
 def _inert(line: str) -> str:

@@ -11,6 +11,7 @@
 
 A `plan` is read by `plan_file` and written by `authoring`. Commands answer with a `projection`, which
 `status_lines` prints. `contract/` is the HTTP API that `RemoteEngine` calls, and `bare_git` runs git.
+`LocalEngine` is in `local_engine`, and the steps below it are in `publishing/`.
 """
 
 from importlib import import_module

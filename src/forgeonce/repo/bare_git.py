@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from forgeonce.errors import InputError
+from forgeonce.git import config_variables
 from forgeonce.text import one_line
 from forgeonce.transport import tls
 from forgeonce.transport.outcomes import Limits
@@ -55,10 +56,7 @@ def environment(git_dir: Path, settings: Mapping[str, str] | None = None) -> dic
     """Settings travel in the environment, so that a token among them is in no argument or file."""
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     env |= {"GIT_DIR": str(git_dir.absolute()), "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
-    env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(settings or {}))}
-    for index, (key, value) in enumerate((settings or {}).items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return env
+    return env | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | config_variables(settings or {})
 
 
 def user_environment(git_dir: Path) -> dict[str, str]:

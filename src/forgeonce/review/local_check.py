@@ -1,6 +1,8 @@
 """What the work tree introduces, found with git alone."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -109,13 +111,16 @@ def _check(
         linters = [as_configured(linter, sources, checkout.root) for linter in linters] or linters_for(
             sources.commands(paths), sources, checkout.root
         )
+    began = time.time_ns()
     reports = read_reports(linters=linters, keep_going=keep_going)
+    edits = _edits_since(began, checkout, untracked)
     if export:
         export.take_reports(reports, sources)
     with_findings = [report for report in reports if report.findings]
     selection, warnings = _select_new(with_findings, commit, diff()) if with_findings else (Selection(), [])
     selection = apply_settings(selection, sources) if sources else selection
     new = [finding for finding in selection.counted if not (hook and finding.path in untracked)]
+    warnings += edits
     warnings += sources.warnings() if sources else ()
     warnings += [warning for report in reports for warning in report.warnings]
     warnings += [f"{report.source} {run.doubt}." for report in reports for run in report.runs if run.doubt]
@@ -128,6 +133,22 @@ def _check(
         warnings=tuple(warnings),
         failure=crash_error(reports),
     )
+
+
+def _edits_since(began: int, checkout: Checkout, untracked: Collection[str]) -> list[str]:
+    """A warning if the user's files were written to, as by a linter that is set to fix them."""
+    now, edited = time.time_ns(), []
+    for path in sorted({*checkout.modified(), *untracked}):
+        with suppress(OSError):
+            if began < (checkout.root / path).lstat().st_mtime_ns <= now:
+                edited.append(path)
+    if not edited:
+        return []
+    others = f" and {len(edited) - 1} more" if edited[1:] else ""
+    return [
+        f"{edited[0]}{others} changed while the linters ran. A linter does not report what it fixes, so turn "
+        "fixing off, as with Ruff's --no-fix."
+    ]
 
 
 def _sources(checkout: Checkout, policy_from: str | Path | None) -> "Sources | None":

@@ -98,9 +98,8 @@ def job_file(
         steps.append(f"The job uses {action}. Put a clone of forgeonce there, or edit that line.")
     if kind == "gitea":
         steps.append("Keep the bot's token in the secret FORGEONCE_TOKEN.")
-        steps.append(
-            f"See that the runner's image has {', '.join(['Python 3.11 or later', 'pipx', *needs.apt])}."
-        )
+        tools = ", ".join(["pipx", *needs.apt])
+        steps.append(f"Check that the runner's image has {tools} and Python 3.11 or later.")
     installs = [*(f"pipx install {package}" for package in needs.pip), *needs.commands]
     arguments = [f"args: {json.dumps(f'--policy-from={policy_from}')}"] if policy_from else []
     text = _replace(text, "- run: pipx install", [f"- run: {command}" for command in installs])

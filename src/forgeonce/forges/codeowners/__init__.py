@@ -1,4 +1,7 @@
-"""CODEOWNERS files. Each module here reads one syntax, and a forge's `Spec` says which is its own."""
+"""CODEOWNERS files.
+
+`sections`, `last_match` and `expressions` each read one syntax, and a forge's `Spec` says which is its own.
+"""
 
 import re
 from collections.abc import Callable

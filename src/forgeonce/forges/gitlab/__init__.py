@@ -2,4 +2,5 @@
 
 `forge` is the way in. It hands out the parts in `conversations/`, `merging/` and `hosting/`, which all read
 through `api`, into the shapes in `records`. `rights` reads roles, and `pipelines` reads CI jobs.
+`spec` has what is known without a request, and `serve` uses `webhooks`.
 """

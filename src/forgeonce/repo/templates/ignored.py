@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from forgeonce.errors import InputError
 from forgeonce.forges.adapter.comparing import SUBMODULE
+from forgeonce.git import rows_in
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan_file import STATE_FOLDER
 
@@ -178,7 +179,7 @@ class Patterns(ExitStack):
             output, errors = process.communicate(os.fsencode("".join(f"./{path}\0" for path in paths)))
         if process.returncode not in (0, 1):
             raise InputError("bad_template", f"git cannot say what is ignored: {git.complaint(errors)}.")
-        return os.fsdecode(output).split("\0")[:-1]
+        return rows_in(output)
 
 
 def is_ignore_file(path: str) -> bool:

@@ -126,7 +126,8 @@ class _Survey:
     async def _list(self, owner: str) -> Sequence[str]:
         repositories = await self._archive.repositories_of(owner)
         self._begun.discard(owner.lower())
-        log.info("%s has %d repositories with merge requests enabled.", printable(owner), len(repositories))
+        noun = "repository" if len(repositories) == 1 else "repositories"
+        log.info("%s has %d %s with merge requests enabled.", printable(owner), len(repositories), noun)
         return repositories
 
     async def _count(self, repo: str) -> None:
