@@ -29,4 +29,4 @@ jobs:
       - uses: https://gitea.example.com/YOUR-ORG/forgeonce@main
         with:
           token: ${{ secrets.FORGEONCE_TOKEN }}
-          exec: ruff=ruff check --output-format sarif
+          exec: ruff=ruff check --no-fix --output-format sarif

@@ -22,7 +22,7 @@ jobs:
           fetch-depth: 0 # To find the merge base.
           persist-credentials: false
       - run: pipx install ruff
-      - run: ruff check --exit-zero --output-format sarif --output-file ruff.sarif
+      - run: ruff check --no-fix --exit-zero --output-format sarif --output-file ruff.sarif
       # Relative paths, since the publisher's workspace may be somewhere else.
       - run: sed -i.orig "s|file://$PWD/||g" ruff.sarif
       - uses: actions/upload-artifact@v4
@@ -34,7 +34,7 @@ jobs:
       - run: |
           {
             git checkout --quiet --detach "$(git merge-base HEAD "origin/$GITHUB_BASE_REF")" &&
-              ruff check --exit-zero --output-format sarif | sed "s|file://$PWD/||g"
+              ruff check --no-fix --exit-zero --output-format sarif | sed "s|file://$PWD/||g"
           } > base.sarif || true
       - uses: actions/upload-artifact@v4
         with:

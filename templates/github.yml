@@ -29,4 +29,4 @@ jobs:
           restore-keys: forgeonce-${{ github.event.pull_request.number }}-
       - uses: YOUR-ORG/forgeonce@main
         with:
-          exec: ruff=ruff check --output-format sarif
+          exec: ruff=ruff check --no-fix --output-format sarif

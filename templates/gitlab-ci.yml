@@ -35,5 +35,5 @@ forgeonce:
     - pip install --quiet ruff
   script:
     # Without `|| exit $?`, runners before 19.1 turn 75 into 1.
-    - forgeonce review --exec "ruff=ruff check --output-format sarif" --output codequality=code-quality.json || exit $?
+    - forgeonce review --exec "ruff=ruff check --no-fix --output-format sarif" --output codequality=code-quality.json || exit $?
   artifacts: {reports: {codequality: code-quality.json}}

@@ -17,7 +17,7 @@ LINTERS = "reports: {lint: {run: 'true'}}\n"
     [
         (LINTERS, [], True),
         (LINTERS, ["--merge"], True),
-        (None, ["--fail-on", "error"], True),
+        (None, [], True),
         (LINTERS, ["--run"], False),
         (LINTERS, ["--exec", "lint=true"], False),
         (LINTERS, ["--note", "a.md"], False),
@@ -32,6 +32,28 @@ def test_a_review_of_nothing_says_so(world, tmp_path, monkeypatch, capsys, setti
     monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
     assert main(["review", "--pr", pull.url, "--sha", pull.head, *args]) == 0
     assert ("Pass --run, --exec or a saved report." in capsys.readouterr().err) is warns
+
+
+@on_gitlab
+@pytest.mark.parametrize(
+    ("settings", "args", "exit_code"),
+    [
+        (None, [], 2),
+        (LINTERS, [], 2),
+        (LINTERS, ["--exec", "lint=true"], 0),
+        ("reports: {lint: {run: 'false', paths: ['*.py']}}\n", ["--run"], 0),
+        ("version: 1\nrules: [{name: small, scope: request, require: 'mr.additions < 9'}]\n", [], 0),
+    ],
+)
+def test_a_gate_needs_a_linter_or_a_rule(world, tmp_path, monkeypatch, capsys, settings, args, exit_code):
+    pull = world.open({"a.md": "a\n"} | ({".forgeonce.yaml": settings} if settings else {}), {"a.md": "b\n"})
+    monkeypatch.chdir(project(tmp_path / "shop", {"a.md": "b\n"}))
+    monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
+    world.front.reset()
+    assert main(["review", "--pr", pull.url, "--sha", pull.head, "--fail-on", "error", *args]) == exit_code
+    if exit_code:
+        assert "nothing was linted" in capsys.readouterr().err
+        assert world.front.writes == []
 
 
 @on_gitlab

@@ -44,7 +44,7 @@ def command(fail_on: FailOn, as_json: bool, **given: Any) -> int:
     The linters are those of .forgeonce.yaml, unless you name others:
 
     \b
-    forgeonce check --exec 'ruff=ruff check' --exec 'mypy=mypy .'
+    forgeonce check --exec 'ruff=ruff check --no-fix' --exec 'mypy=mypy .'
     """
     # The configured linters run in the root. The base may lack this folder, so do not go by way of it.
     checkout = None if given["commands"] else find_checkout(Path())

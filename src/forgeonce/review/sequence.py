@@ -59,6 +59,10 @@ async def review(gathered: Gathered) -> InputError | None:
         await _announce_invalid_policy(run, assess_invalid_policy(run, state, state.policy_error))
         return state.policy_error
 
+    if _gates_nothing(gathered):
+        detail = "The gate cannot pass, since nothing was linted. Pass --run, --exec or a saved report."
+        return InputError("not_checked", detail)
+
     placement = await stages.place(run, state, stages.linted_commit(run, request))
     journal.warnings.update(*map(coverage_warnings, placement.proofs))
     selection = await _select(gathered, placement)
@@ -78,6 +82,14 @@ async def review(gathered: Gathered) -> InputError | None:
         await export.take_assessment(assessment)
     await _publish(run, assessment, OUTPUTS)
     return assessment.verdict.unproved
+
+
+def _gates_nothing(gathered: Gathered) -> bool:
+    """Whether `--fail-on` is set, with no linter or rule that could ever give a finding."""
+    settings, policies = gathered.run.settings, gathered.state.policies
+    if policies is None or settings.fail_on == "none":
+        return False
+    return not (settings.run or gathered.run.context.reports or policies.rules)
 
 
 async def _select(gathered: Gathered, placement: Placement) -> Selection:
