@@ -248,6 +248,49 @@ def endings(request):
     return [re.findall(r"forgeonce:because (\w+)", thread.body) for thread in request.threads()]
 
 
+def raced(first, second):
+    """A request on which the runs of two pushes each posted a thread for one finding, unseen by the other."""
+    request = Request(first)
+    (late,) = request.threads()
+    del request.forge.comments[late.id]
+    request.push(second)
+    request.forge.add(BOT.id, late.body, late.path, late.line)
+    return request
+
+
+RACES = {
+    "an edit": ({"a.py": RUN + OTHER}, {"a.py": RUN + OTHER + "more = 1\n"}),
+    "a rename": ({"a.py": RUN + OTHER, "b.py": None}, {"a.py": None, "b.py": RUN + OTHER}),
+}
+
+
+@pytest.mark.parametrize("race", RACES)
+def test_of_two_threads_from_a_race_one_closes_as_a_duplicate_and_stays_closed(race):
+    first, second = RACES[race]
+    request = raced(first, second)
+    for files in (second, first, second):
+        assert (request.push(files), endings(request)) == ([], [[], ["duplicate"]])
+
+
+@pytest.mark.parametrize("race", RACES)
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_dismissal_of_either_thread_from_a_race_holds(race, which):
+    first, second = RACES[race]
+    request = raced(first, second)
+    request.forge.update(request.threads()[which].id, resolved=True)
+    for files in (second, first, second):
+        request.push(files)
+        assert [thread.resolved for thread in request.threads()] == [True, True]
+        assert (endings(request)[which], endings(request)[1 - which]) == ([], ["duplicate"])
+
+
+def test_a_copy_keeps_its_open_thread_when_the_dismissed_original_goes():
+    request = Request({"a.py": RUN + FILLER}).dismiss()
+    assert request.push({"b.py": RUN}) == ["b.py:3"]
+    request.push({"a.py": FILLER})
+    assert [thread.resolved for thread in request.threads()] == [True, False]
+
+
 def test_the_original_does_not_hold_the_thread_of_its_removed_copy_open():
     request = Request({"a.py": RUN + RUN.replace("run", "go")}, base={"a.py": RUN})
     request.push({"a.py": RUN + "more = 1\n"})

@@ -63,6 +63,7 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
         spared=identified.still_reported | {unwanted.key for unwanted in kept},
         held_open=len(held_open),
         replaced=identified.replaced,
+        duplicates=identified.duplicates,
         renamed=identified.renamed,
         muted=identified.muted,
         silenced=silenced(identified, state.observed, state.diff, lint_settings),

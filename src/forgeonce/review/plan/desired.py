@@ -62,6 +62,8 @@ class Identified(Struct, frozen=True):
     """The threads that match no finding."""
     replaced: Mapping[Key, Key] = {}
     """Those of `gone` whose line was edited and is still reported, each with the key of that finding."""
+    duplicates: Mapping[Key, Key] = {}
+    """Those of `gone` whose finding has another thread, each with the key of that one."""
     renamed: Mapping[str, str] = {}
     """The present names of their files, where those have changed. Both names are in stored form."""
     muted: Sequence[Finding] = ()
@@ -100,7 +102,8 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
-    """This and the next two are as in `Identified`."""
+    """This and the next three are as in `Identified`."""
+    duplicates: Mapping[Key, Key] = {}
     renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
     silenced: Mapping[Key, Closure] = {}

@@ -33,6 +33,8 @@ class Endings:
     def of(self, key: Key, thread: Posted) -> Ending:
         if self.is_reported(key):
             return Ending("outdated")
+        if (kept := self._desired.duplicates.get(key)) in self._wanted:
+            return Ending("duplicate", self._wanted[kept])
         newer = self._replaced.get(key)
         successor = self._wanted.get(newer) if newer else self._by_question.get(_question(key))
         if newer or successor:

@@ -108,6 +108,8 @@ def _off_the_diff(wanted: Wanted, anchor: Anchor, desired: Desired) -> str:
 def closing_note(ending: Ending, desired: Desired, successor_url: str | None, has_thread: bool) -> str:
     """`has_thread` is about the successor, which may be over the limit."""
     as_of = f"as of `{desired.head[:7]}`"
+    if ending.closure == "duplicate":
+        return f"🔁 **Duplicate of {page_link('another thread', successor_url)}.**"
     if ending.closure != "replaced":
         return _CLOSING_NOTES[ending.closure].format(as_of)
     where = f" at {place(ending.successor.shown.finding, desired)}" if ending.successor else ""

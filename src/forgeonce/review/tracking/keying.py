@@ -101,7 +101,16 @@ class Tracker:
         }
         renamed = renames(lost, known, keying.changes, self._files)
         replaced = successors(lost, fresh, renamed, self._observed)
-        return Identified(self._selection, keying.judgement, wanted, still_reported, gone, replaced, renamed)
+        return Identified(
+            self._selection,
+            keying.judgement,
+            wanted,
+            still_reported,
+            gone,
+            replaced=replaced,
+            duplicates=self._pairing.duplicates,
+            renamed=renamed,
+        )
 
     def _wanted(self, finding: Finding, now: Fingerprint, thread: Key | None) -> Wanted:
         formerly = thread if thread and self._is_stale(thread, finding, now) else None

@@ -1,5 +1,6 @@
 """Pairs today's findings with the threads whose markers hold a fingerprint. Pure."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 
@@ -17,6 +18,11 @@ from forgeonce.review.tracking.succession import is_version_of
 Prints = Mapping[Finding, Fingerprint]
 """The fingerprint of each of today's findings."""
 
+_SPOT = attrgetter("claim", "code", "scope", "neighbours", "in_spot", "copy")
+"""Two threads in one file that have this in common were posted for the same finding."""
+_STANDING = {"dismissed": 2, "open": 1}
+"""Of several threads for one finding, the highest keeps it. One that the bot has closed comes last."""
+
 
 class Pairing:
     """The threads, each with the fingerprint that it was posted with, and the files of today's findings."""
@@ -26,6 +32,8 @@ class Pairing:
     ) -> None:
         self._observed, self._judgement, self._changes, self._files = observed, judgement, changes, files
         paths = {name(path): path for path in (*changes.at_head, *files)}
+        self.duplicates: dict[Key, Key] = {}
+        """Each thread that `pair` found to be a finding's second, with the one that the finding keeps."""
         self.stored: dict[Key, anchor.Stored] = {}
         for key in observed.threads:
             entry = key.slot.entry_ref
@@ -39,7 +47,7 @@ class Pairing:
         for effect in {key.slot.effect for key in threads}:
             keys = [key for key in threads if key.slot.effect == effect]
             findings = [finding for finding in prints if self._judgement.effect_of(finding) == effect]
-            found |= self._pair_covered(keys, findings, prints)
+            found |= self._among_duplicates(self._pair_covered(keys, findings, prints), keys, prints)
         return {
             finding: key
             for finding, key in found.items()
@@ -50,10 +58,46 @@ class Pairing:
         then, file = self.stored[key].fingerprint, self._files[now.path]
         if then == now:
             return True
-        same_file = then.path == now.path or (
-            then.path not in self._changes.at_head and is_version_of(then.file, file)
+        return covers(then, now, file, finding.line or 0, same_file=self._is_same_file(then, now))
+
+    def _is_same_file(self, then: Fingerprint, now: Fingerprint) -> bool:
+        return then.path == now.path or (
+            then.path not in self._changes.at_head and is_version_of(then.file, self._files[now.path])
         )
-        return covers(then, now, file, finding.line or 0, same_file=same_file)
+
+    def _among_duplicates(
+        self, found: dict[Finding, Key], keys: Sequence[Key], prints: Prints
+    ) -> dict[Finding, Key]:
+        """The runs of two pushes can race, and each post a thread for one finding, with different keys.
+
+        The matcher takes whichever is more like today's code. That may change from push to push, so the
+        choice between them goes by their standing instead.
+        """
+        unpaired, paired = defaultdict(list), set(found.values())
+        for key in keys:
+            if key not in paired:
+                unpaired[_SPOT(self.stored[key].fingerprint)].append(key)
+        chosen = dict(found)
+        for finding, key in found.items() if unpaired else ():
+            alike = unpaired.get(_SPOT(self.stored[key].fingerprint), ())
+            others = [o for o in alike if o not in paired and self._repeats(o, key, finding, prints[finding])]
+            paired.update(others)
+            best = chosen[finding] = max([key, *others], key=self._standing)  # In a tie, the matcher's.
+            self.duplicates |= {other: best for other in (key, *others) if other != best}
+        return chosen
+
+    def _repeats(self, other: Key, key: Key, finding: Finding, now: Fingerprint) -> bool:
+        """Whether a thread on the same spot as the finding's own is about that finding too.
+
+        One from another file may be about a copy, so it only saves a closed thread from being reopened.
+        """
+        then = self.stored[other].fingerprint
+        is_of_this_file = then.path == self.stored[key].fingerprint.path or self._is_same_file(then, now)
+        has_moved_here = bool(now.scope) and self._standing(other) > self._standing(key) == 0
+        return (is_of_this_file or has_moved_here) and self.covers(other, finding, now)
+
+    def _standing(self, key: Key) -> int:
+        return _STANDING.get(self._observed.canonical(key).outcome, 0)
 
     def _pair_covered(
         self, keys: Sequence[Key], findings: Sequence[Finding], prints: Prints
@@ -78,8 +122,8 @@ class Pairing:
 
     def _superseded(self, keys: Sequence[Key]) -> set[Key]:
         """Of threads that were posted on one spot, all but the newest. In a tie, none would pair."""
-        spot = attrgetter("claim", "code", "path", "scope", "neighbours", "in_spot", "copy")
-        newest = {spot(self.stored[key].fingerprint): key for key in keys}
+        then = {key: self.stored[key].fingerprint for key in keys}
+        newest = {(one.path, _SPOT(one)): key for key, one in then.items()}
         return set(keys) - set(newest.values())
 
     def _match(self, keys: Sequence[Key], today: Today) -> dict[int, int]:
