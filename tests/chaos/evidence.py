@@ -171,8 +171,12 @@ class EvidenceEpisode(Episode):
                 self.violate("unproved_merge", f"It merged on the word of a linter that was {failed}.")
         self.land()
         threads = [c for c in self.pull.comments() if c.author == BOT and '"finding-thread"' in c.body]
-        for thread in threads:
-            if is_closed(thread) and "Found " in thread.body and subject(thread) in standing:
-                self.violate("unproved_close", f"The thread of {subject(thread)} was closed, and it stands.")
-        if not fired and (missing := standing - {subject(t) for t in threads if "Found " in t.body}):
+        threads = [thread for thread in threads if "Found " in thread.body]
+        posted = set(map(subject, threads))
+        still_open = {
+            subject(thread) for thread in threads if not is_closed(thread)
+        }  # A duplicate may close.
+        for name in sorted(standing & (posted - still_open)):
+            self.violate("unproved_close", f"The thread of {name} was closed, and it stands.")
+        if not fired and (missing := standing - posted):
             self.violate("stuck", f"{sorted(missing)} got no thread.")

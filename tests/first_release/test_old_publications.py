@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 from harness.publication import QUICK, is_create, is_push
 from harness.simulator import git
+from harness.world import BOT
 
 from forgeonce import ForgeonceError, repo
 
@@ -47,7 +48,8 @@ class OldPublication:
         facts = json.loads((STORED / stage / "facts.json").read_bytes())
 
         world.create_repository(PATH)
-        world.project(PATH).settings["description"] = facts["description"]
+        made_by_the_bot = {"description": facts["description"], "creator_id": world.accounts[BOT].id}
+        world.project(PATH).settings.update(made_by_the_bot)
         found = world.repository(PATH)
         assert found["id"] == facts["id"], "the ledger names the repository by id"
         self.git_dir = found["git_dir"]

@@ -285,6 +285,8 @@ def merge(mr, request):
 @route("PUT", "/rebase")
 def rebase(mr, request):
     """It takes no pin, and a failure shows only later. As in git, an up-to-date branch stays as it is."""
+    if mr.state != "opened":  # `rebase_async` in app/models/merge_request.rb
+        refuse(409, "409 Conflict: Resource lock")
     tip = mr.history.branches[mr.target_branch]
     is_behind = tip not in mr.history.first_parents(mr.history.branches[mr.source_branch])
     if is_behind and mr.history.update(mr.source_branch, tip, rebase=True):
