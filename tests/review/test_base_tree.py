@@ -162,7 +162,9 @@ def test_a_linter_that_fixes_is_compared_by_the_text_that_it_leaves(shop):
     commit(shop, {"a.py": "import sys\nimport os\nprint(first)\nprint(second)\n"})
     for _ in ("linted", "from the cache"):
         write(shop, {"a.py": "import sys\nimport os\nprint(first)\nprint(second)\nprint(third)\n"})
-        assert new(f"{RUFF} --fix", base="HEAD") == [("a.py", 3)]
+        checked = forgeonce.check([f"{RUFF} --fix"], base="HEAD")
+        assert [(found.path, found.line) for found in checked.findings] == [("a.py", 3)]
+        assert [warning.partition(" while")[0] for warning in checked.warnings] == ["a.py changed"]
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,8 @@ def test_a_linter_that_edits_the_users_files_is_named(shop, name):
     assert forgeonce.check([RUFF]).warnings == ()
     (warning,) = forgeonce.check([f"{RUFF} --fix"]).warnings
     assert warning.startswith(f"{name} changed while the linters ran")
+
+
+def test_a_report_that_is_written_again_is_no_edit(shop):
+    write(shop, {"lint.txt": ""})
+    assert forgeonce.check([f"{RUFF} --output-file lint.txt"]).warnings == ()

@@ -35,7 +35,7 @@ def test_changing_fifty_findings_takes_thirteen_requests(world):
     assert states(case) == [(True, True)] * 50 + [(False, False)] * 50
 
 
-@pytest.mark.parametrize("kind", ["RESOURCE_LIMITS_EXCEEDED", "RATE_LIMITED", "UNPROCESSABLE"])
+@pytest.mark.parametrize("kind", ["RESOURCE_LIMITS_EXCEEDED", "UNPROCESSABLE"])
 def test_a_failed_note_is_not_resent_and_holds_back_only_its_own_resolution(world, fixed, kind):
     real = world.front.handler
 

@@ -1,5 +1,6 @@
 """What the work tree introduces, found with git alone."""
 
+import stat
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -113,7 +114,9 @@ def _check(
         )
     began = time.time_ns()
     reports = read_reports(linters=linters, keep_going=keep_going)
-    edits = _edits_since(began, checkout, untracked)
+    # An untracked file that a command names is most likely its report, left by an earlier run.
+    unnamed = [path for path in untracked if not any(path in linter.command for linter in linters)]
+    edits = _edits_since(began, checkout, unnamed)
     if export:
         export.take_reports(reports, sources)
     with_findings = [report for report in reports if report.findings]
@@ -140,7 +143,8 @@ def _edits_since(began: int, checkout: Checkout, untracked: Collection[str]) -> 
     now, edited = time.time_ns(), []
     for path in sorted({*checkout.modified(), *untracked}):
         with suppress(OSError):
-            if began < (checkout.root / path).lstat().st_mtime_ns <= now:
+            status = (checkout.root / path).lstat()
+            if stat.S_ISREG(status.st_mode) and began < status.st_mtime_ns <= now:
                 edited.append(path)
     if not edited:
         return []
