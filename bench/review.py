@@ -149,8 +149,11 @@ def main():
     parser.add_argument("--show", action="store_true", help="Print the first requests of each run.")
     options = parser.parse_args()
     peers = installed(*(name for name in ("reviewdog", "Danger") if name in (options.tool or [name])))
-    empty = min(measure([sys.executable, "-c", ""]) for _ in range(5))
-    print(f"\nThe floor is {LATENCY} s for each round trip, and {empty.seconds:.3f} s for an empty Python.")
+    libraries = "import gc; gc.disable(); import asyncio, click, httpcore2, httpx2, msgspec; gc.freeze()"
+    start = sorted(measure([sys.executable, "-c", libraries]) for _ in range(9))[4].seconds
+    print(
+        f"\nThe floor is {LATENCY} s for each round trip, and {start:.2f} s to load Python and the libraries."
+    )
     for kind in options.forge or FORGES:
         counts = "Round trips", "Requests", "Writes", "New threads"
         table(kind, "Tool", "Time", "Of reviewdog's (target)", "Processor", *counts, "Memory")
