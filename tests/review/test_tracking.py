@@ -260,6 +260,7 @@ def raced(first, second):
 
 RACES = {
     "an edit": ({"a.py": RUN + OTHER}, {"a.py": RUN + OTHER + "more = 1\n"}),
+    "an edit to its function": ({"a.py": RUN + "    old()\n"}, {"a.py": RUN + "    new()\n"}),
     "a rename": ({"a.py": RUN + OTHER, "b.py": None}, {"a.py": None, "b.py": RUN + OTHER}),
 }
 
@@ -282,6 +283,32 @@ def test_a_dismissal_of_either_thread_from_a_race_holds(race, which):
         request.push(files)
         assert [thread.resolved for thread in request.threads()] == [True, True]
         assert (endings(request)[which], endings(request)[1 - which]) == ([], ["duplicate"])
+
+
+FIRST, SECOND = RUN + "    first()\n", RUN + "    second()\n"
+LOOKALIKES = {
+    "an overload, fixed": [{"a.py": FIRST + SECOND}, {"a.py": FIRST.replace("bad", "good") + SECOND}],
+    "an overload, deleted": [{"a.py": FIRST + SECOND}, {"a.py": SECOND}],
+    "an earlier overload": [
+        {"a.py": FIRST},
+        {"a.py": FIRST + SECOND},
+        {"a.py": FIRST.replace("bad", "good") + SECOND},
+    ],
+    "a similar file": [{"a.py": FIRST, "b.py": SECOND}, {"a.py": None}],
+    "a similar file of the base": [{"a.py": FIRST}, {"old.py": SECOND}, {"a.py": None}],
+}
+
+
+@pytest.mark.parametrize("history", LOOKALIKES)
+@pytest.mark.parametrize("dismissed", [False, True], ids=["open", "dismissed"])
+def test_the_thread_of_a_lookalike_that_has_gone_is_no_duplicate(history, dismissed):
+    first, *later = LOOKALIKES[history]
+    request = Request(first, base={"old.py": SECOND.replace("bad", "good")})
+    request.forge.update(request.threads()[0].id, resolved=dismissed)
+    for files in later:
+        request.push(files)
+    assert [thread.resolved for thread in request.threads()] == [True, False]
+    assert ["duplicate"] not in endings(request)
 
 
 def test_a_copy_keeps_its_open_thread_when_the_dismissed_original_goes():

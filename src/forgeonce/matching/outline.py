@@ -9,6 +9,7 @@
 import heapq
 import re
 from bisect import bisect_right
+from collections import Counter
 from functools import cached_property, lru_cache
 from zlib import crc32
 
@@ -122,6 +123,12 @@ class Outline:
     @cached_property
     def content(self) -> int:
         return small_hash(b"".join(self._squeezed))
+
+    @cached_property
+    def shared_names(self) -> set[int]:
+        """The names that several scopes have, as overloads do."""
+        names = Counter(name for name, _ in {(scope.name, scope.start) for scope in self._scopes})
+        return {name for name, count in names.items() if count > 1}
 
     def around(self, number: int, count: int) -> tuple[Scope, tuple[int, ...], tuple[int, ...]]:
         """A line's scope, and the hashes of up to `count` lines of that scope above it and below it.

@@ -118,6 +118,8 @@ class Changes:
         self.all_listed = diff.all_listed
         self.at_head = {file.new_path for file in diff.files if file.new_path}
         """The changed files that were not deleted."""
+        self.new_names = {file.new_path for file in diff.files if file.new_path != file.old_path} - {None}
+        """Those of them that were added or renamed."""
         for file in diff.files:
             if path := file.new_path or file.old_path:
                 if file.hunks is None:

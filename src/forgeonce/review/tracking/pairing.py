@@ -19,7 +19,9 @@ Prints = Mapping[Finding, Fingerprint]
 """The fingerprint of each of today's findings."""
 
 _SPOT = attrgetter("claim", "code", "scope", "neighbours", "in_spot", "copy")
-"""Two threads in one file that have this in common were posted for the same finding."""
+"""Two threads in one file that have this in common are most likely about the same finding."""
+_FEW = 8
+"""A spot that more threads than this have lost is boilerplate, and no sign that a file was renamed."""
 _STANDING = {"dismissed": 2, "open": 1}
 """Of several threads for one finding, the highest keeps it. One that the bot has closed comes last."""
 
@@ -73,13 +75,17 @@ class Pairing:
         The matcher takes whichever is more like today's code. That may change from push to push, so the
         choice between them goes by their standing instead.
         """
-        unpaired, paired = defaultdict(list), set(found.values())
+        anywhere, by_file, paired = defaultdict(list), defaultdict(list), set(found.values())
         for key in keys:
             if key not in paired:
-                unpaired[_SPOT(self.stored[key].fingerprint)].append(key)
+                then = self.stored[key].fingerprint
+                anywhere[_SPOT(then)].append(key)
+                by_file[_SPOT(then), then.path].append(key)
         chosen = dict(found)
-        for finding, key in found.items() if unpaired else ():
-            alike = unpaired.get(_SPOT(self.stored[key].fingerprint), ())
+        for finding, key in found.items() if anywhere else ():
+            then = self.stored[key].fingerprint
+            if len(alike := anywhere[_SPOT(then)]) > _FEW:
+                alike = by_file[_SPOT(then), then.path]
             others = [o for o in alike if o not in paired and self._repeats(o, key, finding, prints[finding])]
             paired.update(others)
             best = chosen[finding] = max([key, *others], key=self._standing)  # In a tie, the matcher's.
@@ -91,8 +97,13 @@ class Pairing:
 
         One from another file may be about a copy, so it only saves a closed thread from being reopened.
         """
-        then = self.stored[other].fingerprint
-        is_of_this_file = then.path == self.stored[key].fingerprint.path or self._is_same_file(then, now)
+        then, own = self.stored[other].fingerprint, self.stored[key].fingerprint
+        if self._observed.canonical(other).decision == self._observed.canonical(key).decision:
+            return False  # One run posted both, so it saw two findings.
+        if then.content != own.content and now.scope in self._files[now.path].shared_names:
+            return False  # It may be about another function of that name.
+        is_renamed = now.path in self._changes.new_names and self._is_same_file(then, now)
+        is_of_this_file = then.path in (own.path, now.path) or is_renamed
         has_moved_here = bool(now.scope) and self._standing(other) > self._standing(key) == 0
         return (is_of_this_file or has_moved_here) and self.covers(other, finding, now)
 
