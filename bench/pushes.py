@@ -113,7 +113,8 @@ def replay(kind, tool, repository, pushes):
         for push in pushes:
             head = {path: text for path, text in base.items() if path not in push.before} | push.after
             staged.case.push({path: head.get(path) for path in head.keys() | last.keys()})
-            run_job(staged, tool, Report("lint", tuple(repository.findings(last := head))))
+            report = Report("lint", tuple(repository.findings(last := head)))
+            counts["failed"] += bool(run_job(staged, tool, report, exit_codes=(0, 1)).exit_code)
             new = {comment.id for comment in bots_comments(staged)} - known
             known |= new
             counts.update(comments=len(new), writes=len(staged.front.writes), requests=len(staged.front.log))
@@ -125,7 +126,7 @@ def real_pushes(tools, clone, options):
     requests = list(pull_requests(repository, options.requests))
     repository.lint([push for pushes in requests for push in pushes])
     title = f"{repository.name}: {len(requests)} pull requests, {sum(map(len, requests))} pushes"
-    table(title, "Tool", "New comments", "Writes", "Requests")
+    table(title, "Tool", "New comments", "Writes", "Requests", "Failed jobs")
     for kind in options.forge or FORGES:
         totals = {
             name: sum((replay(kind, tool, repository, pushes) for pushes in requests), Counter())
@@ -134,7 +135,8 @@ def real_pushes(tools, clone, options):
         for name, counts in totals.items():
             peer = Counter() if name == "reviewdog" else totals.get("reviewdog", Counter())
             shares = {what: f" ({counts[what] / peer[what]:.2f})" for what in peer}
-            row(kind, name, *(f"{counts[n]}{shares.get(n, '')}" for n in ("comments", "writes", "requests")))
+            costs = (f"{counts[n]}{shares.get(n, '')}" for n in ("comments", "writes", "requests"))
+            row(kind, name, *costs, counts["failed"])
 
 
 def main():
