@@ -153,7 +153,12 @@ def test_they_are_read_before_a_resolve_that_would_fold_one_of_them(world, crowd
 @gitea
 def test_verifying_does_not_wait_for_the_list_of_reviews(world):
     case = Case(world, source("a"))
-    run_meeting(case, 2, lambda r: not r.is_write and "/reviews" in r.path and bool(case.front.writes))
+
+    def verifies(request):
+        is_about_reviews = "/reviews" in request.path or request.path.endswith("/version")
+        return is_about_reviews and not request.is_write and bool(case.front.writes)
+
+    run_meeting(case, 3, verifies)
 
 
 @gitea

@@ -165,7 +165,12 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
         return self._published.spared
 
     async def _inline(self, authors: Sequence[str]) -> Listing:
-        me, reviews, early = await at_once(self._api.me(), self._reviews(), self._published.read_known())
+        # A review that this run has posted will need the server's version, so that is asked for now.
+        me, reviews, (early, _) = await at_once(
+            self._api.me(),
+            self._reviews(),
+            at_once(self._published.read_known(), self._may_resolve(needed=bool(self._published.known))),
+        )
         ours = {me.id, *authors}
         published = [review for review in reviews if review.state != "PENDING" and review.comments_count]
         # An administrator sees everyone's drafts.
