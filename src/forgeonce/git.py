@@ -26,7 +26,7 @@ class Checkout(Struct, frozen=True):
 
     def tracked(self) -> list[str]:
         """The paths in the index."""
-        return _paths_in(self.run("ls-files", "-z"))
+        return text_rows_in(self.run("ls-files", "-z"))
 
     def untracked(self, *options: str) -> list[str]:
         """The paths that are neither in the index nor ignored. `options` are those of `git ls-files`."""
@@ -65,7 +65,7 @@ class Checkout(Struct, frozen=True):
 
     def modified(self) -> list[str]:
         """The tracked paths that may differ from HEAD. `git diff` would be sure, but rewrites the index."""
-        return _paths_in(self.run("diff-index", "--name-only", "-z", "HEAD", "--"))
+        return text_rows_in(self.run("diff-index", "--name-only", "-z", "HEAD", "--"))
 
     def unaltered(self, commit: str, paths: Sequence[str]) -> set[str]:
         """Those of these files that are proved to be as in `commit`, once git's own filters are undone.
@@ -120,7 +120,7 @@ def rows_in(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def _paths_in(output: bytes) -> list[str]:
+def text_rows_in(output: bytes) -> list[str]:
     """As `rows_in`, but a name that is not UTF-8 is spelt as a report or a forge would spell it."""
     return output.decode(errors="replace").split("\0")[:-1]
 

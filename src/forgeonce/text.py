@@ -11,6 +11,6 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 rule`, or `2 rules`."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 rule`, or `2 rules`. Give the `plural` if it takes more than an s."""
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

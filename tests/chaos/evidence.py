@@ -173,9 +173,8 @@ class EvidenceEpisode(Episode):
         threads = [c for c in self.pull.comments() if c.author == BOT and '"finding-thread"' in c.body]
         threads = [thread for thread in threads if "Found " in thread.body]
         posted = set(map(subject, threads))
-        still_open = {
-            subject(thread) for thread in threads if not is_closed(thread)
-        }  # A duplicate may close.
+        # A duplicate may close, so one open thread is enough.
+        still_open = {subject(thread) for thread in threads if not is_closed(thread)}
         for name in sorted(standing & (posted - still_open)):
             self.violate("unproved_close", f"The thread of {name} was closed, and it stands.")
         if not fired and (missing := standing - posted):

@@ -10,6 +10,7 @@ from forgeonce.cli.common import json_option, print_json, print_warnings
 from forgeonce.model import Finding, crash_error
 from forgeonce.reports import read_reports
 from forgeonce.reports.format_table import FORMATS
+from forgeonce.text import counted
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -73,7 +74,7 @@ def command(as_json: bool, **given: Any) -> int:
             click.echo("\n".join(map(finding_line, findings)))
         for report in read:
             if count := len(report.findings):
-                click.echo(f"{report.source}: {count} finding{'' if count == 1 else 's'}", err=True)
+                click.echo(f"{report.source}: {counted(count, 'finding')}", err=True)
             elif not any(run.failure for run in report.runs):
                 click.echo(f"{report.source}: no findings", err=True)
     if error := crash_error(read):

@@ -16,6 +16,7 @@ from forgeonce.policy.offline.clone import Branch
 from forgeonce.policy.offline.explain import explain
 from forgeonce.policy.offline.local_evidence import LocalFacts, local_evidence, local_policies, read_local
 from forgeonce.policy.offline.replay import replay
+from forgeonce.text import counted
 
 _FILE = click.Path(path_type=Path)
 _shared_option = click.option(
@@ -54,7 +55,7 @@ def check(file: Path, shared: Path | None, as_json: bool) -> None:
         print_json({**found, "job_facts": from_job} if from_job else found)
         return
     needs = f"Approval needs: {', '.join(obligations)}." if approves else "It never approves."
-    click.echo(f"{file} is valid, with {len(rules)} rule{'s' * (len(rules) != 1)}. {needs}")
+    click.echo(f"{file} is valid, with {counted(len(rules), 'rule')}. {needs}")
     if from_job:
         click.echo(f"The job must pass --fact for: {', '.join(from_job)}.")
 

@@ -26,7 +26,7 @@ from forgeonce.review.entry_point import publish_review
 from forgeonce.review.exports import exporting
 from forgeonce.review.receipt import Counted, Receipt
 from forgeonce.review.settings import DEFAULTS
-from forgeonce.text import printable
+from forgeonce.text import counted, printable
 
 _NOTE_BYTES = 16 * 2**20
 _PLAIN_ACTIONS = {"add_note": "mark as closed", "remove_note": "mark as open"}
@@ -194,7 +194,7 @@ def _upshot(receipt: Receipt, dry_run: bool) -> list[str]:
         f"Comment {r.repaired_forge_id} duplicated {r.canonical_forge_id}: repaired." for r in receipt.repairs
     ]
     writes = len(receipt.operations)
-    count = f"{writes} write{'' if writes == 1 else 's'}"
+    count = counted(writes, "write")
     if totals := receipt.totals:
         lines.append(
             f"Findings: {totals.posted} in threads, {totals.overflowing + totals.listed} only in the "

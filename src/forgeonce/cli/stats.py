@@ -15,7 +15,7 @@ from forgeonce.cli.common import (
 )
 from forgeonce.review.stats.survey import DEFAULT_DAYS, stats
 from forgeonce.review.stats.tally import RuleStats
-from forgeonce.text import printable
+from forgeonce.text import counted, printable
 
 _COLUMNS = ("source", "rule", "posted", "open", "fixed", "dismissed", "% dismissed")
 _NAMES = 2
@@ -48,8 +48,8 @@ def command(as_json: bool, **given: Any) -> int:
         print_json(found.rules)
     elif found.rules:
         click.echo("\n".join(_table(found.rules)))
-    where = f"{found.repositories} repositor{'y' if found.repositories == 1 else 'ies'}"
-    days = f"{given['since']} day{'' if given['since'] == 1 else 's'}"
+    where = counted(found.repositories, "repository", "repositories")
+    days = counted(given["since"], "day")
     what = f"Counted the threads of {', '.join(found.bots)}" if found.rules else "Found no thread"
     click.echo(printable(f"{what} in {where}, over {days}."), err=True)
     for path, error in found.unread.items():

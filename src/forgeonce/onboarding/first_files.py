@@ -11,7 +11,7 @@ from msgspec import Struct
 from forgeonce.ci.job_files import Remote, existing_job, forge_of, job_file
 from forgeonce.config.local_files import reports_in
 from forgeonce.errors import InputError
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.git import Checkout, find_checkout, text_rows_in
 from forgeonce.onboarding import known_linters, reviewdog
 from forgeonce.policy.load import POLICY_PATH, Origin
 
@@ -60,7 +60,7 @@ def initialise(
         raise InputError("no_checkout", f"Run this in a git repository{cause}.")
     root, remote = checkout.root, _remote(checkout)
     listing = checkout.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    files = listing.decode(errors="replace").split("\0")[:-1]
+    files = text_rows_in(listing)
     setup = Setup(forge=forge or forge_of(root, remote))
     commands = _add_settings(setup, root, files)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from forgeonce.errors import InputError
 from forgeonce.forges.adapter.comparing import path_change
 from forgeonce.forges.records import PathChange
-from forgeonce.git import Checkout, find_checkout
+from forgeonce.git import Checkout, find_checkout, text_rows_in
 from forgeonce.policy.offline.local_evidence import counts_lines
 from forgeonce.policy.policies import POLICY_PATH, Policies
 
@@ -76,8 +76,7 @@ def read_sides(
 
 
 def changes_between(checkout: Checkout, old: str, new: str) -> list[PathChange]:
-    listed = checkout.run("diff-tree", "-r", "-z", "-M", old, new).decode(errors="replace")
-    fields, files = iter(listed.split("\0")[:-1]), []
+    fields, files = iter(text_rows_in(checkout.run("diff-tree", "-r", "-z", "-M", old, new))), []
     for header in fields:
         old_mode, new_mode, _, _, status = header.removeprefix(":").split()
         path = next(fields)

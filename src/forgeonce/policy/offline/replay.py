@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.errors import InputError
-from forgeonce.git import Checkout
+from forgeonce.git import Checkout, text_rows_in
 from forgeonce.model import Decision, Judgement
 from forgeonce.policy.decide import Evidence, decide
 from forgeonce.policy.language.expression import RequestFacts
@@ -118,8 +118,8 @@ def _by_its_branch(checkout: Checkout, commit: _Commit) -> _Commit:
 
 def _log(checkout: Checkout, *selection: str) -> list[_Commit]:
     options = ["-z", "--no-show-signature", "--encoding=UTF-8", "--format=%H%n%P%n%an%n%s%n%b"]
-    listed = checkout.run("log", *options, *selection, "--").decode(errors="replace")
-    rows = (row.split("\n", 4) for row in listed.split("\0")[:-1])
+    listed = checkout.run("log", *options, *selection, "--")
+    rows = (row.split("\n", 4) for row in text_rows_in(listed))
     return [
         _Commit(sha, parents.split(), author, subject, body.strip())
         for sha, parents, author, subject, body in rows

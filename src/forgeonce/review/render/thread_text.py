@@ -109,7 +109,7 @@ def closing_note(ending: Ending, desired: Desired, successor_url: str | None, ha
     """`has_thread` is about the successor, which may be over the limit."""
     as_of = f"as of `{desired.head[:7]}`"
     if ending.closure == "duplicate":
-        return f"🔁 **Duplicate of {page_link('another thread', successor_url)}.**"
+        return _duplicate_of("another thread", successor_url)
     if ending.closure != "replaced":
         return _CLOSING_NOTES[ending.closure].format(as_of)
     where = f" at {place(ending.successor.shown.finding, desired)}" if ending.successor else ""
@@ -119,8 +119,11 @@ def closing_note(ending: Ending, desired: Desired, successor_url: str | None, ha
 
 
 def duplicate_note(canonical: Posted, desired: Desired) -> str:
-    original = page_link(f"comment {canonical.comment.id}", desired.links.comment(canonical.comment))
-    return f"🔁 **Duplicate of {original}.**"
+    return _duplicate_of(f"comment {canonical.comment.id}", desired.links.comment(canonical.comment))
+
+
+def _duplicate_of(original: str, url: str | None) -> str:
+    return f"🔁 **Duplicate of {page_link(original, url)}.**"
 
 
 def closed(thread: Posted, closure: Closure, note: str, abilities: Abilities) -> str:

@@ -126,8 +126,8 @@ class _Survey:
     async def _list(self, owner: str) -> Sequence[str]:
         repositories = await self._archive.repositories_of(owner)
         self._begun.discard(owner.lower())
-        noun = "repository" if len(repositories) == 1 else "repositories"
-        log.info("%s has %d %s with merge requests enabled.", printable(owner), len(repositories), noun)
+        count = counted(len(repositories), "repository", "repositories")
+        log.info("%s has %s with merge requests enabled.", printable(owner), count)
         return repositories
 
     async def _count(self, repo: str) -> None:
