@@ -124,7 +124,8 @@ def _is_fast(item):
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if _forge_of(item) == "gitea":
-            # Gitea 1.25 has been seen to die, and never to finish a check. Only then is a test run again.
+            # Gitea 1.25 has been seen to die. Its queue can also drop every later check of a pull, if a
+            # worker takes the first before it is noted as waiting. Only then is a test run again.
             item.add_marker(pytest.mark.flaky(reruns=1, condition=_GiteaHasCrashed()))
     if config.getoption("fast"):
         config.hook.pytest_deselected(items=[item for item in items if not _is_fast(item)])

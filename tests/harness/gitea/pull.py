@@ -62,18 +62,34 @@ class GiteaPull:
     def _moved(self, sha):
         old, self.head, before = self.head, sha, self._pushes()
         if sha != old:
-            self._server.announce(self.source_repo, AUTHOR, {self.branch: (old, sha)})
-            wait_for(lambda: self._pushes() != before or not self._is_open(), "the push")
-            self.settle()
+            self._announce(self.source_repo, AUTHOR, {self.branch: (old, sha)})
+            wait_for(lambda: self._pushes() != before or not self._is_open(), "the push's comment")
 
     def push_target(self, files):
         old = self._git("rev-parse", f"refs/heads/{self.target}")
         new = git_commit(self._server.git_dir(self.repo), self.target, files, old)
-        behind = self._column("commits_behind")
-        self._server.announce(self.repo, REVIEWER, {self.target: (old, new)})
-        wait_for(lambda: self._column("commits_behind") != behind or not self._is_open(), "the push")
-        self.settle()
+        self._announce(self.repo, REVIEWER, {self.target: (old, new)})
         return new
+
+    def _announce(self, repo, user, moves):
+        """Tell Gitea of a push to either branch, and wait until it has dealt with it.
+
+        Gitea does so in the background (`AddTestPullRequestTask`). Its last step is to count the commits
+        ahead and behind, and those may come out as they were. So the count ahead, which Gitea never reads,
+        is erased first. The status is set early, so that the old one is not taken for the new check's.
+        """
+        erase = f"UPDATE pull_request SET commits_ahead = -1, status = {_CHECKING} WHERE issue_id = ?"
+        if self._is_open():
+            self._server.write(erase, self._issue)
+        self._server.announce(repo, user, moves)
+        wait_for(lambda: not self._is_open() or self._is_counted(), "the push")
+        self.settle()
+
+    def _is_counted(self):
+        if self._column("commits_ahead") < 0:
+            return False
+        behind = self._git("rev-list", "--count", f"refs/pull/{self.number}/head..refs/heads/{self.target}")
+        return self._column("commits_behind") == int(behind)
 
     def retarget(self, branch):
         tip = self._git("rev-parse", f"refs/heads/{self.target}")

@@ -282,3 +282,8 @@ class Server:
         address = f"file:{self.folder}/gitea.db?mode=ro"
         with contextlib.closing(sqlite3.connect(address, uri=True, timeout=60)) as database:
             return database.execute(query, values).fetchall()
+
+    def write(self, statement, *values):
+        address = f"file:{self.folder}/gitea.db?mode=rw"
+        with contextlib.closing(sqlite3.connect(address, uri=True, timeout=60)) as database, database:
+            database.execute(statement, values)
