@@ -16,6 +16,7 @@ from harness.tools import program
 
 from forgeonce import check
 from forgeonce.cli import main
+from forgeonce.onboarding.ci_job import WRITERS
 
 SETTINGS = ".forgeonce.yaml"
 GITHUB = "git@github.com:acme/shop.git"
@@ -169,3 +170,10 @@ def test_the_forge_that_was_guessed_is_told(init, capsys):
     init({".github/workflows/a.yml": ""}, "--dry-run", remote="https://git.example.com/a/b")
     main(["init"])
     assert "Forge: github" in capsys.readouterr().out
+
+
+def test_a_forge_with_no_ci_system_gets_no_other_forges_job(init, monkeypatch):
+    monkeypatch.delitem(WRITERS, "gitea")
+    setup = init({"a.py": ""}, "--forge", "gitea")
+    assert list(setup["new_files"]) == [SETTINGS]
+    assert "Add a CI job that runs `forgeonce review --run --forge gitea`." in setup["next_steps"]

@@ -16,7 +16,8 @@ MODULES = sorted(path.relative_to(SOURCE).as_posix() for path in SOURCE.rglob("*
 MOST_MODULES = 14
 METHODS_OF_A_LARGE_CLASS = 6
 
-MAY_NAME_A_FORGE = (*(f"forges/{kind}/" for kind in KINDS), "forges/registry.py", "ci/")
+CI_SYSTEMS = ("ci/__init__.py", "ci/actions/", "ci/gitlab/", "ci/woodpecker.py")
+MAY_NAME_A_FORGE = (*(f"forges/{kind}/" for kind in KINDS), "forges/registry.py", *CI_SYSTEMS)
 FORGE = re.compile("|".join((*KINDS, "forgejo")), re.IGNORECASE)
 CI_VARIABLE = re.compile(r"\b[A-Z]+(_[A-Z]*)+")
 REPORT_FORMATS = ("gitlab", "github", "github-actions")

@@ -2,7 +2,7 @@
 
 The CI systems are `actions/`, `gitlab/` and `woodpecker`. Each fills in a `System` (see `job`), and has a
 line in `SYSTEMS`. `other` stands for the rest. `trust` asks a job's system whether the job may merge, and
-`lock_proof` whether it is the only writer. `job_files/` makes the job that `forgeonce init` writes.
+`lock_proof` whether it is the only writer. `job_files/` has the templates that `forgeonce init` fills in.
 """
 
 from collections.abc import AsyncIterator

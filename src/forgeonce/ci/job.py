@@ -91,6 +91,8 @@ class System(Struct, frozen=True, kw_only=True):
     lone_advice: str = ""
     annotate: Callable[[Sequence[Finding], str, Env], str] | None = None
     """Shows findings and a summary on the job's own page, if the token may not comment. Returns a warning."""
+    job_writer: str | None = None
+    """The `JobWriter` that `init` uses, as `module:name`."""
 
 
 def same_repo(one: str, other: str) -> bool:

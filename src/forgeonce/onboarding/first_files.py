@@ -8,11 +8,12 @@ from pathlib import Path
 import yaml
 from msgspec import Struct
 
-from forgeonce.ci.job_files import Remote, existing_job, forge_of, job_file
+from forgeonce.ci.job_files import Remote, WantedJob
 from forgeonce.config.local_files import reports_in
 from forgeonce.errors import InputError
 from forgeonce.git import Checkout, find_checkout, text_rows_in
 from forgeonce.onboarding import known_linters, reviewdog
+from forgeonce.onboarding.ci_job import WRITERS, existing_job, forge_of
 from forgeonce.policy.load import POLICY_PATH, Origin
 
 _HEADER = "# The linters that `forgeonce check` and `forgeonce review --run` run.\n"
@@ -66,12 +67,15 @@ def initialise(
 
     if setup.forge is None:
         setup.next_steps.append("For a CI job, run this again with --forge: nothing here tells the forge.")
-    elif found := existing_job(root, setup.forge):
+    elif setup.forge not in WRITERS:
+        setup.next_steps.append(f"Add a CI job that runs `forgeonce review --run --forge {setup.forge}`.")
+    elif found := existing_job(root, WRITERS[setup.forge]):
         setup.kept.append(found)
         setup.next_steps.append(f"See that the job in {found} asks for the linters: `--run`, or `run: true`.")
     else:
         needs = known_linters.needs_of(commands.values(), files)
-        job = job_file(root, setup.forge, remote, needs, action=action, policy_from=policy_from)
+        wanted = WantedJob(root=root, remote=remote, needs=needs, action=action, policy_from=policy_from)
+        job = WRITERS[setup.forge].job_file(wanted)
         if os.path.lexists(root / job.path) or not (root / job.path).resolve().is_relative_to(root.resolve()):
             raise InputError(
                 "usage", f"{job.path} is taken, or lies outside the repository. Nothing was written."

@@ -1,7 +1,7 @@
 """GitHub Actions, and the Gitea and Forgejo Actions that imitate its variables and events.
 
 This module reads a job and says whether it may merge. `concurrency` proves its lock, and `annotations` shows
-the findings of a job whose token may not comment.
+the findings of a job whose token may not comment. `new_workflow` makes the job that `init` writes.
 """
 
 from collections.abc import Sequence
@@ -194,6 +194,7 @@ GITHUB: System = System(
     prove_lock=_prove_lock,
     lock_advice=_lock_advice,
     annotate=_annotate,
+    job_writer="forgeonce.ci.actions.new_workflow:FOR_GITHUB",
 )
 GITEA = replace(
     GITHUB,
@@ -201,4 +202,5 @@ GITEA = replace(
     detect=_detect_gitea,
     lock_advice=lambda event: f"{_lock_advice(event)} That needs Gitea 1.26 or later.",
     annotate=None,
+    job_writer="forgeonce.ci.actions.new_workflow:FOR_GITEA",
 )

@@ -1,7 +1,7 @@
 """GitLab CI: merge request, merged-results, merge-train and branch pipelines.
 
 This module reads a job and says whether it may merge. `resource_group` proves its lock, from the job's
-definition as `pipeline_file` finds it.
+definition as `pipeline_file` finds it. `new_job` makes the job that `init` writes.
 """
 
 from forgeonce.ci.job import Env, Job, RequestId, System, Target, number_in, same_repo, site_of
@@ -124,4 +124,5 @@ SYSTEM = System(
         "branch pipeline: tests that fail there do not block the merge. Give the job `stage: .post` and the "
         "`rules` of templates/gitlab-ci.yml."
     ),
+    job_writer="forgeonce.ci.gitlab.new_job:WRITER",
 )
