@@ -150,7 +150,7 @@ def _footer(desired: Desired, standing: Standing) -> str:
     facts = [
         f"Commit {code(desired.head[:7])}" + (f", checked{tools}" if tools and not desired.gaps else ""),
         f"{over:,} over the limit of {_count(desired.max_threads, 'thread')}" if over else "",
-        f"{listed:,} outside the diff" if listed else "",
+        f"{listed:,} with no place in the diff" if listed else "",
         f"{_count(desired.filtered, 'other finding')} not counted against this change"
         if desired.filtered
         else "",
