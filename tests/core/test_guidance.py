@@ -1,7 +1,7 @@
 """After a newcomer's likely slip, the command says what to do next."""
 
 import pytest
-from harness.projects import project, write
+from harness.projects import project
 from harness.reviewing import Case, source
 from harness.simulator import git
 
@@ -22,13 +22,11 @@ LINTERS = "reports: {lint: {run: 'true'}}\n"
         (LINTERS, ["--exec", "lint=true"], False),
         (LINTERS, ["--note", "a.md"], False),
         ("version: 1\n", [], False),
-        ("reports: [", [], False),
     ],
 )
 def test_a_review_of_nothing_says_so(world, tmp_path, monkeypatch, capsys, settings, args, warns):
-    pull = world.open({"a.md": "a\n"}, {"a.md": "b\n"})
-    monkeypatch.chdir(folder := project(tmp_path / "shop", {"a.md": "b\n"}))
-    write(folder, {".forgeonce.yaml": settings} if settings else {})
+    pull = world.open({"a.md": "a\n"} | ({".forgeonce.yaml": settings} if settings else {}), {"a.md": "b\n"})
+    monkeypatch.chdir(project(tmp_path / "shop", {"a.md": "b\n"}))
     monkeypatch.setenv("FORGEONCE_TOKEN", world.token())
     assert main(["review", "--pr", pull.url, "--sha", pull.head, *args]) == 0
     assert ("Pass --run, --exec or a saved report." in capsys.readouterr().err) is warns

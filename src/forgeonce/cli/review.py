@@ -1,6 +1,5 @@
 """`forgeonce review`."""
 
-from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -18,9 +17,7 @@ from forgeonce.cli.common import (
 from forgeonce.cli.findings import report_options
 from forgeonce.cli.outputs import output_option, refuse_overwriting
 from forgeonce.errors import ForgeonceError, InputError
-from forgeonce.git import find_checkout
 from forgeonce.model import FailOn, Filter, level_of
-from forgeonce.policy.policies import POLICY_PATH
 from forgeonce.reports import read_reports
 from forgeonce.review.entry_point import publish_review
 from forgeonce.review.exports import exporting
@@ -128,29 +125,12 @@ def command(
                 _print_findings_and_writes(error.receipt)
         raise
     print_warnings(receipt.warnings)
-    is_bare = not (reports or commands or options["run"] or options["policy_from"]) and note is None
-    if is_bare and _expects_reports():
-        print_warnings(["Nothing was linted. Pass --run, --exec or a saved report."])
     if as_json:
         print_json(receipt)
     else:
         _print_findings_and_writes(receipt)
         click.echo("\n".join(_upshot(receipt, options["dry_run"])))
     return int(receipt.gate_failed)
-
-
-def _expects_reports() -> bool:
-    """Whether this checkout lists linters or has no settings. A policy's rules alone need no report."""
-    from forgeonce.config.local_files import sources_in
-
-    checkout = find_checkout(Path())
-    if checkout is None:
-        return False
-    settings = checkout.root / POLICY_PATH
-    try:
-        return not settings.is_file() or bool(sources_in(checkout.root).commands(None))
-    except InputError:
-        return False
 
 
 def _read_note(name: str) -> str:

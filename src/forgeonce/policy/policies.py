@@ -48,6 +48,11 @@ class Policies(Struct, frozen=True, kw_only=True):
         return [rule for layer in self.layers for rule in layer.rules]
 
     @property
+    def lists_linters(self) -> bool:
+        """Whether `--run` has anything to run."""
+        return any(entry.run for layer in self.layers for entry in layer.spec.reports.values())
+
+    @property
     def obligations(self) -> list[str]:
         return [name for layer in self.layers for name in layer.obligations]
 

@@ -38,6 +38,8 @@ class Context(Struct, frozen=True, kw_only=True):
     """Runs that share a context take turns to merge."""
     export: "Export | None" = None
     """The files of `--output`, if there are any."""
+    on_server: bool = False
+    """The server never lints, so a review with no report is no slip there."""
     fact_repos: Sequence[str] | None = None
     """On a server, the only other repositories from which a repository's own policy may read facts."""
 

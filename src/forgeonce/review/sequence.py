@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from forgeonce.errors import InputError, RejectedError
 from forgeonce.model import Judgement
+from forgeonce.policy.policies import Policies
 from forgeonce.review import stages
 from forgeonce.review.assessment import Assessment, assess_invalid_policy
 from forgeonce.review.context import Run
@@ -59,9 +60,8 @@ async def review(gathered: Gathered) -> InputError | None:
         await _announce_invalid_policy(run, assess_invalid_policy(run, state, state.policy_error))
         return state.policy_error
 
-    if _gates_nothing(gathered):
-        detail = "The gate cannot pass, since nothing was linted. Pass --run, --exec or a saved report."
-        return InputError("not_checked", detail)
+    if state.policies and (error := _check_that_something_is_linted(run, state.policies)):
+        return error
 
     placement = await stages.place(run, state, stages.linted_commit(run, request))
     journal.warnings.update(*map(coverage_warnings, placement.proofs))
@@ -84,12 +84,18 @@ async def review(gathered: Gathered) -> InputError | None:
     return assessment.verdict.unproved
 
 
-def _gates_nothing(gathered: Gathered) -> bool:
-    """Whether `--fail-on` is set, with no linter or rule that could ever give a finding."""
-    settings, policies = gathered.run.settings, gathered.state.policies
-    if policies is None or settings.fail_on == "none":
-        return False
-    return not (settings.run or gathered.run.context.reports or policies.rules)
+def _check_that_something_is_linted(run: Run, policies: Policies) -> InputError | None:
+    """A run with no report cannot pass a gate, unless rules can fail it. Elsewhere it may be a slip."""
+    settings = run.settings
+    if settings.run or run.context.reports:
+        return None
+    advice = "Pass --run, --exec or a saved report."
+    if settings.fail_on != "none" and not policies.rules:
+        return InputError("not_checked", f"The gate cannot pass, since nothing was linted. {advice}")
+    has_another_purpose = settings.note is not None or (policies.layers and not policies.lists_linters)
+    if not (has_another_purpose or run.context.on_server):
+        run.journal.warn(f"Nothing was linted. {advice}")
+    return None
 
 
 async def _select(gathered: Gathered, placement: Placement) -> Selection:

@@ -39,7 +39,8 @@ def serve(settings: Settings, env: Mapping[str, str]) -> None:
     mask = masker(env, [env.get(name, "").strip() for name in settings.permits.secret_names])
     lock, metrics = StateLock(settings.state), Metrics()
     chosen = ReviewSettings(channel=settings.channel, merge=settings.merge, policy_from=settings.policy_from)
-    review = partial(reconcile, settings=chosen, context=Context(mask=mask, fact_repos=settings.facts_from))
+    context = Context(mask=mask, on_server=True, fact_repos=settings.facts_from)
+    review = partial(reconcile, settings=chosen, context=context)
     metrics.lock_held.set_function(lambda: lock.held)
     start_logging(mask, verbose=settings.verbose)
 

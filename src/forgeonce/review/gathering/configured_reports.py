@@ -35,7 +35,7 @@ async def sources_of(run: Run, state: State) -> "Sources | None":
     if policies is None:
         return None
     entries = [entry for layer in policies.layers for entry in layer.spec.reports.values()]
-    if run.settings.run and not any(entry.run for entry in entries):
+    if run.settings.run and not policies.lists_linters:
         run.journal.warn(f"No linter was run: {request.target_branch} has no {POLICY_PATH} with a `run` key.")
     if not any(entry.has_settings for entry in entries):
         return None
