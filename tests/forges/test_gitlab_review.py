@@ -1,13 +1,13 @@
 """The GitLab adapter's review side, against each of the simulator's traps."""
 
 import asyncio
-import time
 
 import pytest
 from harness.front import Response
 from harness.gitlab import make_world
 from harness.gitlab.state import MAINTAINER, REPORTER
 from harness.gitlab.testing import ask, numbered, on_gitlab, read_request, review
+from harness.served import eventually
 from harness.world import AUTHOR, BOT, FORMER_BOT, REVIEWER, Special
 
 from forgeonce.errors import RejectedError, UnverifiedError
@@ -188,11 +188,14 @@ def test_a_comment_between_pages_costs_no_second_reading(world, pull):
 def test_a_listing_that_keeps_shrinking_is_not_trusted(world, pull):
     ids = [pull.comment(REVIEWER, f"Comment {n}") for n in range(150)]
 
+    def first_pages_read():
+        return sum(1 for request in world.front.log if page(1)(request) and request.status)
+
     def shrink():
-        time.sleep(0.2)  # The first page, which is asked for at the same time, must be read before this.
+        eventually(lambda: first_pages_read() >= len(fault.hits))  # Both pages are asked for at once.
         pull.delete(ids.pop(0))
 
-    world.front.inject(when=page(2), before=shrink, times=9)
+    fault = world.front.inject(when=page(2), before=shrink, times=9)
     with pytest.raises(UnverifiedError, match="kept changing"):
         listing(world, pull)
 
