@@ -32,3 +32,25 @@ def test_findings_past_a_very_long_line_are_posted_without_a_line(world):
     lines = {subject(thread): thread.line for thread in case.threads()}
     assert lines == {"early": 1, "other": 3, **dict.fromkeys(("before", "after", "instead", "far"))}
     assert case.writes(reports) == []
+
+
+def renamed(world, before, after):
+    """A pull request that renames old.py to new.py, and changes it."""
+    case = Case(world, {"old.py": before + "\n"}, {"old.py": before})
+    case.push({"old.py": None, "new.py": after})
+    return case
+
+
+def test_a_renamed_file_counts_as_added_whole(world):
+    kept = f"{PLAIN}{TOO_LONG}{PLAIN}"
+    case = renamed(world, kept, f"bad(early)\n{kept}bad(late)\n")
+    assert case.run().verified
+    assert {subject(thread): thread.line for thread in case.threads()} == {"early": 1, "late": None}
+    assert case.writes() == []
+
+
+def test_a_very_long_line_that_a_rename_removes_hides_nothing(world):
+    kept = PLAIN * 400
+    case = renamed(world, TOO_LONG + kept, kept + "bad(late)\n")
+    assert case.run().verified
+    assert [thread.line for thread in case.threads()] == [8001]

@@ -37,7 +37,7 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
         self._trees = Trees(self)
 
     def review(self, repo: str, number: int) -> GiteaReview:
-        return GiteaReview(self, repo, number)
+        return GiteaReview(self, repo, number, files_from=self)
 
     def merging(self, repo: str, number: int) -> Merging:
         from forgeonce.forges.gitea.merging.merges import GiteaMerging

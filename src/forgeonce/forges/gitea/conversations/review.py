@@ -14,15 +14,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.diff import DiffError, FileDiff, parse_diff
-from forgeonce.errors import UnverifiedError
+from forgeonce.errors import ForgeonceError, UnverifiedError
 from forgeonce.forges.adapter import REVIEW_BODY, file_url
 from forgeonce.forges.gitea.api import GiteaApi, PullApi, route, while_lagging
 from forgeonce.forges.gitea.conversations.long_lines import LongLines
 from forgeonce.forges.gitea.conversations.review_comments import ReviewComments
 from forgeonce.forges.gitea.history import count_beyond
 from forgeonce.forges.gitea.records import Note, Place, Pull, PullReview, Row
-from forgeonce.forges.protocols import HasPages, KeepsDrafts, ListsSparingly, PostsInBatches, Review
-from forgeonce.forges.records import Comment, Diff, Draft, Listing, MergeRequest, Pending
+from forgeonce.forges.paging import read_files
+from forgeonce.forges.protocols import Forge, HasPages, KeepsDrafts, ListsSparingly, PostsInBatches, Review
+from forgeonce.forges.records import Anchor, Comment, Diff, Draft, Listing, MergeRequest, Pending
 from forgeonce.tasks import at_once, together
 from forgeonce.transport.outcomes import Cause, Outcome, Write
 from forgeonce.urls import segments
@@ -63,8 +64,9 @@ class _Settled(Struct):
 class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsSparingly):
     """The `Review` of one pull request. From its last listing it knows which comments share a line."""
 
-    def __init__(self, api: GiteaApi, repo: str, number: int) -> None:
+    def __init__(self, api: GiteaApi, repo: str, number: int, *, files_from: Forge) -> None:
         super().__init__(api, repo, number)
+        self._files_from = files_from
         self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
         self._latest: _Settled | None = None
         self._first_on_line: dict[Place, int] = {}
@@ -221,14 +223,12 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
     async def create_threads(self, request: MergeRequest, batch: Sequence[Draft]) -> Write[object]:
         if batch[0].anchor.line is None:  # Gitea has no thread without a line.
             return await self.create_comment(batch[0].body)
-        if self._long_lines.hide(batch[0].anchor):
-            detail = "Gitea cannot comment past a line of 64 KiB in a file's diff."
-            return Write(Outcome.REJECTED, detail, cause=Cause.BAD_ANCHOR)
-        # Gitea accepts any other line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
         comments = [{"path": d.anchor.path, "new_position": d.anchor.line, "body": d.body} for d in batch]
         # Without a body, a review whose comments a racing one has taken is answered with a 500.
         review = {"event": "COMMENT", "body": REVIEW_BODY, "commit_id": request.head, "comments": comments}
         async with self._writing:
+            if refusal := await self._check_anchors(request.head, [draft.anchor for draft in batch]):
+                return refusal
             if self._may_have_leftovers:
                 return Write(
                     Outcome.NOT_SENT, "An earlier review failed, and this one would publish its drafts."
@@ -240,6 +240,21 @@ class GiteaReview(PullApi, Review, HasPages, PostsInBatches, KeepsDrafts, ListsS
             if write.applied and write.reply:
                 self._published.known.append(write.reply.decode(Row).id)
             return write
+
+    async def _check_anchors(self, head: str, anchors: Sequence[Anchor]) -> Write[object] | None:
+        """Why a review with these must not be sent, if it must not."""
+        renamed = self._long_lines.unread(anchors)
+        try:
+            contents = await read_files(self._files_from, self._repo, head, renamed)
+        except ForgeonceError as error:
+            return Write(Outcome.NOT_SENT, error.detail)
+        for path, content in zip(renamed, contents, strict=True):
+            self._long_lines.take(path, content or b"")
+        if any(map(self._long_lines.hide, anchors)):
+            detail = "Gitea cannot comment past a line of 64 KiB in a file's diff."
+            return Write(Outcome.REJECTED, detail, cause=Cause.BAD_ANCHOR)
+        # Gitea accepts any other line of any file. Shown by test_a_bad_anchor_is_accepted_or_stores_nothing.
+        return None
 
     async def create_comment(self, body: str) -> Write[object]:
         return await self._write("POST", f"{self._issue}/comments", {"body": body})
