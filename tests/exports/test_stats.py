@@ -1,9 +1,12 @@
 """`forgeonce stats`, on the threads that real reviews leave."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
+from harness.github import make_world as make_github
+from harness.gitlab import make_world as make_gitlab
 from harness.reviewing import PATH, QUICK, Case, lint, source, subject
 from harness.world import AUTHOR, BOT, FORMER_BOT, OWNER, REVIEWER
 from msgspec.structs import astuple
@@ -242,3 +245,71 @@ def test_an_owner_with_one_repository_is_told_in_the_singular(world, caplog):
     with caplog.at_level("INFO", "forgeonce"):
         counted(world, OWNER)
     assert f"{OWNER} has 1 repository with merge requests enabled." in caplog.messages
+
+
+@pytest.fixture
+def others(tmp_path_factory):
+    """Two more forges: a GitLab under a sub-path, and a GitHub."""
+    with (
+        make_gitlab(tmp_path_factory.mktemp("forge"), "/gitlab") as one,
+        make_github(tmp_path_factory.mktemp("forge")) as other,
+    ):
+        yield one, other
+
+
+def credentials(world):
+    sent = (request.headers for request in world.front.log)
+    names = ("authorization", "private-token")
+    return {headers[name].split()[-1] for headers in sent for name in names if name in headers}
+
+
+def test_several_forges_each_get_only_their_own_token(world, others, monkeypatch, capsys):
+    worlds, args = (world, *others), []
+    for name in ("FORGEONCE_TOKEN", "GITLAB_TOKEN", "GITHUB_TOKEN", "GITEA_TOKEN"):
+        monkeypatch.setenv(name, "for-no-named-host")
+    for at, (each, user) in enumerate(zip(worlds, (REVIEWER, AUTHOR, BOT), strict=True)):
+        (case := Case(each, source("a"))).run()
+        monkeypatch.setenv(f"SECRET_{at}", each.token(user))
+        args += [url(each, case.pull.repo), "--token-for", f"{each.site.url}/=SECRET_{at}"]
+        each.front.reset()
+    assert main(["stats", *args, "--since=9999", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert [row["posted"] for row in json.loads(printed.out)] == [3]
+    assert "in 3 repositories" in printed.err and f"{args[0]}: 1 finding" in printed.err
+    tokens = [os.environ[f"SECRET_{at}"] for at in range(3)]
+    assert len(set(tokens)) == 3
+    assert list(map(credentials, worlds)) == [{token} for token in tokens]
+
+
+def test_a_forge_that_refuses_its_token_loses_no_other(others):
+    good, bad = others
+    Case(good, source("a")).run()
+    tokens = {good.site.url: good.token(), bad.site.url: "expired-token"}
+    found = stats([url(bad, OWNER), url(good, OWNER)], tokens=tokens, since=EVER, limits=QUICK)
+    assert [row.posted for row in found.rules] == [1]
+    assert {name: error.code for name, error in found.unread.items()} == {bad.site.url: "unauthorized"}
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["{a}/acme", "{b}/acme"], "--token-for"),
+        (["{a}/acme", "{b}/acme", "--token-for={a}=SECRET"], "No token is named for {b}/acme"),
+        (["{a}2/acme", "--token-for={a}=SECRET"], "No token is named"),
+        (["{a}", "--token-for={a}=SECRET"], "does not name a repository"),
+        (["{b}/acme/shop", "--token-for={b}/acme=SECRET"], "{b}/acme did not answer"),
+        (["{a}/acme", "--token-for={a}=SECRET", "--token-for={a}/=FORGEONCE_TOKEN"], "two tokens"),
+        (["{a}/acme", "--token-for={a}=SECRET", "--token-for={a}=FORGEONCE_TOKEN"], "two tokens"),
+        (["{a}/acme", "--token-for={a}=pasted-token"], "is not set"),
+        (["{a}/acme", "--token-for=pasted-token"], "FORGE_URL=VARIABLE"),
+        (["{a}/acme", "--token-for=pasted-token=="], "FORGE_URL=VARIABLE"),
+    ],
+)
+def test_no_token_is_sent_unless_each_has_its_place(others, args, said, monkeypatch, capsys):
+    monkeypatch.setenv("FORGEONCE_TOKEN", "for-no-named-host")
+    monkeypatch.setenv("SECRET", others[0].token())
+    sites = {"a": others[0].site.url, "b": others[1].site.url}
+    assert main(["stats", *(arg.format(**sites) for arg in args)]) == 2
+    printed = capsys.readouterr().err
+    assert said.format(**sites) in printed and "pasted-token" not in printed
+    assert list(map(credentials, others)) == [set(), set()]

@@ -36,7 +36,7 @@ async def find_site(url: str, kind: str | None, root: str | None, *, allow_http:
         return candidates[answers.index(True)]
     if not kind:
         hint = "Pass --forge." if False in answers else "Check the address, or pass --forge."
-        raise InputError("usage", f"{origin} did not answer as any known kind of forge. {hint}")
+        raise InputError("usage", f"{roots[0]} did not answer as any known kind of forge. {hint}")
     return Site(kind, roots[0])
 
 
@@ -45,7 +45,8 @@ def path_on(site: Site, url: str, *, allow_http: bool) -> str:
     check_url(url, allow_http=allow_http)
     (origin, names), (own_origin, root) = _split(url), _split(site.url)
     if site_at(origin, site.kind).url != own_origin or names[: len(root)] != root:
-        raise InputError("usage", f"{url} is not on {site.url}. A token is for one forge, so ask each apart.")
+        advice = "For several forges, name the token of each with --token-for FORGE_URL=VARIABLE."
+        raise InputError("usage", f"{url} is not on {site.url}. {advice}")
     path = list(map(unquote, names[len(root) :]))
     if path and path[0] in _OWNER_PAGES:
         path = path[1:] if has_subgroups(site) else path[1:2]
@@ -53,6 +54,12 @@ def path_on(site: Site, url: str, *, allow_http: bool) -> str:
     if not path or too_long or any(name in ("", ".", "..") or "/" in name for name in path):
         raise InputError("bad_url", f"{url!r} does not name a repository as OWNER/NAME, or an owner.")
     return "/".join(path)
+
+
+def plain_address(url: str) -> str:
+    """A URL in the spelling by which it is compared with another."""
+    origin, names = _split(url)
+    return "/".join([origin, *names])
 
 
 def has_subgroups(site: Site) -> bool:
