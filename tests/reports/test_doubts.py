@@ -53,6 +53,8 @@ def outcome(report):
         "m.c:1:1: error: bad\ncompilation terminated due to -fmax-errors=1.",
         "m.c:1:1: error: bad\nfatal error: too many errors emitted, stopping now [-ferror-limit=]",
         "m.c(1): fatal error C1083: Cannot open include file",
+        "m.c(1) : fatal error C1083: Cannot open include file",
+        "m.f90:2.6:\n\n use gen\n 1\nFatal Error: Cannot open module file 'gen.mod' at (1)",
         "./m.go:1:1: undefined: x\n./m.go:2:1: too many errors",
         "# m\nvet: ./m.go:3:2: undefined: x",
         "A.java:1: error: bad\nonly showing the first 100 errors, of 120 total",
@@ -99,6 +101,30 @@ def test_a_tool_that_stopped_fails_and_keeps_its_findings(text):
 )
 def test_every_step_must_have_run_on_known_files(command, ending):
     assert outcome(executed(command)) == ending
+
+
+@pytest.mark.parametrize(
+    ("said", "line"),
+    [
+        ("error: cannot format broken.py: Cannot parse: 3:1: x = (", 3),
+        ("error: cannot format broken.py: Cannot parse for target version Python 3.12: 3:1: x = (", 3),
+        ("error: cannot parse: broken.py:3:1", 3),
+        ("error: cannot format broken.py: invalid or missing encoding declaration", None),
+    ],
+)
+def test_a_file_that_black_skipped_is_a_finding_only_when_asked_for(said, line, read):
+    text = f"{said}\nwould reformat ugly.py\n"
+    by_name = read(text, format="black")
+    assert [(f.path, f.line, f.severity) for f in by_name.findings] == [
+        ("broken.py", line, "error"),
+        ("ugly.py", None, None),
+    ]
+    by_pattern = read(text, patterns=["%trror: %m", "%m %f"])
+    assert [f.severity for f in by_pattern.findings] == ["error", None]
+    assert (outcome(by_name), outcome(by_pattern)) == ("doubtful", "doubtful")
+    for patterns in ((), ["%-Gerror: %m", "%m %f"]):
+        assert outcome(read(text, patterns=patterns, keep_going=True)) == "failed"
+    assert outcome(read(f"{text}Segmentation fault\n", format="black", keep_going=True)) == "failed"
 
 
 def test_make_stops_at_its_first_failing_line():

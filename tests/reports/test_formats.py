@@ -422,6 +422,43 @@ MODULE = "************* Module a\n"
         (f"{MODULE}C:  1: Bad", ("a.py", 1, "info", None, "Bad")),
         (f"{MODULE}W0612: 12,4: Bad", ("a.py", 12, "warning", "W0612", "Bad")),
         ("Parse error: Bad in my app/a.php on line 3", ("my app/a.php", 3, "error", None, "Bad")),
+        ("a.cc:3:  Bad  [build/include_order] [4]", ("a.cc", 3, None, "build/include_order", "Bad")),
+        ("a.rb:3:81: Too long. [83/80]", ("a.rb", 3, None, None, "Too long. [83/80]")),
+        ("a.md:2:7 - Unknown word (teh)", ("a.md", 2, None, None, "Unknown word (teh)")),
+        (
+            "a.md:2:7 - Unknown word (teh) fix: (the)",
+            ("a.md", 2, None, None, "Unknown word (teh) fix: (the)"),
+        ),
+        ("a.yml:3: fqcn[action-core]: Bad (warning)", ("a.yml", 3, "warning", "fqcn[action-core]", "Bad")),
+        ("a.yml:3:1: name[play][/]: Bad", ("a.yml", 3, None, "name[play]", "Bad")),
+        ("a.yml:3: no-handler: Bad (warning)", ("a.yml", 3, "warning", "no-handler", "Bad")),
+        ("a.yml:3: Bad (warning)", ("a.yml", 3, "warning", None, "Bad")),
+        ("a.py:2:8: error[bad-import] Bad", ("a.py", 2, "error", "bad-import", "Bad")),
+        ("ERROR a.py:14:20-27: Bad [bad-name]", ("a.py", 14, "error", "bad-name", "Bad")),
+        (" WARN a.py:14:20-27: Bad [bad-name]", ("a.py", 14, "warning", "bad-name", "Bad")),
+        ("ERROR Bad: very [bad-name]\n --> a.py:14:20", ("a.py", 14, "error", "bad-name", "Bad: very")),
+        (" WARN Bad [bad-name]\n --> a.py:14:20", ("a.py", 14, "warning", "bad-name", "Bad")),
+        ("a.py:12:8 [FURB108]: Bad", ("a.py", 12, None, "FURB108", "Bad")),
+        ("t.yaml:5:7:5:11:E3002:Bad", ("t.yaml", 5, "error", "E3002", "Bad")),
+        ("pyproject.toml: DEP002 Bad", ("pyproject.toml", None, None, "DEP002", "Bad")),
+        ("a.rst:2: (INFO/1) Bad", ("a.rst", 2, "info", None, "Bad")),
+        ("a.rst:2: (SEVERE/4) Bad", ("a.rst", 2, "error", None, "Bad")),
+        ("a.scss(4,1): warning no-ids : Bad", ("a.scss", 4, "warning", "no-ids", "Bad")),
+        ("nofile:0:0: information: Bad [checkers]", (None, None, "info", "checkers", "Bad")),
+        ("::warning title=SQLFluff,file=q.sql,line=1::LT09: Bad", ("q.sql", 1, "warning", "LT09", "Bad")),
+        ("ld.lld-15: error: Bad", (None, None, "error", None, "Bad")),
+        ("ld.lld: warning: Bad", (None, None, "warning", None, "Bad")),
+        ("a.obj : error LNK2001: Bad", (None, None, "error", "LNK2001", "a.obj: Bad")),
+        (
+            "a.f90:4:5:\n\n    4 |  if (x == 1.0) stop\n      |     1\nWarning: Bad at (1) [-Wcompare-reals]",
+            ("a.f90", 4, "warning", "-Wcompare-reals", "Bad at (1)"),
+        ),
+        ("a.h:8:\n    Included at a.f:4:\n\nf(x)\n 1\nError: At (1)", ("a.h", 8, "error", None, "At (1)")),
+        ("a.f:8.2-6:\n\ncall f(x)\n 1\nError: Bad at (1)", ("a.f", 8, "error", None, "Bad at (1)")),
+        (
+            "WARNING  /lib/a.py:18 DeprecationWarning Old\na.yml:3: no-handler: Bad",
+            ("a.yml", 3, None, "no-handler", "Bad"),
+        ),
         ("error: Bad [clang-diagnostic-error]", (None, None, "error", "clang-diagnostic-error", "Bad")),
         (
             '<testsuite><testcase name="E1"><failure message="Bad (a.yaml:14)"/></testcase></testsuite>',
@@ -435,6 +472,18 @@ MODULE = "************* Module a\n"
 )
 def test_a_form_that_is_easy_to_misread(text, expected, read):
     assert [(f.path, f.line, f.severity, f.rule, f.message) for f in read(text).findings] == [expected]
+
+
+def test_mypys_name_reads_a_note_that_stands_alone(read):
+    lines = (
+        "a.py:1:5: error: Bad  [call-arg]",
+        "a.py:1:5: note: See the manual",
+        'b.py:7: note: "f" defined here',
+        'a.py:9: note: Revealed type is "int"',
+        "a.py:12: note: Not checked  [annotation-unchecked]",
+    )
+    found = read("\n".join(lines), format="mypy").findings
+    assert sorted((f.line, f.severity) for f in found) == [(1, "error"), (9, "info"), (12, "info")]
 
 
 def test_an_error_on_no_line_is_not_dropped_beside_other_findings(read):

@@ -14,6 +14,7 @@ _ANY_COMMAND = re.compile(r"^[ \t]*+::.*", re.M)
 _PROPERTY = re.compile(r"(?:^|,) *+([A-Za-z]++)=")  # `,line=`
 _unescape = messages.unescaper(r"%(0A|0D|25|3A|2C)")
 _TITLED_RULE = re.compile(r"(?:[\w ]+ \(([^\s()]+)\)|(\S+))")  # `Ruff (F401)` or `no-undef`
+_OPENING_CODE = re.compile(r"([A-Z]{1,8}\d{2,6}): ")  # `LT09: `
 _REPEATED_PLACE = re.compile(r"(?:[^:\n]{1,1024}+:)?\d++:\d++:? (?:\[([\w-]++)\] )?")  # `a.py:3:7: `
 _STYLELINT = re.compile(r" \(([\w@/-]++)\)(?: \[[a-z, ]++\])?(?: - (https://\S++))?$")  # ` (color-hex)`
 _PYTEST_TOTALS = re.compile(r"\d (?:failed|passed|errors?|skipped|warnings?) in \d")  # `2 failed in 0.1s`
@@ -46,6 +47,8 @@ def _findings(text: str) -> Iterator[Finding]:
         message, rule, url = _unescape(message), None, None
         if named := _TITLED_RULE.fullmatch(title[:300]):
             rule = named[1] or named[2]
+        if title.isalpha() and (code := _OPENING_CODE.match(message)):
+            rule = code[1]  # The title is the tool's name.
         if path and (place := _REPEATED_PLACE.match(message)):
             rule, message = rule or place[1], message[place.end() :]
         if not rule and (named := _STYLELINT.search(message)):

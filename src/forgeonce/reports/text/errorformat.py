@@ -33,10 +33,13 @@ def parse(data: bytes, options: Sequence[str]) -> list[Parsed]:
     found = collect(filter(None, map(_finding, scanner.entries(text))))
     # A pattern that reads tracebacks makes them findings.
     reads_tracebacks = any("traceback" in option.lower() or 'File "%f"' in option for option in options)
-    crash = None if reads_tracebacks else terminal.crash(text)
+    rest = terminal.SKIPPED_FILE.sub(lambda line: "" if line[0] in scanner.skips else line[0], text)
+    crash = None if reads_tracebacks else terminal.crash(rest)
     if not crash and not any(finding.path for finding in found):
         crash = next((Failed(finding.message) for finding in found if finding.severity == "error"), None)
-    return terminal.completed(found, text, scanner.left, crash)
+    return terminal.completed(
+        found, text, scanner.left, crash, terminal.SKIPPED_DOUBT if scanner.skips else None
+    )
 
 
 def _finding(entry: _Entry) -> Finding | None:
@@ -59,6 +62,8 @@ class _Scanner:
         self.files: list[str] = []
         self.left: list[str] = []
         """The lines that no pattern describes. One that drops every line does not describe any."""
+        self.skips: set[str] = set()
+        """The lines that tell of a skipped file, and that a pattern made into findings."""
 
     def entries(self, text: str) -> Iterator[_Entry]:
         entry = None
@@ -87,6 +92,8 @@ class _Scanner:
                     continue
                 if entry:
                     yield entry
+                if pattern.kind != "G" and message and terminal.SKIPPED_FILE.match(line):
+                    self.skips.add(line)
                 stated = {"t": pattern.kind} if pattern.kind in ("E", "W", "I", "N") else {}
                 entry = _Entry(pattern.kind, stated | self.located(fields), [message] if message else [])
         if entry:

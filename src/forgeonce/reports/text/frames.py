@@ -18,6 +18,10 @@ _PLACE = ("path", "line", "column")
 _ARROW = re.compile(rf"[ \t]*+(?:-->|╭▸|┌─) {PATH}:(?P<line>\d++)(?::(?P<column>\d++))?")
 _TITLE = re.compile(r"([a-z]++): ")  # Ruff's `unformatted: `
 _INDENTED_TITLE = re.compile(r"\s++(?:error|warning)(?:\[\w++\])?: ")
+_SHOUTED_TITLE = re.compile(r" ?(ERROR|WARN|INFO) (.+)")  # Pyrefly
+# `a.f90:3:7:`, and not a link in a chain of includes
+_PLACE_ALONE = re.compile(rf"(?!\s|In file ){PATH}:(?P<line>\d++)(?:[:.](?P<column>\d++)(?:-\d++)?)?:$")
+_FORTRAN_MESSAGE = re.compile(r"(?:Warning|Error|Fatal Error): .*\(1\)")
 _CLIPPY_LINK = re.compile(r" ++= help: for further information visit (\S+#(\w++))$")
 _SHELLCHECK_PLACE = re.compile(r"In (.{1,1024}) line (\d++):$")
 # `  ^-- SC2086 (info): Double quote`
@@ -43,12 +47,18 @@ def read(lines: list[str], at: int) -> list[Finding] | None:
         return list(_oxlint(lines, at, match))
     if line.endswith("━") and (match := _BANNER.match(line)):
         return list(_biome(lines, at, match))
+    if line.endswith(":") and (match := _PLACE_ALONE.match(line)):
+        return list(_gfortran(lines, at, match)) or None
     return None
 
 
 def _rustc(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
     """A title, then an arrow to the place. Ruff's form too."""
     title = lines[at - 1]
+    if shouted := _SHOUTED_TITLE.match(title):
+        parts = messages.split(shouted[2])
+        yield finding_at(*place.group(*_PLACE), level=shouted[1], rule=parts.rule, message=parts.message)
+        return
     if _INDENTED_TITLE.match(title):
         title = title.lstrip()
     if not title[:1].isalpha() or title.startswith(("note:", "help:", "info:")):
@@ -66,6 +76,17 @@ def _rustc(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]
         if not rule and (link := _CLIPPY_LINK.match(below)):
             url, rule = link[1], f"clippy::{link[2]}"
     yield finding_at(*place.group(*_PLACE), level=parts.level, rule=rule, message=message, url=url)
+
+
+def _gfortran(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:
+    """The place, the source with a `1` below it, and then a message that speaks of `(1)`."""
+    for below in lines[at + 1 : at + NEARBY]:
+        if _PLACE_ALONE.match(below):
+            return
+        if _FORTRAN_MESSAGE.match(below):
+            parts = messages.split(below.rstrip())
+            yield finding_at(*place.group(*_PLACE), level=parts.level, rule=parts.rule, message=parts.message)
+            return
 
 
 def _shellcheck(lines: list[str], at: int, place: re.Match[str]) -> Iterator[Finding]:

@@ -19,6 +19,7 @@ from forgeonce.reports.text.presets import Preset
 _PREFIX = re.compile(
     r"""(?:[ \t]*+(?:
       \[(?P<tag>(?i:error|fatal|warn|warning|info|critical|high|medium|low))\]\ ++
+    | (?P<word>ERROR|WARN|WARNING|INFO)\ ++(?=(?:[A-Za-z]:)?[^:]++:\d[\d:-]*+(?<=:)\ )  # Pyrefly
     | (?P<letter>[ew]):\  | hadolint: | vet:[ ]
     | (?P<mark>[x!iℹ*-]|[^\x00-\x7f\w\s\u2500-\u257f])\ufe0f?\ ++(?=[^:]++:(?:\d|\\)|\S+\.\w++:\ )
     | \#\d++\ \d++\.\d++\ ++  # Docker's builds
@@ -57,6 +58,8 @@ _FILE_WARNING = re.compile(
     r"(\[warn\] )?((?:[A-Za-z]:\\[^:]+|[\w./\\-]+)\.[A-Za-z]\w*+)"
     r" ?(?::::?|::? )(?(1)|(?:\w++ (?=warning [A-Z]++\d))?(?=(?i:warning)\b))(.+)"
 )
+# `pyproject.toml: DEP002 …`
+_FILE_RULE = re.compile(r"([\w./\\-]+\.[A-Za-z]\w*+): (?!UTF|SHA|ISO|RFC)([A-Z]{1,5}\d{3,5}) (.+)")
 # `CSC : warning SA0001: …`, from a step of a build, with no file
 _TOOL_WARNING = re.compile(
     r"(?:[A-Z]\w*+ |cl |cc1(?:plus)?|javadoc|<(?!stdin)\w++>[:(]-?\d++\)?)"
@@ -64,6 +67,11 @@ _TOOL_WARNING = re.compile(
 )
 _CLANG_TIDY_ERROR = re.compile(r"error: (.+) \[(clang-diagnostic-error)\]$")  # in a compiler's option
 _LINKER_ERROR = re.compile(r"\S++ undefined reference to .|\S*\bld: cannot find -l")
+_LLD = re.compile(r"(?:\S*/)?ld(?:64)?\.lld(?:-\d++)?: (error|warning): (.+)")
+_MICROSOFT_LINKER = re.compile(r"(\S.*?\.(?:obj\)?|lib|exp)) : error (LNK\d++): (.+)")
+_LONE_NOTE = re.compile(
+    r"^([^\s:][^:\n]*+):(\d++)(?::(\d++))?[\d:]*: note: (?!.* (?:defined|imported) here)(.+)", re.M
+)
 _BIOME_CATEGORY = re.compile(r"((?:lint|assist|suppressions)/[\w/]++|parse|format): (.+)")
 _BIOME_FILE = re.compile(r"([×!i]) ([^:]++): (.+)")  # `! a.js: format: …`
 _AZURE = re.compile(r"##vso\[task\.logissue ([^\]]*+)\](.*)")
@@ -106,10 +114,12 @@ def parse(data: bytes, preset: Preset | None = None) -> list[Parsed]:
         form = re.compile(f"^(?:{preset.form})$", re.M)
         own, rest = map(_in_own_form, form.finditer(text)), form.sub("", text)
     found = collect(chain(own, findings(rest, left), formatters.findings(rest)))
+    if preset and preset.lone_notes:
+        found = collect(chain(found, _lone_notes(text, found)))
     if preset and preset.levels:
         found = [_graded(finding, preset) for finding in found]
     stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
-    refusal: Refused | None = terminal.crash(text) or _dead_hook(text)
+    refusal: Refused | None = terminal.crash(rest) or _dead_hook(text)
     if not refusal and 0 < len(found) < stated:
         counts = f"counts {stated} findings, of which {len(found)} could be read"
         refusal = Refused(f"{counts}. Is part of it missing?")
@@ -117,7 +127,17 @@ def parse(data: bytes, preset: Preset | None = None) -> list[Parsed]:
         refusal = Refused(
             "holds a JSON or XML report after other text. Have the tool print the report alone."
         )
-    return terminal.completed(found, text, left, refusal)
+    doubt = terminal.SKIPPED_DOUBT if rest is not text and terminal.SKIPPED_FILE.search(text) else None
+    return terminal.completed(found, text, left, refusal, doubt)
+
+
+def _lone_notes(text: str, found: Iterable[Finding]) -> Iterator[Finding]:
+    """mypy puts a note that explains a finding on that finding's line."""
+    taken = {(finding.path, finding.line) for finding in found}
+    for path, line, column, message in _LONE_NOTE.findall(text):
+        note = finding_at(path, line, column, level="note", message=message)
+        if (note.path, note.line) not in taken and _is_path(path):
+            yield note
 
 
 def _in_own_form(match: re.Match[str]) -> Finding:
@@ -198,7 +218,7 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
         parts = replace(parts, message="\n".join(map(str.strip, _deeper(lines, at, len(indent)))))
     if prefix["mark"] and (category := _BIOME_CATEGORY.match(text)):
         parts = messages.Parts(None, category[1], category[2].rstrip())
-    level = parts.level or severity(prefix["tag"] or prefix["letter"] or prefix["mark"])
+    level = parts.level or severity(prefix["tag"] or prefix["word"] or prefix["letter"] or prefix["mark"])
     if not (level or parts.rule):
         if prefix["label"]:
             return None  # `Error: config.yml:3:1: bad indent` may be the tool's own trouble.
@@ -211,7 +231,8 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
             return None  # TypeScript points to a related place.
     if not parts.rule and text.startswith("note: "):
         return None  # A note with no rule of its own adds to another finding.
-    return finding_at(path, line, column, level=level, rule=parts.rule, message=parts.message)
+    file = None if (path, line) == ("nofile", "0") else path  # Cppcheck, on the run as a whole
+    return finding_at(file, line, column, level=level, rule=parts.rule, message=parts.message)
 
 
 def _php(line: str) -> Finding | None:
@@ -229,18 +250,31 @@ def _on_a_file(line: str) -> Finding | None:
     prefix = _PREFIX.match(line)
     assert prefix
     line, bare = line[:4096], line[prefix.end() :][:4096]
+    if linked := _linker(bare):
+        return linked
     if match := _FILE_WARNING.match(line) or _FILE_WARNING.match(bare):
         _, path, text = match.groups()
     elif match := _TOOL_WARNING.match(bare):
         path, text = None, match[1]
     elif match := _CLANG_TIDY_ERROR.match(line):
         return finding_at(None, level="error", rule=match[2], message=match[1])
-    elif _LINKER_ERROR.match(bare):
-        return finding_at(None, level="error", message=bare.rstrip())
+    elif match := _FILE_RULE.match(bare):
+        return finding_at(match[1], rule=match[2], message=match[3])
     else:
         return None
     parts = messages.split(text.rstrip())
     return finding_at(path, level="warning", rule=parts.rule, message=parts.message)
+
+
+def _linker(line: str) -> Finding | None:
+    """A linker names object files, which are not in the repository."""
+    if _LINKER_ERROR.match(line):
+        return finding_at(None, level="error", message=line.rstrip())
+    if match := _LLD.match(line):
+        return finding_at(None, level=match[1], message=match[2])
+    if match := _MICROSOFT_LINKER.match(line):
+        return finding_at(None, level="error", rule=match[2], message=f"{match[1]}: {match[3]}")
+    return None
 
 
 def _azure(line: str) -> Finding | None:

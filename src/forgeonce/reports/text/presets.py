@@ -14,17 +14,25 @@ class Preset(Struct, frozen=True):
     """A pattern for whole lines, with groups from path, line, column, level, rule and message."""
     levels: dict[str, Severity] = {}
     """For a finding that states no severity: how its rule, or else its message, starts."""
+    lone_notes: bool = False
+    """A `note:` is a finding if it adds to no other."""
 
 
 _GENERAL = """
-    ansible-lint bandit black buf cargo-check clippy dotnet erb-lint eslint eslint-compact go-consistent
-    golint gosec govet haml-lint hlint luacheck misspell msbuild mypy pep8 phpstan protolint psalm pylint reek
+    ansible-lint bandit buf cargo-check clippy dotnet erb-lint eslint eslint-compact go-consistent
+    golint gosec govet haml-lint hlint luacheck misspell msbuild pep8 phpstan protolint psalm pylint reek
     remark-lint sbt scalac slim-lint sorbet standardjs standardrb staticcheck stylelint tsc tslint typos
     yamllint
 """
 _PLACE = r"(?P<path>[^\s:][^:\n]*+):(?P<line>\d++)"
 
 PRESETS = dict.fromkeys(_GENERAL.split(), Preset()) | {
+    # `error: cannot format a.py: Cannot parse: 3:1: x`, or `error: cannot parse: a.py:3:1`
+    "black": Preset(
+        r"(?P<level>error): (?=(?P<message>cannot (?:format|parse).*))cannot \w++:? "
+        r"(?P<path>(?:[A-Za-z]:)?[^:\n]++)"
+        r"(?:: Cannot parse[^:\n]*+)?(?:: ?(?P<line>\d++):(?P<column>\d++))?.*"
+    ),
     # `-f tabs`: the file, line, kind, category, message and confidence. A log may turn the tabs into spaces.
     "brakeman": Preset(
         r"(?P<path>[^\t\n]++(?=\t)|\S++)(?:\t| ++)(?P<line>\d++|(?=\t))(?:\t| ++)"
@@ -36,6 +44,7 @@ PRESETS = dict.fromkeys(_GENERAL.split(), Preset()) | {
     "flake8": Preset(levels={"E": "error", "W": "warning"}),
     "golangci-lint": Preset(levels={"": "error"}),
     "isort": Preset(levels={"": "error"}),
+    "mypy": Preset(lone_notes=True),
     # `a.pp - WARNING: message on line 3 (check: rule)`
     "puppet-lint": Preset(
         r"(?P<path>\S.{0,1024}?) - (?P<level>ERROR|WARNING): (?P<message>.{1,4096}) on line (?P<line>\d++)"

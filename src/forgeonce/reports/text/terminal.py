@@ -36,9 +36,10 @@ _CRASH = re.compile(
 _GAVE_UP = re.compile(
     r"""\n(?:
       compilation\ terminated | (?:\S++\ )?fatal\ error:\ too\ many | only\ showing\ the\ first\ \d
+    | Fatal\ Error:\ .*\(1\) | Internal\ Error\ at\ \(1\)  # gfortran
     | vet:\ \S+\.go:\d  # go vet analyses no package that does not compile
     | error\[E0(?:43[23]|463|583)\] | error:\ (?:couldn't\ read|this\ file\ contains\ an\ unclosed)  # rustc
-    | [\w/.][^:(\n]*+(?::\\[^:(\n]*+)?[:(][\d:,]++\)?:?\ (?:-\ )?(?:
+    | [\w/.][^:(\n]*+(?::\\[^:(\n]*+)?[:(][\d:,]++\)?(?:\ ?:)?\ (?:-\ )?(?:
           fatal\ error\b | too\ many\ errors | no\ required\ module\ provides
         # After a syntax error, tsc and javac check the types of no file.
         | error\ TS(?:100[235]|1109|1110|112[678]|113[14-6]|116[01]|1434):
@@ -77,6 +78,11 @@ _COUNT = re.compile(
 )
 
 
+SKIPPED_FILE = re.compile(r"^error: cannot (?:format|parse)\b.*", re.M)
+"""Black goes on after such a file. That fails the run, unless the line is read as a finding on request."""
+SKIPPED_DOUBT = "could not parse a file, and so did not check it"
+
+
 def plain(data: bytes) -> str:
     """Text without colours, links or carriage returns."""
     text = data.decode(errors="replace")
@@ -106,14 +112,14 @@ def formatter_crash(text: str) -> Failed | None:
 
 
 def completed(
-    findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None
+    findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None, doubt: str | None = None
 ) -> list[Parsed]:
     """The run that `text` shows, given the findings that were read from it and the lines that were left."""
     if refusal:
         return [Parsed(findings, refusal=refusal)]
     if not findings and (count := _COUNT.search(text)):
         raise Unread(count[0], text)
-    doubt = stopped_make(text)
+    doubt = stopped_make(text) or doubt
     if doubt and not findings:
         raise Failed(text)
     refusal = unread.first(left, findings)

@@ -12,7 +12,7 @@ from forgeonce.model import Finding
 from forgeonce.reports.parsed import Failed, Unread
 
 ASIDE = re.compile(
-    r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning: |(?:recursively )?(?:required|instantiated|inlined) (?:from|by) "
+    r"in [`'<]|\+0x|[A-Z][A-Za-z]*Warning:? |(?:recursively )?(?:required|instantiated|inlined) (?:from|by) "
     r"|In (?:function|inst|member|constructor|destructor)|(?:warning|error):   in call to "
     r"|\*\*\* |recipe for target "  # Make
 )
