@@ -3,12 +3,14 @@
     python3 -I install.py FOLDER [EXTRA,...]
 
 FOLDER becomes a virtual environment with the command in its `bin`. Nothing is built, and each wheel must have
-its recorded hash. The `policy` extra need not be named: the command adds it when a policy first needs it.
+its recorded hash. The `policy` extra need not be named: it comes at once if the working folder's policy has
+rules, and otherwise the command adds it when a policy first needs it.
 """
 
 # Python 3.6 must be able to load this file, to say that it is too old.
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -20,6 +22,8 @@ from pathlib import Path
 CLONE = Path(__file__).resolve().parent
 _COMPILED_EARLY = ("review", "reports", "forges", "matching", "transport")
 """Most of what a review imports. Python compiles the rest on use."""
+_COMPILED_FOR_RULES = ("policy", "documents", "config")
+_FAILED = "error: forgeonce's libraries could not be installed."
 _PROGRAM = """
 import subprocess
 from forgeonce import cli, extras
@@ -32,25 +36,35 @@ raise SystemExit(cli.run())
 def main(folder: Path, extras: "list[str]") -> None:
     python, installed = folder / "bin" / "python", folder / "bin" / "forgeonce"
     if installed.exists() and extras:
-        add_libraries(folder, extras)
-        return
+        sys.exit(None if add_libraries(folder, extras) else _FAILED)
     venv.create(folder, symlinks=True)
     package = site_packages(folder) / "forgeonce"
     shutil.rmtree(package, ignore_errors=True)
     shutil.copytree(CLONE / "src" / "forgeonce", package, ignore=shutil.ignore_patterns("__pycache__"))
-    with subprocess.Popen([python, "-I", "-m", "compileall", "-q", *_COMPILED_EARLY], cwd=package):
-        add_libraries(folder, ["core", *extras])
+    needed, foreseen = ["core", *extras], "policy" not in extras and has_rules(Path(".forgeonce.yaml"))
+    early = _COMPILED_EARLY + (_COMPILED_FOR_RULES if foreseen or "policy" in extras else ())
+    with subprocess.Popen([python, "-I", "-m", "compileall", "-q", *early], cwd=package):
+        # Not every platform has the extra's wheels, and the run may do without them.
+        if not ((foreseen and add_libraries(folder, [*needed, "policy"])) or add_libraries(folder, needed)):
+            sys.exit(_FAILED)
     program = _PROGRAM.format([sys.executable, "-I", str(CLONE / "install.py"), str(folder), "policy"])
     # -I keeps a merge request's modules from being imported, from the working folder or by PYTHONPATH.
     installed.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-I", "-c", program])} "$@"\n')
     installed.chmod(0o755)
 
 
+def has_rules(policy: Path) -> bool:
+    """Only a guess, to save time. The policy that counts is the target branch's."""
+    if policy.is_symlink() or not policy.is_file():
+        return False
+    return bool(re.search(rb"(?m)^rules:", policy.read_bytes()))
+
+
 def site_packages(folder: Path) -> Path:
     return folder / "lib/python{}.{}/site-packages".format(*sys.version_info)
 
 
-def add_libraries(folder: Path, groups: "list[str]") -> None:
+def add_libraries(folder: Path, groups: "list[str]") -> bool:
     """With uv where there is one, as it is much the faster. Only pip knows of a mirror in pip's settings."""
     python = folder / "bin" / "python"
     wanted = ["--require-hashes", "--no-deps", "--only-binary=:all:", "--quiet"]
@@ -67,15 +81,14 @@ def add_libraries(folder: Path, groups: "list[str]") -> None:
 
     uv = shutil.which("uv")
     if uv and succeeds(uv, "pip", "install", "--python", python, *wanted):
-        return
+        return True
     if find_spec("pip"):  # This interpreter's, since giving the folder one of its own takes seconds.
         pip = [sys.executable, "-I", "-m", "pip", "install", "--upgrade", "--target", site_packages(folder)]
     else:
         pip = [python, "-I", "-m", "pip", "install"]
         succeeds(python, "-I", "-m", "ensurepip")
     quietly = ["--disable-pip-version-check", "--root-user-action=ignore", "--no-warn-conflicts"]
-    if not succeeds(*pip, "--no-user", "--no-compile", *quietly, *wanted):
-        sys.exit("error: forgeonce's libraries could not be installed.")
+    return succeeds(*pip, "--no-user", "--no-compile", *quietly, *wanted)
 
 
 if __name__ == "__main__":

@@ -44,9 +44,9 @@ def cold_job(kind, tools_folder, policy):
         machine |= {"PATH": f"{programs}{os.pathsep}{tools_folder or programs}"}
         machine |= {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
         folder = staged.folder / "forgeonce"
-        installing = measure(
-            [Path(sys.executable).resolve(), "-I", PROJECT / "install.py", folder], env=machine
-        )
+        staged.start_job()  # A job installs in its checkout.
+        install = [Path(sys.executable).resolve(), "-I", PROJECT / "install.py", folder]
+        installing = measure(install, env=machine, cwd=staged.checkout)
 
         def installed(staged):
             command, env, stdin = forgeonce(staged)
