@@ -158,6 +158,16 @@ async def test_of_the_bots_many_reviews_only_those_that_changed_are_read_after_a
     assert sum("/reviews/" in request.path for request in world.front.log) == 3
 
 
+def test_only_a_reviews_own_listing_shows_a_resolution(world, pull):
+    comment = pull.comment(BOT, "inline text", "app.py", 1)
+    issues = f"repos/{pull.repo}/issues"
+    paths = [f"{issues}/{pull.number}/timeline", f"{issues}/comments", f"{pull.api_path}/reviews"]
+    before = [world.api("GET", path) for path in paths]
+    pull.resolve(REVIEWER, comment)
+    assert [world.api("GET", path) for path in paths] == before
+    assert "inline text" not in str(before)
+
+
 @drive
 async def test_requests_of_a_rerun(world, forge, pull):
     for n in range(51):

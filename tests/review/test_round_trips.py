@@ -176,3 +176,12 @@ def test_a_diff_of_a_newer_push_with_as_many_lines_is_not_taken_for_the_heads(wo
         )
     world.front.inject(when=lambda request: request.path.endswith(".diff"), before=push)
     assert (case.run(reports, sha=old).refusal, case.threads()) == ("sha_moved", [])
+
+
+@gitea
+def test_verifying_does_not_read_peoples_reviews_again(world):
+    case = Case(world, source("a") + "MORE = 2\n")
+    for line in (1, 5):
+        case.pull.comment(REVIEWER, "Why?", PATH, line)
+    case.front.reset()
+    assert (case.run().verified, reviews_read(case.front)) == (True, 3)

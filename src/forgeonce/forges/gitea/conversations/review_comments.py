@@ -2,7 +2,10 @@
 
 Gitea lists them only review by review, so each review costs a request. If the bot's are many, the listings
 after a write read only those that are new, were written to, or have another count of comments. Other
-people's, if they are many, are read at most once, and only by a run that needs them.
+people's are read once by a run that writes, and if they are many, only by a run that needs them.
+
+Nothing cheaper tells what a review holds. The timeline and the listings of comments leave inline ones out,
+and resolving one changes no time or count. Shown by test_only_a_reviews_own_listing_shows_a_resolution.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -53,10 +56,12 @@ class ReviewComments(PullApi):
         self, reviews: Sequence[PullReview], ours: Collection[str], early: Mapping[int, list[Note]]
     ) -> list[Note]:
         """The reviews' own comments, in order. `early` is what `read_known` gave."""
+        mine = [review for review in reviews if review.author.id in ours]
         others = [review for review in reviews if review.author.id not in ours]
-        crowd = others if len(others) > FEW else []
-        fresh = [review for review in reviews if not crowd or review.author.id in ours]
-        self.spared, self.known = self.sparing and bool(crowd), [review.id for review in fresh]
+        is_crowded = len(others) > FEW
+        self.spared, self.known = self.sparing and is_crowded, [review.id for review in mine]
+        if not (is_crowded or self._written):
+            self._others.clear()
 
         async def read(review: PullReview) -> list[Note]:
             if self._is_untouched(review.id) and len(self._own[review.id]) == review.comments_count:
@@ -68,9 +73,9 @@ class ReviewComments(PullApi):
                 self._others[key] = await read(review)
             return self._others[key]
 
-        kept = [] if self.spared else crowd
-        found = await together([*map(read, fresh), *map(read_once, kept)])
-        by_review = list(zip([*fresh, *kept], found, strict=True))
+        theirs = [] if self.spared else others
+        found = await together([*map(read, mine), *map(read_once, theirs)])
+        by_review = list(zip([*mine, *theirs], found, strict=True))
         bots = {review.id: notes for review, notes in by_review if review.author.id in ours}
         self._own = bots if len(bots) > FEW else {}
         # People's replies are stored in the review too.
