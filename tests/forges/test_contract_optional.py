@@ -100,6 +100,13 @@ async def test_compare_goes_by_sha_from_the_merge_base(world, forge):
 
 
 @drive
+async def test_the_merge_base_alone_takes_one_request(world, forge, pull):
+    [start], tip = pull.target_log(), pull.push_target({"theirs": "6\n"})
+    world.front.reset()
+    assert (await forge.merge_base(pull.repo, tip, pull.head), len(world.front.log)) == (start, 1)
+
+
+@drive
 async def test_compare_calls_only_ordinary_files_regular(world, forge):
     base = {
         "chmod": "a\n",

@@ -168,6 +168,9 @@ class History(Protocol):
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         """Changed paths between two commits, read by SHA alone."""
 
+    async def merge_base(self, repo: str, base: str, head: str) -> str:
+        """The one that `compare` gives, without the requests for the changed paths."""
+
 
 @runtime_checkable
 class Directory(Protocol):

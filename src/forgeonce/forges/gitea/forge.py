@@ -8,7 +8,7 @@ from forgeonce.forges.adapter.comparing import rebases_as_shown
 from forgeonce.forges.archive import Archive, KeepsArchive
 from forgeonce.forges.gitea.api import REDIRECTS, GiteaApi, route
 from forgeonce.forges.gitea.conversations.review import NEEDS_WRITE, GiteaReview
-from forgeonce.forges.gitea.history import commits_beyond, find_commit, merge_base
+from forgeonce.forges.gitea.history import find_commit, merge_base, own_commits
 from forgeonce.forges.gitea.merging.statuses import GiteaStatuses
 from forgeonce.forges.gitea.records import Account, Branch, Named, Pull, Repo
 from forgeonce.forges.gitea.trees import BATCH, Trees, renames
@@ -115,8 +115,12 @@ class Gitea(GiteaApi, FullForge, ReadsInBatches, KeepsArchive):
     async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         return await self._trees.exact_files(repo, sha, paths)
 
+    async def merge_base(self, repo: str, base: str, head: str) -> str:
+        ancestor, _ = await merge_base(self, repo, head, await own_commits(self, repo, head, base))
+        return ancestor
+
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
-        own = {c.sha: c.parent_shas for c in await commits_beyond(self, repo, head, base)}
+        own = await own_commits(self, repo, head, base)
         ancestor, only = await merge_base(self, repo, head, own)
         diff = await self._trees.diff(repo, ancestor, head)
         return Comparison(

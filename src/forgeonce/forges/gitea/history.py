@@ -25,6 +25,10 @@ async def commits_beyond(api: GiteaApi, repo: str, tip: str, other: str) -> list
     return await api.pages(f"{route(repo)}/commits", Commit, {"sha": tip, "not": other, **_BARE})
 
 
+async def own_commits(api: GiteaApi, repo: str, tip: str, other: str) -> Own:
+    return {commit.sha: commit.parent_shas for commit in await commits_beyond(api, repo, tip, other)}
+
+
 async def count_beyond(api: GiteaApi, repo: str, tip: str, other: str) -> int:
     params = {"sha": tip, "not": other, "limit": "1", **_BARE}
     # Shown by test_a_first_push_is_seen_before_gitea_has_taken_it_in.

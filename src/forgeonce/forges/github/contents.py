@@ -60,6 +60,11 @@ def compare_path(repo: str, base: str, head: str) -> str:
     return f"{repo_path(repo)}/compare/{segment(base)}...{segment(head)}"
 
 
+async def compare_briefly(api: GitHubApi, repo: str, base: str, head: str) -> Compared:
+    """With only one of the commits."""
+    return await api.transport.get(compare_path(repo, base, head), Compared, {"per_page": 1})
+
+
 async def compare(api: GitHubApi, repo: str, base: str, head: str) -> Comparison:
     """GitHub's comparison lists at most 300 files and no modes, so it lends only the history and the renames.
 
@@ -73,7 +78,7 @@ async def compare(api: GitHubApi, repo: str, base: str, head: str) -> Comparison
         if merge_base == base or edge(head, own) == {merge_base}:
             return True
         # Beyond the only merge base lie just the head's own commits. Any other would be counted too.
-        since = await api.transport.get(compare_path(repo, merge_base, head), Compared, {"per_page": 1})
+        since = await compare_briefly(api, repo, merge_base, head)
         return since.ahead_by == compared.ahead_by
 
     only, diff = await at_once(is_only_base(), diff_trees(partial(_read_trees, api, repo), merge_base, head))

@@ -146,6 +146,9 @@ class GitHub(GitHubApi, FullForge, ReadsInBatches, KeepsArchive):
     async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         return await contents.exact_files(self, repo, sha, paths)
 
+    async def merge_base(self, repo: str, base: str, head: str) -> str:
+        return (await contents.compare_briefly(self, repo, base, head)).merge_base_commit.sha
+
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         return await contents.compare(self, repo, base, head)
 

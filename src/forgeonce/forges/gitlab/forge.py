@@ -82,13 +82,15 @@ class GitLab(GitLabApi, FullForge, ReadsInBatches, KeepsArchive):
     async def exact_files(self, repo: str, sha: str, paths: Sequence[str]) -> Mapping[str, bytes | None]:
         return await contents.exact_files(self, repo, sha, paths)
 
+    async def merge_base(self, repo: str, base: str, head: str) -> str:
+        return (await self.transport.get(merge_base_path(repo, base, head), Commit)).id
+
     async def compare(self, repo: str, base: str, head: str) -> Comparison:
         project = project_path(repo)
-        ancestor, compared = await at_once(
-            self.transport.get(merge_base_path(repo, base, head), Commit),
+        merge_base, compared = await at_once(
+            self.merge_base(repo, base, head),
             self.transport.get(f"{project}/repository/compare", _Compared, {"from": base, "to": head}),
         )
-        merge_base = ancestor.id
         own = {commit.id: commit.parent_ids for commit in compared.commits}
         others = () if merge_base == base else edge(head, own) - {merge_base}
         behind = await together(self._precedes(repo, commit, merge_base) for commit in others)

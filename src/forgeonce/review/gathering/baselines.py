@@ -154,7 +154,7 @@ async def _base_commit(run: Run, request: MergeRequest) -> str | None:
     # In a shallow clone, git may settle for an older ancestor.
     base = checkout.merge_base(target, head) if checkout and not checkout.is_shallow() else None
     if not base and isinstance(forge, History):
-        base = (await forge.compare(request.repo, target, head)).merge_base
+        base = await forge.merge_base(request.repo, target, head)
     # Once a change is merged, it is its own merge base, and all of its findings would be old.
     return None if base and base.startswith(head.lower()) else base
 
