@@ -29,6 +29,10 @@ class Flaw(NamedTuple):
     def text(self):
         return self[:2]
 
+    @property
+    def row(self):
+        return self[:3]
+
 
 def flaws_in(text):
     """Each flaw that a text links to, with the number of its push."""

@@ -238,9 +238,12 @@ class ReviewEpisode(Episode):
             self.violate("false_success", "The summary is missing, or is of another commit.")
 
     def check_cover(self, code, comments, opened, dismissed):
-        """Every finding has an open thread, or a person has dismissed that very finding."""
-        own = {_flaw(thread) for thread in opened + dismissed}
-        for flaw in (flaw for flaw in code.flaws if flaw not in own):
+        """Every finding has an open thread, or a person has dismissed that very finding.
+
+        Identical lines in a row cannot be told apart, so a row needs as many threads as it has lines.
+        """
+        own = Counter(_flaw(thread).row for thread in opened + dismissed)
+        for flaw in (flaw for flaw in code.flaws if own[flaw.row] <= flaw.turn):
             resolved = (c for c in comments if c.resolved_by and not is_closed(c) and flaws_in(c.body))
             inherited = any(_flaw(comment).name == flaw.name for comment in resolved)
             self.violate("inherited" if inherited else "false_success", f"{flaw} has no thread of its own.")

@@ -68,14 +68,14 @@ def test_a_shift_posts_nothing(text, above, below):
         pytest.param(ONE + TWO, THREE, [2], id="one stranger replaces both"),
         pytest.param(ONE + TWO, TWO + ONE, [], id="they swap"),
         pytest.param(ONE + TWO, ONE.replace("one", "uno") + TWO, [], id="one neighbour changes"),
-        pytest.param(ONE, "def one():\n    bad(x)\n    bad(x)\n    return 1\n", [2, 3], id="it is doubled"),
+        pytest.param(ONE, "def one():\n    bad(x)\n    bad(x)\n    return 1\n", [3], id="it is doubled"),
         pytest.param(
             ONE + TWO,
             "def one():\n    bad(x)\n    a = 1\n" + "    bad(x)\n" * 2 + "    return 1\n" + TWO,
             [2, 4, 5],
             id="a pair is as near",
         ),
-        pytest.param("a = 1\nbad(x)\nbad(x)\n", "a = 1\nbad(x)\n", [2], id="one of a pair leaves"),
+        pytest.param("a = 1\nbad(x)\nbad(x)\n", "a = 1\nbad(x)\n", [], id="one of a pair leaves"),
     ],
 )
 def test_twins(before, after, fresh):

@@ -150,4 +150,5 @@ async def plan(run: Run, state: State, identified: Identified) -> Assessment:
             "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
             "findings in them are only in the summary."
         )
-    return assess(run, state, identified, kept)
+    assessment = assess(run, state, identified, kept)
+    return replace(assessment, desired=replace(assessment.desired, twins=identified.twins))

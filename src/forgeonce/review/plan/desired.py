@@ -50,6 +50,15 @@ class Wanted(Struct, frozen=True):
     """The key of its open thread, if what that thread says is out of date."""
 
 
+class Twins(Struct, frozen=True):
+    """Findings that say the same of the same code, in several places. See `tracking.lookalikes`."""
+
+    threads: Sequence[Key]
+    """The keys that they have or had. Some of these may get no thread."""
+    marks: Mapping[str, Key | None]
+    """For the summary to note, each with the key of the finding in that place."""
+
+
 class Identified(Struct, frozen=True):
     """The findings and the existing threads, matched."""
 
@@ -68,6 +77,7 @@ class Identified(Struct, frozen=True):
     """The present names of their files, where those have changed. Both names are in stored form."""
     muted: Sequence[Finding] = ()
     """Findings that the configuration has dropped."""
+    twins: Sequence[Twins] = ()
 
 
 class Links(Struct, frozen=True):
@@ -102,10 +112,11 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
-    """This and the next three are as in `Identified`."""
+    """This and the next four are as in `Identified`."""
     duplicates: Mapping[Key, Key] = {}
     renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
+    twins: Sequence[Twins] = ()
     silenced: Mapping[Key, Closure] = {}
     """The threads whose findings the linter may have been told not to report."""
     lint_settings: str = ""

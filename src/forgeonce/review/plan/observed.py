@@ -26,6 +26,8 @@ SETTINGS = "<!-- forgeonce:settings {} -->"
 """A digest of the merge request's edits to linters' settings, if it had any. A stored format."""
 FILE = "<!-- forgeonce:file {} -->"
 """The percent-encoded path, in a thread on no line whose marker has only a digest of it. A stored format."""
+TWINS = "<!-- forgeonce:twins {} -->"
+"""The second line of a summary: the marks of `tracking.lookalikes`. A stored format."""
 
 Closure = Literal[
     "fixed", "replaced", "duplicate", "removed", "muted", "suppressed", "unreported", "cleared", "outdated"
@@ -37,6 +39,7 @@ CLOSURE = "<!-- forgeonce:because {} -->"
 _CLOSURE = re.compile(re.escape(CLOSED) + "\n" + CLOSURE.format(r"(\w+)"))
 _FILE = re.compile(FILE.format(r"(\S+)"))
 _SETTINGS = re.compile(SETTINGS.format(r"(\w+)"))
+_TWINS = re.compile(r"\A" + TWINS.format(r"([\w ]*)"))
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
 
 
@@ -55,8 +58,13 @@ class Posted(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        """The body below the marker."""
-        return self.comment.body.replace("\r\n", "\n").partition("\n")[2].strip()
+        """The body below the marker, and below a summary's marks."""
+        return _TWINS.sub("", self.comment.body.replace("\r\n", "\n").partition("\n")[2]).strip()
+
+    @property
+    def marks(self) -> list[str]:
+        stored = _TWINS.match(self.comment.body.partition("\n")[2])
+        return stored[1].split() if stored else []
 
     @property
     def path(self) -> str | None:
@@ -105,6 +113,10 @@ class Observed(Struct, frozen=True):
     def cannot_resolve(self) -> bool:
         """Whether an earlier run found that the forge does not let the bot resolve."""
         return any(NO_RESOLVE in summary.text and not summary.former for summary in self.summaries)
+
+    @property
+    def marks(self) -> set[str]:
+        return {mark for summary in self.summaries for mark in summary.marks}
 
     def canonical(self, key: Key) -> Posted:
         return self.threads[key][0]

@@ -17,7 +17,7 @@ from forgeonce.review.plan.anchoring import Anchoring, Spot
 from forgeonce.review.plan.desired import Desired, Wanted
 from forgeonce.review.plan.endings import Endings
 from forgeonce.review.plan.marker import Key
-from forgeonce.review.plan.observed import Closure, Observed, Posted
+from forgeonce.review.plan.observed import TWINS, Closure, Observed, Posted
 from forgeonce.review.plan.sharing import in_fair_order
 from forgeonce.review.receipt import Repair, Totals
 from forgeonce.review.render import thread_text as threads
@@ -38,6 +38,8 @@ Subject = Key | int | Literal["summary"]
 Groups = dict[Key, list[Posted]]
 """The existing threads. In each list the first is canonical, and the rest are its duplicates."""
 _MARKER_BYTES = 1200
+_MARKS = 1000
+"""The most that a summary notes, on a forge that has the room."""
 
 
 class Step(Struct, frozen=True):
@@ -145,8 +147,10 @@ def plan(desired: Desired, observed: Observed, conditions: Conditions) -> Plan:
     closing = list(_closings(placed, groups, endings, desired, conditions))
 
     tally = conditions.tally or _tally(posted, observed, groups, endings, conditions)
-    text = _summary_text(posted, overflow, tally, desired, observed, conditions.abilities)
-    update, extras = _summaries(desired, observed, conditions, text)
+    limit = conditions.abilities.body_limit - _MARKER_BYTES
+    marks = _marks(placed, desired, observed, min(_MARKS, limit // 64))
+    text = _summary_text(posted, overflow, tally, desired, observed, limit - len(_marks_line(marks)))
+    update, extras = _summaries(desired, observed, conditions, text, marks)
     totals = Totals(len(posted), len(overflow), len(desired.listed), desired.filtered)
     closing, warnings = _without_impossible(closing, observed)
     if observed.listing.room == 0 and (overflow or not observed.summaries):
@@ -195,15 +199,29 @@ def _closings(
             yield from _close(duplicate, "duplicate", note, conditions, repair)
 
 
+def _marks(placed: Collection[Key], desired: Desired, observed: Observed, room: int) -> list[str]:
+    """Those of twins that have a thread among them. Earlier ones stay, as this run may not see every twin.
+
+    If there are too many, the findings that have no thread of their own to hold on to come first.
+    """
+    threads = {*placed, *observed.threads}
+    of_threads = (twins for twins in desired.twins if not threads.isdisjoint(twins.threads))
+    today = sorted((key in threads, mark) for twins in of_threads for mark, key in twins.marks.items())
+    return sorted([*dict.fromkeys([*(mark for _, mark in today), *sorted(observed.marks)])][:room])
+
+
+def _marks_line(marks: Sequence[str]) -> str:
+    return "\n" + TWINS.format(" ".join(marks)) if marks else ""
+
+
 def _summary_text(
     posted: Sequence[Wanted],
     overflow: Sequence[Wanted],
     tally: Tally,
     desired: Desired,
     observed: Observed,
-    abilities: Abilities,
+    limit: int,
 ) -> str:
-    limit = abilities.body_limit - _MARKER_BYTES
     standing = Standing(
         threaded=[item.shown for item in posted if item.key not in tally.dismissed],
         overflow=[item.shown for item in overflow],
@@ -352,13 +370,13 @@ def _without_impossible(closing: list[Change], observed: Observed) -> tuple[list
 
 
 def _summaries(
-    desired: Desired, observed: Observed, conditions: Conditions, text: str
+    desired: Desired, observed: Observed, conditions: Conditions, text: str, marks: list[str]
 ) -> tuple[list[Change], list[Change]]:
     """The write that makes the one summary right, and those that retire any others."""
     editable = [found for found in observed.summaries if found.comment.id not in conditions.frozen]
     summaries = [found for found in editable if not found.former] or editable
     key = Key(desired.scope.summary(), digest("summary", text))
-    body = f"{marker.encode(key, desired.decision, 'summary-comment')}\n\n{text}"
+    body = f"{marker.encode(key, desired.decision, 'summary-comment')}{_marks_line(marks)}\n\n{text}"
     if not summaries:
         create = Change("summary", "summary", (Step("create_summary", None, body),))
         needed = _has_something_to_say(desired) or observed.summaries
@@ -375,7 +393,7 @@ def _summaries(
         )
         for extra in extras
     ]
-    return ([] if shown == text.strip() else [update]), retirements
+    return ([] if (shown, canonical.marks) == (text.strip(), marks) else [update]), retirements
 
 
 def _only_empties_a_note(desired: Desired) -> bool:

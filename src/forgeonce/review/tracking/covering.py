@@ -12,6 +12,8 @@ from forgeonce.matching.outline import EDGE, Outline
 
 _FAR = 100
 """How many lines away an earlier neighbour is looked for."""
+_SHORT = 3
+"""A function with fewer lines than this around the finding's is short."""
 _IMPORT = re.compile(r"\s*(?:import|from \S+ import|use|using|# *include)\b")
 
 
@@ -21,14 +23,14 @@ def covers(then: Fingerprint, now: Fingerprint, file: Outline, line: int, *, sam
         return False  # A count in the message has changed, and not because the line's length has.
     if then.code == WHOLE_FILE:
         return then.content == now.content
-    if then.content and then.content == now.content:
-        return True  # Its function is unchanged, wherever that is now.
     if is_header(file, line):
         return True  # The line names its own function.
+    if then.content and then.content == now.content:
+        # Its function is unchanged. A short body could be anyone's, so it must have kept its name or file.
+        return same_file or then.scope == now.scope or len({*then.above, *then.below} - {EDGE}) >= _SHORT
     if then.scope != now.scope:
         return same_file and _agree(then.above, now.above) and _agree(then.below, now.below)
-    has_a_neighbour = not {*then.above, *then.below}.isdisjoint({*now.above, *now.below} - {EDGE})
-    return (same_file or has_a_neighbour) and not _has_jumped(then, now, file, line)
+    return (same_file or _has_brought_its_neighbours(then, now)) and not _has_jumped(then, now, file, line)
 
 
 def is_header(file: Outline, line: int) -> bool:
@@ -40,6 +42,17 @@ def is_header(file: Outline, line: int) -> bool:
 def _agree(then: tuple[int, ...], now: tuple[int, ...]) -> bool:
     """Whether two runs of neighbours are the same, as far as both go."""
     return all(old == new or EDGE in (old, new) for old, new in zip(then, now, strict=False))
+
+
+def _has_brought_its_neighbours(then: Fingerprint, now: Fingerprint) -> bool:
+    """Whether it has the same nearest line on each side, or all of the lines that were stored for one."""
+    if {*then.above, *then.below}.isdisjoint({*now.above, *now.below} - {EDGE}):
+        return False
+    if _agree(then.above[:1], now.above[:1]) and _agree(then.below[:1], now.below[:1]):
+        return True
+    return any(
+        old == new and EDGE not in old for old, new in ((then.above, now.above), (then.below, now.below))
+    )
 
 
 def _has_jumped(then: Fingerprint, now: Fingerprint, file: Outline, line: int) -> bool:

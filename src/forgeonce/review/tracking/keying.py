@@ -4,7 +4,7 @@ A key holds the finding's fingerprint as it was when the thread was posted, and 
 those with today's findings. So a thread follows its finding without being written to.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from forgeonce.review.plan.desired import Identified, Shown, Wanted
 from forgeonce.review.plan.marker import POLICY, Key, Scope, field_name, name, source_name
 from forgeonce.review.plan.observed import Observed
 from forgeonce.review.tracking import anchor
+from forgeonce.review.tracking.lookalikes import Twin, side_by_side
 from forgeonce.review.tracking.pairing import Pairing, Prints
 from forgeonce.review.tracking.succession import renames, successors
 from forgeonce.secrets import Mask
@@ -51,7 +52,13 @@ class Keying(Struct, frozen=True):
             return any(scope.slot(source_name(source), one, "comment", "").rule in rules for one in spelled)
 
         kinds = {kind for kind in {(f.source, f.rule, f.path) for f in selection.aside} if matters(*kind)}
-        return [f for f in selection.aside if (f.source, f.rule, f.path) in kinds]
+        near, claim = {*self.changes.files, *(f.path for f in selection.inline)}, Hasher().claim
+        claims = set(map(claim, selection.inline)) if selection.aside else set()
+        return [
+            f
+            for f in selection.aside
+            if (f.source, f.rule, f.path) in kinds or (f.path in near and claim(f) in claims)
+        ]
 
 
 class Tracker:
@@ -80,10 +87,12 @@ class Tracker:
 
         wanted = [_for_rule(self._observed.scope, rule, keying.changes) for rule in keying.judgement.findings]
         fresh: dict[Key, Fingerprint] = {}  # Those that may have taken the place of one that is gone.
+        keys = {finding: known.get(reported) for reported, finding in zip(self._findings, shown, strict=True)}
         # `shown` begins with the inline findings, and goes on with those set aside.
         for reported, finding in zip(self._selection.inline, shown, strict=False):
             item = self._wanted(finding, prints[finding], known.get(reported))
             wanted.append(item)
+            keys[finding] = item.key
             stored = self._stored.get(item.key)
             if reported not in known or (stored and stored.fingerprint == prints[finding]):
                 fresh[item.key] = prints[finding]
@@ -110,7 +119,17 @@ class Tracker:
             replaced=replaced,
             duplicates=self._pairing.duplicates,
             renamed=renamed,
+            twins=list(side_by_side(self._twins(prints, keys, gone))),
         )
+
+    def _twins(self, prints: Prints, keys: Mapping[Finding, Key | None], gone: set[Key]) -> Iterator[Twin]:
+        for finding, now in prints.items():
+            if (key := keys[finding]) not in self._observed.threads:
+                yield Twin(now, key, now)
+            else:
+                yield Twin(now, key, self._stored[key].fingerprint if key in self._stored else None)
+        for key in (gone & self._stored.keys()) - self._pairing.duplicates.keys():
+            yield Twin(None, key, self._stored[key].fingerprint)
 
     def _wanted(self, finding: Finding, now: Fingerprint, thread: Key | None) -> Wanted:
         formerly = thread if thread and self._is_stale(thread, finding, now) else None
@@ -164,7 +183,8 @@ class Tracker:
         outside = [finding for finding in spelled if finding not in shown_by_the_diff]
         v1 = V1Keys(self._observed, self._keying.judgement, self._keying.changes, self._files)
         located = Located(in_diff, self._diff_lines), Located(outside, self._texts)
-        return v1.pair(of_v1, *located, taken=found) | found
+        paired = v1.pair(of_v1, *located, taken=found)
+        return {f: key for f, key in paired.items() if not self._pairing.marks.on(prints[f])} | found
 
     def _new_key(self, finding: Finding, one: Fingerprint) -> Key:
         effect = self._keying.judgement.effect_of(finding)
