@@ -364,13 +364,13 @@ def test_a_linter_that_is_told_to_keep_quiet_has_seen_no_fix(files, ending):
     assert endings(request) == [[ending]]
 
 
-def test_settings_count_only_if_they_have_changed_since_the_thread():
+def test_a_restyled_line_is_fixed_unless_settings_have_changed_since_the_thread():
     for files, ending in (({"ruff.toml": "ignore = ['B1']\n"}, "unreported"), ({"b.py": OTHER}, "fixed")):
         request = Request(
             {"a.py": RUN, "ruff.toml": "ignore = []\n"}, base={"ruff.toml": "ignore = ['B1']\n"}
         )
         request.check = lambda files: Report("lint", ())
-        request.push(files)
+        request.push(files | {"a.py": RUN.replace("bad(cmd)", "bad( cmd )")})
         assert endings(request) == [[ending]]
 
 

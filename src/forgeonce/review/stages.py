@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import MergeRequest
-from forgeonce.git import workspace
+from forgeonce.git import text_rows_in, workspace
+from forgeonce.matching.outline import Outline
 from forgeonce.model import Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
+from forgeonce.reports.base.lint_setup import setup_digest
 from forgeonce.review.assessment import Assessment, assess
 from forgeonce.review.context import Run
 from forgeonce.review.findings.committed_files import Lines
@@ -19,12 +21,14 @@ from forgeonce.review.findings.coverage import Tree
 from forgeonce.review.findings.evidence import approval_doubts
 from forgeonce.review.findings.line_mapping import line_map, moved
 from forgeonce.review.findings.placement import place_reports
-from forgeonce.review.findings.selection import Placement, Selection, Sighting, wants_new
+from forgeonce.review.findings.selection import Placement, Selection, Sighting, can_be_rerun, wants_new
 from forgeonce.review.first_reads import State, is_commit
 from forgeonce.review.plan.closing import paths_in_doubt, still_standing, thread_paths, weigh, why_open
 from forgeonce.review.plan.desired import Identified
-from forgeonce.review.plan.provenance import job_digest
+from forgeonce.review.plan.marker import name, source_name
+from forgeonce.review.plan.provenance import Setup, job_digest
 from forgeonce.review.tracking.keying import Keying, Tracker
+from forgeonce.review.tracking.silencing import on_whole_files
 
 
 def old_commit(run: Run, request: MergeRequest) -> str | None:
@@ -95,8 +99,8 @@ async def judge_change(run: Run, state: State, policies: Policies, selection: Se
         facts=run.settings.facts,
         fact_repos=run.context.fact_repos,
     )
-    for name in run.settings.facts.keys() - policies.job_facts:
-        run.journal.warn(f"--fact {name} is not used: no rule of the target's policy reads facts.{name}.")
+    for fact in run.settings.facts.keys() - policies.job_facts:
+        run.journal.warn(f"--fact {fact} is not used: no rule of the target's policy reads facts.{fact}.")
     findings = tuple(replace(finding, message=mask(finding.message)) for finding in judgement.findings)
     missing, errors = (tuple(map(mask, texts)) for texts in (judgement.missing, judgement.policy_errors))
     return replace(judgement, findings=findings, missing=missing, policy_errors=errors)
@@ -150,5 +154,32 @@ async def plan(run: Run, state: State, identified: Identified) -> Assessment:
             "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
             "findings in them are only in the summary."
         )
+    setups = _setups(run, state.request.head) if identified.wanted or identified.gone else {}
+    identified = replace(identified, setups=setups, contents=await _contents(state, identified))
     assessment = assess(run, state, identified, kept)
-    return replace(assessment, desired=replace(assessment.desired, twins=identified.twins))
+    return replace(assessment, desired=replace(assessment.desired, twins=identified.twins, setups=setups))
+
+
+def _setups(run: Run, head: str) -> dict[str, Setup]:
+    """Nothing tells how the linter behind a saved report was set up."""
+    context = run.context
+    reports = [report for report in context.reports if can_be_rerun(report)]
+    if not (reports and context.checkout and context.checkout.head):
+        return {}
+    index = text_rows_in(context.checkout.run("ls-files", "-z", "--stage"))
+    digests = {one.source: setup_digest(one.linters, index, context.env, context.mask) for one in reports}
+    return {source_name(source): Setup(digest, head[:12]) for source, digest in digests.items()}
+
+
+async def _contents(state: State, identified: Identified) -> dict[str, int]:
+    if not (keys := on_whole_files(identified, state.observed)):
+        return {}
+    posted_in, changed = (
+        thread_paths(state.observed, state.changes),
+        {name(p): p for p in state.changes.at_head},
+    )
+    paths = {
+        changed.get(identified.renamed.get(key.slot.entry_ref or "", "")) or posted_in[key] for key in keys
+    }
+    texts = await state.files.lines(state.request.head, paths - {""})
+    return {name(path): Outline("\n".join(lines.values())).content for path, lines in texts.items() if lines}

@@ -8,4 +8,6 @@
 3. The `cache` may have a linter's report. If it lacks one, the commit is checked out, `borrowing` adds the
    checkout's untracked things, and the linter runs in the `surroundings` that it had.
 4. `texts` reads both sides of the reported files that differ, for the matcher.
+
+`lint_setup` digests all that decides a linter's findings apart from the code, to compare two runs.
 """

@@ -12,7 +12,7 @@ from forgeonce.review.findings.masking import masked
 from forgeonce.review.findings.selection import Selection
 from forgeonce.review.plan.marker import Key, Scope
 from forgeonce.review.plan.observed import Closure
-from forgeonce.review.plan.provenance import Provenance, line_digest
+from forgeonce.review.plan.provenance import Provenance, Setup, line_digest
 from forgeonce.secrets import Mask
 
 _URGENCY: Mapping[Effect, int] = {"block": 0, "require-review": 1, "challenge": 2, "comment": 3}
@@ -78,6 +78,10 @@ class Identified(Struct, frozen=True):
     muted: Sequence[Finding] = ()
     """Findings that the configuration has dropped."""
     twins: Sequence[Twins] = ()
+    setups: Mapping[str, Setup] = {}
+    """By its name in stored form, each source whose linters this run started."""
+    contents: Mapping[str, int] = {}
+    """Today's hash of each file that one of `gone` is about as a whole, by its name in stored form."""
 
 
 class Links(Struct, frozen=True):
@@ -112,11 +116,12 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
-    """This and the next four are as in `Identified`."""
+    """This and the next five are as in `Identified`."""
     duplicates: Mapping[Key, Key] = {}
     renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
     twins: Sequence[Twins] = ()
+    setups: Mapping[str, Setup] = {}
     silenced: Mapping[Key, Closure] = {}
     """The threads whose findings the linter may have been told not to report."""
     lint_settings: str = ""

@@ -14,6 +14,7 @@ from forgeonce.forges.records import JobIdentity
 from forgeonce.model import ToolRun
 
 _TAG = re.compile(r"^<!-- forgeonce:seen line=(?P<line>\w*) run=(?P<run>\w*) job=(?P<job>\w*) -->\r?$", re.M)
+_SETUP = re.compile(r"^<!-- forgeonce:setup (\w+) (\w+) -->\r?$", re.M)
 
 
 class Provenance(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,21 @@ def provenance_in(body: str) -> Provenance | None:
     """The last tag is ours. An earlier one would be part of a suggested fix."""
     tags = list(_TAG.finditer(body))
     return Provenance(**tags[-1].groupdict()) if tags else None
+
+
+class Setup(Struct, frozen=True):
+    """How the linter was set up, as `reports.base.lint_setup` digests it, and the head that it ran for."""
+
+    digest: str
+    commit: str
+
+    def tag(self) -> str:
+        return f"<!-- forgeonce:setup {self.digest} {self.commit} -->"
+
+
+def setup_in(body: str) -> Setup | None:
+    tags = _SETUP.findall(body)
+    return Setup(*tags[-1]) if tags else None
 
 
 def line_digest(text: str | None) -> str:

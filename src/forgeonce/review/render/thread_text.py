@@ -44,7 +44,10 @@ _CLOSING_NOTES: Mapping[Closure, str] = {
     "removed": "🗑️ **Its file was removed or renamed {}.**",
     "muted": "🔇 **Muted {}** by the configuration.",
     "suppressed": "🔇 **Suppressed {}** by a comment in the code.",
-    "unreported": "🔇 **No longer reported {}.** The line is the same, and lint settings have changed.",
+    "unreported": (
+        "**No longer reported {}.** The flagged code is still there: "
+        "either other code has fixed it, or the linter no longer checks for this."
+    ),
     "cleared": "✅ **Cleared {}.** The policy no longer raises this.",
     "outdated": "**Outdated {}.**",
 }
@@ -171,10 +174,12 @@ def _provenance(wanted: Wanted, desired: Desired) -> str:
         return ""
     file = desired.changes.files.get(wanted.anchor.path)
     text = file.lines.get(finding.line or 0) if file and wanted.text is None else wanted.text
+    setup = desired.setups.get(wanted.key.slot.source)
     tags = [
         NEW_FILE if wanted.anchor.path in desired.added_files else "",
         OLD_LINE if finding.line and not (file and finding.line in file.added) else "",
         SETTINGS.format(desired.lint_settings) if desired.lint_settings else "",
+        setup.tag() if setup else "",
         replace(desired.sources[finding.source], line=desired.digest_of(text)).tag(),
     ]
     return "\n".join(filter(None, tags))

@@ -25,7 +25,7 @@ _COUNTED_AS = {"cleared": "fixed", "removed": "fixed", "suppressed": "dismissed"
 
 
 class RuleStats(Struct, frozen=True):
-    """One rule's findings. `posted` also has those that a change of settings muted."""
+    """One rule's findings. `posted` also has those that were muted, or went with no proof of a fix."""
 
     source: str
     rule: str | None

@@ -1,68 +1,179 @@
-"""Tells a finding that was fixed from one that its linter was told not to report. Pure.
+"""Tells a finding that was fixed from one that its linter may have been told not to report. Pure.
 
-Either way the linter says nothing. But if the line is still there, and has gained a comment such as `noqa`,
-or the merge request has edited a linter's settings since the thread was posted, nobody has shown a fix.
+Either way the linter says nothing. If the flagged code has changed, that is the fix. If it is still there, as
+when an unused import gains a use, it is fixed only if the linter is known to be set up as it was.
 """
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
 
+from msgspec import Struct
+
 from forgeonce.diff import FileDiff
 from forgeonce.forges.records import Diff
-from forgeonce.matching.fingerprint import WHOLE_FILE, code_hash
+from forgeonce.matching.fingerprint import WHOLE_FILE, Fingerprint, code_hash
+from forgeonce.matching.outline import EDGE, Outline
 from forgeonce.review.plan.desired import Identified
-from forgeonce.review.plan.marker import POLICY, Key, name
+from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
 from forgeonce.review.plan.observed import OLD_LINE, Closure, Observed, Posted
-from forgeonce.review.plan.provenance import line_digest, provenance_in
+from forgeonce.review.plan.provenance import line_digest, provenance_in, setup_in
 from forgeonce.review.tracking import anchor
+from forgeonce.review.tracking.v1_identity import INDENTS
 
 _SUPPRESSION = re.compile(
     r"(?:#|//|/\*|--) ?(?:noqa|nosec|nosemgrep|nolint|nosonar"
-    r"|[\w@-]{1,20}(?:: ?| |-)(?:disable|ignore|expect-error|noqa))\b",
+    r"|[\w@-]{1,20}(?:: ?| |-)(?:disable|ignore|expect-error|noqa|nocheck))\b",
     re.I,
 )
+_DIRECTIVE = re.compile(r"\s*(?:#!?\[allow|@Suppress|/\* *(?:eslint|global) |# *(?:mypy|pyright|isort):)")
+"""Other ways in which a line can change the rules for the rest of its file or block."""
 
 
 def silenced(identified: Identified, observed: Observed, diff: Diff, settings: str) -> dict[Key, Closure]:
-    """The threads whose findings are gone, and not for a fix.
+    """The threads whose findings are gone, and not for a proved fix.
 
     `settings` is the digest of the change's edits to linters' settings, as a thread would store it today.
     """
-    files = {name(file.new_path): _Edits(file) for file in diff.files if file.new_path}
-    found: dict[Key, Closure] = {}
-    for key in identified.gone:
-        thread, entry = observed.canonical(key), key.slot.entry_ref or ""
-        if key.slot.source == POLICY or thread.noted:
-            continue
-        edits, line = files.get(identified.renamed.get(entry, entry), _Edits(None)), _line_of(key, thread)
-        if line in edits.suppressed:
-            found[key] = "suppressed"
-        elif thread.lint_settings != settings:
-            is_untouched = OLD_LINE in thread.text and line not in edits.removed
-            if line == WHOLE_FILE or line in edits.shown or is_untouched:
-                found[key] = "unreported"
-    return found
+    head = _Head(identified, diff, settings)
+    threads = {key: observed.canonical(key) for key in identified.gone if key.slot.source != POLICY}
+    closures = {key: head.closure(key, thread) for key, thread in threads.items() if not thread.noted}
+    return {key: closure for key, closure in closures.items() if closure != "fixed"}
 
 
-def _line_of(key: Key, thread: Posted) -> int | str | None:
-    """The hash of its line's code. A thread of the first version has only a digest of the exact text."""
-    if stored := anchor.decode(key.slot.anchor or "", ""):
-        return stored.fingerprint.code
-    seen = provenance_in(thread.comment.body)
-    return (seen.line or WHOLE_FILE) if seen else None
+def on_whole_files(identified: Identified, observed: Observed) -> list[Key]:
+    """The threads for which `silenced` needs `Identified.contents`."""
+    stored = ((key, anchor.decode(key.slot.anchor or "", "")) for key in identified.gone)
+    whole = (key for key, one in stored if one and one.fingerprint.code == WHOLE_FILE)
+    return [key for key in whole if not observed.canonical(key).noted]
+
+
+class _Flagged(Struct, frozen=True):
+    """What a thread remembers of its line."""
+
+    then: Fingerprint | None
+    """Null for a thread of the first version."""
+    text: str | None
+    """The digest of the exact text. Empty for a whole file, and null if the thread does not tell."""
+
+    @property
+    def hash(self) -> int | str | None:
+        """In one of the forms that `_hashes` returns."""
+        return self.then.code if self.then else WHOLE_FILE if self.text == "" else self.text
+
+    def is_same(self, line: str) -> bool:
+        """Whether a line with the same code has the same text too. A space or a comma can be a fix."""
+        spellings = (line, *(indent + line.lstrip() for indent in INDENTS))
+        return not self.text or any(line_digest(one) == self.text for one in spellings)
+
+
+class _Head:
+    """The head, as far as the diff shows it."""
+
+    def __init__(self, identified: Identified, diff: Diff, settings: str) -> None:
+        self._identified, self._settings = identified, settings
+        self._files = {name(file.new_path): _Edits(file) for file in diff.files if file.new_path}
+
+    def closure(self, key: Key, thread: Posted) -> Closure:
+        stored, seen = anchor.decode(key.slot.anchor or "", ""), provenance_in(thread.comment.body)
+        line = _Flagged(stored.fingerprint if stored else None, seen.line if seen else None)
+        if line.then and self._has_new_settings(key, thread):
+            line = _Flagged(line.then, None)  # Then it is likelier that a formatter has only restyled it.
+        posted_in = key.slot.entry_ref or ""
+        entry = self._identified.renamed.get(posted_in, posted_in)
+        edits = self._files.get(entry, _Edits(None))
+        if line.hash in edits.suppressed:
+            return "suppressed"
+        if line.hash == WHOLE_FILE:
+            is_same = line.then and line.then.content == self._identified.contents.get(entry)
+            is_there = bool(is_same) or self._has_new_settings(key, thread)
+        else:
+            is_off_the_diff = OLD_LINE in thread.text and line.hash not in edits.removed
+            is_there = is_off_the_diff or any(self._unreported(key, line, entry))
+        if not is_there:
+            return "unreported" if self._has_moved(key, line, entry) else "fixed"
+        # Another name or a comment in the file may have put the line out of the rule's reach.
+        is_in_reach = entry == posted_in and not edits.adds_a_directive
+        return "fixed" if is_in_reach and self._only_code_has_changed(key, thread) else "unreported"
+
+    def _has_new_settings(self, key: Key, thread: Posted) -> bool:
+        then, now = setup_in(thread.comment.body), self._identified.setups.get(key.slot.source)
+        return thread.lint_settings != self._settings or bool(then and now and then.digest != now.digest)
+
+    def _only_code_has_changed(self, key: Key, thread: Posted) -> bool:
+        then, now = setup_in(thread.comment.body), self._identified.setups.get(key.slot.source)
+        return bool(then and now and then.digest == now.digest and then.commit != now.commit)
+
+    def _has_moved(self, key: Key, line: _Flagged, entry: str) -> bool:
+        """Whether its line is in another file, beside one of its neighbours."""
+        return any(
+            self._files[other].borders_on(number, line.then)
+            for other in self._holders.get(line.hash, ())
+            if line.then and other != entry
+            for number in self._unreported(key, line, other)
+        )
+
+    def _unreported(self, key: Key, line: _Flagged, entry: str) -> Iterable[int]:
+        """Where a file has the thread's line. One that is still reported is a twin of it."""
+        edits = self._files.get(entry, _Edits(None))
+        reported = self._reported.get((key.slot.rule.partition("/")[2], entry), ())
+        alike = edits.numbers.get(line.hash, ())
+        return (number for number in alike if number not in reported and line.is_same(edits.shown[number]))
+
+    @cached_property
+    def _holders(self) -> Mapping[int | str | None, list[str]]:
+        holders = defaultdict[int | str | None, list[str]](list)
+        for entry, edits in self._files.items():
+            for hashed in edits.numbers:
+                holders[hashed].append(entry)
+        return holders
+
+    @cached_property
+    def _reported(self) -> Mapping[tuple[str, str], Collection[int | None]]:
+        """The lines with a finding, by its source and rule and by its file, all in stored form."""
+        selection, lines = self._identified.selection, defaultdict(set)
+        for f in (*selection.inline, *selection.aside):
+            lines[f.source, f.rule, f.path].add(f.line)
+        return {
+            (f"{source_name(source)}/{rule_name(rule)}", name(path or "")): numbers
+            for (source, rule, path), numbers in lines.items()
+        }
 
 
 class _Edits:
-    """Lines of one file's diff, each in both of the forms that `_line_of` returns."""
+    """One file's diff."""
 
     def __init__(self, file: FileDiff | None) -> None:
-        self._rows = [row.removesuffix("\r") for hunk in (file and file.hunks) or () for row in hunk.lines]
+        self._hunks = (file and file.hunks) or ()
 
     @cached_property
-    def shown(self) -> set[int | str]:
-        return _hashes(row[1:] for row in self._rows if row.startswith(("+", " ")))
+    def _rows(self) -> list[str]:
+        return [row.removesuffix("\r") for hunk in self._hunks for row in hunk.lines]
+
+    @cached_property
+    def shown(self) -> dict[int, str]:
+        """The head's lines, by number."""
+        rows = (row for hunk in self._hunks for row in hunk.numbered())
+        return {number: text.removesuffix("\r") for sign, _, number, text in rows if sign != "-"}
+
+    @cached_property
+    def numbers(self) -> Mapping[int | str | None, list[int]]:
+        """Those of the lines with each hash."""
+        numbers = defaultdict[int | str | None, list[int]](list)
+        for number, text in self.shown.items():
+            for hashed in _hashes([text]):
+                numbers[hashed].append(number)
+        return numbers
+
+    @cached_property
+    def _outline(self) -> Outline:
+        return Outline("\n".join(self.shown.get(n, "") for n in range(1, max(self.shown, default=0) + 1)))
+
+    def borders_on(self, number: int, then: Fingerprint) -> bool:
+        _, above, below = self._outline.around(number, 1)
+        return not {*above, *below}.isdisjoint({*then.above, *then.below} - {EDGE})
 
     @cached_property
     def removed(self) -> set[int | str]:
@@ -78,6 +189,13 @@ class _Edits:
             if row.startswith("+") and (comment := _SUPPRESSION.search(row))
         )
 
+    @cached_property
+    def adds_a_directive(self) -> bool:
+        """Any may be meant for the thread's line, as at the end of a statement that has several."""
+        added = (row[1:] for row in self._rows if row.startswith("+"))
+        return any(_SUPPRESSION.search(line) or _DIRECTIVE.match(line) for line in added)
+
 
 def _hashes(lines: Iterable[str]) -> set[int | str]:
+    """Of each line's code, and of its exact text, which is all that a thread of the first version has."""
     return {hashed for line in lines for hashed in (code_hash(line), line_digest(line))}

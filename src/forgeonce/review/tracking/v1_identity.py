@@ -31,7 +31,7 @@ from forgeonce.model import Finding
 
 _WORD = re.compile(r"\w")
 _WIDTH = 16
-_INDENTS = [*(" " * n for n in range(33)), *("\t" * n for n in range(1, 9))]
+INDENTS = [*(" " * n for n in range(33)), *("\t" * n for n in range(1, 9))]
 
 
 class Place(NamedTuple):
@@ -106,7 +106,7 @@ def identify(
 def occurrences(finding: Finding, text: str) -> set[str]:
     """The occurrence that a finding on this line would have had, at each likely indentation."""
     _, message = claim(finding)
-    return {_occurrence(digest("line", indent + text.lstrip()), message) for indent in _INDENTS}
+    return {_occurrence(digest("line", indent + text.lstrip()), message) for indent in INDENTS}
 
 
 def _occurrence(line_digest: str, message: str) -> str:

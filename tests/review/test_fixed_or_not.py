@@ -1,0 +1,95 @@
+"""A thread whose line is still there says "Fixed" only if the linter was set up as before."""
+
+import asyncio
+import re
+import sys
+
+import pytest
+from harness.clones import clone
+from harness.reviewing import Case, finish, lint
+
+from forgeonce import Finding, Report
+from forgeonce.forges.memory import NUMBER, REPO, MemoryForge
+from forgeonce.review.context import Context
+from forgeonce.review.run import reconcile
+from forgeonce.review.settings import Settings
+
+RUN = "def run(cmd):\n    log(cmd)\n    bad(cmd)\n    return cmd\n"
+OTHER = "def other(n):\n    total = n + 1\n    return total\n"
+
+
+def causes(threads):
+    return [cause for thread in threads for cause in re.findall(r"forgeonce:because (\w+)", thread.body)]
+
+
+def after(*pushes):
+    """Each push is the files that it writes, and the linter's saved report."""
+    forge = MemoryForge({})
+    for files, report in pushes:
+        forge.push(files)
+        asyncio.run(reconcile(forge, REPO, NUMBER, Settings(), Context(reports=[report])))
+    found = causes(forge.comments.values())
+    assert f"· {found.count('fixed')} fixed" in forge.comments[1].body or "fixed" not in found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "unreported"),
+        ({"a.py": RUN + OTHER + "more = 1\n"}, "unreported"),
+        ({"a.py": (RUN + OTHER).replace("    ", "\t")}, "unreported"),
+        ({"a.py": None, "b.py": RUN + OTHER}, "unreported"),
+        ({"a.py": OTHER, "b.py": RUN}, "unreported"),
+        ({"a.py": RUN.replace("bad(cmd)", "bad( cmd )") + OTHER}, "fixed"),
+        ({"a.py": OTHER}, "fixed"),
+        ({"a.py": OTHER, "b.py": "cmd = 1\nbad(cmd)\n"}, "fixed"),
+    ],
+    ids=["same", "edited", "indented", "renamed", "moved", "respaced", "deleted", "other code"],
+)
+def test_a_saved_report_shows_a_fix_only_of_a_line_that_has_changed(files, cause):
+    first = {"a.py": RUN + OTHER}
+    assert after((first, lint(first)), (files, Report("lint", ()))) == [cause]
+
+
+def test_a_twin_that_is_still_reported_is_not_the_fixed_line():
+    first, second = {"a.py": RUN + RUN.replace("run", "go")}, {"a.py": RUN}
+    assert after((first, lint(first)), (second, lint(second))) == ["fixed"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [(RUN, "unreported"), (RUN + OTHER, "fixed")])
+def test_a_finding_on_a_whole_file_is_fixed_only_if_the_file_has_changed(text, cause):
+    report = Report("lint", (Finding("lint", "W", "a.py", None, None, "Has no licence"),))
+    assert after(({"a.py": RUN}, report), ({"a.py": text}, Report("lint", ()))) == [cause]
+
+
+RUFF = f"{sys.executable} -m ruff check --no-cache --output-format=sarif"
+UNUSED, USED = "import os\n", "import os\n\nHERE = os.getcwd()\n"
+BASE = {"lint.sh": f"{RUFF} --ignore E501\n", "ruff.toml": "lint.select = ['F']\n"}
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+@pytest.mark.parametrize(
+    ("commands", "files", "cause"),
+    [
+        ([RUFF, RUFF], {"a.py": USED}, "fixed"),
+        ([RUFF, f"{RUFF} --ignore F401"], {}, "unreported"),
+        ([RUFF, f"{RUFF} --ignore F401"], {"a.py": UNUSED + "x = 1\n"}, "unreported"),
+        ([RUFF, RUFF], {"ruff.toml": "lint.select = ['E']\n"}, "unreported"),
+        ([RUFF, RUFF], {"a.py": "# ruff: noqa\n\nx = 1\n" + UNUSED}, "unreported"),
+        ([RUFF, RUFF], {"a.py": None, "venv/a.py": UNUSED}, "unreported"),
+        (["sh lint.sh"] * 2, {"lint.sh": f"{RUFF} --ignore F401\n"}, "unreported"),
+    ],
+    ids=["gains a use", "flag", "flag and edit", "settings", "directive", "excluded", "script"],
+)
+def test_an_untouched_line_is_fixed_if_only_the_code_has_changed(world, tmp_path, commands, files, cause):
+    case = Case(world, {"a.py": UNUSED}, base=BASE)
+    for number, command in enumerate(commands):
+        if number and files:
+            case.push(files)
+        (tmp_path / str(number)).mkdir()
+        folder = clone(case, tmp_path / str(number))
+        done = finish(case.start("--exec", f"ruff={command}", "--filter", "added", cwd=folder))
+        assert done.returncode == 0, done.stderr
+    assert causes(case.threads()) == [cause]
+    assert ("1 fixed" in case.summaries()[0].body) == (cause == "fixed")
