@@ -126,27 +126,29 @@ class Driver:
             projection, target = self._record.projection, self._to.settings
             if target and projection.replayable and not (projection.at_rest or stopping()):
                 self._waits = 0
-                await SettingsRun(target, self, self._is_in_use, self._lag).run(stopping)
+                await SettingsRun(target, self, self._lag).run(stopping)
         except ForgeonceError as error:
             problem = Problem.of(error)
             await self.change(lambda stored: next_step.settle(stored).having(problem=problem))
         return self._record
 
-    async def _is_in_use(self) -> bool:
-        """Whether people have pushed. Asked before any setting is written, so it refuses a stranger's too."""
+    async def is_in_use(self) -> bool:
+        """Whether people have pushed."""
         to, publication = self._to, self._record.projection.publication
         if self._has_pushed:
             return False
         login = await to.login()
-        if await has_other_refs(to.git_url, to.branch, publication.commit or "", login, to.forge.limits):
-            return True
-        if not (publication.repository and await self._is_ours(publication.repository.id)):
+        return await has_other_refs(to.git_url, to.branch, publication.commit or "", login, to.forge.limits)
+
+    async def check_creator(self) -> None:
+        """Comes before any setting is written, since anybody could have pushed our commit."""
+        repository = self._record.projection.publication.repository
+        if not (repository and await self._is_ours(repository.id)):
             raise RejectedError(
                 "forbidden",
-                f"{to.path} has this plan's commit, but the forge does not show that this account created "
-                "it. To make its settings, publish with a token of the account that did.",
+                f"{self._to.path} has this plan's commit, but the forge does not show that this account "
+                "created it. To make its settings, publish with a token of the account that did.",
             )
-        return False
 
     async def _publish(self, stopping: Callable[[], bool]) -> None:
         just_created = False

@@ -8,7 +8,7 @@ later run gives that one `lag` seconds to show.
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -89,14 +89,18 @@ class Keeper(Protocol):
 
     async def pause(self) -> None: ...
 
+    async def is_in_use(self) -> bool:
+        """Whether people have pushed."""
+
+    async def check_creator(self) -> None:
+        """Raise, unless the repository is known to be this publication's own."""
+
 
 class SettingsRun:
-    """One run, by whoever holds the project's lock. `in_use` reads whether people have pushed."""
+    """One run, by whoever holds the project's lock."""
 
-    def __init__(
-        self, target: Target, keeper: Keeper, in_use: Callable[[], Awaitable[bool]], lag: float
-    ) -> None:
-        self._target, self._keeper, self._in_use, self._lag = target, keeper, in_use, lag
+    def __init__(self, target: Target, keeper: Keeper, lag: float) -> None:
+        self._target, self._keeper, self._lag = target, keeper, lag
         self._shown: dict[Kind, Sequence[Setting] | ForgeonceError] = {}
         self._sent: dict[str, Write[object]] = {}
         """This run's writes by `key_of`. A change that is here is not sent again."""
@@ -106,9 +110,11 @@ class SettingsRun:
     async def run(self, stopping: Callable[[], bool]) -> None:
         changes, in_use, error = await self._read(self._target.wanted), False, None
         try:
-            in_use = bool(changes) and await self._in_use()
-            if not (in_use or await self._apply(changes, stopping)):
-                return
+            in_use = bool(changes) and await self._keeper.is_in_use()
+            if changes and not in_use:
+                await self._keeper.check_creator()
+                if not await self._apply(changes, stopping):
+                    return
         except ForgeonceError as caught:
             error = caught
         await self._conclude(in_use, error)
