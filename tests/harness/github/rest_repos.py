@@ -125,7 +125,14 @@ def _create(world, request, owner):
 def get_repository(world, request, repo):
     viewer = world.caller(request)
     person = viewer.type != "Bot"  # An installation has no role, whatever it may do.
-    role = {"admin": False, "pull": person, "push": person and (viewer.name != BOT or world.bot_role_pushes)}
+    admins = [
+        row["login"] for row in rest_settings.direct_collaborators(world, repo) if row["role"] == "admin"
+    ]
+    role = {
+        "admin": person and (viewer.name in world.organisation_owners or viewer.login in admins),
+        "pull": person,
+        "push": person and (viewer.name != BOT or world.bot_role_pushes),
+    }
     return {**rest_settings.shown(world, repo), "permissions": role}
 
 

@@ -103,9 +103,14 @@ def list_collaborators(world, request, repo):
     def render(row):
         return {**payloads.user(world, world.by_login(row["login"])), "role_name": row["role"]}
 
-    is_person = repo.creator and repo.creator.type == "User"
-    creator = [{"login": repo.creator.login, "role": "admin"}] if is_person else []
-    return paged(world, request, creator + repo.rows["collaborators"], render)
+    return paged(world, request, direct_collaborators(world, repo), render)
+
+
+def direct_collaborators(world, repo):
+    """A member who creates a repository is given a role on it. An owner or an App needs none."""
+    creator = repo.creator
+    is_member = creator and creator.type == "User" and creator.name not in world.organisation_owners
+    return ([{"login": creator.login, "role": "admin"}] if is_member else []) + repo.rows["collaborators"]
 
 
 def _invitation(world, repo, row):

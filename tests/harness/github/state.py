@@ -143,6 +143,7 @@ class State:
 
     new_repository_lag = 0  # How many requests find a new repository missing.
     new_branch_lag = 0  # How many writes of a protection rule find the branch missing.
+    organisation_owners = ()  # By name. The other people are members.
     plan = "enterprise"  # Of every account.
     shows_plan = True  # An organisation shows it only to its owners.
 

@@ -11,7 +11,7 @@ from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.contents import compare_path
 from forgeonce.forges.github.records import Account, Compared, Repo
 from forgeonce.forges.github.replies import says
-from forgeonce.forges.records import Repository
+from forgeonce.forges.records import Repository, User
 from forgeonce.transport.outcomes import Cause, Write
 from forgeonce.urls import segment
 
@@ -29,6 +29,25 @@ class _Commit(Struct):
 
 class _Push(Struct):
     actor: Account | None = None
+
+
+class _Rights(Struct):
+    admin: bool = False
+
+
+class _Held(Struct):
+    owner: Account
+    permissions: _Rights | None = None
+
+
+class _Team(Struct):
+    permission: str
+    access_source: str | None = None
+
+    @property
+    def was_added(self) -> bool:
+        """Older servers name no source. There, security managers read every repository."""
+        return self.access_source == "direct" if self.access_source else self.permission != "pull"
 
 
 class GitHubHosting(HostingPart[GitHubApi]):
@@ -89,16 +108,30 @@ class GitHubHosting(HostingPart[GitHubApi]):
         return write.giving(made).because(Cause.NAME_TAKEN if taken else None)
 
     async def created_by_us(self, path: str) -> bool | None:
-        """GitHub does not say who created a repository, but it does say who pushed first.
-
-        Before any push, whoever created it is its collaborator, unless that was an App.
-        """
+        """GitHub does not say who created a repository, but it does say who pushed first."""
         me, address = await self._api.me(), repo_path(path)
         first = {"direction": "asc", "per_page": "1"}
         if pushes := await self._transport.find(f"{address}/activity", list[_Push], first, absent=(404, 409)):
             return pushes[0].actor is not None and pushes[0].actor.user.id == me.id
+        return await self._has_only_our_access(address, me)
+
+    async def _has_only_our_access(self, address: str, me: User) -> bool:
+        """Whether the roles on an empty repository are those that our own create would have left.
+
+        A member who creates one becomes its direct collaborator and admin. An organisation's owner need not
+        be listed, and an App never is, so those cannot be told from one another.
+        https://github.com/Hollywood/remove-outside-collaborators/issues/16
+        """
+        held = await self._transport.get(address, _Held)
+        if held.owner.type != "Organization":
+            return held.owner.user.id == me.id
+        if not (me.machine or (held.permissions and held.permissions.admin)):
+            return False
         people = await self._api.pages(f"{address}/collaborators", list[Account], {"affiliation": "direct"})
-        return all(person.user.id == me.id for person in people)
+        if people:
+            return all(person.user.id == me.id for person in people)
+        # A member who has given up their own role may have kept one through a team.
+        return not any(team.was_added for team in await self._api.pages(f"{address}/teams", list[_Team]))
 
     async def commit_message(self, path: str, sha: str) -> str | None:
         commit = await self._api.find(f"{repo_path(path)}/git/commits/{segment(sha)}", _Commit)
