@@ -288,6 +288,12 @@ ESCAPES = {
     ),
     "Backstage url": lambda out: backstage([fetch(url=out)]),
     "Backstage linked url": lambda out: backstage([fetch()], skeleton=link(out)),
+    "Backstage cookiecutter link": lambda out: backstage(
+        [fetch("fetch:cookiecutter")], **{"skeleton/a": link(f"{out}/secret")}
+    ),
+    "Backstage cookiecutter Python": lambda out: backstage(
+        [fetch("fetch:cookiecutter")], **{"skeleton/a": "{{ lipsum.__globals__ }}"}
+    ),
     "Backstage target": lambda out: backstage([fetch(targetPath=out)], **{"skeleton/new": ""}),
     "Backstage through a link": lambda out: backstage(
         [fetch(), fetch(url="b", targetPath="l")], **{"skeleton/l": link(out), "b/new": ""}
@@ -334,6 +340,14 @@ def test_time_is_limited(build, monkeypatch):
             r"step 1.*a, line 1: No filter named 'own'",
         ),
         (backstage([fetch(url="https://git.example.com/a/b")]), "not a local folder"),
+        (
+            backstage([fetch("fetch:cookiecutter", extensions=["own.Own"])], **{"skeleton/a": ""}),
+            "need the Jinja extensions own.Own",
+        ),
+        (
+            backstage([fetch("fetch:cookiecutter")], **{"skeleton/a": "{{ cookiecutter.typo }}"}),
+            r"step 1.*file 'a'.*typo'\.$",
+        ),
         (backstage([fetch("fetch:rails")]), r"\(fetch:rails\): the files would be wrong"),
         (backstage([fetch(values={"a": "${{ steps.x.output.y }}"})]), "needs `steps`"),
     ],
@@ -394,6 +408,22 @@ def test_a_backstage_template(build):
         "z/y": "Y",
     }
     assert build.compiled.skipped == ("the step publish (publish:github)", "the step second (fetch:plain)")
+
+
+def test_a_backstage_step_may_use_cookiecutter(build):
+    values = {"name": "${{ parameters.name }}", "to": {"owner": "acme"}}
+    step = fetch("fetch:cookiecutter", values=values, targetPath="in", copyWithoutRender=["raw"])
+    files = {
+        "skeleton/cookiecutter.json": '{"name": "", "loud": "{{ cookiecutter.name | upper }}"}',
+        "skeleton/{{ cookiecutter.to.owner }}/a": "{{ cookiecutter.name | jsonify }} {{ cookiecutter.loud }}",
+        "skeleton/raw/b": "{{ kept }}",
+        "skeleton/hooks/post_gen_project.py": "raise SystemExit(1)",
+    }
+    delete = {"action": "fs:delete", "input": {"files": ["in/*.json", "in/hooks"]}}
+    assert build(backstage([step, step, delete], **files), {"name": "a{{ 1 }}"}, trusted=True) == {
+        "in/acme/a": '"a{{ 1 }}" A{{ 1 }}',
+        "in/raw/b": "{{ kept }}",
+    }
 
 
 def test_a_backstage_skeleton_may_be_elsewhere_in_its_repository(build, tmp_path):

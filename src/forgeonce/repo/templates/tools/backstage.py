@@ -22,7 +22,7 @@ from forgeonce.repo.templates.tools.nunjucks import Nunjucks, holds, rendered
 
 _VERSION = "scaffolder.backstage.io/v1beta3"
 _GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.EXTGLOB | glob.NEGATE | glob.FORCEUNIX
-_FETCHES = ("fetch:template", "fetch:plain", "fetch:template:file", "fetch:plain:file")
+_FETCHES = ("fetch:template", "fetch:plain", "fetch:template:file", "fetch:plain:file", "fetch:cookiecutter")
 _RUNNABLE = (*_FETCHES, "fs:delete", "fs:rename", "catalog:write")
 # Plugins name their actions likewise, as in roadiehq:utils:fs:replace and roadiehq:utils:merge.
 _CHANGES_FILES = re.compile(r"^fetch:|\bfs:(?!readdir|parse)|:utils:(?:json:)?merge|^catalog:write$")
@@ -53,7 +53,9 @@ def generate(job: Job, report: Report) -> None:
         except KeyError as error:
             raise ValueError(f"{name} has no input {error}") from None
         except Exception as error:
-            raise ValueError(f"{name}: {error}") from None
+            # cookiecutter's errors print every value, and keep their words and their cause apart.
+            words, cause = getattr(error, "message", None) or error, getattr(error, "error", None)
+            raise ValueError(f"{name}: {words}") from cause
     report.project = str(_within(job.output, published or "."))
 
 
@@ -115,12 +117,25 @@ def _within(folder: Path, path: str) -> Path:
 
 def _local(job: Job, url: str) -> Path:
     if "://" in url:
-        raise ValueError(f"{url} is not a local folder, and the files would be wrong without it")
+        raise ValueError(
+            f"{url} is not a local folder, and the files would be wrong without it. Copy it into the "
+            "template, and name it by a relative path"
+        )
     if not (path := (job.root / url).resolve()).is_relative_to(job.source):
         raise ValueError(f"{url!r} is outside the template. Name its git repository, with --ref and --path")
     if not path.exists():
         raise ValueError(f"the template has no {url!r}")
     return path
+
+
+def _remove(path: Path) -> None:
+    """`shutil.rmtree` names files without their folder, which the confinement takes for a trespass."""
+    if path.is_dir() and not path.is_symlink():
+        for inner in path.iterdir():
+            _remove(inner)
+        path.rmdir()
+    else:
+        path.unlink(missing_ok=True)
 
 
 class _Workspace:
@@ -131,7 +146,10 @@ class _Workspace:
 
     def run(self, action: str, given: Input) -> None:
         if action not in _RUNNABLE:
-            raise ValueError(f"the files would be wrong without it, and only {', '.join(_RUNNABLE)} can run")
+            raise ValueError(
+                "the files would be wrong without it, and only Backstage can run it. Put its result in the "
+                f"template instead. The steps that run here are {', '.join(_RUNNABLE)}"
+            )
         if action in _FETCHES:
             self._fetch(action, given)
         elif action == "catalog:write":
@@ -150,16 +168,23 @@ class _Workspace:
 
     def _delete(self, pattern: str) -> None:
         for name in glob.glob(pattern, root_dir=self._folder, flags=_GLOB):
-            if (path := _within(self._folder, name)).is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+            _remove(_within(self._folder, name))
 
     def _fetch(self, action: str, given: Input) -> None:
         origin, target = _local(self._job, given["url"]), _within(self._folder, given.get("targetPath", "."))
         skeleton = _Skeleton(given, self._report) if action.startswith("fetch:template") else None
         if origin.is_dir() == action.endswith(":file"):
             raise ValueError(f"{given['url']!r} is {'a' if origin.is_dir() else 'not a'} folder")
+        if action != "fetch:cookiecutter":
+            self._copy(origin, target, skeleton, replace=bool(given.get("replace")))
+            return
+        from forgeonce.repo.templates.tools import with_cookiecutter
+
+        scratch = self._folder / ".forgeonce-cookiecutter"  # Nothing may be written outside the output.
+        self._copy(with_cookiecutter.filled_in(origin, given, scratch, self._job), target, None, replace=True)
+        _remove(scratch)
+
+    def _copy(self, origin: Path, target: Path, skeleton: "_Skeleton | None", *, replace: bool) -> None:
         files = sorted(path for path in origin.rglob("*") if path.is_symlink() or path.is_file())
         for file in files if origin.is_dir() else [origin]:
             name = file.relative_to(origin).as_posix()
@@ -167,7 +192,7 @@ class _Workspace:
             if "" in new_name.split("/"):  # A condition has left the file, or its folder, out.
                 continue
             path = _within(target, new_name)
-            if os.path.lexists(path) and skeleton and not given.get("replace"):
+            if os.path.lexists(path) and skeleton and not replace:
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ values stay text: on a server, whoever writes a plan is not the one who trusted 
 
 import json
 import logging
+import shutil
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -83,6 +84,25 @@ def generate(job: Job, report: Report) -> None:
     if list(job.output.iterdir()) != [Path(report.project)]:
         raise ValueError("a rendered name leads outside the project's folder")
     untrusted.skip(scripts, Path(report.project), report)
+
+
+def filled_in(skeleton: Path, step: dict[str, Any], scratch: Path, job: Job) -> Path:
+    """The folder that Backstage's `fetch:cookiecutter` makes, within `scratch`, given that step's input.
+
+    It wraps the skeleton in a template of its own, so the skeleton's `hooks` are ordinary files.
+    """
+    logging.disable()
+    _install_sandbox(job)
+    manifest = skeleton / "cookiecutter.json"
+    variables = json.loads(manifest.read_bytes()) if manifest.exists() else {}
+    variables |= {name: _as_given(value) for name, value in (step.get("values") or {}).items()}
+    variables["_copy_without_render"] = step.get("copyWithoutRender") or []
+    variables["_extensions"] = step.get("extensions") or []
+    context = {"cookiecutter": variables}
+    variables.update(prompt.prompt_for_config(context, no_input=True))
+    shutil.copytree(skeleton, scratch / "template" / "{{cookiecutter and 'contents'}}")
+    fill_in = partial(generate_files, accept_hooks=False, keep_project_on_failure=True)
+    return Path(fill_in(scratch / "template", context, scratch / "result"))
 
 
 def _take_values(variables: dict[str, Any], values: dict[str, Any], report: Report) -> None:
