@@ -139,12 +139,6 @@ def test_an_empty_repository_is_filled_only_from_the_files_that_it_was_made_for(
 
 
 @one_forge
-def test_a_secret_is_not_in_the_digest_from_which_it_could_be_guessed(job, tmp_path):
-    folder = write_files(tmp_path / "template", {"copier.yml": "key: {secret: true, default: ''}", "a": ""})
-    assert [job(folder, key="old"), job(folder, key="rotated")] == job.commits() * 2
-
-
-@one_forge
 def test_code_that_differs_in_each_run_gives_one_commit(job, tmp_path):
     files = {
         "cookiecutter.json": '{"a": "a"}',

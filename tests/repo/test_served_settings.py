@@ -179,7 +179,7 @@ def hooked(url, secret_env=""):
 )
 def test_the_allow_lists(settings, allowed):
     """These only compare text. Nothing is sent."""
-    secrets = ["CI_SECRET=ci.example.invalid", "SHARED"]
+    secrets = ["CI_SECRET=ci.example.invalid", "SHARED", "OTHER=template:**"]
     permits = Permits(["*.example.invalid"], secrets, ["user:dev-*=write", "team:*=maintain"])
     try:
         permits.check(convert(settings, RepositorySettings))

@@ -510,5 +510,5 @@ def test_the_backstage_step_that_pushes_says_which_folder(build):
 
 def test_a_secret_answer_is_checked_with_the_others_and_not_quoted(build):
     questions = {"key": {"secret": True, "default": "", "validator": "{{ key }} is weak"}, "title": {}}
-    with pytest.raises(InputError, match=r"key is not accepted \(\.\.\. is weak\)\n  title is missing"):
+    with pytest.raises(InputError, match=r"key is not accepted \(\[masked\] is weak\)\n  title is missing"):
         build({"copier.yml": json.dumps(questions)}, {"key": "hunter2"})

@@ -19,7 +19,7 @@ from forgeonce.cli.common import (
 )
 from forgeonce.repo import status_lines
 from forgeonce.repo.local_engine import Settings
-from forgeonce.repo.plan import DEFAULT_VISIBILITY, Visibility
+from forgeonce.repo.plan import DEFAULT_VISIBILITY, SECRET_VARIABLE, Visibility
 from forgeonce.repo.plan_file import PLAN_FILE, read_settings
 from forgeonce.repo.templates.template_files import is_commit
 from forgeonce.repo.templates.tools.exchange import Wanted
@@ -80,6 +80,12 @@ def command() -> None:
     help="A value for the template: text, true or false.",
 )
 @click.option(
+    "--secret-env",
+    multiple=True,
+    metavar="NAME=VARIABLE",
+    help="The environment variable that holds a secret value. Only its name goes in the plan.",
+)
+@click.option(
     "--visibility", type=click.Choice(get_args(Visibility)), default=DEFAULT_VISIBILITY, show_default=True
 )
 @click.option("--settings", metavar="FILE", help="A YAML file with what the plan gets under `settings`.")
@@ -109,6 +115,9 @@ def init(
         raise click.UsageError("--commit takes all 40 digits of a SHA. For a branch or tag, pass --ref.")
     if not all(pair.find("=") > 0 for pair in pairs):
         raise click.UsageError("--value takes NAME=TEXT.")
+    if not all(pair.find("=") > 0 for pair in options["secret_env"]):
+        raise click.UsageError("--secret-env takes NAME=VARIABLE.")
+    options["secret_env"] = dict(pair.split("=", 1) for pair in options["secret_env"])
     values = {name: _TRUTHS.get(text, text) for name, text in (pair.split("=", 1) for pair in pairs)}
     if options["settings"]:
         options["settings"] = read_settings(Path(options["settings"]))
@@ -123,10 +132,17 @@ def _ask(wanted: Wanted) -> object:
     if wanted.refusal:
         click.echo(one_line(str(wanted)), err=True)
     question = f"{wanted.name} ({wanted.help})" if wanted.help else wanted.name
-    answer = click.prompt(
-        one_line(question), default="", show_default=False, hide_input=wanted.secret, err=True
-    )
+    if wanted.secret:
+        question = f"{one_line(question)} is a secret. Name the environment variable that holds it"
+        return click.prompt(question, value_proc=_variable, err=True)
+    answer = click.prompt(one_line(question), default="", show_default=False, err=True)
     return _TRUTHS.get(answer, answer)
+
+
+def _variable(answer: str) -> str:
+    if not SECRET_VARIABLE.fullmatch(answer):
+        raise click.BadParameter("Give a variable's name, in capitals, and not the secret itself.")
+    return answer
 
 
 @command.command()

@@ -47,6 +47,7 @@ def init(
     plan: str | Path = PLAN_FILE,
     forge: str | None = None,
     values: Mapping[str, object] | None = None,
+    secret_env: Mapping[str, str] | None = None,
     visibility: Visibility = DEFAULT_VISIBILITY,
     settings: Mapping[str, object] | None = None,
     author: str | None = None,
@@ -60,6 +61,7 @@ def init(
 
     With `ref`, a branch, tag or commit, `template` is a git URL, and `path` a folder of it. A `GitTemplate`
     is taken as it is, and not fetched. `ask` is called for each value that is missing or not accepted.
+    `secret_env` names the environment variable for each secret value.
     """
     _, names = split_repository(repository, allow_http=allow_http)
     if not (kind := forge or kind_of_host(urlsplit(repository).hostname or "")):
@@ -77,6 +79,7 @@ def init(
         "forge": kind,
         "template": _as_in_plan(file, template),
         "values": given,
+        "secret_env": dict(secret_env or {}),
         "visibility": visibility,
         "repeatable": True,
     }
@@ -92,6 +95,10 @@ def init(
     if ref or has_questions:
         options = Settings(token=token, allow_http=allow_http, trust=trust)
         fields |= _from_template(file, draft, names[-1], ask, options)
+    elif not (secret_env or isinstance(template, GitTemplate)):
+        fields["secret_env"] = None
+    if fields["secret_env"] is None:  # A plain template has no secrets.
+        del fields["secret_env"]
     source = _dump(fields)
     checked = parse_plan(source, str(file))
     try:
@@ -134,6 +141,8 @@ def _written_before(file: Path, draft: Plan, keys: Collection[str], name: str) -
         draft = replace(draft, template=replace(draft.template, commit=old.template.commit))
     if "name" in old.values:
         draft = replace(draft, values={"name": name, **draft.values})
+    if old.secret_variables == draft.secret_variables:
+        draft = replace(draft, secret_env=old.secret_env)
     if any(getattr(old, key) != getattr(draft, key) for key in keys if key != "project"):
         raise _plan_exists(file)
     return old
@@ -165,8 +174,8 @@ def _from_template(
             # A commit that was given needs no fetch, and perhaps only a server can reach it.
             log.warning("The values were not checked. %s", error.detail)
             return {}
-        values = questions.completed(opened, draft, name, ask, trusted=options.trust)
-    return {"template": template, "values": values}
+        plan = questions.completed(opened, draft, name, ask, trusted=options.trust)
+    return {"template": template, "values": plan.values, "secret_env": plan.secret_env}
 
 
 def write_successor(file: PlanFile, ended: Predecessor) -> PlanFile:

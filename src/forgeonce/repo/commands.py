@@ -16,7 +16,7 @@ from forgeonce.errors import InputError, RejectedError
 from forgeonce.repo.authoring import write_successor
 from forgeonce.repo.contract.remote_engine import RemoteEngine
 from forgeonce.repo.local_engine import LocalEngine, Settings
-from forgeonce.repo.plan import Predecessor
+from forgeonce.repo.plan import SECRET_IN_PLAN, Predecessor
 from forgeonce.repo.plan_file import PLAN_FILE, STATE_FOLDER, PlanFile, read_plan
 from forgeonce.repo.projection import Projection, require_success
 from forgeonce.repo.publishing.engine import no_publication
@@ -155,8 +155,10 @@ async def _publish(file: PlanFile, engine: AnyEngine) -> Projection:
         )
     try:
         projection = await engine.publish(file)
-    except (InputError, RejectedError):
-        if pushes_by_itself and (heads := ledger.pushes(key).heads):
+    except (InputError, RejectedError) as error:
+        if error.code == SECRET_IN_PLAN:  # The engine has dropped the plan, and its head is a digest of it.
+            ledger.save_pushes(key, Pushes())
+        elif pushes_by_itself and (heads := ledger.pushes(key).heads):
             ledger.save_pushes(key, Pushes(heads, refused=True))
         raise
     if engine.server:  # The compiler has named them in the server's log, which the user does not see.

@@ -1,5 +1,6 @@
 """What a plan says, and the tag that ties a repository to it. `plan_file` reads one."""
 
+import re
 import uuid
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,10 @@ from forgeonce.repo.projection import Head, Sha, Uuid
 from forgeonce.repo.settings.wanted import RepositorySettings
 
 TAG_PREFIX = "forgeonce:"
+SECRET_IN_PLAN = "secret_in_plan"
+"""The code of the error for a plan with a secret under `values`. Such a plan is not kept."""
+SECRET_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+"""Only capitals, so that a secret that is typed in place of its variable is seldom taken for one."""
 Visibility = Literal["private", "internal", "public"]
 DEFAULT_VISIBILITY: Visibility = "private"
 Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=4096)]
@@ -45,6 +50,9 @@ class Plan(Section, frozen=True, kw_only=True):
     forge: str
     template: Line | GitTemplate
     values: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    secret_env: dict[str, str | None] | None = None
+    """The variable that holds each secret value, or null for the template's default. A plan that has this
+    key may hold no secret under `values`."""
     visibility: Visibility = DEFAULT_VISIBILITY
     description: Annotated[str, Meta(max_length=300)] = ""
     branch: Annotated[str, Meta(max_length=100)] = "main"
@@ -53,6 +61,10 @@ class Plan(Section, frozen=True, kw_only=True):
     repeatable: bool = False
     """Plans with the same recipe are one publication, so that a job may run `init` again."""
     predecessors: Annotated[tuple[Predecessor, ...], Meta(max_length=50)] = ()
+
+    @property
+    def secret_variables(self) -> dict[str, str]:
+        return {name: variable for name, variable in (self.secret_env or {}).items() if variable is not None}
 
     @property
     def born(self) -> int:

@@ -18,7 +18,7 @@ from forgeonce.documents.tree import Node, Unreadable
 from forgeonce.errors import InputError
 from forgeonce.forges.address import split_repository
 from forgeonce.forges.registry import KINDS, kind_of_host, spec_of
-from forgeonce.repo.plan import GitTemplate, Plan
+from forgeonce.repo.plan import SECRET_VARIABLE, GitTemplate, Plan
 from forgeonce.repo.settings.wanted import RepositorySettings
 from forgeonce.urls import check_url
 
@@ -90,7 +90,7 @@ def _document(source: bytes, name: str, shape: type[Section]) -> Node:
 def parse_plan(source: bytes, name: str) -> Plan:
     root = _document(source, name, _PlanOnKnownForge)
     plan = msgspec.convert(root.value, Plan)
-    for key in ("repository", "template", "branch", "description", "commit", "settings"):
+    for key in ("repository", "template", "branch", "description", "commit", "settings", "secret_env"):
         try:
             _check(plan, key)
         except InputError as error:
@@ -124,6 +124,21 @@ def _check(plan: Plan, key: str) -> None:
         raise InputError("bad_plan", "The message must be text, with no control characters.")
     elif key == "settings":
         plan.settings.check()
+    elif key == "secret_env":
+        _check_secret_env(plan)
+
+
+def _check_secret_env(plan: Plan) -> None:
+    """No variable's name is quoted, as it may be the secret itself."""
+    for name, variable in (plan.secret_env or {}).items():
+        if name in plan.values:
+            raise InputError(
+                "bad_plan", f"{name!r} is a secret, but is also under `values`. Only name its variable here."
+            )
+        if variable is not None and not SECRET_VARIABLE.fullmatch(variable):
+            raise InputError(
+                "bad_plan", f"{name!r} takes the name of an environment variable, in capitals and with no $."
+            )
 
 
 def _json_as_yaml(source: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""What a plan's settings may ask of the server. Anything that the operator has not listed is refused.
+"""What a plan may ask of the server. Anything that the operator has not listed is refused.
 
 Whoever sends a plan could otherwise have any variable of the server's sent to any host, or give anybody the
 rights of the server's token.
@@ -13,6 +13,7 @@ from forgeonce.forges.repo_settings import Role
 from forgeonce.repo.settings.wanted import RepositorySettings
 
 _HOST = r"(?:https?://)?(?:[\w.*-]+|\[[0-9a-fA-F:]+\])(?::[\d*]+)?"
+_TEMPLATE = "template:"
 _ROLES = "|".join(map(str, Role))
 
 
@@ -26,13 +27,19 @@ class Permits:
 
     def __post_init__(self) -> None:
         _check_form("--webhook-host", self.webhook_hosts, _HOST, "HOST or HOST:PORT, such as '*.example.com'")
-        _check_form("--secret-env", self.secret_envs, rf"[A-Za-z_]\w*(?:={_HOST})?", "NAME or NAME=HOST")
+        secret = rf"[A-Za-z_]\w*(?:={_TEMPLATE}\S+|={_HOST})?"
+        _check_form("--secret-env", self.secret_envs, secret, f"NAME, NAME=HOST or NAME={_TEMPLATE}GLOB")
         grant = rf"(?:user|team):[\w./*-]+=(?:{_ROLES})"
         _check_form("--grant", self.grants, grant, "user:NAME=ROLE or team:NAME=ROLE")
 
     @property
     def secret_names(self) -> list[str]:
         return [entry.partition("=")[0] for entry in self.secret_envs]
+
+    def templates_given(self, variable: str) -> list[str]:
+        """The globs of the templates that may read it. A webhook's secret is not for any template."""
+        prefix = f"{variable}={_TEMPLATE}"
+        return [entry.removeprefix(prefix) for entry in self.secret_envs if entry.startswith(prefix)]
 
     def check(self, settings: RepositorySettings) -> None:
         if refusals := list(self._refusals(settings)):
@@ -52,7 +59,7 @@ class Permits:
                     yield f"the role {role} for the {kind} {name} (--grant)"
 
     def _allows_secret(self, name: str, origin: str) -> bool:
-        entries = (entry.partition("=") for entry in self.secret_envs)
+        entries = (entry.partition("=") for entry in self.secret_envs if f"={_TEMPLATE}" not in entry)
         return any(name == allowed and (not host or _is_at(origin, host)) for allowed, _, host in entries)
 
     def _allows_grant(self, who: str, role: Role) -> bool:

@@ -27,7 +27,7 @@ class ProblemDetails(msgspec.Struct):
 _FAILURES = {
     400: "The project's id, the query or the condition is malformed.",
     401: "The bearer token is missing or wrong.",
-    403: "The repository, the template or a setting is not on the server's allow-lists.",
+    403: "The repository, the template, a secret's variable or a setting is not on the server's allow-lists.",
     404: "The project has no publication.",
     408: "The body did not arrive in time.",
     412: "The condition names another head. Nothing changed.",

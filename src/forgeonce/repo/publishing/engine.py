@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from forgeonce.errors import InputError, UnverifiedError
-from forgeonce.repo.plan import Plan
+from forgeonce.repo.plan import SECRET_IN_PLAN, Plan
 from forgeonce.repo.projection import PAGE_SIZE, Page, Project, Projection, Publication
 from forgeonce.repo.publishing import next_step
 from forgeonce.repo.publishing.driver import Destination, Driver
@@ -101,6 +101,8 @@ class Engine:
         try:
             # Both run to their end, so that a template's error is never hidden by the forge's.
             compiled, failure = await asyncio.gather(compiling(), surveying(), return_exceptions=True)
+            if isinstance(compiled, InputError) and compiled.code == SECRET_IN_PLAN:
+                await asyncio.to_thread(self.ledger.drop_head, plan.project, head)
             if isinstance(compiled, BaseException):
                 raise compiled
             if failure:

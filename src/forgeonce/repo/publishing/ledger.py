@@ -49,6 +49,12 @@ class Ledger:
                 db.execute("REPLACE INTO heads VALUES (?, ?)", (project, source))
         return live
 
+    def drop_head(self, project: str, head: str) -> None:
+        """Forget that plan, if it is still the live one."""
+        with self._writing() as db:
+            if _live(db, project) == head:
+                db.execute("DELETE FROM heads WHERE project = ?", (project,))
+
     def record(self, project: str) -> Record | None:
         rows = self._select("SELECT record FROM publications WHERE project = ?", project)
         return msgspec.json.decode(rows[0], type=Record) if rows else None
@@ -125,6 +131,7 @@ class Ledger:
             with closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as db:
                 # By default a commit is the journal's deletion, which a power cut can undo.
                 db.execute("PRAGMA journal_mode = TRUNCATE")
+                db.execute("PRAGMA secure_delete = ON")  # A plan that is dropped may have held a secret.
                 yield db
         except (OSError, sqlite3.OperationalError) as error:
             raise UnverifiedError("ledger_unavailable", f"Cannot use {self._path}: {error}.") from None

@@ -75,12 +75,16 @@ def compile_plan(
             made = stack.enter_context(generating.generated(template, manifest, plan, trusted=trusted))
             placed = {source.path: source for source in made.files}
             template_files.check_tree(placed)
-            # A secret could be guessed at from a digest of it.
+            # An earlier plan may hold a secret, which could be guessed at from a digest of it.
             public = {name: value for name, value in plan.values.items() if name not in made.secrets}
             trailer = earlier_run.trailer(replace(plan, values=public), head, unpinned, made.skipped)
             header = commit_header(plan, head, trailer)
             imported = _import(git_dir, header, placed, lambda source: source.read())
             compilation = replace(imported, skipped=made.skipped, may_vary=True)
+        elif plan.secret_variables:
+            raise InputError(
+                "bad_plan", "A plain template takes no `secret_env`, since it publishes what it renders."
+            )
         else:
             renderer = stack.enter_context(Renderer(plan.values))
             # A plan of the first release is not repeatable, and keeps its SHA.

@@ -72,6 +72,7 @@ def _request_of(plan: Plan) -> str:
     defaults = to_builtins(Plan(project=plan.project, repository="", forge="", template=""))
     asked = {key: value for key, value in to_builtins(plan).items() if value != defaults.get(key)}
     asked.pop("predecessors", None)
+    asked.pop("secret_env", None)  # Secrets are not compared, so neither is where they come from.
     if not isinstance(plan.template, GitTemplate):
         del asked["template"]  # Each runner has its own path. The recipe has the files instead.
     elif plan.template.ref:

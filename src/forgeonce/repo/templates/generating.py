@@ -12,15 +12,17 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.extras import require_extra
 from forgeonce.forges.adapter.comparing import EXECUTABLE, SUBMODULE
 from forgeonce.repo.plan import Plan
-from forgeonce.repo.templates import template_files
+from forgeonce.repo.templates import secret_values, template_files
 from forgeonce.repo.templates.foreign import Manifest
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file
 from forgeonce.repo.templates.rendering import python_environment
+from forgeonce.repo.templates.secret_values import Secrets
 from forgeonce.repo.templates.template_files import SYMLINK, Source, Template, template_error
 from forgeonce.repo.templates.tools.exchange import Job, Origin, Report, Wanted
 from forgeonce.text import one_line
@@ -42,29 +44,43 @@ class Generated(Struct, frozen=True):
     files: list[Source]
     skipped: tuple[str, ...]
     secrets: list[str]
-    """The names of the values that the template marks as secret."""
+    """The names of the values that the template asked for as secrets."""
+
+
+class Checked(Struct, frozen=True):
+    wanted: list[Wanted]
+    """The values that are missing or not accepted."""
+    secret_questions: list[str]
+
+
+class _Done(Struct, frozen=True):
+    report: Report
+    secrets: Secrets
 
 
 def missing_values(wanted: list[Wanted]) -> InputError:
     listed = "".join(f"\n  {one_line(str(each))}" for each in wanted)
-    return InputError(
-        "missing_values",
-        f"The template needs these values. Give each with --value NAME=TEXT, or under `values`:{listed}",
-    )
+    how = "Give each with --value NAME=TEXT, or under `values`"
+    if secret := [each.name for each in wanted if each.secret]:
+        how += f". For a secret ({', '.join(secret)}), use --secret-env NAME=VARIABLE, or `secret_env`"
+    return InputError("missing_values", f"The template needs these values. {how}:{listed}")
 
 
-def wanted_by(template: Template, manifest: Manifest, plan: Plan, *, trusted: bool) -> list[Wanted]:
-    """The values that are missing or not accepted. No file is rendered."""
-    with _done(template, manifest, plan, trusted=trusted, only_check=True) as report:
-        for name in report.secrets if not report.wanted else ():
-            log.warning("The value %r is a secret, and the plan holds it. Do not commit the plan.", name)
-        return report.wanted
+def checked(template: Template, manifest: Manifest, plan: Plan, *, trusted: bool) -> Checked:
+    """No file is rendered. A secret's variable may be unset, since another machine may publish."""
+    given = secret_values.from_environment(plan, required=False)
+    unset = {name.partition(".")[0] for name in plan.secret_variables.keys() - given.keys()}
+    with _done(template, manifest, plan, given, trusted=trusted, only_check=True) as done:
+        wanted = [each for each in done.report.wanted if each.name not in unset]
+        return Checked(wanted, done.report.secret_questions)
 
 
 @contextmanager
 def generated(template: Template, manifest: Manifest, plan: Plan, *, trusted: bool) -> Iterator[Generated]:
     """The files are readable within the block."""
-    with _done(template, manifest, plan, trusted=trusted, only_check=False) as report:
+    given = secret_values.from_environment(plan, required=True)
+    with _done(template, manifest, plan, given, trusted=trusted, only_check=False) as done:
+        report = done.report
         if report.wanted:
             raise missing_values(report.wanted)
         for name in report.unused:
@@ -74,33 +90,28 @@ def generated(template: Template, manifest: Manifest, plan: Plan, *, trusted: bo
         skipped = tuple(map(one_line, report.skipped))
         for name in skipped:
             log.warning("Not run: %s.", name)
-        files = _files_in(Path(report.project))
-        for name in report.secrets:
-            _refuse_to_publish(name, str(plan.values[name]).encode(), files, template)
+        try:
+            files = _files_in(Path(report.project), done.secrets)
+        except InputError as error:  # It names a file, and a secret may be in the name.
+            raise InputError(error.code, done.secrets.masked(error.detail)) from None
+        done.secrets.refuse_to_publish(files, template.files)
         yield Generated(files, skipped, report.secrets)
-
-
-def _refuse_to_publish(name: str, secret: bytes, files: list[Source], template: Template) -> None:
-    """Text that the template has by itself, such as a default, is no secret."""
-
-    def first_with_secret(among: list[Source]) -> Source | None:
-        return next((file for file in among if secret in os.fsencode(file.path) + file.read()), None)
-
-    if (file := first_with_secret(files)) and not first_with_secret(template.files):
-        path = file.path.replace(secret.decode(), "...")
-        raise InputError(
-            "bad_template",
-            f"{path!r} would hold the secret value {name!r}. Leave the value out or give a placeholder, "
-            "or have the template's .gitignore match the file.",
-        )
 
 
 @contextmanager
 def _done(
-    template: Template, manifest: Manifest, plan: Plan, *, trusted: bool, only_check: bool
-) -> Iterator[Report]:
+    template: Template,
+    manifest: Manifest,
+    plan: Plan,
+    given: dict[str, str],
+    *,
+    trusted: bool,
+    only_check: bool,
+) -> Iterator[_Done]:
+    """`given` are the secrets from the environment. No message that comes out of here holds one."""
     require_extra("templates", _LIBRARIES[manifest.tool], "time_machine")
-    if private := sorted(name for name in plan.values if name.startswith("_")):
+    values = plan.values | given
+    if private := sorted(name for name in values if name.startswith("_")):
         raise InputError("bad_plan", f"The value {private[0]!r} would change the template's own settings.")
     files, manifest_path = template.files, manifest.source.path
     if manifest.tool == "Backstage" and b"../" in manifest.source.read():
@@ -114,7 +125,7 @@ def _done(
             manifest=manifest_path,
             origin=template.origin() if needs_version else Origin(template.name),
             repository=plan.repository,
-            values=plan.values,
+            values=values,
             time=plan.born,
             trusted=trusted and manifest.tool != "Backstage",  # A Backstage template has no code.
             only_check=only_check,
@@ -122,7 +133,17 @@ def _done(
             credentials=_credentials(),
         )
         _lay_out(files, job.source)
-        yield _run(job)
+        report = _run(job)
+        secret_values.refuse_in_plan(plan, report.secret_questions)
+        # An earlier plan's own secrets count only as they are written, so that it keeps its commit.
+        forms = {name: {str(values[name])} for name in report.secrets}
+        secrets = Secrets(forms | {name: secret_values.forms_of(text) for name, text in given.items()})
+        _check(job, report, secrets)
+        report.wanted = [
+            replace(each, help=secrets.masked(each.help), refusal=secrets.masked(each.refusal))
+            for each in report.wanted
+        ]
+        yield _Done(report, secrets)
 
 
 def _lay_out(files: list[Source], folder: Path) -> None:
@@ -170,7 +191,7 @@ def _environment(job: Job) -> dict[str, str]:
 def _run(job: Job) -> Report:
     job.output.mkdir()
     command = [sys.executable, "-P", "-W", "ignore", "-m", f"{__package__}.tools.program"]
-    with Path(job.work, "log").open("a+b") as output:
+    with job.log_file.open("ab") as output:
         process = subprocess.Popen(
             command,
             env=_environment(job),
@@ -186,23 +207,29 @@ def _run(job: Job) -> Report:
             raise _failure(job, f"it takes more than {MAX_WAIT:g} s") from None
         finally:
             _end(process)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - 600))
-        last_words = one_line(output.read().decode(errors="replace"))
     if -process.returncode == getattr(signal, "SIGXCPU", None):
         raise _failure(job, f"it takes more than {job.seconds} s")
     if process.returncode:
-        raise _failure(job, f"the renderer stopped: {last_words or process.returncode}")
-    report = msgspec.json.decode(job.report_file.read_bytes(), type=Report)
+        return Report(failure=f"the renderer stopped with status {process.returncode}", has_crashed=True)
+    return msgspec.json.decode(job.report_file.read_bytes(), type=Report)
+
+
+def _check(job: Job, report: Report, secrets: Secrets) -> None:
+    """Raise if the job failed. A text is masked before it is cut, as a part of a secret would not be."""
+    cause = secrets.masked(report.failure)[:1000]
     if report.needs_trust:
         raise InputError(
             "template_not_trusted",
-            f"The {job.tool} template cannot be filled in without its own code: {one_line(report.failure)}. "
+            f"The {job.tool} template cannot be filled in without its own code: {one_line(cause)}. "
             "Read that code, and if you trust it pass --trust, or on a server --trust-template.",
         )
-    if report.failure:
-        code_has_spoken = job.trusted and last_words
-        raise _failure(job, report.failure + (f". Its last output: {last_words}" if code_has_spoken else ""))
-    return report
+    if cause and (job.trusted or report.has_crashed):
+        with job.log_file.open("rb") as output:
+            output.seek(max(0, output.seek(0, os.SEEK_END) - 2**20))
+            if last_words := one_line(secrets.masked(output.read().decode(errors="replace"))[-600:]):
+                cause += f". Its last output: {last_words}"
+    if cause:
+        raise _failure(job, cause)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -218,7 +245,7 @@ def _failure(job: Job, cause: str) -> InputError:
     return InputError("bad_template", f"The {job.tool} template failed: {one_line(cause).rstrip('.')}.")
 
 
-def _files_in(project: Path) -> list[Source]:
+def _files_in(project: Path, secrets: Secrets) -> list[Source]:
     """What `git add` would take, so not a task's `.venv`, nor a generated `.env` that the project ignores."""
     if project.is_symlink() or not project.is_dir():
         return []
@@ -228,5 +255,5 @@ def _files_in(project: Path) -> list[Source]:
         patterns.add(rules)
         ignored = patterns.ignored([file.path for file in files])
     for name in sorted(set(ignored.values())):
-        log.warning("Left out %r, which the generated .gitignore matches.", name)
+        log.warning("Left out %r, which the generated .gitignore matches.", secrets.masked(name))
     return [file for file in files if file.path not in ignored]

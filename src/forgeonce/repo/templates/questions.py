@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.extras import require_extra
-from forgeonce.repo.plan import Plan
+from forgeonce.repo.plan import SECRET_VARIABLE, Plan
 from forgeonce.repo.templates import foreign, generating, template_files
+from forgeonce.repo.templates.generating import Checked
 from forgeonce.repo.templates.rendering import Renderer
 from forgeonce.repo.templates.template_files import Template
 from forgeonce.repo.templates.tools.exchange import Wanted
 
 log = logging.getLogger("forgeonce")
 Ask = Callable[[Wanted], object]
+"""Gives the value or, for a secret, the name of the environment variable that holds it."""
 
 
 def is_another_tools(folder: Path) -> bool:
@@ -26,39 +28,53 @@ def is_another_tools(folder: Path) -> bool:
     return False
 
 
-def completed(
-    template: Template, plan: Plan, name: str, ask: Ask | None, *, trusted: bool
-) -> dict[str, object]:
-    """The plan's values, with what the template lacks. `name` is the repository's.
+def completed(template: Template, plan: Plan, name: str, ask: Ask | None, *, trusted: bool) -> Plan:
+    """The plan, with the `values` and `secret_env` that the template lacks. `name` is the repository's.
 
     The plain form always gets that name. Another tool's template gets it if it has no default of its own.
     """
     manifest = foreign.manifest_among(template.files)
-    values = dict(plan.values) if manifest else {"name": name, **plan.values}
+    if not manifest:
+        plan = replace(plan, values={"name": name, **plan.values}, secret_env=plan.secret_env or None)
 
-    def wanted_now() -> list[Wanted]:
+    def check(plan: Plan) -> Checked:
         if manifest:
-            return generating.wanted_by(template, manifest, replace(plan, values=values), trusted=trusted)
+            return generating.checked(template, manifest, plan, trusted=trusted)
         if not ask:  # The plan is written for its user to edit.
-            return []
+            return Checked([], [])
         require_extra("repo", "jinja2")
-        with Renderer(values) as renderer:
-            return list(map(Wanted, renderer.missing_in(template.files)))
+        with Renderer(plan.values) as renderer:
+            return Checked(list(map(Wanted, renderer.missing_in(template.files))), [])
 
     while True:  # An answer may bring up further questions.
         try:
-            wanted = wanted_now()
+            found = check(plan)
         except InputError as error:
             # The plan may be for a server, which has the extra and the trust that are lacking here.
             if error.code not in ("missing_extra", "template_not_trusted"):
                 raise
             log.warning("The values were not checked. %s", error.detail)
-            return values
-        if not wanted:
-            return values
-        if "name" not in values and any(each.name == "name" for each in wanted):
-            values["name"] = name
+            return plan
+        if found.secret_questions:  # So that one that is later put under `values` is refused at once.
+            plan = replace(plan, secret_env=dict.fromkeys(found.secret_questions) | plan.secret_variables)
+        if not found.wanted:
+            return plan
+        if "name" not in plan.values and any(
+            each.name == "name" and not each.secret for each in found.wanted
+        ):
+            plan = replace(plan, values=plan.values | {"name": name})
         elif ask:
-            values |= {each.name: ask(each) for each in wanted}
+            for wanted in found.wanted:
+                plan = _answered(plan, wanted, ask)
         else:
-            raise generating.missing_values(wanted)
+            raise generating.missing_values(found.wanted)
+
+
+def _answered(plan: Plan, wanted: Wanted, ask: Ask) -> Plan:
+    secret_env = plan.secret_env or {}
+    if wanted.name not in secret_env:
+        return replace(plan, values=plan.values | {wanted.name: ask(wanted)})
+    variable = str(ask(replace(wanted, secret=True)))
+    if not SECRET_VARIABLE.fullmatch(variable):
+        raise InputError("bad_plan", f"For the secret {wanted.name!r}, answer with the name of a variable.")
+    return replace(plan, secret_env=secret_env | {wanted.name: variable})

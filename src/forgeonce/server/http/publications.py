@@ -188,13 +188,9 @@ class Publications:
 
     async def _destination(self, plan: Plan, *, pushed: bool = False) -> Destination:
         """Where the plan publishes, if this server may write there and, until it is `pushed`, compile it."""
-        site, template = self._site, plan.template
-        allowed = isinstance(template, GitTemplate) and allows_template(self._templates, template.git)
-        if not (allowed or pushed):
-            raise InputError(
-                "template_not_allowed",
-                "This server compiles only the git templates that its --template allows.",
-            )
+        site = self._site
+        if not pushed:
+            self._check_template(plan)
         self._permits.check(plan.settings)
         beneath = plan.repository.removeprefix(f"{site.url}/")
         if plan.forge == site.kind and beneath != plan.repository and "/" in beneath.strip("/"):
@@ -212,6 +208,21 @@ class Publications:
             "repository_not_allowed",
             f"This server publishes only to {site.kind} at {site.url}, where its --repo allows.",
         )
+
+    def _check_template(self, plan: Plan) -> None:
+        template = plan.template
+        if not (isinstance(template, GitTemplate) and allows_template(self._templates, template.git)):
+            raise InputError(
+                "template_not_allowed",
+                "This server compiles only the git templates that its --template allows.",
+            )
+        for variable in plan.secret_variables.values():
+            if not allows_template(self._permits.templates_given(variable), template.git):
+                raise InputError(
+                    "template_not_allowed",
+                    f"This server does not give {variable} to that template "
+                    "(--secret-env NAME=template:GLOB).",
+                )
 
     def _wake(self, record: Record, to: Destination) -> None:
         """A request that comes while a driver runs gets a further run: that one may be about to rest."""

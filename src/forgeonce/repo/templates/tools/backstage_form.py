@@ -17,6 +17,9 @@ Schema = dict[str, Any]
 def parameters_of(pages: list[Schema], job: Job, report: Report) -> dict[str, Any]:
     """The plan's values with the defaults added. What is missing or not accepted goes in the report."""
     values = dict(job.values)
+    report.secret_questions = sorted({name for page in pages for name in _secret_fields(page)})
+    for name in report.secret_questions:
+        _nest(values, name)
     fields: dict[str, Schema] = {}
     problems: dict[str, Wanted] = {}
     for page in pages:
@@ -39,6 +42,40 @@ def parameters_of(pages: list[Schema], job: Job, report: Report) -> dict[str, An
 
 def _is_secret(field: Schema) -> bool:
     return field.get("ui:field") == "Secret" or "password" in (field.get("ui:widget"), field.get("format"))
+
+
+def _secret_fields(schema: object) -> Iterator[str]:
+    """Under any condition. An array with a secret in it is a secret as a whole."""
+    if isinstance(schema, list):
+        for part in schema:
+            yield from _secret_fields(part)
+    if not isinstance(schema, dict):
+        return
+    for name, field in (schema.get("properties") or {}).items():
+        if _is_wholly_secret(field):
+            yield name
+        else:
+            yield from (f"{name}.{inner}" for inner in _secret_fields(field))
+    yield from _secret_fields([schema.get(key) for key in ("allOf", "anyOf", "oneOf", "then", "else")])
+    yield from _secret_fields(list((schema.get("dependencies") or {}).values()))
+
+
+def _is_wholly_secret(field: object) -> bool:
+    if not isinstance(field, dict):
+        return False
+    return _is_secret(field) or _is_wholly_secret(items := field.get("items")) or any(_secret_fields(items))
+
+
+def _nest(values: dict[str, Any], name: str) -> None:
+    """Move the value `db.password` into the object `db`."""
+    outer, _, inner = name.partition(".")
+    if inner and name in values:
+        holder = values.get(outer, {})
+        values[outer] = {
+            **(json.loads(holder) if isinstance(holder, str) else holder),
+            inner: values.pop(name),
+        }
+        _nest(values[outer], inner)
 
 
 def _parts(schema: Schema, values: dict[str, Any]) -> Iterator[Schema]:

@@ -50,6 +50,10 @@ class Job(Struct, frozen=True, kw_only=True):
         return Path(self.work, "output")
 
     @property
+    def log_file(self) -> Path:
+        return Path(self.work, "log")
+
+    @property
     def report_file(self) -> Path:
         return Path(self.work, "report.json")
 
@@ -74,14 +78,18 @@ class Report(Struct, kw_only=True):
 
     wanted: list[Wanted] = []
     unused: list[str] = []
+    secret_questions: list[str] = []
+    """All that the template marks as secret, asked or not. A dot leads to a field of an object."""
     secrets: list[str] = []
-    """The names of the plan's values that the template marks as secret."""
+    """The given values that it asked for as secrets. An earlier plan's recipe leaves out exactly these."""
     skipped: list[str] = []
     warnings: list[str] = []
     project: str = ""
     """The folder that was generated."""
     failure: str = ""
     needs_trust: bool = False
+    has_crashed: bool = False
+    """The program gave no report, so this one stands for it."""
 
 
 class NeedsTrust(Exception):

@@ -31,7 +31,7 @@ def _cause(error: BaseException, job: Job) -> str:
         words += f": {inner}"
     for folder in (job.source, job.output):
         words, place = (text.replace(f"{folder}{os.sep}", "") for text in (words, place))
-    return (place if "<" not in place else "") + words[:1000]
+    return (place if "<" not in place else "") + words
 
 
 def main() -> None:

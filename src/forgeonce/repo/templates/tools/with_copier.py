@@ -53,13 +53,14 @@ def generate(job: Job, report: Report) -> None:
     vars(template).update(
         local_abspath=job.root, vcs=None, commit=job.origin.version, commit_hash=job.origin.commit
     )
+    report.secret_questions = sorted(template.secret_questions)
+    report.secrets = sorted(job.values.keys() & template.secret_questions)
     if not job.trusted:
         untrusted.refuse_extensions(template.jinja_extensions)
         worker.jinja_env.filters.update(dict.fromkeys(_FILTERS_THAT_SEE_THE_MACHINE, _refuse_filter))
     with Phase.use(Phase.PROMPT):
         worker.data = _checked(worker, job.values, report)
     report.unused = sorted(job.values.keys() - template.questions_data.keys())
-    report.secrets = sorted(job.values.keys() & template.secret_questions)
     if report.wanted or job.only_check:
         return
     worker.run_copy()
@@ -110,11 +111,11 @@ def _checked(worker: _Worker, values: dict[str, Any], report: Report) -> dict[st
         except NeedsTrust:
             raise
         except Exception as error:
-            refusal = str(error).rpartition(f"'{name}': ")[2]
+            _, from_validator, refusal = str(error).rpartition(f"'{name}': ")
             follows_from_another = report.wanted and "{" in str(details.get("default"))
             if name in data:
-                if question.secret and (given := str(data[name])):
-                    refusal = refusal.replace(given, "...")
+                if question.secret and not from_validator:  # A parser may quote a part of the answer.
+                    refusal = ""
                 report.wanted.append(wanted(refusal=refusal or "it has the wrong type"))
             elif not follows_from_another:
                 report.wanted.append(wanted(f"its default will not do: {refusal}"))
