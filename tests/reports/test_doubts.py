@@ -127,6 +127,51 @@ def test_a_file_that_black_skipped_is_a_finding_only_when_asked_for(said, line, 
     assert outcome(read(f"{text}Segmentation fault\n", format="black", keep_going=True)) == "failed"
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "ERROR localhost:8080: connection refused",
+        "[ERROR] localhost:8080: connection refused",
+        "ERROR settings.toml:3:1: unknown key",
+    ],
+)
+def test_a_tools_own_trouble_in_a_log_line_is_no_finding(said):
+    report = executed(f"echo '{said}'; exit 1")
+    assert (report.findings, outcome(report)) == ((), "failed")
+
+
+@pytest.mark.parametrize(("name", "severity"), [("black", None), ("isort", "error")])
+def test_a_formatters_name_reads_its_diff(name, severity):
+    Path("made.diff").write_text("--- main.py\n+++ main.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n")
+    for given in ({"reports": ["made.diff"]}, {"commands": ["lint=cat made.diff; exit 1"]}):
+        [found] = read_reports(**given, format=name)[0].findings
+        assert (found.path, found.line, found.severity, len(found.edits)) == ("main.py", 1, severity, 1)
+    skipped = "lint=cat made.diff; echo 'error: cannot format b.py: Cannot parse' >&2"
+    assert outcome(read_reports(commands=[skipped], format=name, keep_going=True)[0]) == "failed"
+
+
+def recursive_make(said):
+    """`said` has what the tool prints in each folder, on standard error as a compiler does."""
+    for folder, lines in said.items():
+        Path(folder, "Makefile").write_text("all:\n" + "".join(f'\t@echo "{line}" >&2\n' for line in lines))
+    Path("Makefile").write_text("all:\n" + "".join(f"\t$(MAKE) -C {folder}\n" for folder in said))
+    return executed("make")
+
+
+def test_paths_start_from_the_folders_that_make_entered():
+    said = {"api": ["b.py:1:1: E1 bad", "c.md:1:1: E1 bad"], "ci": ["lint.sh:1:1: E1 bad"]}
+    report = recursive_make(said)
+    assert [f.path for f in report.findings] == ["api/b.py", "api/c.md", "ci/lint.sh"]
+    assert (outcome(report), report.runs[0].folder, report.warnings) == ("completed", "", ())
+
+
+def test_a_name_in_two_of_makes_folders_is_not_guessed():
+    assert "may be api/main.py or main.py" in recursive_make({"api": [FINDING]}).runs[0].failure.detail
+    Path("api/main.py").write_text("unused = 1\n")
+    [found] = recursive_make({"api": ["main.py:1:1: E1 'unused' is bad"]}).findings
+    assert found.path == "api/main.py"
+
+
 def test_make_stops_at_its_first_failing_line():
     Path("Makefile").write_text("lint:\n\tfinds\n\tclean\n")
     stop = "make[1]: *** [Makefile:2: lint] Error 1"

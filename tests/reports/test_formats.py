@@ -447,6 +447,8 @@ MODULE = "************* Module a\n"
         ("nofile:0:0: information: Bad [checkers]", (None, None, "info", "checkers", "Bad")),
         ("::warning title=SQLFluff,file=q.sql,line=1::LT09: Bad", ("q.sql", 1, "warning", "LT09", "Bad")),
         ("ld.lld-15: error: Bad", (None, None, "error", None, "Bad")),
+        ("a.pas(45): Hint warning H2164: Bad", ("a.pas", 45, "warning", "H2164", "Bad")),
+        ("<!--\n made by flake8\n-->\na.py:7: [F401] Bad", ("a.py", 7, None, "F401", "Bad")),
         ("ld.lld: warning: Bad", (None, None, "warning", None, "Bad")),
         ("a.obj : error LNK2001: Bad", (None, None, "error", "LNK2001", "a.obj: Bad")),
         (

@@ -27,7 +27,8 @@ _SARIF_OPENING = re.compile(  # `{"version": "2.1.0", "runs"`
 )
 _CARGO_OPENING = re.compile(rb'\s*\{(?:.*?,)?\s*"reason"\s*:\s*"(?:compiler|build)-')
 _LONGEST_CARGO_LINE = 2**20
-_XML = re.compile(rb"\s*<(?:[?!]|[a-z]*\Z)")  # `<?xml`, and not `<stdin>:1:1: …`
+# `<?xml`, and not `<stdin>:1:1: …` or a comment above plain text
+_XML = re.compile(rb"\s*<(?!!--[^>]*+(?<=--)>\s*+[^<])(?:[?!]|[a-z]*\Z)")
 _COLOUR = rb"(?:\x1b\[[0-9;]{0,20}m){0,4}"
 _DIFF_HEADER = re.compile(rb"^%b(?:diff --git |--- .*\n%b\+\+\+ )" % (_COLOUR, _COLOUR), re.M)
 _RUSTFMT_HEADER = re.compile(rb"^(?:Diff in .{1,4096}\d:\r?$|Incorrect newline style in )", re.M)

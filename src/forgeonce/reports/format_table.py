@@ -78,11 +78,15 @@ class Reader:
         with _advising(data):
             return self._parse(data)
 
+    def format_of(self, data: bytes) -> Format:
+        """A tool's name stands for whatever the tool prints, such as its JSON or its diff."""
+        if self.name in PRESETS:
+            with suppress(Refused):
+                return detect(data)
+        return self.format or detect(data)
+
     def _parse(self, data: bytes) -> list[Parsed]:
-        # A tool's name stands for its JSON and XML as well as its text.
-        format = self.format or detect(data)
-        if self.name in PRESETS and is_document(data):
-            format = detect(data)
+        format, preset = self.format_of(data), PRESETS.get(self.name)
         if format.never_empty:
             data = _without_tally(data)
         parse: Callable[..., list[Parsed]] = import_module(f"forgeonce.reports.{format.module}").parse
@@ -90,9 +94,11 @@ class Reader:
             return parse(data, self.patterns)
         if format.module == _NATIVE:
             return parse(data, format.name)
-        if self.name in PRESETS and format is self.format:
-            return parse(data, PRESETS[self.name])
-        return parse(data)
+        runs = parse(data, preset) if preset and format.name == "text" else parse(data)
+        if preset and preset.levels and format.syntax == "text":
+            for run in runs:
+                run.findings = list(map(preset.graded, run.findings))
+        return runs
 
     def check_may_be_empty(self, path: Path | None) -> None:
         named_as_document = path and not _DOCUMENT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))

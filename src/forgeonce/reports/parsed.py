@@ -35,6 +35,8 @@ class Parsed(Struct):
     """The output shows by itself that the tool finished, as a document or a line of success does."""
     doubt: str | None = None
     """Why it may have checked less than it seems to. The text goes on from the source's name."""
+    entered: tuple[str, ...] = ()
+    """The folders that make or Ninja says it worked in. A relative path may start from any of them."""
 
 
 class Refused(Exception):

@@ -8,7 +8,8 @@ report names `main.py:40`, and the checkout has `api/main.py` and `web/main.py`.
 3. Of those, the one whose text fits best: `api`, if the other file has no line 40.
 4. Of those, the one that the report was saved in; else the one that the tool ran in; else the root.
 
-If several are left, each path is placed by itself, and one that could be two files refuses the report.
+If several are left, each path is placed by itself, and one that could be two files refuses the report. The
+same goes for a run that went through several folders, by `cd` or by a recursive make.
 """
 
 import os
@@ -109,13 +110,13 @@ class Workspace:
         self.base = "" if base == "." else base
         """The folder that `--root` names, or else the working folder."""
 
-    def map(self, findings: list[Finding], origin: Origin) -> Mapped:
+    def map(self, findings: list[Finding], origin: Origin, entered: Iterable[str] = ()) -> Mapped:
         written = _samples(findings, origin)
         normal = {path: self._spelled(path, ("", self.base, *origin.ran_in)) for path in written}
         relative = {to: written[path] for path, to in normal.items() if not _is_absolute(to)}
         known = {path: self._inside(path) for path in set(normal.values()) - set(relative)}
         warnings, roots, refusal = [], list(self.roots), None
-        base = self._base(relative, origin)
+        base = self._base(relative, origin, {name for name in map(self.name, entered) if name})
         if base.is_inferred:
             folder = base.candidates[0]
             warnings.append(f"paths were read as relative to {folder}/. Set --root to say so, or otherwise.")
@@ -184,15 +185,17 @@ class Workspace:
             return False
         return os.path.lexists(f"{self.checkout.root}/{path}")
 
-    def _base(self, samples: Samples, origin: Origin) -> _Base:
-        """What the options and the command say of the base, before the checkout's files are asked."""
+    def _base(self, samples: Samples, origin: Origin, entered: set[str]) -> _Base:
+        """What the options, the command and make say of the base, before the checkout's files are asked."""
         visited = [] if set(origin.ran_in) <= {self.here} else list(origin.ran_in)
         expected = posixpath.commonpath(visited) if visited else self.base
         if self.has_root_option and (self.base or not visited):  # A `cd` outranks only the repository's root.
             return _Base([self.base], expected)
         if len(visited) > 1:
-            return _Base(visited, expected)
+            return _Base(sorted({*visited, *entered}), expected)
         best, *rivals = self._likeliest(samples, expected, origin.saved_in)
+        if entered - {expected} and not self.has_root_option:
+            return _Base(sorted({best, *rivals, expected, *entered}), expected)
         if rivals or best in (expected, self.base, ""):
             return _Base([best, *rivals], expected)
         ran_there = origin.saved_in or is_within(best, expected)

@@ -216,7 +216,7 @@ def _parse(path: Path | None, reader: Reader) -> list[Parsed]:
 def _report(source: str, title: str, parsed: Parsed, origin: Origin, workspace: Workspace) -> Report:
     """`title` is what an error message calls the file or the command."""
     mask, findings = masker(os.environ), parsed.findings
-    mapped = workspace.map(findings, origin)
+    mapped = workspace.map(findings, origin, parsed.entered)
     unopened = _complete(findings, source, mapped)
     refusal = parsed.refusal or mapped.refusal or unopened
     named = _part_checked(origin, mapped.folder)

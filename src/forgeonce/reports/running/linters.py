@@ -20,7 +20,7 @@ from msgspec import Struct
 from forgeonce.forges.tokens import without_credentials
 from forgeonce.reports import parsed
 from forgeonce.reports.content import as_utf8, load
-from forgeonce.reports.format_table import Reader, detect, is_document
+from forgeonce.reports.format_table import Reader, is_document
 from forgeonce.reports.parsed import MAX_BYTES, SILENT, Failed, Parsed, Refused, Unrecognised, excerpt
 from forgeonce.reports.running import report_files, steps, targets
 from forgeonce.reports.running.report_files import OutputFile
@@ -209,7 +209,7 @@ def _read(stdout: bytes, stderr: bytes, reader: Reader, may_list_files: bool = T
     if not stdout.strip() and not stderr.strip():
         needs_content = reader.format and reader.format.never_empty
         return reader.parse(b"") if needs_content else [Parsed([], conclusive=False)]
-    format = reader.format or detect(stdout)
+    format = reader.format_of(stdout)
     report = stdout
     is_log = format.syntax == "text" and not format.from_formatter
     if is_log or not stdout.strip():  # Compilers report on standard error.
@@ -254,6 +254,7 @@ def _joined(parts: list[Parsed]) -> Parsed:
         refusal=next((part.refusal for part in parts if part.refusal), None),
         doubt=next((part.doubt for part in parts if part.doubt), None),
         conclusive=any(part.conclusive for part in parts),
+        entered=tuple(folder for part in parts for folder in part.entered),
     )
 
 

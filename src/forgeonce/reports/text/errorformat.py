@@ -33,13 +33,10 @@ def parse(data: bytes, options: Sequence[str]) -> list[Parsed]:
     found = collect(filter(None, map(_finding, scanner.entries(text))))
     # A pattern that reads tracebacks makes them findings.
     reads_tracebacks = any("traceback" in option.lower() or 'File "%f"' in option for option in options)
-    rest = terminal.SKIPPED_FILE.sub(lambda line: "" if line[0] in scanner.skips else line[0], text)
-    crash = None if reads_tracebacks else terminal.crash(rest)
+    crash = None if reads_tracebacks else terminal.crash(text, scanner.skips)
     if not crash and not any(finding.path for finding in found):
         crash = next((Failed(finding.message) for finding in found if finding.severity == "error"), None)
-    return terminal.completed(
-        found, text, scanner.left, crash, terminal.SKIPPED_DOUBT if scanner.skips else None
-    )
+    return terminal.completed(found, text, scanner.left, crash, scanner.skips)
 
 
 def _finding(entry: _Entry) -> Finding | None:

@@ -110,16 +110,16 @@ def parse(data: bytes, preset: Preset | None = None) -> list[Parsed]:
     text = rest = terminal.plain(data)
     left: list[str] = []
     own: Iterable[Finding] = ()
+    skips: set[str] = set()
     if preset and preset.form:
         form = re.compile(f"^(?:{preset.form})$", re.M)
         own, rest = map(_in_own_form, form.finditer(text)), form.sub("", text)
+        skips = set(filter(form.match, terminal.SKIPPED_FILE.findall(text)))
     found = collect(chain(own, findings(rest, left), formatters.findings(rest)))
     if preset and preset.lone_notes:
         found = collect(chain(found, _lone_notes(text, found)))
-    if preset and preset.levels:
-        found = [_graded(finding, preset) for finding in found]
     stated = sum(int(count) for counts in _TOTAL.findall(text) for count in counts if count)
-    refusal: Refused | None = terminal.crash(rest) or _dead_hook(text)
+    refusal: Refused | None = terminal.crash(text, skips) or _dead_hook(text)
     if not refusal and 0 < len(found) < stated:
         counts = f"counts {stated} findings, of which {len(found)} could be read"
         refusal = Refused(f"{counts}. Is part of it missing?")
@@ -127,8 +127,7 @@ def parse(data: bytes, preset: Preset | None = None) -> list[Parsed]:
         refusal = Refused(
             "holds a JSON or XML report after other text. Have the tool print the report alone."
         )
-    doubt = terminal.SKIPPED_DOUBT if rest is not text and terminal.SKIPPED_FILE.search(text) else None
-    return terminal.completed(found, text, left, refusal, doubt)
+    return terminal.completed(found, text, left, refusal, skips)
 
 
 def _lone_notes(text: str, found: Iterable[Finding]) -> Iterator[Finding]:
@@ -144,12 +143,6 @@ def _in_own_form(match: re.Match[str]) -> Finding:
     get = match.groupdict().get
     place = get("path"), get("line"), get("column")
     return finding_at(*place, level=get("level"), rule=get("rule"), message=match["message"])
-
-
-def _graded(finding: Finding, preset: Preset) -> Finding:
-    name = finding.rule or finding.message
-    implied = next((level for start, level in preset.levels.items() if name.startswith(start)), None)
-    return replace(finding, severity=finding.severity or implied)
 
 
 def _dead_hook(text: str) -> Failed | None:
@@ -219,14 +212,14 @@ def _on_one_line(lines: list[str], at: int) -> Finding | None:
     if prefix["mark"] and (category := _BIOME_CATEGORY.match(text)):
         parts = messages.Parts(None, category[1], category[2].rstrip())
     level = parts.level or severity(prefix["tag"] or prefix["word"] or prefix["letter"] or prefix["mark"])
-    if not (level or parts.rule):
-        if prefix["label"]:
+    if not (parts.level or parts.rule):
+        if prefix["word"] or (prefix["label"] and not level):
             return None  # `Error: config.yml:3:1: bad indent` may be the tool's own trouble.
-        # With so little to go on, `localhost:8080 is down` and `f(1): x` must not pass for findings.
-        loose = indent or gap[0] != ":"
-        named_as_file = "/" in path or path[0].isupper() or _EXTENSION.search(path)
-        if not column and (loose or not named_as_file):
-            return None
+        if not (column or "/" in path or path[0].isupper() or _EXTENSION.search(path)):
+            return None  # `[ERROR] localhost:8080: is down`
+    if not (level or parts.rule):
+        if not column and (indent or gap[0] != ":"):
+            return None  # With so little to go on, `f(1): x` must not pass for a finding.
         if indent and gap == " - ":
             return None  # TypeScript points to a related place.
     if not parts.rule and text.startswith("note: "):

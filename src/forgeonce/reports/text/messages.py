@@ -26,6 +26,7 @@ _OPENINGS = [
         rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
         rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?: ?: ?| - )",
         r"(?P<level>(?i:error|warning)) (?P<rule>[A-Z][\w-]*+) ?: ",  # MSBuild's codes of any shape
+        rf"[A-Z]\w++ (?P<level>error|warning) (?P<rule>{_CODE}): ",  # MSBuild, with a subcategory
         r"(?P<level>error|warning) (?P<rule>[a-z][\w-]*+) : ",  # sass-lint, in MSBuild's form
         rf"(?P<level>{_LEVEL})\[(?P<rule>{_NAME})\] ",  # ty's concise form
         r"\((?P<level>INFO|WARNING|ERROR|SEVERE)/\d\) (?P<rule>)",  # Docutils

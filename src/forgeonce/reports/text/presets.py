@@ -5,8 +5,9 @@ that the tool does not print.
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from forgeonce.model import Severity
+from forgeonce.model import Finding, Severity
 
 
 class Preset(Struct, frozen=True):
@@ -16,6 +17,11 @@ class Preset(Struct, frozen=True):
     """For a finding that states no severity: how its rule, or else its message, starts."""
     lone_notes: bool = False
     """A `note:` is a finding if it adds to no other."""
+
+    def graded(self, finding: Finding) -> Finding:
+        name = finding.rule or finding.message
+        implied = next((level for start, level in self.levels.items() if name.startswith(start)), None)
+        return replace(finding, severity=implied) if implied and not finding.severity else finding
 
 
 _GENERAL = """

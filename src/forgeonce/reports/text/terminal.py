@@ -1,7 +1,7 @@
 """What the line-based formats share: output meant for a terminal, and its signs of a crash or a success."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from forgeonce.model import Finding
 from forgeonce.reports.parsed import Failed, Parsed, Refused, Unread, Unrecognised
@@ -76,11 +76,11 @@ _COUNT = re.compile(
     r"|(?:(?<=found )|(?<=0 errors, ))[1-9]\d*+ warnings?\b",
     re.I,
 )
-
+_ENTERED = re.compile(r"\n(?:g?make(?:\[\d++\])?|ninja): Entering directory [`'](.{1,4096})'")
 
 SKIPPED_FILE = re.compile(r"^error: cannot (?:format|parse)\b.*", re.M)
-"""Black goes on after such a file. That fails the run, unless the line is read as a finding on request."""
-SKIPPED_DOUBT = "could not parse a file, and so did not check it"
+"""Black goes on after such a file. The line fails the run, unless a pattern or a preset reads it as a
+finding. The reader then passes it on among `skips`, and the run is only doubtful."""
 
 
 def plain(data: bytes) -> str:
@@ -91,8 +91,10 @@ def plain(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def crash(text: str) -> Failed | None:
+def crash(text: str, skips: Collection[str] = ()) -> Failed | None:
     """Findings that come before a crash are only some of the findings."""
+    if skips:
+        text = "\n".join(line for line in text.split("\n") if line not in skips)
     if sign := _CRASH.search("\n" + text) or _GAVE_UP.search("\n" + text):
         line_before = text.rfind("\n", 0, max(0, sign.start() - 1))
         return Failed(text[max(0, line_before) :])
@@ -112,20 +114,25 @@ def formatter_crash(text: str) -> Failed | None:
 
 
 def completed(
-    findings: list[Finding], text: str, left: Sequence[str], refusal: Refused | None, doubt: str | None = None
+    findings: list[Finding],
+    text: str,
+    left: Sequence[str],
+    refusal: Refused | None,
+    skips: Collection[str] = (),
 ) -> list[Parsed]:
     """The run that `text` shows, given the findings that were read from it and the lines that were left."""
+    entered = tuple(set(_ENTERED.findall("\n" + text)))
     if refusal:
-        return [Parsed(findings, refusal=refusal)]
+        return [Parsed(findings, refusal=refusal, entered=entered)]
     if not findings and (count := _COUNT.search(text)):
         raise Unread(count[0], text)
-    doubt = stopped_make(text) or doubt
+    doubt = stopped_make(text) or ("could not parse a file, and so did not check it" if skips else None)
     if doubt and not findings:
         raise Failed(text)
     refusal = unread.first(left, findings)
     if not (findings or refusal or _succeeded(text)):
         raise Unrecognised(text)
-    return [Parsed(findings, refusal=refusal, doubt=doubt)]
+    return [Parsed(findings, refusal=refusal, doubt=doubt, entered=entered)]
 
 
 def says_nothing_new(text: str) -> bool:
