@@ -476,6 +476,25 @@ def test_a_form_that_is_easy_to_misread(text, expected, read):
     assert [(f.path, f.line, f.severity, f.rule, f.message) for f in read(text).findings] == [expected]
 
 
+@pytest.mark.parametrize("patterns", [(), ("%f:%l:%c: %t%n: %m",)])
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "    x = 1\n    y = 2 (duplicate-code)",
+        'EXAMPLE = """\nb.py:3:1: E1: bad\nUsage: b\n""" (duplicate-code)',
+        "    x = 1\n    y = 2",  # A message template may leave the rule's name out.
+    ],
+)
+def test_the_code_that_pylint_quotes_as_duplicate_is_not_read(quote, patterns, read):
+    duplicate = f"a.py:1:0: R0801: Similar lines in 2 files\n==shop.a:[7:14]\n==shop.b:[1:8]\n{quote}\n"
+    text = f"{MODULE}{duplicate}a.py:9:0: W0611: Unused (unused-import)\n{duplicate}"
+    assert [(f.path, f.line) for f in read(text, patterns=patterns).findings] == [
+        ("a.py", 1),
+        ("a.py", 9),
+        ("a.py", 1),
+    ]
+
+
 def test_mypys_name_reads_a_note_that_stands_alone(read):
     lines = (
         "a.py:1:5: error: Bad  [call-arg]",

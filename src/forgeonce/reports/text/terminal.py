@@ -9,6 +9,11 @@ from forgeonce.reports.text import unread
 
 # A colour such as `ESC[31m`, a link, or a change of character set
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-~])")
+# Pylint's `duplicate-code` lists `==shop.cart:[7:14]` for each copy, and then quotes the code unmarked.
+_DUPLICATE_CODE = re.compile(
+    r"(Similar lines in \d++ files)(?:\n==.*+)++"
+    r"(?:(?:\n(?!.*Similar lines in \d).*+)+?(?<= \(duplicate-code\)))?"
+)
 
 # How a line starts when a tool, its runtime or the shell has died.
 _CRASH = re.compile(
@@ -84,11 +89,11 @@ finding. The reader then passes it on among `skips`, and the run is only doubtfu
 
 
 def plain(data: bytes) -> str:
-    """Text without colours, links or carriage returns."""
+    """Text without colours, links, carriage returns, or quoted code that could pass for the tool's words."""
     text = data.decode(errors="replace")
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _DUPLICATE_CODE.sub(r"\1", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def crash(text: str, skips: Collection[str] = ()) -> Failed | None:
