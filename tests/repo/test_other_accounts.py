@@ -62,14 +62,37 @@ def left_empty(world, project, account):
 @pytest.mark.parametrize("kind", ["owner", "member", "App"])
 def test_on_github_each_kind_of_account_fills_its_own_empty_repository(world, project, kind):
     act_as(world, kind)
-    left_empty(world, project, BOT).rows["teams"] = [
-        {**team_of(world), "permission": "pull", "access_source": "organization"}
-    ]
+    world.organisation_owners.append(REVIEWER)
+    left_empty(world, project, BOT)
     assert [project.run().publication.commit] == project.commits()
 
 
 def team_of(world):
     return payloads.team(world, 1, "payments")
+
+
+@on_github
+@pytest.mark.parametrize(
+    ("access", "outcome"),
+    [
+        ({"permission": "admin", "access_source": "organization"}, "succeeded"),
+        ({"permission": "pull", "access_source": "direct"}, "repository_conflict"),
+        ({"permission": "pull"}, "succeeded"),  # Enterprise Server names no source.
+        ({"permission": "push"}, "repository_conflict"),
+    ],
+)
+def test_on_github_only_a_team_that_was_added_to_the_repository_counts(world, project, access, outcome):
+    act_as(world, "owner")
+    left_empty(world, project, BOT).rows["teams"] = [team_of(world) | access]
+    assert project.outcome() == outcome
+
+
+@on_github
+def test_on_github_a_role_that_a_member_gave_us_does_not_make_their_repository_ours(world, project):
+    theirs = left_empty(world, project, AUTHOR)
+    theirs.creator, theirs.rows["teams"] = None, [{**team_of(world), "permission": "admin"}]
+    theirs.rows["collaborators"] = [{"login": world.login(BOT), "role": "admin"}]
+    assert (project.outcome(), world.front.writes) == ("repository_conflict", [])
 
 
 @on_github

@@ -103,7 +103,10 @@ def list_collaborators(world, request, repo):
     def render(row):
         return {**payloads.user(world, world.by_login(row["login"])), "role_name": row["role"]}
 
-    return paged(world, request, direct_collaborators(world, repo), render)
+    rows = direct_collaborators(world, repo)
+    if request.query.get("affiliation", "all") == "all" and repo.owner.login == OWNER:
+        rows += [{"login": world.login(name), "role": "admin"} for name in world.organisation_owners]
+    return paged(world, request, rows, render)
 
 
 def direct_collaborators(world, repo):
@@ -180,7 +183,7 @@ def list_repository_teams(world, request, repo):
 @route(f"PUT /orgs/{{org}}/teams/{{slug}}{REPO}")
 def add_team(world, request, org, slug, repo):
     others = [row for row in repo.rows["teams"] if row["slug"] != slug.lower()]
-    repo.rows["teams"] = [*others, _team(world, org, slug) | request.json]
+    repo.rows["teams"] = [*others, _team(world, org, slug) | request.json | {"access_source": "direct"}]
     return Response(_DONE)
 
 

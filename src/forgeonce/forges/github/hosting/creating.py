@@ -36,6 +36,8 @@ class _Rights(Struct):
 
 
 class _Held(Struct):
+    """Whose a repository is, and what the token's account may do with it."""
+
     owner: Account
     permissions: _Rights | None = None
 
@@ -128,9 +130,9 @@ class GitHubHosting(HostingPart[GitHubApi]):
         if not (me.machine or (held.permissions and held.permissions.admin)):
             return False
         people = await self._api.pages(f"{address}/collaborators", list[Account], {"affiliation": "direct"})
-        if people:
-            return all(person.user.id == me.id for person in people)
-        # A member who has given up their own role may have kept one through a team.
+        if any(person.user.id != me.id for person in people):
+            return False
+        # A member can give us a role and give up their own, yet keep one through a team.
         return not any(team.was_added for team in await self._api.pages(f"{address}/teams", list[_Team]))
 
     async def commit_message(self, path: str, sha: str) -> str | None:
