@@ -348,6 +348,10 @@ def test_time_is_limited(build, monkeypatch):
             backstage([fetch("fetch:cookiecutter")], **{"skeleton/a": "{{ cookiecutter.typo }}"}),
             r"step 1.*file 'a'.*typo'\.$",
         ),
+        (
+            backstage([fetch("fetch:cookiecutter")], **{"skeleton/a": "{{ cookiecutter.owner | jsonify }}"}),
+            r"step 1.*file 'a'.*owner'\.$",
+        ),
         (backstage([fetch("fetch:rails")]), r"\(fetch:rails\): the files would be wrong"),
         (backstage([fetch(values={"a": "${{ steps.x.output.y }}"})]), "needs `steps`"),
     ],

@@ -8,13 +8,14 @@ import json
 import logging
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cookiecutter import environment, hooks, prompt, utils
 from cookiecutter.generate import apply_overwrites_to_context, generate_context, generate_files
+from jinja2 import Undefined
 from jinja2.sandbox import SandboxedEnvironment
 
 from forgeonce.repo.templates.tools import untrusted
@@ -28,8 +29,17 @@ class _Given(str):
     """Text from the plan."""
 
 
+def _naming_what_is_undefined(to_json: Callable[..., str], value: object, *more: Any, **named: Any) -> str:
+    """`json` would only say that it cannot write the value. Asking for its text raises Jinja's error."""
+    return to_json(str(value) if isinstance(value, Undefined) else value, *more, **named)
+
+
 def _install_sandbox(job: Job) -> None:
     class Sandbox(environment.StrictEnvironment, SandboxedEnvironment):  # type: ignore[misc]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            self.filters["jsonify"] = partial(_naming_what_is_undefined, self.filters["jsonify"])
+
         def _read_extensions(self, context: dict[str, Any]) -> list[str]:
             # Checked for each environment, since a template can add to its own context as it renders.
             names = [name for name in super()._read_extensions(context) if name != _BUILT_IN_NOW]
