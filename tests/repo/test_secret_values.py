@@ -139,7 +139,13 @@ def test_a_template_is_given_no_token_under_any_name(monkeypatch, holder):
 
 
 @pytest.mark.parametrize(
-    "use", ["key", "key | b64encode", "key | to_json", "key | urlencode", "key | e", "key | hash('sha1')"]
+    "use",
+    [
+        *("key", "key | upper", "key | lower", "key | to_json", "key | urlencode", "key | e"),
+        *("key | b64encode", "key | hash('sha1')"),
+        *(f"('{user}:' ~ key ~ '@db') | b64encode" for user in ("a", "ab", "abc")),
+        "{'k' * 75: key} | to_nice_yaml",  # This folds the line at a space.
+    ],
 )
 def test_neither_the_secret_nor_a_common_form_of_it_is_published(use):
     init(COPIER | {"b.jinja": f"is {{{{ {use} }}}}"})
@@ -181,8 +187,13 @@ def test_a_mistake_in_secret_env_is_named_and_not_quoted(secret_env, said):
     assert "hunter2" not in raised.value.detail
 
 
-def test_a_plain_template_takes_no_secret():
-    init({"a.jinja": "{{ key }}"})
+def test_a_plain_template_takes_no_secret(tmp_path):
+    plain = {"a.jinja": "{{ key }}"}
+    with pytest.raises(InputError, match="plain template"):
+        init(plain)
+    init(plain, {})
+    with (tmp_path / "forgeonce-plan.yaml").open("a") as plan:
+        plan.write("secret_env: {key: SHOP_KEY}")
     with pytest.raises(InputError, match="plain template"):
         repo.preview()
 
@@ -248,6 +259,16 @@ def test_a_server_gives_a_template_only_the_variables_listed_for_it(world, tmp_p
         listed = server.request("GET", "/v1/publications", {"Authorization": f"Bearer {API_TOKEN}"}).body
     assert outcomes == ["secret_in_plan", *["template_not_allowed"] * 3, "succeeded"]
     assert b"hunter2" not in stored_in(tmp_path) + f"{listed} {server.lines}".encode()
+
+
+@one_forge
+def test_a_server_keeps_no_secret_of_a_plan_that_lacks_secret_env(world, tmp_path, template):
+    project = Project(world, tmp_path / "client", template=template, token=API_TOKEN)
+    project.edit("secret_env: {}\n", "")
+    project.edit("  name:", "  key: hunter2\n  name:")
+    with Served(world, tmp_path / "state", "--template", template.git) as server:
+        assert project.outcome(server=server.url) == "secret_in_plan"
+        assert b"hunter2" not in stored_in(tmp_path / "state")
 
 
 EARLIER_PLAN = f"""\

@@ -90,12 +90,12 @@ def init(
     fields["values"] = {"name": names[-1], **given}
     # With nobody to ask, a plain folder is not read: its values may be added to the plan later.
     has_questions = not isinstance(template, GitTemplate) and (
-        ask or questions.is_another_tools(Path(template))
+        ask or secret_env or questions.is_another_tools(Path(template))
     )
     if ref or has_questions:
         options = Settings(token=token, allow_http=allow_http, trust=trust)
         fields |= _from_template(file, draft, names[-1], ask, options)
-    elif not (secret_env or isinstance(template, GitTemplate)):
+    elif not isinstance(template, GitTemplate):
         fields["secret_env"] = None
     if fields["secret_env"] is None:  # A plain template has no secrets.
         del fields["secret_env"]

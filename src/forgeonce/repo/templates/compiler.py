@@ -22,7 +22,7 @@ from forgeonce.forges.address import split_repository
 from forgeonce.repo import bare_git as git
 from forgeonce.repo.plan import Plan, commit_header
 from forgeonce.repo.projection import Compilation
-from forgeonce.repo.templates import earlier_run, foreign, generating, template_files
+from forgeonce.repo.templates import earlier_run, foreign, generating, secret_values, template_files
 from forgeonce.repo.templates.ignored import Patterns, is_ignore_file, tracked_in
 from forgeonce.repo.templates.rendering import Renderer
 from forgeonce.repo.templates.template_files import (
@@ -75,17 +75,14 @@ def compile_plan(
             made = stack.enter_context(generating.generated(template, manifest, plan, trusted=trusted))
             placed = {source.path: source for source in made.files}
             template_files.check_tree(placed)
-            # An earlier plan may hold a secret, which could be guessed at from a digest of it.
+            # A plan with no `secret_env` may hold a secret, which could be guessed from a digest.
             public = {name: value for name, value in plan.values.items() if name not in made.secrets}
             trailer = earlier_run.trailer(replace(plan, values=public), head, unpinned, made.skipped)
             header = commit_header(plan, head, trailer)
             imported = _import(git_dir, header, placed, lambda source: source.read())
             compilation = replace(imported, skipped=made.skipped, may_vary=True)
-        elif plan.secret_variables:
-            raise InputError(
-                "bad_plan", "A plain template takes no `secret_env`, since it publishes what it renders."
-            )
         else:
+            secret_values.refuse_for_plain_template(plan)
             renderer = stack.enter_context(Renderer(plan.values))
             # A plan of the first release is not repeatable, and keeps its SHA.
             trailer = earlier_run.trailer(plan, head, unpinned) if plan.repeatable else ""

@@ -135,7 +135,7 @@ def _done(
         _lay_out(files, job.source)
         report = _run(job)
         secret_values.refuse_in_plan(plan, report.secret_questions)
-        # An earlier plan's own secrets count only as they are written, so that it keeps its commit.
+        # A secret that the plan itself holds counts only as written, so that the plan keeps its commit.
         forms = {name: {str(values[name])} for name in report.secrets}
         secrets = Secrets(forms | {name: secret_values.forms_of(text) for name, text in given.items()})
         _check(job, report, secrets)
@@ -150,7 +150,11 @@ def _lay_out(files: list[Source], folder: Path) -> None:
     template_files.check_tree({source.path: source for source in files})
     for source in files:
         if source.mode == SUBMODULE:
-            raise template_error(source.path, "it is a submodule, whose files are not fetched")
+            raise template_error(
+                source.path,
+                "it is a submodule, whose files are not fetched. Use a copy of the template that has them "
+                "as ordinary files",
+            )
         (path := folder / source.path).parent.mkdir(parents=True, exist_ok=True)
         if source.mode != SYMLINK:
             path.write_bytes(source.read())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from forgeonce.errors import InputError
 from forgeonce.extras import require_extra
 from forgeonce.repo.plan import SECRET_VARIABLE, Plan
-from forgeonce.repo.templates import foreign, generating, template_files
+from forgeonce.repo.templates import foreign, generating, secret_values, template_files
 from forgeonce.repo.templates.generating import Checked
 from forgeonce.repo.templates.rendering import Renderer
 from forgeonce.repo.templates.template_files import Template
@@ -35,7 +35,8 @@ def completed(template: Template, plan: Plan, name: str, ask: Ask | None, *, tru
     """
     manifest = foreign.manifest_among(template.files)
     if not manifest:
-        plan = replace(plan, values={"name": name, **plan.values}, secret_env=plan.secret_env or None)
+        secret_values.refuse_for_plain_template(plan)
+        plan = replace(plan, values={"name": name, **plan.values}, secret_env=None)
 
     def check(plan: Plan) -> Checked:
         if manifest:

@@ -38,8 +38,15 @@ def from_environment(plan: Plan, *, required: bool) -> dict[str, str]:
     return found
 
 
+def refuse_for_plain_template(plan: Plan) -> None:
+    if plan.secret_variables:
+        raise InputError(
+            "bad_plan", "A plain template takes no `secret_env`, since it publishes what it renders."
+        )
+
+
 def refuse_in_plan(plan: Plan, secret_questions: Iterable[str]) -> None:
-    """A plan with no `secret_env` key may be older than that key, and must keep its commit."""
+    """A plan with no `secret_env` key only draws a warning: it may be older than that key."""
     held = [
         name for name in secret_questions if name not in plan.secret_variables and _holds(plan.values, name)
     ]
@@ -77,13 +84,25 @@ def _parts(secret: str) -> Iterator[str]:
 
 
 def _spellings(text: str) -> Iterator[str]:
-    yield from (text, repr(text)[1:-1], text.replace("'", "''"), shlex.quote(text))
+    yield from (text, text.upper(), text.lower())
+    yield from (repr(text)[1:-1], text.replace("'", "''"), shlex.quote(text))
     yield from (quote(text), quote(text, safe=""), quote_plus(text))
     yield html.escape(text, quote=False).replace('"', "&#34;").replace("'", "&#39;")
     yield from (json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
     yield json.dumps(text)[1:-1].translate({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&'"})
     yield base64.b64encode(text.encode()).decode()
+    yield from _within_base64(text.encode())
     yield from (hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest() for name in _DIGESTS)
+
+
+def _within_base64(data: bytes) -> Iterator[str]:
+    """What shows of it in the Base64 of a longer text, such as `user:password`.
+
+    Base64 takes three bytes at a time, so the first whole group starts at one of three places.
+    """
+    if len(data) >= SHORTEST_SECRET:
+        for rest in (data, data[1:], data[2:]):
+            yield base64.b64encode(rest[: len(rest) // 3 * 3]).decode()
 
 
 class Secrets:
@@ -116,6 +135,11 @@ def _first_files_with(texts: Collection[str], files: list[Source]) -> dict[str, 
     """For each of the texts that is in a file or its path, the first such path."""
     found: dict[str, str] = {}
     for file in files if texts else ():
-        content = os.fsencode(file.path) + file.read()
-        found = {text: file.path for text in texts if text.encode() in content} | found
+        content = _unfolded(os.fsencode(file.path) + file.read())
+        found = {text: file.path for text in texts if _unfolded(text.encode()) in content} | found
     return found
+
+
+def _unfolded(text: bytes) -> bytes:
+    """YAML may break a long value at any space, and indent the rest."""
+    return re.sub(rb"\s+", b" ", text)

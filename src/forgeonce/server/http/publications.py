@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -165,6 +166,8 @@ class Publications:
         if digest_bytes(source) != head:
             raise other_head()
         plan = await asyncio.to_thread(parse_plan, source, "plan")
+        # With this key a plan is refused if it holds a secret. A warning would reach only the server's log.
+        plan = replace(plan, secret_env=plan.secret_env or {})
         reach = Once(lambda: self._destination(plan))
         to = await reach()
         assert isinstance(plan.template, GitTemplate)

@@ -81,7 +81,7 @@ class Report(Struct, kw_only=True):
     secret_questions: list[str] = []
     """All that the template marks as secret, asked or not. A dot leads to a field of an object."""
     secrets: list[str] = []
-    """The given values that it asked for as secrets. An earlier plan's recipe leaves out exactly these."""
+    """The given values that it asked for as secrets. A commit's recipe leaves out exactly these."""
     skipped: list[str] = []
     warnings: list[str] = []
     project: str = ""
