@@ -13,6 +13,7 @@ from msgspec.structs import astuple
 
 from forgeonce import Finding, Report, stats
 from forgeonce.cli import main
+from forgeonce.errors import RejectedError
 
 STORED = Path(__file__).parents[1] / "first_release/stored"
 simulated = pytest.mark.parametrize("world", ["gitlab", "github"], indirect=True)
@@ -288,6 +289,13 @@ def test_a_forge_that_refuses_its_token_loses_no_other(others):
     found = stats([url(bad, OWNER), url(good, OWNER)], tokens=tokens, since=EVER, limits=QUICK)
     assert [row.posted for row in found.rules] == [1]
     assert {name: error.code for name, error in found.unread.items()} == {bad.site.url: "unauthorized"}
+
+
+def test_if_nothing_can_be_read_each_failure_is_named(others):
+    tokens = {each.site.url: "expired-token" for each in others}
+    with pytest.raises(RejectedError) as raised:
+        stats([url(each, OWNER) for each in others], tokens=tokens, limits=QUICK)
+    assert [line.split()[0] for line in raised.value.detail.splitlines()] == sorted(tokens)
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def stats(
         else:
             visits = [await on_one_forge(urls, forge, token, allow_http)]
         counts = _Counts(bots, former_bots)
-        await together(survey(one, counts, f"{one.site.url}/" if visits[1:] else "") for one in visits)
+        several = len(visits) > 1
+        await together(survey(one, counts, f"{one.site.url}/" if several else "") for one in visits)
         return counts.result()
 
     return asyncio.run(run())
@@ -112,7 +113,7 @@ class _Counts:
 
     def result(self) -> Stats:
         if self.unread and not self._done:
-            raise self.unread[min(self.unread)]
+            raise self._all_failures()
         known = {name.lower() for bot in self._bots for name in (bot.id, bot.login)}
         absent = [name for name in (*self.named, *self.former) if name.lower() not in known]
         warnings = [f"No comment by {name} was found." for name in absent] + [
@@ -127,6 +128,16 @@ class _Counts:
             warnings=tuple(sorted(set(map(printable, warnings)))),
             unread=dict(sorted(self.unread.items())),
         )
+
+    def _all_failures(self) -> ForgeonceError:
+        """The first error, whose message names every failure if there are several."""
+        names = sorted(self.unread)
+        first = self.unread[names[0]]
+        if len(names) > 1:
+            lines = (printable(f"{name} is not counted: {self.unread[name].detail}") for name in names)
+            first.detail = "\n".join(lines)
+            first.args = (first.detail,)
+        return first
 
 
 class _Survey:
