@@ -129,6 +129,24 @@ runner:
 
 
 @pytest.mark.parametrize(
+    ("command", "patterns", "format"),
+    [
+        ("mypy --show-column-numbers .", ["%f:%l:%c: %m"], "mypy"),
+        ("uv run mypy .", ["%f:%l: %trror: %m", "%f:%l: %tote: %m"], "mypy"),
+        ("python -m pylint shop", ["%f:%l:%c: %t%n: %m"], "pylint"),
+        ("flake8", ["%f:%l:%c: %t%n %m"], "flake8"),
+        ("mypy .", ["%-Gtests/%.%#", "%f:%l: %m"], None),
+        ("./mypy-wrapper", ["%f:%l:%c: %m"], None),
+        ("flake8", ["%f:%l:%c: %m"], None),
+    ],
+)
+def test_a_pattern_for_a_linters_usual_text_gives_way_to_its_name(init, command, patterns, format):
+    runners = yaml.safe_dump({"runner": {"lint": {"cmd": command, "errorformat": patterns}}})
+    entry = yaml.safe_load(init({".reviewdog.yml": runners})["new_files"][SETTINGS])["reports"]["lint"]
+    assert entry == {"run": command} | ({"format": format} if format else {"efm": patterns})
+
+
+@pytest.mark.parametrize(
     ("files", "args", "error"),
     [
         ({}, ["--dry-run"], None),

@@ -1,15 +1,25 @@
 """The runners of reviewdog's settings file, as entries for `reports`."""
 
+import re
+
 from msgspec import Struct, ValidationError, convert
 
 from forgeonce.documents import parse
 from forgeonce.documents.tree import Unreadable
 from forgeonce.errors import InputError
 from forgeonce.model import SEVERITIES
+from forgeonce.onboarding.known_linters import installable
 from forgeonce.reports.format_table import Reader
 
 FILE_NAMES = (".reviewdog.yaml", ".reviewdog.yml", "reviewdog.yaml", "reviewdog.yml")
 """In the order in which reviewdog looks for them."""
+_USUAL_PATTERNS = {
+    "mypy": r"%f:%l:(?:%c:)? (?:%t\w+: )?%m",
+    "pylint": r"%f:%l:%c: %t%n: %m",
+    "flake8": r"%f:%l:%c: %t%n %m",
+}
+"""What people write for these linters' default text. The linter's name reads it better: the patterns lose
+the rules' names, and mypy prints some lines with no column."""
 
 
 class _Runner(Struct, frozen=True):
@@ -50,9 +60,9 @@ def converted(file: str, data: bytes) -> Converted:
         entry: dict[str, object] = {"run": runner.cmd.strip()}
         result.reports[name] = entry
         # With neither a format nor patterns, reviewdog takes the runner's name for the format.
-        format = None if runner.errorformat else runner.format or runner.name or key
+        format = _name_for_patterns(runner) if runner.errorformat else runner.format or runner.name or key
         try:
-            Reader(format, runner.errorformat or ())
+            Reader(format, () if format else runner.errorformat or ())
             entry.update({"format": format} if format else {"efm": runner.errorformat})
         except InputError as error:
             result.warnings.append(
@@ -63,3 +73,11 @@ def converted(file: str, data: bytes) -> Converted:
         elif level:
             result.warnings.append(f"{file}: the level of {name} is unknown, and is left out.")
     return result
+
+
+def _name_for_patterns(runner: _Runner) -> str | None:
+    for linter in installable(runner.cmd):
+        usual = _USUAL_PATTERNS.get(linter.name)
+        if usual and all(re.fullmatch(usual, pattern) for pattern in runner.errorformat or ()):
+            return linter.name
+    return None
