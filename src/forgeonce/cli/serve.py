@@ -40,9 +40,10 @@ _EXTRA = ("starlette", "uvicorn", "prometheus_client", "jwt", "cryptography", "f
 )
 @click.option(
     "--secret-env",
-    metavar="NAME[=HOST]",
+    metavar="NAME[=HOST|=template:GLOB]",
     multiple=True,
-    help="A variable that a plan's webhooks may use as their secret, perhaps only at that host.",
+    help="A variable that a plan may use as a secret: for any webhook, for one at HOST, or for the templates "
+    "that match GLOB.",
 )
 @click.option(
     "--grant",
