@@ -55,6 +55,7 @@ def outcome(report):
         "m.c(1): fatal error C1083: Cannot open include file",
         "m.c(1) : fatal error C1083: Cannot open include file",
         "m.f90:2.6:\n\n use gen\n 1\nFatal Error: Cannot open module file 'gen.mod' at (1)",
+        "m.pas(2,6) Fatal: Can't find unit gen used by m",
         "./m.go:1:1: undefined: x\n./m.go:2:1: too many errors",
         "# m\nvet: ./m.go:3:2: undefined: x",
         "A.java:1: error: bad\nonly showing the first 100 errors, of 120 total",

@@ -146,6 +146,12 @@ def test_a_diff_cut_before_its_last_line_is_refused(read):
         ("17:4>a.cs(3,4): warning CS0168: no", ("a.cs", 3, 4, "warning", "CS0168", "no")),
         ("a.go:3::warning: no", ("a.go", 3, None, "warning", None, "no")),
         ("w: a.kt: (3, 4): no", ("a.kt", 3, 4, "warning", None, "no")),
+        ("a.pas(3,4) Note: no", ("a.pas", 3, 4, "info", None, "no")),
+        ("my code\\a.pas(3) hint: H2219 no", ("my code/a.pas", 3, None, "info", "H2219", "no")),
+        (
+            "C:\\RAD (x86)\\Delphi.Targets : warning : a.pas(3) Warning: W1000 no",
+            ("a.pas", 3, None, "warning", "W1000", "no"),
+        ),
         ("[a.proto:3:4] no", ("a.proto", 3, 4, None, None, "no")),
         ("a.ts[3, 4]: no", ("a.ts", 3, 4, None, None, "no")),
         ("my\\old headers\\memory(3): error: no", ("my/old headers/memory", 3, None, "error", None, "no")),

@@ -47,6 +47,9 @@ _LOCATED = [
         r"\[" + PATH + r":(?P<line>\d++):(?P<column>\d++)(?P<gap>\]) ",  # protolint
         r"(?:(?:ERROR|WARNING): )?(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"  # TSLint
         r"\[(?P<line>\d++), (?P<column>\d++)(?P<gap>\]): ",
+        # Free Pascal and Delphi. MSBuild puts the name of its own script before Delphi's line.
+        r"(?:.{1,1024}?\.Targets : \w++ : )?(?P<path>(?:[A-Za-z]:)?[^:]{1,1024}?)"
+        r"\((?P<line>\d++)(?:,(?P<column>\d++))?(?P<gap>\) )(?=(?i:fatal|error|warning|note|hint): )",
     )
 ]
 # `PHP Parse error:  syntax error in a.php on line 3`

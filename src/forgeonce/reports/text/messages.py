@@ -22,6 +22,7 @@ _OPENINGS = [
     for pattern in (
         rf"(?P<rule>{_CODE})\[\w+\]: (?P<level>[A-Z]+): ",  # Bandit
         rf"(?P<level>{_LEVEL}) : (?P<rule>{_CODE}) : ",  # MSBuild's code analysis
+        r"(?P<level>Fatal|Error|Warning|[Hh]int): (?P<rule>[FEWH]\d{4}) ",  # Delphi
         r"(?P<rule>[EWI]\d{4}):(?=[^\s\d:])",  # cfn-lint
         rf"(?P<rule>{_CODE}):? (?:\[\*\] |(?P<level>{_LEVEL}): )?",  # Flake8, Ruff, Pylint, Hadolint
         rf"(?P<level>{_LEVEL})(?:[ \[(](?P<rule>{_CODE})[\])]?|[\[(](?P<name>{_NAME})[\])])?(?: ?: ?| - )",

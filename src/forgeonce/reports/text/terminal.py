@@ -42,6 +42,7 @@ _GAVE_UP = re.compile(
     r"""\n(?:
       compilation\ terminated | (?:\S++\ )?fatal\ error:\ too\ many | only\ showing\ the\ first\ \d
     | Fatal\ Error:\ .*\(1\) | Internal\ Error\ at\ \(1\)  # gfortran
+    | .*\([\d,]++\)\ Fatal:\   # Free Pascal and Delphi
     | vet:\ \S+\.go:\d  # go vet analyses no package that does not compile
     | error\[E0(?:43[23]|463|583)\] | error:\ (?:couldn't\ read|this\ file\ contains\ an\ unclosed)  # rustc
     | [\w/.][^:(\n]*+(?::\\[^:(\n]*+)?[:(][\d:,]++\)?(?:\ ?:)?\ (?:-\ )?(?:
