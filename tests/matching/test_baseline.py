@@ -124,6 +124,19 @@ def test_a_number_in_the_message(message, is_old, files):
     assert introduced(before, after) == ([] if is_old else after.findings)
 
 
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ("dir is not assigned.", "dir is not assigned (did you mean 'dirs'?)."),
+        ('"A" has no attribute "x"; maybe "y"?', '"A" has no attribute "x"; maybe "y" or "z"?'),
+    ],
+)
+@pytest.mark.parametrize("files", [{}, {"a.py": RUN}], ids=["unchanged", "changed"])
+def test_a_guess_at_what_was_meant_makes_no_finding_new(messages, files):
+    before, after = (Version([Finding("t", "R", "a.py", 1, None, said)], files) for said in messages)
+    assert introduced(before, after) == []
+
+
 def test_a_finding_in_a_file_that_did_not_change_is_new_if_the_base_lacked_it():
     old, fresh = (Finding("mypy", "call-arg", "caller.py", line, None, "Missing argument") for line in (3, 9))
     assert introduced(Version([old], {"a.py": RUN}), Version([old, fresh], {"a.py": OTHER})) == [fresh]

@@ -11,6 +11,7 @@ from forgeonce.matching.fingerprint import Hasher
 from forgeonce.matching.matcher import Matcher, Today
 from forgeonce.matching.outline import Outline
 from forgeonce.matching.rewrapping import Stretch, stretch_of
+from forgeonce.matching.wording import without_guesses
 from forgeonce.model import Finding
 
 
@@ -27,7 +28,7 @@ class Version(Struct, frozen=True):
 
 def introduced(before: Version, after: Version) -> list[Finding]:
     """Those of `after.findings` that `before` did not have, in their order."""
-    changed, hasher = before.files.keys() | after.files.keys(), Hasher()
+    changed, hasher = before.files.keys() | after.files.keys(), Hasher(without_guesses)
     # A tool may report the very same finding twice.
     old, new = (list(dict.fromkeys(version.findings)) for version in (before, after))
 

@@ -1,7 +1,7 @@
 """A finding as a few hashes, none of which depends on its line number or its indentation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from hashlib import blake2b
 
@@ -76,14 +76,15 @@ def code_hash(line: str) -> int:
 class Hasher:
     """Makes fingerprints. Messages and lines repeat, also between two versions, so it keeps their hashes."""
 
-    def __init__(self) -> None:
+    def __init__(self, reword: Callable[[str], str] = str) -> None:
+        """`reword` is applied to each message. Fingerprints that markers store are made without it."""
+        self._reword = reword
         self.code = cache(code_hash)
         self.message = cache(self._message)
 
-    @staticmethod
-    def _message(source: str, rule: str | None, said: str) -> tuple[int, int]:
+    def _message(self, source: str, rule: str | None, said: str) -> tuple[int, int]:
         """A fingerprint's `claim` and `wording`."""
-        said = without_positions(said)
+        said = without_positions(self._reword(said))
         claim = long_hash(f"{source}\0{rule or ''}\0{without_numbers(said)}")
         return claim, small_hash(said.encode(errors="replace"))
 

@@ -16,6 +16,7 @@ _HOST = re.compile(r"\.(?:com|org|net|io|dev|local|internal)", re.I)  # In `exam
 _NUMBER = re.compile(r"(?<![\w.:#@-])\d+(?:\.\d+)?(?![\w:-]|\.\d)")
 """A count or a measure. Not part of a name, such as `sha1`, `CVE-2019-11`, `host:443` or `1.2.3`."""
 _DIGIT = re.compile(r"\d")
+_GUESS = re.compile(r" \(did you mean [^?]{1,200}\?\)|; (?:did you mean|maybe) [^?]{1,200}\?", re.I)
 
 
 def without_positions(message: str) -> str:
@@ -29,6 +30,11 @@ def without_positions(message: str) -> str:
 
 def without_numbers(message: str) -> str:
     return _NUMBER.sub("#", message)
+
+
+def without_guesses(message: str) -> str:
+    """Less a hint such as "did you mean 'total'?", which comes and goes with other code's names."""
+    return _GUESS.sub("", message)
 
 
 def statement(finding: Finding) -> str:
