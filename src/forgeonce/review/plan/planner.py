@@ -207,7 +207,8 @@ def _marks(placed: Collection[Key], desired: Desired, observed: Observed, room: 
     threads = {*placed, *observed.threads}
     of_threads = (twins for twins in desired.twins if not threads.isdisjoint(twins.threads))
     today = sorted((key in threads, mark) for twins in of_threads for mark, key in twins.marks.items())
-    return sorted([*dict.fromkeys([*(mark for _, mark in today), *sorted(observed.marks)])][:room])
+    by_need = list(dict.fromkeys([*(mark for _, mark in today), *sorted(observed.marks)]))
+    return sorted(by_need[:room])
 
 
 def _marks_line(marks: Sequence[str]) -> str:

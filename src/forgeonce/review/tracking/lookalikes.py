@@ -15,6 +15,9 @@ from forgeonce.matching.fingerprint import Fingerprint, long_hash
 from forgeonce.review.plan.desired import Twins
 from forgeonce.review.plan.marker import Key, name
 
+Place = tuple[str, ...]
+"""The marks that a finding could be noted by, from the widest to the narrowest."""
+
 
 class Twin(Struct, frozen=True, gc=False):
     """A finding, a thread, or a finding with its thread."""
@@ -47,30 +50,36 @@ class Marks:
 
 def side_by_side(everyone: Iterable[Twin]) -> Iterator[Twins]:
     """Each set of twins that stand in several places, with the widest mark that is each place's alone."""
-    groups = defaultdict(list)
+    groups: dict[tuple[int, int], list[tuple[Twin, Fingerprint]]] = defaultdict(list)
     for twin in everyone:
         if one := twin.now or twin.posted:
-            groups[one.claim, one.code].append((one, twin))
+            groups[one.claim, one.code].append((twin, one))
     for group in groups.values():
-        if len(group) > 1 and (found := _marked([(_marks(one), twin) for one, twin in group])).marks:
-            yield found
+        if len(group) > 1 and (marks := _to_note([(twin, _marks(one)) for twin, one in group])):
+            yield Twins([twin.key for twin, _ in group if twin.key], marks)
 
 
-def _marked(group: Sequence[tuple[tuple[str, ...], Twin]]) -> Twins:
-    places = {place for place, _ in group}
+def _to_note(group: Sequence[tuple[Twin, Place]]) -> dict[str, Key | None]:
+    """The mark of each of today's findings in a set of twins, with that finding's key."""
+    places = {place for _, place in group}
+    if len(places) == 1:
+        return {}
     holders = Counter(mark for place in places for mark in place)
-    marks, settled = {}, set()
-    for place, twin in group if len(places) > 1 else ():
+    marks, followed = {}, set()
+    for twin, place in group:
         if twin.now:
             mark = next((mark for mark in place if holders[mark] == 1), place[-1])
             marks[mark] = twin.key
-            if twin.key and not (twin.posted and (twin.posted is twin.now or mark in _marks(twin.posted))):
-                settled.add(mark)  # Its own thread has followed it here, and must be able to again.
-    threads = [twin.key for _, twin in group if twin.key]
-    return Twins(threads, {mark: key for mark, key in marks.items() if mark not in settled})
+            if twin.key and not _was_posted_in(twin, mark):
+                followed.add(mark)  # Its own thread has followed it here, and must be able to again.
+    return {mark: key for mark, key in marks.items() if mark not in followed}
 
 
-def _marks(one: Fingerprint) -> tuple[str, ...]:
+def _was_posted_in(twin: Twin, mark: str) -> bool:
+    return twin.posted is not None and (twin.posted is twin.now or mark in _marks(twin.posted))
+
+
+def _marks(one: Fingerprint) -> Place:
     """For its function in any file, for that in this file, and for its two neighbours there."""
     in_function = f"{one.claim}:{one.code}:{one.scope}"
     in_file = f"{in_function}:{name(one.path)}"
