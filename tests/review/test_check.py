@@ -112,3 +112,19 @@ def test_a_linter_that_edits_the_users_files_is_named(shop, name):
 def test_a_report_that_is_written_again_is_no_edit(shop):
     write(shop, {"lint.txt": ""})
     assert forgeonce.check([f"{RUFF} --output-file lint.txt"]).warnings == ()
+
+
+def test_a_rule_added_to_a_folder_of_rules_makes_no_old_code_new(tmp_path, monkeypatch):
+    script = 'grep -Hn -f "$2/words.txt" *.py | sed "s/:/: /2"\n'
+    base = {"lint.sh": script, "rules/words.txt": "sys\n", "a.py": USED}
+    monkeypatch.chdir(folder := project(tmp_path / "shop", base))
+    commit(folder, {"rules/words.txt": "sys\nsep\n", "b.py": "sep = 1\n"})
+    assert new("words=sh lint.sh --config rules") == [("b.py", 1)]
+
+
+def test_a_base_that_does_not_compile_makes_no_untouched_code_new(tmp_path, monkeypatch):
+    base = {"vet.sh": "echo 'b.go:1:1: undefined: y'; exit 1\n", "a.go": "x = x\n", "b.go": "y()\n"}
+    monkeypatch.chdir(folder := project(tmp_path / "shop", base))
+    commit(folder, {"vet.sh": "echo 'a.go:1:1: self-assignment of x'; exit 1\n", "b.go": "z()\n"})
+    checked = forgeonce.check(["vet=sh vet.sh"])
+    assert not checked.findings and "could not compile the base" in checked.warnings[0]

@@ -78,9 +78,10 @@ BASE = {"lint.sh": f"{RUFF} --ignore E501\n", "ruff.toml": "lint.select = ['F']\
         ([RUFF, RUFF], {"ruff.toml": "lint.select = ['E']\n"}, "unreported"),
         ([RUFF, RUFF], {"a.py": "# ruff: noqa\n\nx = 1\n" + UNUSED}, "unreported"),
         ([RUFF, RUFF], {"a.py": None, "venv/a.py": UNUSED}, "unreported"),
+        ([RUFF, RUFF], {"a.py": "# @generated\n" + USED}, "unreported"),
         (["sh lint.sh"] * 2, {"lint.sh": f"{RUFF} --ignore F401\n"}, "unreported"),
     ],
-    ids=["gains a use", "flag", "flag and edit", "settings", "directive", "excluded", "script"],
+    ids=["gains a use", "flag", "flag and edit", "settings", "directive", "excluded", "generated", "script"],
 )
 def test_an_untouched_line_is_fixed_if_only_the_code_has_changed(world, tmp_path, commands, files, cause):
     case = Case(world, {"a.py": UNUSED}, base=BASE)
@@ -93,3 +94,76 @@ def test_an_untouched_line_is_fixed_if_only_the_code_has_changed(world, tmp_path
         assert done.returncode == 0, done.stderr
     assert causes(case.threads()) == [cause]
     assert ("1 fixed" in case.summaries()[0].body) == (cause == "fixed")
+
+
+def vet(*findings, path="a.go"):
+    """Each is a rule, a line and a message."""
+    return Report("vet", tuple(Finding("vet", rule, path, line, None, said) for rule, line, said in findings))
+
+
+SHOW = "func show(g T) {\n\tx = x\n\tlog(g)\n\tg.n++\n}\n"
+SELF_ASSIGNED = (None, 2, "self-assignment of x")
+
+
+@pytest.mark.parametrize(
+    ("path", "rule", "message"),
+    [
+        ("b.go", None, "g.m undefined (type T has no field or method m)"),
+        ("b.go", None, "undefined: y"),
+        ("b.go", None, '"os" imported and not used'),
+        ("b.go", "typecheck", "missing return"),
+        ("b.rs", "E0425", "cannot find function `y` in this scope"),
+    ],
+)
+def test_code_that_does_not_compile_closes_no_thread_on_an_untouched_line(path, rule, message):
+    first = ({"a.go": SHOW}, vet(SELF_ASSIGNED))
+    broken = vet((rule, 1, message), path=path)
+    assert after(first, ({path: "y()\n"}, broken)) == []
+    assert after(first, ({path: "y()\n", "a.go": SHOW.replace("x = x", "x = 1")}, broken)) == ["fixed"]
+
+
+def test_a_finding_of_go_vet_in_like_words_is_no_build_error():
+    leak = vet((None, 1, "the cancel function is not used on all paths (possible context leak)"), path="b.go")
+    assert after(({"a.go": SHOW}, vet(SELF_ASSIGNED)), ({"b.go": "y()\n"}, leak)) == ["unreported"]
+
+
+@pytest.mark.parametrize(
+    ("text", "finding", "cause"),
+    [
+        (SHOW.replace("x = x", "y = y"), (None, 2, "self-assignment of y"), "replaced"),
+        (SHOW.replace("x = x", "a()\n\tb()") + "\n", (None, 5, "unreachable code"), "fixed"),
+    ],
+)
+def test_a_finding_with_no_rule_is_not_replaced_by_any_other_in_its_function(text, finding, cause):
+    assert after(({"a.go": SHOW}, vet(SELF_ASSIGNED)), ({"a.go": text}, vet(finding))) == [cause]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "    // NOLINTNEXTLINE(bugprone-bad)\n    bad(cmd)",
+        "    #[expect(clippy::bad)]\n    bad(cmd)",
+        "    #[allow(clippy::bad)]\n    bad(cmd)",
+        '    @SuppressWarnings("bad")\n    bad(cmd)',
+        "    #pragma warning disable CA1000\n    bad(cmd)",
+        "    // cppcheck-suppress bad\n    bad(cmd)",
+        "    bad(cmd)  # pragma: allowlist secret",
+        "    bad(cmd)  # gitleaks:allow",
+        "    bad(cmd)  # rubocop:todo Lint/Bad",
+        "    bad(cmd)  #checkov:skip=CKV_1",
+    ],
+)
+def test_a_suppression_is_no_fix(lines):
+    first, second = {"a.py": RUN}, {"a.py": RUN.replace("    bad(cmd)", lines)}
+    assert after((first, lint(first)), (second, Report("lint", ()))) == ["suppressed"]
+
+
+@pytest.mark.parametrize("world", ["gitea"], indirect=True)
+def test_an_unchanged_rerun_does_not_list_the_index(world, tmp_path):
+    case, listings = Case(world, {"a.py": UNUSED}, base=BASE), []
+    folder = clone(case, tmp_path)
+    for trace in (tmp_path / "first", tmp_path / "again"):
+        arguments = ("--exec", f"ruff={RUFF}", "--filter", "added")
+        finish(case.start(*arguments, cwd=folder, env={"GIT_TRACE": str(trace)}))
+        listings.append(trace.read_text().count("ls-files -z --stage"))
+    assert listings == [1, 0]

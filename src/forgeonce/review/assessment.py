@@ -24,7 +24,7 @@ from forgeonce.review.plan.desired import Desired, Identified, Links, without_th
 from forgeonce.review.plan.provenance import Provenance, job_digest, run_digest
 from forgeonce.review.receipt import Verdict
 from forgeonce.review.render.decision_record import decision_record
-from forgeonce.review.tracking.silencing import silenced
+from forgeonce.review.tracking.silencing import Clues, silenced
 
 
 class Assessment(Struct, frozen=True):
@@ -38,7 +38,9 @@ class Assessment(Struct, frozen=True):
     """The open threads that this run neither reports nor can show to be fixed."""
 
 
-def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwanted] = ()) -> Assessment:
+def assess(
+    run: Run, state: State, identified: Identified, kept: Sequence[Unwanted], clues: Clues
+) -> Assessment:
     """`kept` are the threads that stay although their findings are gone."""
     selection, judgement = identified.selection, identified.judgement
     settings, mask, proofs = run.settings, run.context.mask, selection.proofs
@@ -66,7 +68,9 @@ def assess(run: Run, state: State, identified: Identified, kept: Sequence[Unwant
         duplicates=identified.duplicates,
         renamed=identified.renamed,
         muted=identified.muted,
-        silenced=silenced(identified, state.observed, state.diff, lint_settings),
+        twins=identified.twins,
+        setups=clues.setups,
+        silenced=silenced(identified, state.observed, state.diff, clues, lint_settings),
         lint_settings=lint_settings,
         added_files={file.new_path for file in state.diff.files if file.new_path and not file.old_path},
         unterminated={file.new_path for file in state.diff.files if file.new_path and _unterminated(file)},
@@ -104,6 +108,6 @@ def _unterminated(file: FileDiff) -> bool:
 
 def assess_invalid_policy(run: Run, state: State, error: InputError) -> Assessment:
     """Without the policy's effects no thread can be told from another, so only the summary speaks."""
-    empty = assess(run, state, Identified(Selection(), Judgement()))
+    empty = assess(run, state, Identified(Selection(), Judgement()), (), Clues())
     every_thread, problems = state.observed.threads.keys(), run.context.mask(error.detail)
     return replace(empty, desired=replace(empty.desired, spared=every_thread, invalid_policy=problems))

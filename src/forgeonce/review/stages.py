@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from forgeonce.errors import RejectedError
 from forgeonce.forges.records import MergeRequest
-from forgeonce.git import text_rows_in, workspace
+from forgeonce.git import workspace
 from forgeonce.matching.outline import Outline
 from forgeonce.model import Judgement
 from forgeonce.policy.judge import judge
 from forgeonce.policy.load import Policies
-from forgeonce.reports.base.lint_setup import setup_digest
+from forgeonce.reports.base.lint_setup import LintSetups
 from forgeonce.review.assessment import Assessment, assess
 from forgeonce.review.context import Run
 from forgeonce.review.findings.committed_files import Lines
@@ -26,9 +26,10 @@ from forgeonce.review.first_reads import State, is_commit
 from forgeonce.review.plan.closing import paths_in_doubt, still_standing, thread_paths, weigh, why_open
 from forgeonce.review.plan.desired import Identified
 from forgeonce.review.plan.marker import name, source_name
+from forgeonce.review.plan.observed import Observed
 from forgeonce.review.plan.provenance import Setup, job_digest
 from forgeonce.review.tracking.keying import Keying, Tracker
-from forgeonce.review.tracking.silencing import on_whole_files
+from forgeonce.review.tracking.silencing import Clues, flagged_as_a_whole
 
 
 def old_commit(run: Run, request: MergeRequest) -> str | None:
@@ -154,32 +155,28 @@ async def plan(run: Run, state: State, identified: Identified) -> Assessment:
             "The forge cut the diff short. Threads in the files that it left out stay as they are, and "
             "findings in them are only in the summary."
         )
-    setups = _setups(run, state.request.head) if identified.wanted or identified.gone else {}
-    identified = replace(identified, setups=setups, contents=await _contents(state, identified))
-    assessment = assess(run, state, identified, kept)
-    return replace(assessment, desired=replace(assessment.desired, twins=identified.twins, setups=setups))
+    setups = _setups(run, state.request.head) if _may_open_or_close(identified, state.observed) else {}
+    return assess(run, state, identified, kept, Clues(setups, await _whole_files(state, identified)))
+
+
+def _may_open_or_close(identified: Identified, observed: Observed) -> bool:
+    """Whether a finding needs a thread, or a thread needs a cause. In most reruns neither does."""
+    standing = {key for key in observed.threads if not observed.canonical(key).noted}
+    is_settled = {item.key for item in identified.wanted} <= standing and standing.isdisjoint(identified.gone)
+    return not is_settled
 
 
 def _setups(run: Run, head: str) -> dict[str, Setup]:
     """Nothing tells how the linter behind a saved report was set up."""
     context = run.context
-    reports = [report for report in context.reports if can_be_rerun(report)]
+    reports = [report for report in context.reports if report.linters and can_be_rerun(report)]
     if not (reports and context.checkout and context.checkout.head):
         return {}
-    index = text_rows_in(context.checkout.run("ls-files", "-z", "--stage"))
-    digests = {one.source: setup_digest(one.linters, index, context.env, context.mask) for one in reports}
-    return {source_name(source): Setup(digest, head[:12]) for source, digest in digests.items()}
+    setups = LintSetups(context.checkout, context.env, context.mask)
+    return {source_name(one.source): Setup(setups.digest(one.linters), head[:12]) for one in reports}
 
 
-async def _contents(state: State, identified: Identified) -> dict[str, int]:
-    if not (keys := on_whole_files(identified, state.observed)):
-        return {}
-    posted_in, changed = (
-        thread_paths(state.observed, state.changes),
-        {name(p): p for p in state.changes.at_head},
-    )
-    paths = {
-        changed.get(identified.renamed.get(key.slot.entry_ref or "", "")) or posted_in[key] for key in keys
-    }
-    texts = await state.files.lines(state.request.head, paths - {""})
+async def _whole_files(state: State, identified: Identified) -> dict[str, int]:
+    paths = flagged_as_a_whole(identified, state.observed, state.changes)
+    texts = await state.files.lines(state.request.head, paths)
     return {name(path): Outline("\n".join(lines.values())).content for path, lines in texts.items() if lines}

@@ -38,6 +38,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     """The changed files that it saw only as part of a merge commit, renamed or reshuffled."""
     unparsed: Collection[str] = ()
     """The changed files in which it met a syntax error, and so may have run no other rule."""
+    unbuilt: bool = False
+    """It reported that the code does not compile, and so may have run no other rule anywhere."""
 
     @property
     def failed(self) -> bool:
@@ -46,6 +48,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     @property
     def doubt(self) -> str | None:
         """Why a run that did not fail is only weak evidence."""
+        if self.unbuilt:
+            return f"{self.source} could not compile the code"
         return next((f"{self.source} {run.doubt}" for run in self.runs if run.doubt), None)
 
     def ran_above(self, path: str) -> bool:
@@ -67,7 +71,7 @@ class Proof(Struct, frozen=True, kw_only=True):
         saw_other_text = path in self.unchecked or path in self.untraced
         if not runs or self.stray_path or saw_other_text or any(run.failure for run in runs):
             return Absence.UNKNOWN
-        if any(run.doubt for run in runs):
+        if self.unbuilt or any(run.doubt for run in runs):
             return Absence.DOUBTFUL
         if seen is None or any(_within(path, named) for run in runs for named in run.named):
             return Absence.FIXED

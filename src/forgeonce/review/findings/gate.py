@@ -41,8 +41,9 @@ def _unproved(proofs: Sequence[Proof], held_open: Sequence[Unwanted]) -> InputEr
     for proof in proofs:
         gaps += proof.gaps()
         if proof.doubt and proof.source in unchanged:
+            remedy = "Mend the build" if proof.unbuilt else "Run it directly with --exec"
             gaps.append(
-                f"{proof.doubt}, and a line that it reported earlier has not changed. Run it "
-                "directly with --exec, or resolve that thread."
+                f"{proof.doubt}, and a line that it reported earlier has not changed. "
+                f"{remedy}, or resolve that thread."
             )
     return InputError("not_checked", " ".join(["The gate cannot pass.", *gaps])) if gaps else None

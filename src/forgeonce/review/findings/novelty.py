@@ -9,7 +9,7 @@ from forgeonce.matching import Version, introduced
 from forgeonce.model import Finding, Report
 from forgeonce.review.findings.line_breaks import git_numbers, renumbered
 from forgeonce.review.findings.selection import Novelty
-from forgeonce.review.findings.syntax_errors import is_syntax_error
+from forgeonce.review.findings.syntax_errors import is_build_error, is_syntax_error
 
 _ASKS_FOR_CHANGES = re.compile(r"\bgit\b[^;|&]* (?:diff|status|show|log)\b")
 
@@ -49,6 +49,8 @@ def why_unusable(base: Report, head: Report) -> Unusable | None:
     only_syntax_errors = base.findings and all(map(is_syntax_error, base.findings))
     if only_syntax_errors and not _unparsed_paths(base.findings) <= _unparsed_paths(head.findings):
         return Unusable("it met a syntax error on the base, and reported nothing else")
+    if any(map(is_build_error, base.findings)) and not any(map(is_build_error, head.findings)):
+        return Unusable("it could not compile the base")
     return None
 
 

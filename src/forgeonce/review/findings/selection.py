@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from forgeonce.model import Filter, Finding, Report
 from forgeonce.review.findings.changed_lines import Changes, Reach
 from forgeonce.review.findings.evidence import Proof
-from forgeonce.review.findings.syntax_errors import is_compiler_error, is_syntax_error
+from forgeonce.review.findings.syntax_errors import is_build_error, is_compiler_error, is_syntax_error
 
 
 class Sighting(Struct, frozen=True, gc=False):
@@ -118,7 +118,14 @@ def select(placement: Placement, changes: Changes, filter: Filter | None) -> Sel
     adrift = [found for found in placement.adrift if compared.get(found, True) or is_syntax_error(found)]
     selection.filtered += len(placement.adrift) - len(adrift)
     selection.listed = list(dict.fromkeys([*selection.listed, *adrift]))
-    selection.proofs = [replace(proof, unparsed=unparsed[proof.source]) for proof in placement.proofs]
+    reported_by_all = (*(sighting.reported for sighting in placement.sightings), *placement.adrift)
+    unbuilt = {
+        found.source for found in reported_by_all if is_build_error(found) and compared.get(found, True)
+    }
+    selection.proofs = [
+        replace(proof, unparsed=unparsed[proof.source], unbuilt=proof.source in unbuilt)
+        for proof in placement.proofs
+    ]
     return selection
 
 

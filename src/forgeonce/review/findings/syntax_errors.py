@@ -1,4 +1,7 @@
-"""Tells a syntax error, after which a tool may check nothing more in the file. Pure."""
+"""Tells the errors after which a tool stops looking. Pure.
+
+After a syntax error it may check nothing more in the file, and after a build error nothing in any file.
+"""
 
 import re
 
@@ -22,6 +25,23 @@ _PARSER_WORDS = re.compile(
 )
 """How compilers put it. Linters use these words for matters of style, but then name a rule."""
 _TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
+_RUSTC_ERROR = re.compile(r"E0\d{3}")
+_GO_ERROR = re.compile(
+    r"undefined: |\S+ undefined \(|syntax error|invalid (?:operation|argument|recursive)|assignment mismatch"
+    r"|cannot (?:use|convert|assign|infer|range|index|call)|missing return|unknown field|no new variables"
+    r"|(?:not enough|too many) (?:arguments|return|values)|non-boolean|multiple-value|could not import"
+    r"|duplicate (?:case|field|key)|package \S+ is not in |.*\b(?:and not used|is not used$|is not a type"
+    r"|used as value|redeclared|already declared|does not (?:implement|satisfy))\b"
+)
+"""Go's compiler prints its errors just as go vet prints its findings, so only their words tell them apart."""
+
+
+def is_build_error(finding: Finding) -> bool:
+    """The linters of Go and Rust analyse no code that does not compile, nor any that imports it."""
+    path = finding.path or ""
+    if path.endswith(".go"):
+        return finding.rule == "typecheck" if finding.rule else bool(_GO_ERROR.match(finding.message))
+    return path.endswith(".rs") and bool(_RUSTC_ERROR.fullmatch(finding.rule or ""))
 
 
 def is_compiler_error(finding: Finding) -> bool:

@@ -133,6 +133,8 @@ def why_open(kept: Unwanted) -> str | None:
         return f"{stays}: this run has no report from {kept.key.slot.source}."
     if kept.path in proof.unparsed:
         return f"{proof.source} could not parse {kept.path}, so its other threads there stay as they are."
+    if kept.absence is Absence.DOUBTFUL and proof.unbuilt:
+        return f"{proof.doubt}, so its threads on unchanged lines stay as they are."
     if kept.absence is Absence.DOUBTFUL and proof.doubt:
         return (
             f"{stays}: its line has not changed, and {proof.doubt}. Run each tool directly with an --exec "

@@ -78,10 +78,6 @@ class Identified(Struct, frozen=True):
     muted: Sequence[Finding] = ()
     """Findings that the configuration has dropped."""
     twins: Sequence[Twins] = ()
-    setups: Mapping[str, Setup] = {}
-    """By its name in stored form, each source whose linters this run started."""
-    contents: Mapping[str, int] = {}
-    """Today's hash of each file that one of `gone` is about as a whole, by its name in stored form."""
 
 
 class Links(Struct, frozen=True):
@@ -116,12 +112,13 @@ class Desired(Struct, frozen=True, kw_only=True):
     held_open: int = 0
     """How many of those are open although this run does not report them."""
     replaced: Mapping[Key, Key] = {}
-    """This and the next five are as in `Identified`."""
+    """This and the next four are as in `Identified`."""
     duplicates: Mapping[Key, Key] = {}
     renamed: Mapping[str, str] = {}
     muted: Sequence[Finding] = ()
     twins: Sequence[Twins] = ()
     setups: Mapping[str, Setup] = {}
+    """What the new threads of each source record of its linters, by its name in stored form."""
     silenced: Mapping[Key, Closure] = {}
     """The threads whose findings the linter may have been told not to report."""
     lint_settings: str = ""

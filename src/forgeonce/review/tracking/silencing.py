@@ -16,38 +16,69 @@ from forgeonce.diff import FileDiff
 from forgeonce.forges.records import Diff
 from forgeonce.matching.fingerprint import WHOLE_FILE, Fingerprint, code_hash
 from forgeonce.matching.outline import EDGE, Outline
+from forgeonce.review.findings.changed_lines import Changes
+from forgeonce.review.plan.closing import thread_paths
 from forgeonce.review.plan.desired import Identified
 from forgeonce.review.plan.marker import POLICY, Key, name, rule_name, source_name
 from forgeonce.review.plan.observed import OLD_LINE, Closure, Observed, Posted
-from forgeonce.review.plan.provenance import line_digest, provenance_in, setup_in
+from forgeonce.review.plan.provenance import Setup, line_digest, provenance_in, setup_in
 from forgeonce.review.tracking import anchor
 from forgeonce.review.tracking.v1_identity import INDENTS
 
 _SUPPRESSION = re.compile(
-    r"(?:#|//|/\*|--) ?(?:noqa|nosec|nosemgrep|nolint|nosonar"
-    r"|[\w@-]{1,20}(?:: ?| |-)(?:disable|ignore|expect-error|noqa|nocheck))\b",
-    re.I,
+    r"""
+      (?:\#|//|/\*|--)[ ]?(?:
+          noqa | nosec | nosemgrep | nolint\w* | nosonar | noinspection
+        | [\w@-]{1,20}(?::[ ]?|[ -])(?:disable|ignore|suppress|expect-error|noqa|nocheck)
+        | \w{1,20}:[ ]?(?:allow|allowlist|skip|todo)
+      )\b
+    | \#\[(?:allow|expect)\( | @Suppress | \#[ ]*pragma[ ].{0,30}\b(?:disable|ignored|suppress)\b
+    """,
+    re.I | re.X,
 )
-_DIRECTIVE = re.compile(r"\s*(?:#!?\[allow|@Suppress|/\* *(?:eslint|global) |# *(?:mypy|pyright|isort):)")
-"""Other ways in which a line can change the rules for the rest of its file or block."""
+"""What silences a linter on its own line, or on the next."""
+_DIRECTIVE = re.compile(
+    r"""\s*(?:
+      \#!\[(?:allow|expect|cfg) | //go:build | /\*[ ]*(?:eslint|global)[ ] | \#[ ]*(?:mypy|pyright|isort):
+    | \W+(?:Code[ ]generated|@generated)
+    )""",
+    re.X,
+)
+"""Other ways in which a line can change the rules for its file or block, or hide that from the linter."""
 
 
-def silenced(identified: Identified, observed: Observed, diff: Diff, settings: str) -> dict[Key, Closure]:
+class Clues(Struct, frozen=True):
+    """What tells a fix from a silence, apart from the diff. Sources and files are named in stored form."""
+
+    setups: Mapping[str, Setup] = {}
+    """Of each source whose linters this run started."""
+    whole_files: Mapping[str, int] = {}
+    """Today's hash of each file that was `flagged_as_a_whole`."""
+
+
+def silenced(
+    identified: Identified, observed: Observed, diff: Diff, clues: Clues, settings: str
+) -> dict[Key, Closure]:
     """The threads whose findings are gone, and not for a proved fix.
 
     `settings` is the digest of the change's edits to linters' settings, as a thread would store it today.
     """
-    head = _Head(identified, diff, settings)
+    head = _Head(identified, diff, clues, settings)
     threads = {key: observed.canonical(key) for key in identified.gone if key.slot.source != POLICY}
     closures = {key: head.closure(key, thread) for key, thread in threads.items() if not thread.noted}
     return {key: closure for key, closure in closures.items() if closure != "fixed"}
 
 
-def on_whole_files(identified: Identified, observed: Observed) -> list[Key]:
-    """The threads for which `silenced` needs `Identified.contents`."""
-    stored = ((key, anchor.decode(key.slot.anchor or "", "")) for key in identified.gone)
-    whole = (key for key, one in stored if one and one.fingerprint.code == WHOLE_FILE)
-    return [key for key in whole if not observed.canonical(key).noted]
+def flagged_as_a_whole(identified: Identified, observed: Observed, changes: Changes) -> set[str]:
+    """The present paths of the files whose threads are on no line, and are now to be closed."""
+    present = {name(path): path for path in changes.at_head}
+    posted_in, paths = thread_paths(observed, changes), set()
+    for key in identified.gone:
+        stored = anchor.decode(key.slot.anchor or "", "")
+        if stored and stored.fingerprint.code == WHOLE_FILE and not observed.canonical(key).noted:
+            new_name = identified.renamed.get(key.slot.entry_ref or "", "")
+            paths.add(present.get(new_name) or posted_in[key])
+    return paths - {""}
 
 
 class _Flagged(Struct, frozen=True):
@@ -69,26 +100,39 @@ class _Flagged(Struct, frozen=True):
         return not self.text or any(line_digest(one) == self.text for one in spellings)
 
 
+def _flagged_by(key: Key, thread: Posted) -> _Flagged:
+    stored, seen = anchor.decode(key.slot.anchor or "", ""), provenance_in(thread.comment.body)
+    return _Flagged(stored.fingerprint if stored else None, seen.line if seen else None)
+
+
 class _Head:
     """The head, as far as the diff shows it."""
 
-    def __init__(self, identified: Identified, diff: Diff, settings: str) -> None:
-        self._identified, self._settings = identified, settings
+    def __init__(self, identified: Identified, diff: Diff, clues: Clues, settings: str) -> None:
+        self._identified, self._clues, self._settings = identified, clues, settings
         self._files = {name(file.new_path): _Edits(file) for file in diff.files if file.new_path}
 
     def closure(self, key: Key, thread: Posted) -> Closure:
-        stored, seen = anchor.decode(key.slot.anchor or "", ""), provenance_in(thread.comment.body)
-        line = _Flagged(stored.fingerprint if stored else None, seen.line if seen else None)
-        if line.then and self._has_new_settings(key, thread):
+        """`fixed`, `suppressed` or `unreported`."""
+        then, now = setup_in(thread.comment.body), self._clues.setups.get(key.slot.source)
+        has_new_settings = thread.lint_settings != self._settings
+        only_code_has_changed = False
+        if then and now:
+            has_new_settings |= then.digest != now.digest
+            only_code_has_changed = then.digest == now.digest and then.commit != now.commit
+
+        line = _flagged_by(key, thread)
+        if line.then and has_new_settings:
             line = _Flagged(line.then, None)  # Then it is likelier that a formatter has only restyled it.
         posted_in = key.slot.entry_ref or ""
         entry = self._identified.renamed.get(posted_in, posted_in)
         edits = self._files.get(entry, _Edits(None))
         if line.hash in edits.suppressed:
             return "suppressed"
+
         if line.hash == WHOLE_FILE:
-            is_same = line.then and line.then.content == self._identified.contents.get(entry)
-            is_there = bool(is_same) or self._has_new_settings(key, thread)
+            is_same = line.then and line.then.content == self._clues.whole_files.get(entry)
+            is_there = bool(is_same) or has_new_settings
         else:
             is_off_the_diff = OLD_LINE in thread.text and line.hash not in edits.removed
             is_there = is_off_the_diff or any(self._unreported(key, line, entry))
@@ -96,15 +140,7 @@ class _Head:
             return "unreported" if self._has_moved(key, line, entry) else "fixed"
         # Another name or a comment in the file may have put the line out of the rule's reach.
         is_in_reach = entry == posted_in and not edits.adds_a_directive
-        return "fixed" if is_in_reach and self._only_code_has_changed(key, thread) else "unreported"
-
-    def _has_new_settings(self, key: Key, thread: Posted) -> bool:
-        then, now = setup_in(thread.comment.body), self._identified.setups.get(key.slot.source)
-        return thread.lint_settings != self._settings or bool(then and now and then.digest != now.digest)
-
-    def _only_code_has_changed(self, key: Key, thread: Posted) -> bool:
-        then, now = setup_in(thread.comment.body), self._identified.setups.get(key.slot.source)
-        return bool(then and now and then.digest == now.digest and then.commit != now.commit)
+        return "fixed" if is_in_reach and only_code_has_changed else "unreported"
 
     def _has_moved(self, key: Key, line: _Flagged, entry: str) -> bool:
         """Whether its line is in another file, beside one of its neighbours."""

@@ -9,14 +9,19 @@ from forgeonce.matching.fingerprint import Fingerprint
 from forgeonce.matching.outline import Outline, Sample
 from forgeonce.model import Finding
 from forgeonce.review.findings.changed_lines import Changes
-from forgeonce.review.plan.marker import Key, name
+from forgeonce.review.plan.marker import Key, name, rule_name
 from forgeonce.review.plan.observed import Observed
+
+
+def _in_its_function(one: Fingerprint) -> Hashable:
+    return (one.path, one.scope) if one.scope else one.code
+
 
 _SPOTS: Sequence[Callable[[Fingerprint], Hashable]] = (
     lambda one: (one.path, one.scope, one.neighbours),
     lambda one: (one.path, one.scope, one.neighbours[0]),
     lambda one: (one.path, one.scope, one.neighbours[1]),
-    lambda one: (one.path, one.scope) if one.scope else one.code,
+    _in_its_function,
     lambda one: one.code,
 )
 """Where a finding of the same rule must be, to have taken another's place. The surest comes first."""
@@ -67,16 +72,23 @@ def successors(
         one, other = observed.canonical(new), observed.canonical(old)
         return one.comment.id > other.comment.id and one.decision != other.decision
 
+    def place(key: Key, one: Fingerprint, spot: Callable[[Fingerprint], Hashable]) -> Hashable:
+        """Findings with no rule may be about anything. So far apart, they must also say the same."""
+        is_vague = spot is _in_its_function and key.slot.rule.endswith(f"/{rule_name(None)}")
+        return key.slot.rule, spot(one), is_vague and one.claim
+
     replaced: dict[Key, Key] = {}
     for spot in _SPOTS if gone else ():
-        waiting, taken = defaultdict(list), set(replaced.values())
+        waiting, taken = defaultdict[Hashable, list[Key]](list), set(replaced.values())
         for key, one in reversed(list(fresh.items())):
             if key not in taken:
-                waiting[key.slot.rule, spot(replace(one, path=name(one.path)))].append(key)
+                waiting[place(key, replace(one, path=name(one.path)), spot)].append(key)
                 waiting[key.slot.rule, key.slot.entry_ref].append(key)  # For a thread with no fingerprint.
         for key, was in gone.items():
             entry = renamed.get(key.slot.entry_ref or "", key.slot.entry_ref or "")
-            candidates = waiting[key.slot.rule, spot(replace(was, path=entry)) if was else entry]
+            candidates = waiting[
+                place(key, replace(was, path=entry), spot) if was else (key.slot.rule, entry)
+            ]
             while candidates and not is_newer(candidates[-1], key):
                 candidates.pop()
             if candidates and key not in replaced:
