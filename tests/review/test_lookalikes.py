@@ -100,6 +100,23 @@ def test_a_lookalike_is_known_again_after_a_rename(limit):
     assert request.states() == "do"
 
 
+@pytest.mark.parametrize("removal", REMOVALS)
+@pytest.mark.parametrize("posted_together", [True, False])
+@pytest.mark.parametrize("moved", [RUN, FILLER + RUN], ids=["renamed", "moved"])
+def test_an_exact_copy_that_moves_later_keeps_its_open_thread(removal, posted_together, moved):
+    request = Request({"a.py": RUN, **({"b.py": RUN} if posted_together else {})}).dismiss()
+    for files in ({"b.py": RUN}, REMOVALS[removal], {"b.py": None, "c.py": moved}):
+        request.push(files)
+    assert (request.states(), request.has_dismissed(0)) == ("do", True)
+
+
+def test_a_dismissal_follows_its_renamed_file_while_an_exact_copy_is_fixed():
+    request = Request({"a.py": RUN + FILLER}).dismiss()
+    request.push({"b.py": RUN + PADDING})
+    request.push({"a.py": None, "c.py": RUN + FILLER, "b.py": PADDING})
+    assert (request.states(), request.has_dismissed(1)) == ("dc", True)
+
+
 def test_a_lookalike_in_the_same_function_is_not_dismissed():
     text = "def f(x):\n    if test:\n{}        a()\n" + "    pad()\n" + FILLER.replace("v", "    v") + "{}"
     line = "        bad(cmd)\n"

@@ -114,7 +114,12 @@ class Pairing:
             then = self.stored[key].fingerprint
             if len(alike := anywhere[_SPOT(then)]) > _FEW:
                 alike = by_file[_SPOT(then), then.path]
-            others = [o for o in alike if o not in paired and self._repeats(o, key, finding, prints[finding])]
+            free = [other for other in alike if other not in paired]
+            if heir := next((o for o in free if self._is_likelier(o, key, finding, prints[finding])), None):
+                chosen[finding] = heir
+                paired.add(heir)
+                continue
+            others = [other for other in free if self._repeats(other, key, finding, prints[finding])]
             paired.update(others)
             best = chosen[finding] = max([key, *others], key=self._standing)  # In a tie, the matcher's.
             self.duplicates |= {other: best for other in (key, *others) if other != best}
@@ -130,11 +135,27 @@ class Pairing:
             return False  # One run posted both, so it saw two findings.
         if then.content != own.content and now.scope in self._files[now.path].shared_names:
             return False  # It may be about another function of that name.
-        if self.marks.keep_apart(then, now):
+        if self.marks.keep_apart(then, now) or self._is_open_beside(key, other):
             return False  # A run has seen both findings at once.
         is_of_this_file = then.path == own.path or self._is_same_file(other, now)
         has_moved_here = bool(now.scope) and self._standing(other) > self._standing(key) == 0
         return (is_of_this_file or has_moved_here) and self.covers(other, finding, now)
+
+    def _is_likelier(self, other: Key, key: Key, finding: Finding, now: Fingerprint) -> bool:
+        """When one of two exact copies has moved and the other has gone, only the file can tell which.
+
+        Where it does not, the open thread keeps the finding, since the dismissal may be the other copy's.
+        """
+        if not (self._is_open_beside(other, key) and self._may_take(other, finding, now)):
+            return False
+        has_stayed = self.stored[key].fingerprint.path == now.path
+        return not has_stayed and (self._is_same_file(other, now) or not self._is_same_file(key, now))
+
+    def _is_open_beside(self, key: Key, dismissed: Key) -> bool:
+        """Whether an open thread's finding has stood beside that of a dismissed one."""
+        outcomes = [self._observed.canonical(one).outcome for one in (key, dismissed)]
+        then, own = self.stored[dismissed].fingerprint, self.stored[key].fingerprint
+        return outcomes == ["open", "dismissed"] and self.marks.keep_apart(then, own)
 
     def _standing(self, key: Key) -> int:
         return _STANDING.get(self._observed.canonical(key).outcome, 0)
