@@ -111,6 +111,9 @@ SELF_ASSIGNED = (None, 2, "self-assignment of x")
         ("b.go", None, "g.m undefined (type T has no field or method m)"),
         ("b.go", None, "undefined: y"),
         ("b.go", None, '"os" imported and not used'),
+        ("b.go", None, "label done not defined"),
+        ("b.go", None, "invalid map key type T"),
+        ("b.go", None, "name flag not exported by package reflect"),
         ("b.go", "typecheck", "missing return"),
         ("b.rs", "E0425", "cannot find function `y` in this scope"),
     ],
@@ -122,9 +125,16 @@ def test_code_that_does_not_compile_closes_no_thread_on_an_untouched_line(path, 
     assert after(first, ({path: "y()\n", "a.go": SHOW.replace("x = x", "x = 1")}, broken)) == ["fixed"]
 
 
-def test_a_finding_of_go_vet_in_like_words_is_no_build_error():
-    leak = vet((None, 1, "the cancel function is not used on all paths (possible context leak)"), path="b.go")
-    assert after(({"a.go": SHOW}, vet(SELF_ASSIGNED)), ({"b.go": "y()\n"}, leak)) == ["unreported"]
+@pytest.mark.parametrize(
+    "message",
+    [
+        "the cancel function is not used on all paths (possible context leak)",
+        "invalid double negative in build constraint: !!a",
+    ],
+)
+def test_a_finding_of_go_vet_in_like_words_is_no_build_error(message):
+    other = vet((None, 1, message), path="b.go")
+    assert after(({"a.go": SHOW}, vet(SELF_ASSIGNED)), ({"b.go": "y()\n"}, other)) == ["unreported"]
 
 
 @pytest.mark.parametrize(

@@ -27,11 +27,16 @@ _PARSER_WORDS = re.compile(
 _TOO_NEW = re.compile(r"Cannot use .* Python 3\.")  # Ruff calls this invalid syntax, and carries on.
 _RUSTC_ERROR = re.compile(r"E0\d{3}")
 _GO_ERROR = re.compile(
-    r"undefined: |\S+ undefined \(|syntax error|invalid (?:operation|argument|recursive)|assignment mismatch"
-    r"|cannot (?:use|convert|assign|infer|range|index|call)|missing return|unknown field|no new variables"
-    r"|(?:not enough|too many) (?:arguments|return|values)|non-boolean|multiple-value|could not import"
-    r"|duplicate (?:case|field|key)|package \S+ is not in |.*\b(?:and not used|is not used$|is not a type"
-    r"|used as value|redeclared|already declared|does not (?:implement|satisfy))\b"
+    r"(?:undefined:|\S+ undefined|syntax error|cannot|could not import|duplicate|impossible type"
+    r"|invalid (?!non-alph|double neg|go version|space)\w+|missing (?:return|key|type|init|function)"
+    r"|(?:not enough|too many|too few) (?:type )?(?:arguments|return|values)|assignment mismatch|extra init"
+    r"|unknown field|no new variables|non-boolean|multiple(?:-value| defaults)|ambiguous selector|mixture of"
+    r"|use of untyped|in call to|(?:initialization|instantiation) cycle|embedded field type|field and method"
+    r"|func (?:init|main)|methods must|method has no|select case|(?:defer|go) (?:discards|requires))(?!\w)"
+    r"|.*\b(?:and not used|used as value|redeclared|already declared|does not (?:implement|satisfy)"
+    r"|is not (?:used$|a type|an expression|constant|in (?:std|a loop|GOROOT))|not (?:defined$|in scope)"
+    r"|not exported by|must be (?:called$|integer constant)|out of bounds|jumps (?:over|into)|is too large$"
+    r"|permits (?:only one|no) iteration)\b"
 )
 """Go's compiler prints its errors just as go vet prints its findings, so only their words tell them apart."""
 
