@@ -297,6 +297,16 @@ def test_reviewdogs_comment_is_not_posted_again(world):
     assert case.writes() == []
 
 
+def test_nor_is_one_that_has_the_level_and_the_rule_in_its_message(world):
+    case = Case(world, source("a", "b", "c"))
+    said = "**[lint]** <sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
+    case.pull.comment(BOT, said + "error: Found a here  [arg-type]\n<!-- __reviewdog__:abc -->\n", PATH, 2)
+    case.pull.comment(BOT, said + "E501 Found b here", PATH, 5)
+    case.pull.comment(BOT, said + "Never Found c here", PATH, 8)
+    case.run()
+    assert case.open_names() == ["c"]
+
+
 def test_a_dry_run_names_the_writes_that_a_real_run_makes(world):
     case = Case(world, source("a", "b"))
     case.run()

@@ -123,10 +123,17 @@ class Observed(Struct, frozen=True):
 
     def reviewdog_said(self, path: str | None, line: int | None, message: str) -> Comment | None:
         for comment in self.reviewdog.get((path, line), ()):
-            said = comment.body.replace("\r\n", "\n").partition(_REVIEWDOG)[2].strip() + "\n"
-            if said.startswith(message.strip() + "\n"):
+            if _has_message(comment, message.strip()):
                 return comment
         return None
+
+
+def _has_message(reviewdogs: Comment, message: str) -> bool:
+    """reviewdog's patterns often leave the level and the rule in a message, where ours take them out."""
+    from forgeonce.reports.text.messages import split  # Few runs need it.
+
+    said = reviewdogs.body.replace("\r\n", "\n").partition(_REVIEWDOG)[2].strip()
+    return f"{said}\n".startswith(f"{message}\n") or split(said.partition("\n")[0]).message == message
 
 
 def observe(
