@@ -41,6 +41,8 @@ _FILE = re.compile(FILE.format(r"(\S+)"))
 _SETTINGS = re.compile(SETTINGS.format(r"(\w+)"))
 _TWINS = re.compile(r"\A" + TWINS.format(r"([\w ]*)"))
 _REVIEWDOG = "<sub>reported by [reviewdog](https://github.com/reviewdog/reviewdog) :dog:</sub><br>"
+_LABELS = re.compile(r"(?:\S+: |[A-Z]+\d+ |\[\S+\] )*+")  # `error: `, `E501 ` or `[*] `
+_RULE_AT_THE_END = re.compile(r" *+(?:[\[(]\S+[\])])?$", re.M)  # `  [arg-type]`, or nothing
 
 
 class Posted(Struct, frozen=True):
@@ -130,10 +132,9 @@ class Observed(Struct, frozen=True):
 
 def _has_message(reviewdogs: Comment, message: str) -> bool:
     """reviewdog's patterns often leave the level and the rule in a message, where ours take them out."""
-    from forgeonce.reports.text.messages import split  # Few runs need it.
-
     said = reviewdogs.body.replace("\r\n", "\n").partition(_REVIEWDOG)[2].strip()
-    return f"{said}\n".startswith(f"{message}\n") or split(said.partition("\n")[0]).message == message
+    before, found, after = said.partition(message) if message else ("", "", "")
+    return bool(found and _LABELS.fullmatch(before) and _RULE_AT_THE_END.match(after))
 
 
 def observe(
