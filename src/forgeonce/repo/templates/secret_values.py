@@ -134,9 +134,10 @@ class Secrets:
 def _first_files_with(texts: Collection[str], files: list[Source]) -> dict[str, str]:
     """For each of the texts that is in a file or its path, the first such path."""
     found: dict[str, str] = {}
+    sought = {text: _unfolded(text.encode()) for text in texts}
     for file in files if texts else ():
         content = _unfolded(os.fsencode(file.path) + file.read())
-        found = {text: file.path for text in texts if _unfolded(text.encode()) in content} | found
+        found = {text: file.path for text in texts if sought[text] in content} | found
     return found
 
 

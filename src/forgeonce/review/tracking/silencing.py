@@ -71,14 +71,20 @@ def silenced(
 
 def flagged_as_a_whole(identified: Identified, observed: Observed, changes: Changes) -> set[str]:
     """The present paths of the files whose threads are on no line, and are now to be closed."""
+    keys = [key for key in identified.gone if not observed.canonical(key).noted and _is_on_a_whole_file(key)]
+    if not keys:
+        return set()
     present = {name(path): path for path in changes.at_head}
     posted_in, paths = thread_paths(observed, changes), set()
-    for key in identified.gone:
-        stored = anchor.decode(key.slot.anchor or "", "")
-        if stored and stored.fingerprint.code == WHOLE_FILE and not observed.canonical(key).noted:
-            new_name = identified.renamed.get(key.slot.entry_ref or "", "")
-            paths.add(present.get(new_name) or posted_in[key])
+    for key in keys:
+        new_name = identified.renamed.get(key.slot.entry_ref or "", "")
+        paths.add(present.get(new_name) or posted_in[key])
     return paths - {""}
+
+
+def _is_on_a_whole_file(key: Key) -> bool:
+    stored = anchor.decode(key.slot.anchor or "", "")
+    return stored is not None and stored.fingerprint.code == WHOLE_FILE
 
 
 class _Flagged(Struct, frozen=True):
