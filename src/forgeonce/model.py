@@ -200,3 +200,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     def may_block(self, source: str) -> bool:
         return "block" in self.effects.get(source, {}).values()
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path of the repository is that folder or file, or lies in it. The root is the empty path."""
+    return not folder or f"{path}/".startswith(f"{folder}/")

@@ -113,12 +113,9 @@ def init(
         raise click.UsageError("--path needs --ref or --commit.")
     if commit and not is_commit(commit):
         raise click.UsageError("--commit takes all 40 digits of a SHA. For a branch or tag, pass --ref.")
-    if not all(pair.find("=") > 0 for pair in pairs):
-        raise click.UsageError("--value takes NAME=TEXT.")
-    if not all(pair.find("=") > 0 for pair in options["secret_env"]):
-        raise click.UsageError("--secret-env takes NAME=VARIABLE.")
-    options["secret_env"] = dict(pair.split("=", 1) for pair in options["secret_env"])
-    values = {name: _TRUTHS.get(text, text) for name, text in (pair.split("=", 1) for pair in pairs)}
+    texts = _by_name(pairs, "--value takes NAME=TEXT.")
+    values = {name: _TRUTHS.get(text, text) for name, text in texts.items()}
+    options["secret_env"] = _by_name(options["secret_env"], "--secret-env takes NAME=VARIABLE.")
     if options["settings"]:
         options["settings"] = read_settings(Path(options["settings"]))
     at_terminal = sys.stdin is not None and sys.stdin.isatty() and not os.environ.get("CI")
@@ -126,6 +123,12 @@ def init(
     plan = repo.init(url, template, ref=ref or commit, path=path or ".", values=values, ask=ask, **options)
     done = "Kept" if existed else "Wrote"
     _print(as_json, plan, f"{done} {options['plan']}. Edit it, then run `forgeonce repo publish`.")
+
+
+def _by_name(pairs: tuple[str, ...], usage: str) -> dict[str, str]:
+    if not all(pair.find("=") > 0 for pair in pairs):
+        raise click.UsageError(usage)
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def _ask(wanted: Wanted) -> object:

@@ -27,7 +27,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forgeonce.git import CI_FOLDERS, find_checkout
-from forgeonce.model import Finding
+from forgeonce.model import Finding, is_within
 from forgeonce.reports.parsed import Refused
 
 _DRIVE = re.compile(r"/*(?:\?/)?([A-Za-z]):(?:/|$)")  # `C:/`, `/c:/` or `//?/C:/`
@@ -295,10 +295,6 @@ class Workspace:
     def tracked_paths(self) -> set[str]:
         """The tracked files, and the folders that hold them."""
         return {*self._tracked, *(folder for file in self._tracked for folder, _ in _splits(file))}
-
-
-def is_within(path: str, folder: str) -> bool:
-    return not folder or f"{path}/".startswith(f"{folder}/")
 
 
 def _samples(findings: list[Finding], origin: Origin) -> Samples:

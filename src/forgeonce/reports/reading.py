@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from forgeonce.errors import InputError
 from forgeonce.git import find_checkout
-from forgeonce.model import Failure, Finding, Linter, Report, ToolRun, crash_error
+from forgeonce.model import Failure, Finding, Linter, Report, ToolRun, crash_error, is_within
 from forgeonce.reports import kept
 from forgeonce.reports.content import load
 from forgeonce.reports.format_table import Reader
 from forgeonce.reports.parsed import SILENT, Failed, Parsed, attempt
-from forgeonce.reports.paths import Mapped, Origin, Workspace, is_within
+from forgeonce.reports.paths import Mapped, Origin, Workspace
 from forgeonce.secrets import masker
 
 _WITH_SOURCE = re.compile(r"(?P<source>[\w@][\w@.+:-]*)=(?P<rest>.*)", re.S)  # `mypy=mypy src`

@@ -65,6 +65,7 @@ class Account(Struct):
 
 class Permissions(Struct):
     push: bool = False
+    admin: bool = False
 
 
 class Repo(Struct):

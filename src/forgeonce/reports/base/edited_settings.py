@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from forgeonce.git import Checkout
-from forgeonce.model import Linter
+from forgeonce.model import Linter, is_within
 from forgeonce.reports.base.repository import BaseRepository
-from forgeonce.reports.base.settings_files import is_lint_settings, is_within, named_settings
+from forgeonce.reports.base.settings_files import is_lint_settings, named_settings
 
 
 def edited_settings(
@@ -14,7 +14,7 @@ def edited_settings(
     """The settings files that differ from the base's, with their content, or null where they are gone."""
     named = {path for linter in linters for path in named_settings(linter.command, checkout.root)}
     known = {*base.entries, *checkout.tracked(), *checkout.untracked()}
-    paths = sorted(p for p in known if is_within(p, named) or is_lint_settings(p))
+    paths = sorted(p for p in known if is_lint_settings(p) or any(is_within(p, place) for place in named))
     committed, found = base.files(paths), {}
     for path in paths:
         file = checkout.root / path

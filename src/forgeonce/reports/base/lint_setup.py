@@ -11,8 +11,8 @@ from pathlib import Path
 
 from forgeonce.digest import digest
 from forgeonce.git import Checkout, text_rows_in
-from forgeonce.model import Linter
-from forgeonce.reports.base.settings_files import is_lint_settings, is_within, named_settings
+from forgeonce.model import Linter, is_within
+from forgeonce.reports.base.settings_files import is_lint_settings, named_settings
 from forgeonce.secrets import SECRET_NAME, Mask
 
 _TOOLING = re.compile(
@@ -48,7 +48,9 @@ class LintSetups:
         committed = [
             (path, details)
             for path, details in self._hashes.items()
-            if path in self._tooling or path.rpartition("/")[2] in words or is_within(path, named)
+            if path in self._tooling
+            or path.rpartition("/")[2] in words
+            or any(is_within(path, place) for place in named)
         ]
         fetched = [self._mask(_text_of(self._root / path)) for path in sorted(named - self._hashes.keys())]
         # One job's checkout may be in another folder than the next one's.

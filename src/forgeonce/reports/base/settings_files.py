@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 _SETTINGS = re.compile(
@@ -24,8 +23,3 @@ def named_settings(command: str, root: Path) -> set[str]:
     # In `isort -c src`, the option means "check" and the folder holds code.
     words = (word for option, word in _NAMED.findall(command) if not (option == "-c" and Path(word).is_dir()))
     return {Path(os.path.relpath(word, root)).as_posix() for word in words}
-
-
-def is_within(path: str, places: Collection[str]) -> bool:
-    """Whether it is one of these files, or in one of these folders."""
-    return any(f"{path}/".startswith(f"{place}/") for place in places)

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from forgeonce.model import ToolRun
+from forgeonce.model import ToolRun, is_within
 from forgeonce.review.plan.provenance import Provenance, run_digest
 
 _PATHS_NAMED = 5
@@ -54,11 +54,11 @@ class Proof(Struct, frozen=True, kw_only=True):
 
     def ran_above(self, path: str) -> bool:
         """Whether the file is in a folder that the tool ran in."""
-        return any(_within(path, run.folder) for run in self.runs)
+        return any(is_within(path, run.folder) for run in self.runs)
 
     def was_given(self, path: str) -> bool:
         """Whether the file is among those that the tool was told to check, as far as that can be told."""
-        return any(_within(path, place) for run in self.runs for place in run.named or (run.folder,))
+        return any(is_within(path, place) for run in self.runs for place in run.named or (run.folder,))
 
     def left_out(self, path: str) -> bool:
         """Whether the tool was told to check other files of this kind, and not this one."""
@@ -67,13 +67,13 @@ class Proof(Struct, frozen=True, kw_only=True):
     def absence(self, path: str, seen: Provenance | None, job: str) -> Absence:
         """For a finding in `path` that an earlier run saw. `job` is the digest of this CI job's name."""
         same_runs = seen is not None and seen.run == run_digest(self.runs)
-        runs = [run for run in self.runs if same_runs or _within(path, run.folder)]
+        runs = [run for run in self.runs if same_runs or is_within(path, run.folder)]
         saw_other_text = path in self.unchecked or path in self.untraced
         if not runs or self.stray_path or saw_other_text or any(run.failure for run in runs):
             return Absence.UNKNOWN
         if self.unbuilt or any(run.doubt for run in runs):
             return Absence.DOUBTFUL
-        if seen is None or any(_within(path, named) for run in runs for named in run.named):
+        if seen is None or any(is_within(path, named) for run in runs for named in run.named):
             return Absence.FIXED
         # Another job, or a command that names other files, may be looking at another part of the repository.
         same_job = not (job and seen.job) or job == seen.job
@@ -128,7 +128,3 @@ def some_of(paths: Collection[str]) -> str:
     named = sorted(paths)[:_PATHS_NAMED]
     more = f" (and {len(paths) - len(named)} more)" if len(paths) > len(named) else ""
     return ", ".join(named) + more
-
-
-def _within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(f"{folder}/")

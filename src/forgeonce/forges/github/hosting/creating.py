@@ -9,7 +9,7 @@ from forgeonce.errors import InputError, RejectedError
 from forgeonce.forges.adapter import HostingPart
 from forgeonce.forges.github.api import GitHubApi, repo_path
 from forgeonce.forges.github.contents import compare_path
-from forgeonce.forges.github.records import Account, Compared, Repo
+from forgeonce.forges.github.records import Account, Compared, Permissions, Repo
 from forgeonce.forges.github.replies import says
 from forgeonce.forges.records import Repository, User
 from forgeonce.transport.outcomes import Cause, Write
@@ -31,15 +31,11 @@ class _Push(Struct):
     actor: Account | None = None
 
 
-class _Rights(Struct):
-    admin: bool = False
-
-
 class _Held(Struct):
     """Whose a repository is, and what the token's account may do with it."""
 
     owner: Account
-    permissions: _Rights | None = None
+    permissions: Permissions | None = None
 
 
 class _Team(Struct):
